@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import av
 import numpy as np
+import soundfile
 from numpy.typing import NDArray
 
 import recording
@@ -108,9 +109,13 @@ def main() -> None:
         ("tone-mu-law.wav", "pcm_mulaw", 8_000, MONO, None),
         ("tone-ima-adpcm.wav", "adpcm_ima_wav", 16_000, STEREO, None),
         ("tone-ms-adpcm.wav", "adpcm_ms", 16_000, MONO, None),
+        ("tone-g722.wav", "g722", 16_000, MONO, None),
+        ("tone-g726.wav", "g726", 8_000, MONO, 24_000),
     ]:
         path = FIXTURES / "audio" / name
         recording.write(path, tone(rate, gains), rate, codec, bit_rate=bit_rate)
+    # FFmpeg has no encoder of its own for this.
+    soundfile.write(FIXTURES / "audio" / "tone-gsm.wav", tone(8_000, MONO)[0], 8_000, "GSM610")
     for spec in TONES:
         write(spec)
 

@@ -1,8 +1,8 @@
-//! The encodings whose data is blocks of one size, each of which decodes alone: PCM and ADPCM.
+//! The encodings whose data is blocks of one size: PCM, ADPCM and the telephone codecs.
 
 use symphonia::core::codecs::audio::{AudioCodecId, well_known as ids};
 
-use super::check_channels;
+use super::{Decode, Telephone, check_channels};
 use crate::ErrorKind;
 use crate::fields::Order::{self, Big, Little};
 use crate::resampler::check_rate;
@@ -26,21 +26,29 @@ pub(crate) enum Sample {
         block_len: u16,
     },
     AppleAdpcm,
+    Telephone(Telephone),
+}
+
+/// What decodes the blocks.
+#[derive(Clone, Copy)]
+enum Decoder {
+    Symphonia(AudioCodecId),
+    Telephone(Telephone),
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct BlockFormat {
-    pub(super) id: AudioCodecId,
+    decoder: Decoder,
     pub(super) rate: u32,
     pub(super) channels: u16,
-    /// The bytes of the smallest unit that decodes alone: one frame, except in ADPCM.
+    /// The bytes of the smallest unit that can be decoded: in PCM, one frame.
     pub(crate) block_len: u64,
     pub(crate) frames_per_block: u64,
 }
 
 impl BlockFormat {
     pub(crate) fn new(sample: Sample, rate: u32, channels: u64) -> Result<Self, ErrorKind> {
-        let id = codec_id(sample)?;
+        let decoder = decoder(sample)?;
         check_rate(rate)?;
         let count = check_channels(channels)?;
         // Each channel's share of an ADPCM block is a header, which holds the first samples, and
@@ -56,8 +64,21 @@ impl BlockFormat {
             Sample::MsAdpcm { block_len } => adpcm(block_len, 7, 2)?,
             Sample::ImaAdpcm { block_len } => adpcm(block_len, 4, 1)?,
             Sample::AppleAdpcm => (channels * 34, 64),
+            Sample::Telephone(codec) if channels == 1 => codec.block(),
+            Sample::Telephone(_) => {
+                return Err(ErrorKind::Unsupported(
+                    "a telephone codec with several channels".into(),
+                ));
+            }
         };
-        Ok(Self { id, rate, channels: count, block_len, frames_per_block })
+        Ok(Self { decoder, rate, channels: count, block_len, frames_per_block })
+    }
+
+    pub(super) fn open(self) -> Result<Box<dyn Decode>, ErrorKind> {
+        match self.decoder {
+            Decoder::Symphonia(id) => super::symphonia::blocks(id, self),
+            Decoder::Telephone(codec) => Ok(codec.open(self.rate)),
+        }
     }
 
     pub(crate) fn packet_len(&self) -> u64 {
@@ -74,9 +95,10 @@ impl BlockFormat {
     }
 }
 
-fn codec_id(sample: Sample) -> Result<AudioCodecId, ErrorKind> {
+fn decoder(sample: Sample) -> Result<Decoder, ErrorKind> {
     let refuse = |bits, kind| Err(ErrorKind::Unsupported(format!("{bits}-bit {kind} PCM")));
-    Ok(match sample {
+    Ok(Decoder::Symphonia(match sample {
+        Sample::Telephone(codec) => return Ok(Decoder::Telephone(codec)),
         Sample::Unsigned8 => ids::CODEC_ID_PCM_U8,
         Sample::Signed(1..=8, _) => ids::CODEC_ID_PCM_S8,
         Sample::Signed(9..=16, Little) => ids::CODEC_ID_PCM_S16LE,
@@ -96,5 +118,5 @@ fn codec_id(sample: Sample) -> Result<AudioCodecId, ErrorKind> {
         Sample::MsAdpcm { .. } => ids::CODEC_ID_ADPCM_MS,
         Sample::ImaAdpcm { .. } => ids::CODEC_ID_ADPCM_IMA_WAV,
         Sample::AppleAdpcm => ids::CODEC_ID_ADPCM_IMA_QT,
-    })
+    }))
 }

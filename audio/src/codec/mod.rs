@@ -5,11 +5,13 @@ mod blocks;
 mod opus;
 mod opus_streams;
 mod symphonia;
+mod telephone;
 mod vorbis;
 mod vorbis_books;
 
 pub(crate) use self::blocks::{BlockFormat, Sample};
 pub(crate) use self::opus::OpusHead;
+pub(crate) use self::telephone::Telephone;
 use crate::ErrorKind;
 use crate::block::Block;
 use crate::resampler::check_rate;
@@ -20,7 +22,7 @@ pub(crate) const MOST_CHANNELS: u64 = 1024;
 /// A codec, with what its decoder must be told.
 #[derive(Clone)]
 pub(crate) enum Codec {
-    /// PCM or ADPCM.
+    /// PCM, ADPCM or a telephone codec.
     Blocks(BlockFormat),
     /// MP2 or MP3, as each frame says.
     Mpeg,
@@ -69,7 +71,7 @@ impl Codec {
 
     fn open(&self, first_packet: &[u8]) -> Result<Box<dyn Decode>, ErrorKind> {
         match self {
-            Self::Blocks(format) => symphonia::blocks(*format),
+            Self::Blocks(format) => format.open(),
             Self::Mpeg => symphonia::mpeg(first_packet),
             Self::Aac(config) => aac::open(config.as_deref()),
             Self::Alac(cookie) => symphonia::alac(cookie),

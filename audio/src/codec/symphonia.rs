@@ -14,10 +14,10 @@ use crate::block::Block;
 
 type Opened = Result<Box<dyn Decode>, ErrorKind>;
 
-pub(super) fn blocks(format: BlockFormat) -> Opened {
+pub(super) fn blocks(id: AudioCodecId, format: BlockFormat) -> Opened {
     let mut parameters = AudioCodecParameters::new();
     parameters
-        .for_codec(format.id)
+        .for_codec(id)
         .with_sample_rate(format.rate)
         .with_channels(Channels::Discrete(format.channels))
         .with_frames_per_block(format.frames_per_block)

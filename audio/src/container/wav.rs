@@ -39,7 +39,7 @@ pub(super) fn open(input: &mut Input) -> Result<Track, ErrorKind> {
             b"ds64" => long_len = Some(Fields(&body(input)?).skip(8)?.le(8)?),
             b"fmt " => codec = Some(wav_format::parse(&body(input)?, order)?),
             b"data" => {
-                let len = data_len(long_len.filter(|_| len == u32::MAX.into()).unwrap_or(len));
+                let len = data_len(long_len.filter(|_| len == u64::from(u32::MAX)).unwrap_or(len));
                 return match codec.ok_or(ErrorKind::damaged("it has no format chunk"))? {
                     Codec::Blocks(format) if is_wave_64 || order == Order::Big => {
                         Ok(samples::track(input, format, len, |_, _| Ok(Sequel::Nothing)))

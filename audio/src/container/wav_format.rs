@@ -1,7 +1,7 @@
 //! A WAV file's format chunk, which Matroska borrows: which codec the data needs.
 
 use crate::ErrorKind;
-use crate::codec::{BlockFormat, Codec, Sample};
+use crate::codec::{BlockFormat, Codec, Sample, Telephone};
 use crate::fields::{Fields, Order};
 
 const PCM: u64 = 0x0001;
@@ -10,6 +10,7 @@ const FLOAT: u64 = 0x0003;
 const A_LAW: u64 = 0x0006;
 const MU_LAW: u64 = 0x0007;
 const IMA_ADPCM: u64 = 0x0011;
+const GSM: u64 = 0x0031;
 const MP2: u64 = 0x0050;
 const MP3: u64 = 0x0055;
 /// The true tag is then the start of a GUID.
@@ -35,6 +36,10 @@ pub(super) fn parse(chunk: &[u8], order: Order) -> Result<Codec, ErrorKind> {
         (MU_LAW, _) => Sample::MuLaw,
         (MS_ADPCM, 4) => Sample::MsAdpcm { block_len },
         (IMA_ADPCM, 4) => Sample::ImaAdpcm { block_len },
+        (GSM, _) => Sample::Telephone(Telephone::Gsm),
+        // Several makers registered a tag for each of these.
+        (0x0065 | 0x028F, _) => Sample::Telephone(Telephone::G722),
+        (0x0014 | 0x0040 | 0x0045 | 0x0064, _) => Sample::Telephone(Telephone::g726(bits)?),
         (MP2 | MP3, _) => return Ok(Codec::Mpeg),
         _ => return Err(ErrorKind::unsupported_codec(describe(tag, bits))),
     };
@@ -46,10 +51,9 @@ fn describe(tag: u64, bits: u64) -> String {
         MS_ADPCM | IMA_ADPCM => return format!("{bits}-bit ADPCM"),
         0x0020 => "Yamaha ADPCM",
         0x0022 => "TrueSpeech",
-        0x0031 => "GSM 6.10",
-        0x0040 | 0x0045 | 0x0064 => "G.726",
+
         0x0057 | 0x0058 => "AMR",
-        0x0065 | 0x028F => "G.722",
+
         0x00FF => "AAC-in-WAV",
         0x0160..=0x0163 => "WMA",
         0x2000 => "AC-3",

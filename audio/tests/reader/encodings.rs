@@ -72,6 +72,22 @@ fn both_kinds_of_adpcm_are_decoded() {
     }
 }
 
+/// These codecs take a while to adapt, and G.722 is late by 22 samples, so only the tone's strength
+/// is compared.
+#[test]
+fn the_telephone_codecs_are_decoded() {
+    for name in ["tone-gsm.wav", "tone-g722.wav", "tone-g726.wav"] {
+        let samples = read(&fixture(name)).unwrap();
+        let settled = (0..).zip(&samples[2000..6000]);
+        let (cos, sin, power) = settled.fold((0.0, 0.0, 0.0), |(cos, sin, power), (index, &x)| {
+            let phase = std::f32::consts::TAU * 440.0 * index as f32 / 16_000.0;
+            (cos + x * phase.cos(), sin + x * phase.sin(), power + x * x)
+        });
+        let (amplitude, peak) = (f32::hypot(cos, sin) / 2000.0, (power / 2000.0f32).sqrt());
+        assert!((amplitude - 0.5).abs() < 0.03 && peak < 1.02 * amplitude, "{name}: {amplitude}");
+    }
+}
+
 #[test]
 fn mp3_files_joined_end_to_end_are_read_whole_even_at_different_rates() {
     for second in ["tone-16000.mp3", "tone-44100-stereo.mp3"] {

@@ -37,7 +37,7 @@ fn an_unsupported_container_or_codec_is_named() {
     assert!(refusal(&replace(&fixture("tone-opus.webm"), b"A_OPUS", b"A_DTS\0")).contains("DTS"));
     assert!(refusal(b"#!AMR\n").contains("AMR is not supported"));
     assert!(refusal(b"\x30\x26\xB2\x75\x8E\x66").contains("WMA"));
-    assert!(refusal(&wav(&format(0x31, 1, 8_000, 0), &[0; 65])).contains("GSM"));
+    assert!(refusal(&wav(&format(0x22, 1, 8_000, 0), &[0; 65])).contains("TrueSpeech"));
 }
 
 #[test]

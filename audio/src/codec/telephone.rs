@@ -1,0 +1,82 @@
+//! The codecs in which telephone systems record calls and voicemail.
+
+use oxideav_adpcm::g726::{self, BitOrder, Rate};
+use oxideav_gsm::UnpackedFrame;
+
+use super::Decode;
+use crate::ErrorKind;
+use crate::block::Block;
+
+/// Two frames of 160 samples, as Microsoft packs them.
+const GSM_BLOCK_LEN: usize = 65;
+
+/// Each has one channel, and remembers the blocks before.
+#[derive(Clone, Copy)]
+pub(crate) enum Telephone {
+    Gsm,
+    G722,
+    G726(Rate),
+}
+
+impl Telephone {
+    pub(crate) fn g726(bits: u64) -> Result<Self, ErrorKind> {
+        let rate = Rate::all().iter().copied().find(|rate| u64::from(rate.bits()) == bits);
+        rate.map(Self::G726)
+            .ok_or_else(|| ErrorKind::unsupported_codec(format!("{bits}-bit G.726")))
+    }
+
+    /// The bytes and the frames of the shortest run that has a whole number of each.
+    pub(super) fn block(self) -> (u64, u64) {
+        match self {
+            Self::Gsm => (GSM_BLOCK_LEN as u64, 320),
+            Self::G722 => (1, 2),
+            Self::G726(rate) => (rate.bits().into(), 8),
+        }
+    }
+
+    pub(super) fn open(self, rate: u32) -> Box<dyn Decode> {
+        let state = match self {
+            Self::Gsm => State::Gsm(Box::default()),
+            Self::G722 => State::G722(oxideav_g722::Decoder::new(oxideav_g722::Mode::Mode1).into()),
+            Self::G726(bits) => State::G726(g726::State::new(bits)),
+        };
+        Box::new(Line { state, rate })
+    }
+}
+
+struct Line {
+    state: State,
+    rate: u32,
+}
+
+enum State {
+    Gsm(Box<oxideav_gsm::DecoderState>),
+    G722(Box<oxideav_g722::Decoder>),
+    G726(g726::State),
+}
+
+impl Decode for Line {
+    fn decode(&mut self, packet: &[u8]) -> Result<Block, ErrorKind> {
+        let full = |sample: i16| f32::from(sample) / 32768.0;
+        let mut samples = Vec::new();
+        match &mut self.state {
+            State::Gsm(state) => {
+                for block in packet.chunks_exact(GSM_BLOCK_LEN) {
+                    let (first, second) = UnpackedFrame::pair_from_msgsm_block(block)
+                        .map_err(|error| ErrorKind::damaged(error.to_string()))?;
+                    samples.extend(state.decode_frame(&first).map(full));
+                    samples.extend(state.decode_frame(&second).map(full));
+                }
+            }
+            // Its samples have 15 bits.
+            State::G722(state) => {
+                samples.extend(state.decode(packet).into_iter().map(|x| x as f32 / 16384.0));
+            }
+            State::G726(state) => {
+                let codes = g726::unpack_codes(packet, state.rate(), BitOrder::MsbFirst);
+                samples.extend(codes.into_iter().map(|code| full(state.decode_i16(code))));
+            }
+        }
+        Ok(Block::new(vec![samples], self.rate))
+    }
+}

@@ -23,6 +23,7 @@
 #![forbid(unsafe_code)]
 
 mod audio;
+mod bench;
 mod convert;
 mod device;
 pub mod doctor;
@@ -31,10 +32,12 @@ mod format;
 mod load;
 mod locate;
 mod names;
+mod profile;
 mod translator;
 mod whisper;
 
 pub use audio::{Audio, Channels, SampleFormat};
+pub use bench::{BenchOptions, Benchmark, bench};
 pub use convert::{ConvertOptions, convert};
 pub use device::{Blas, ComputeType, Convolution, Device};
 pub use error::{Error, ErrorKind};
@@ -45,6 +48,7 @@ pub use latimer_models_transformer::translate::{
 };
 pub use latimer_models_whisper::{Segment, Task, TranscribeOptions, Word};
 pub use load::{Download, LoadOptions};
+pub use profile::{OpProfile, Profile, Stage};
 pub use translator::{Pending, Translator};
 pub use whisper::{Transcript, Transcription, Transcriptions, Whisper};
 

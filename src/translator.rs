@@ -1,6 +1,5 @@
 //! Text to text.
 
-use std::fmt;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -10,7 +9,7 @@ use latimer_models_transformer::translate::{Deferred, TextModel};
 
 use crate::device::Replicas;
 use crate::{
-    ComputeType, Device, Error, LoadOptions, Result, Score, Token, TokenTranslation,
+    ComputeType, Device, Error, LoadOptions, Profile, Result, Score, Token, TokenTranslation,
     TranslateOptions, Translation,
 };
 
@@ -147,13 +146,9 @@ impl Translator {
         self.models.first().has_vocabulary_map()
     }
 
-    /// Where the device's time has gone so far, as a table for people. Several devices have one each.
-    pub fn profile(&self) -> impl fmt::Display + use<> {
-        self.models
-            .all()
-            .iter()
-            .map(|model| model.engine().profile().to_string())
-            .collect::<String>()
+    /// Where the model's time has gone so far.
+    pub fn profile(&self) -> Result<Profile> {
+        Profile::of(self.models.all().iter().map(|model| model.engine()))
     }
 
     /// The device that the model runs on. Never [`Device::Auto`].

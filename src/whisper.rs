@@ -6,7 +6,9 @@ use std::sync::Arc;
 use latimer_models_whisper::WhisperModel;
 
 use crate::device::Replicas;
-use crate::{Audio, ComputeType, Device, Error, LoadOptions, Result, Segment, TranscribeOptions};
+use crate::{
+    Audio, ComputeType, Device, Error, LoadOptions, Profile, Result, Segment, TranscribeOptions,
+};
 
 /// The names that openai-whisper and faster-whisper use, and where each model is published.
 pub(crate) const SHORT_NAMES: &[(&str, &str)] = &[
@@ -137,6 +139,11 @@ impl Whisper {
     /// The codes of the languages that the model knows.
     pub fn languages(&self) -> Vec<&str> {
         self.models.first().languages()
+    }
+
+    /// Where the model's time has gone so far.
+    pub fn profile(&self) -> Result<Profile> {
+        Profile::of(self.models.all().iter().map(|model| model.engine()))
     }
 
     /// The device that the model runs on. Never [`Device::Auto`].

@@ -1,11 +1,12 @@
 //! The [`Backend`] itself: what it owns, and how a run begins.
 
 use std::num::NonZeroUsize;
+use std::time::Instant;
 
 use latimer_engine_core::Result;
 use latimer_engine_core::backend::{
-    Backend, Batch, Capabilities, ComputeType, Layout, Outputs, ProgramId, Programs, Registry,
-    Role, StateId, StateSpec, States, WeightId, Weights,
+    Backend, Batch, Capabilities, ComputeType, Cost, Layout, Ledger, Outputs, ProgramId, Programs,
+    Registry, Role, Sizes, StateId, StateSpec, States, WeightId, Weights,
 };
 use latimer_engine_core::graph::Graph;
 use latimer_engine_core::passes::Plan;
@@ -28,7 +29,7 @@ pub(crate) struct Cpu<S, E> {
     states: Registry<States, State<E>>,
     /// The state released last. A recording's windows take turns in it, without page faults.
     spare: Option<State<E>>,
-    programs: Registry<Programs, (Graph, Plan)>,
+    programs: Registry<Programs, (Graph, Plan, Ledger)>,
     /// Every value of the running program.
     arena: Buffer<f32>,
     workspace: Workspace,
@@ -88,11 +89,13 @@ impl<S: Simd, E: Element> Backend for Cpu<S, E> {
 
     fn compile(&mut self, graph: Graph) -> Result<ProgramId> {
         let plan = Plan::new(&graph);
-        Ok(self.programs.insert((graph, plan)))
+        let matrix = if self.capabilities.compute_type == ComputeType::Int8 { 1 } else { 4 };
+        let ledger = Ledger::new(&graph, Sizes { matrix, value: 4, cached: size_of::<E>() });
+        Ok(self.programs.insert((graph, plan, ledger)))
     }
 
     fn run(&mut self, program: ProgramId, batch: &Batch<'_>) -> Result<Outputs> {
-        let (graph, plan) = self.programs.get_mut(program)?;
+        let (graph, plan, ledger) = self.programs.get_mut(program)?;
         let layout = &Layout::new(graph, batch, |id| Ok(self.states.get(id)?.spec))?;
         let nodes = graph.nodes();
         let arena = self.arena.scratch(
@@ -110,9 +113,12 @@ impl<S: Simd, E: Element> Backend for Cpu<S, E> {
                 layout,
                 outputs: Outputs::default(),
             };
+            let mut start = Instant::now();
             for (index, node) in nodes.iter().enumerate() {
                 let (operands, out) = Operands::around(arena, nodes, plan, index, &self.weights);
                 run.node(node, &operands, out)?;
+                let end = Instant::now();
+                ledger.record(index, node, batch, layout, end - std::mem::replace(&mut start, end));
             }
             Ok(run.outputs)
         })
@@ -120,5 +126,9 @@ impl<S: Simd, E: Element> Backend for Cpu<S, E> {
 
     fn read(&mut self, memory: StateId) -> Result<Vec<f32>> {
         Ok(self.states.get(memory)?.stored.clone())
+    }
+
+    fn costs(&self, program: ProgramId) -> Vec<(String, Cost)> {
+        self.programs.get(program).map(|(.., ledger)| ledger.costs()).unwrap_or_default()
     }
 }

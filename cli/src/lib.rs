@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod bench;
 mod convert;
 mod ct2_translator;
 mod doctor;
@@ -33,6 +34,8 @@ enum Command {
     Translate(translate::Arguments),
     /// Write a model in CTranslate2's format
     Convert(convert::Arguments),
+    /// Time a model on a fixed amount of work
+    Bench(bench::Arguments),
     /// List the devices and libraries that Latimer finds, or test a device
     Doctor(doctor::Arguments),
 }
@@ -44,6 +47,7 @@ pub fn latimer() -> ExitCode {
         Command::Transcribe(arguments) => transcribe::run(&arguments),
         Command::Translate(arguments) => translate::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments),
+        Command::Bench(arguments) => bench::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
     })
 }

@@ -73,6 +73,10 @@ pub(crate) fn note(message: impl Display) {
     let _ = without_bars(|| writeln!(io::stderr(), "{line}"));
 }
 
+pub(crate) fn table(table: impl Display) {
+    table.to_string().lines().for_each(note);
+}
+
 pub(crate) fn warn(message: impl Display) {
     note(format_args!("warning: {message}"));
 }

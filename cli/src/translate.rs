@@ -52,6 +52,10 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     batch_size: Option<usize>,
 
+    /// Print the time of each op at the end
+    #[arg(long)]
+    profile: bool,
+
     #[command(flatten)]
     load: LoadArguments,
 }
@@ -85,12 +89,13 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
 
     let bar = lines.size().map(|size| terminal::bar(size, "{wide_bar} {percent}%, {eta} left"));
     let name = lines.name().to_owned();
+    let model = translator.clone();
     let requests = lines.map(move |line| {
         let line = line?;
         let place = format!("{name}, line {}", line.number);
         let pending = line
             .text()
-            .and_then(|text| Ok(translator.submit(text, &options)?))
+            .and_then(|text| Ok(model.submit(text, &options)?))
             .with_context(|| place.clone())?;
         Ok((pending, place, line.end))
     });
@@ -110,5 +115,8 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         out.write(&(translation.text + "\n"))
     })?;
     out.finish()?;
+    if arguments.profile {
+        terminal::table(translator.profile()?);
+    }
     Ok(ExitCode::SUCCESS)
 }

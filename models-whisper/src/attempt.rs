@@ -9,14 +9,15 @@ use latimer_engine_core::engine::{Decode, Encoding, Probe};
 use latimer_engine_core::select::Sampling;
 use latimer_engine_core::{Error, Result, TokenId};
 
-use crate::TranscribeOptions;
 use crate::prompt::Prompt;
 use crate::transcription::Worker;
+use crate::{TranscribeOptions, span};
 
 /// One decoding of a window.
 #[derive(Clone, Debug)]
 pub(crate) struct Attempt {
     pub tokens: Vec<TokenId>,
+    pub text: String,
     /// Whether the limit on tokens ended it.
     pub truncated: bool,
     pub temperature: f32,
@@ -44,25 +45,42 @@ impl Attempt {
     }
 }
 
-/// Decodes `encoding` after `prompt`. `seed` makes its samples differ from other windows'.
-pub(crate) fn decode(
-    worker: &Worker,
-    encoding: &Encoding,
-    prompt: &Prompt,
-    seed: u64,
-) -> Result<Attempt> {
-    let (model, options) = (worker.model(), worker.options());
-    // Timing the words takes the instruction and two more tokens besides the text.
-    let room = model.context.saturating_sub(5);
-    let usual = if options.is_sequential() { model.context / 2 } else { room };
-    let max_tokens = options.max_new_tokens.map_or(usual, |new| room.min(prompt.forced + new));
+/// What is to be decoded.
+pub(crate) struct Window<'a> {
+    pub worker: &'a Worker,
+    pub encoding: &'a Encoding,
+    pub prompt: &'a Prompt,
+    /// Makes its samples differ from other windows'.
+    pub seed: u64,
+}
 
-    with_fallback(options, |temperature| {
+impl Window<'_> {
+    pub(crate) fn decode(&self) -> Result<Attempt> {
+        with_fallback(self.worker.options(), |temperature| self.attempt(temperature, usize::MAX))
+    }
+
+    /// One attempt at a short encoding of `frames` of audio, unless it looks wrong.
+    pub(crate) fn glance(&self, frames: usize) -> Result<Option<Attempt>> {
+        let options = self.worker.options();
+        let most = self.prompt.forced + span::most_tokens(frames);
+        let attempt = self.attempt(options.temperatures[0], most)?;
+        let fault = span::fault(&attempt, frames, &self.worker.model().vocabulary, options);
+        fault.inspect(|fault| tracing::debug!("a short window {fault}, and is encoded in full"));
+        Ok(fault.is_none().then_some(attempt))
+    }
+
+    fn attempt(&self, temperature: f32, most_tokens: usize) -> Result<Attempt> {
+        let (model, options, prompt) = (self.worker.model(), self.worker.options(), self.prompt);
+        // Timing the words takes the instruction and two more tokens besides the text.
+        let room = model.context.saturating_sub(5);
+        let usual = if options.is_sequential() { model.context / 2 } else { room };
+        let max_tokens = options.max_new_tokens.map_or(usual, |new| room.min(prompt.forced + new));
+        let (strategy, end) = (strategy(options, temperature), vec![model.vocabulary.end]);
         let search = Search {
-            constraint: worker.rules(),
+            constraint: self.worker.rules(),
             forced: prompt.forced,
-            seed: seed << 32 | u64::from(temperature.to_bits()),
-            ..Search::new(strategy(options, temperature), vec![model.vocabulary.end], max_tokens)
+            seed: self.seed << 32 | u64::from(temperature.to_bits()),
+            ..Search::new(strategy, end, max_tokens.min(most_tokens))
         };
         let request = Decode {
             prompt: prompt.tokens.clone(),
@@ -70,7 +88,7 @@ pub(crate) fn decode(
             search: Some(search),
             ..Decode::default()
         };
-        let decoded = worker.decode(encoding, request)?;
+        let decoded = self.worker.decode(self.encoding, request)?;
 
         let score = |hypothesis: &Hypothesis| {
             hypothesis.log_prob
@@ -78,15 +96,17 @@ pub(crate) fn decode(
         };
         let best = decoded.hypotheses.into_iter().max_by(|a, b| score(a).total_cmp(&score(b)));
         let best = best.unwrap_or_default();
+        let text = model.vocabulary.decode(&best.tokens);
         Ok(Attempt {
             temperature,
             avg_logprob: best.log_prob / (best.tokens.len() + 1) as f32,
-            compression_ratio: compression_ratio(model.vocabulary.decode(&best.tokens).trim()),
+            compression_ratio: compression_ratio(text.trim()),
             no_speech_prob: decoded.probes[0][0].exp(),
             truncated: best.end.is_none(),
             tokens: best.tokens,
+            text,
         })
-    })
+    }
 }
 
 fn strategy(options: &TranscribeOptions, temperature: f32) -> Strategy {
@@ -152,6 +172,7 @@ mod tests {
             let tokens = vec![TokenId(temperature as u32)];
             Ok(Attempt {
                 tokens,
+                text: String::new(),
                 truncated: false,
                 temperature,
                 avg_logprob,

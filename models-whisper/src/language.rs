@@ -4,12 +4,37 @@ use latimer_engine_core::Result;
 use latimer_engine_core::engine::{Decode, Encoding, Probe};
 
 use crate::TranscribeOptions;
+use crate::passage::Passage;
+use crate::span::Span;
 use crate::transcription::Worker;
+
+/// In a short window the model is more often wrong, and only a surer guess is believed.
+const SURE_WHEN_SHORT: f32 = 0.9;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Language {
     pub code: String,
     pub probability: f32,
+}
+
+/// A window that has been encoded, and its language.
+pub(crate) struct Heard {
+    pub encoding: Encoding,
+    pub language: Language,
+}
+
+impl Heard {
+    /// Encodes the window at frame `seek`, and detects its language.
+    pub(crate) fn at(worker: &Worker, passage: &Passage, seek: usize) -> Result<Self> {
+        let listen = |span| {
+            let encoding = worker.encode(passage, seek, span)?;
+            Ok(Self { language: Language::of_window(worker, &encoding)?, encoding })
+        };
+        let heard = listen(Span::first(worker.options()))?;
+        let doubtful =
+            worker.is_short(&heard.encoding) && heard.language.probability < SURE_WHEN_SHORT;
+        if doubtful { listen(Span::Whole) } else { Ok(heard) }
+    }
 }
 
 impl Language {
@@ -20,17 +45,19 @@ impl Language {
         Self { code: code.map_or("en", String::as_str).into(), probability }
     }
 
-    /// That of a recording whose first `windows` have these features, with the first's encoding if
-    /// one was needed. Unless one window makes it sure, it is the one with most probability in all.
-    pub(crate) fn of_recording(
+    /// That of a recording that starts with `windows`, each a passage and a frame in it, with the
+    /// first if it had to be heard. Unless one makes it sure, it has most probability in all.
+    pub(crate) fn of_recording<'a>(
         worker: &Worker,
-        windows: impl Iterator<Item = Vec<f32>>,
-    ) -> Result<(Self, Option<Encoding>)> {
+        windows: impl Iterator<Item = (&'a Passage, usize)>,
+    ) -> Result<(Self, Option<Heard>)> {
         let (options, mut first, mut votes) = (worker.options(), None, Vec::new());
-        for features in windows.take_while(|_| options.language.is_none()) {
-            let encoding = worker.encode(features)?;
-            let language = Self::of_window(worker, &encoding)?;
-            first.get_or_insert(encoding);
+        let wanted =
+            if options.language.is_some() { 0 } else { options.language_detection_windows };
+        for (passage, seek) in windows.take(wanted) {
+            let heard = Heard::at(worker, passage, seek)?;
+            let language = heard.language.clone();
+            first.get_or_insert(heard);
             if language.probability > options.language_detection_threshold {
                 return Ok((language, first));
             }
@@ -45,7 +72,7 @@ impl Language {
     }
 
     /// The likeliest of the allowed languages, and its probability among them.
-    pub(crate) fn of_window(worker: &Worker, encoding: &Encoding) -> Result<Self> {
+    fn of_window(worker: &Worker, encoding: &Encoding) -> Result<Self> {
         let (vocabulary, allowed) =
             (&worker.model().vocabulary, &worker.options().allowed_languages);
         let (codes, tokens): (Vec<&String>, Vec<_>) = (vocabulary.languages.iter())

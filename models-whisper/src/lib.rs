@@ -19,6 +19,7 @@ mod placing;
 mod prompt;
 mod rules;
 mod segment;
+mod span;
 mod transcription;
 mod vocabulary;
 mod walk;

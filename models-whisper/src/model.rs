@@ -1,14 +1,16 @@
 //! A loaded Whisper model: its stem, its engine and its vocabulary.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use latimer_engine_core::backend::Backend;
-use latimer_engine_core::engine::Engine;
+use latimer_engine_core::engine::{Engine, Source, Specimen};
 use latimer_engine_core::graph::{Activation, Value, Window};
 use latimer_engine_core::{Error, Result, TokenId, ensure_request};
 use latimer_models_transformer::{Family, Network, Transformer};
 
 use crate::mel::FRAME_RATE;
+use crate::rules::WhisperRules;
 use crate::vocabulary::Vocabulary;
 use crate::words::alignment_heads;
 use crate::{Task, TranscribeOptions};
@@ -79,6 +81,20 @@ impl WhisperModel {
     /// The engine, for requests below the level of a transcription.
     pub fn engine(&self) -> &Engine {
         &self.engine
+    }
+
+    /// A window of noise, to be decoded as English under the usual rules.
+    pub fn specimen(&self) -> Specimen {
+        let mut random = fastrand::Rng::with_seed(0);
+        let features = (0..self.window_frames * self.mels).map(|_| random.f32() - 0.5);
+        Specimen {
+            source: Source::Features(features.collect()),
+            prompt: self.instruction("en", Task::Transcribe),
+            constraint: Arc::new(WhisperRules::new(
+                &self.vocabulary,
+                &TranscribeOptions::default(),
+            )),
+        }
     }
 
     /// The mel bands that the model takes.

@@ -5,14 +5,16 @@ use std::ops::Range;
 use latimer_engine_core::engine::Encoding;
 use latimer_engine_core::{Result, TokenId};
 
-use crate::attempt::{self, Attempt};
-use crate::language::Language;
+use crate::attempt::{Attempt, Window};
+use crate::language::{Heard, Language};
 use crate::mel::FRAME_RATE;
 use crate::passage::Passage;
 use crate::piece::Splitter;
+use crate::prompt::Prompt;
+use crate::span::Span;
 use crate::transcription::Worker;
 use crate::words::{Aligner, Phrase};
-use crate::{Segment, placing};
+use crate::{Segment, piece, placing};
 
 /// What one window passes on to the next, within a passage or from one to another.
 pub(crate) struct Walk {
@@ -42,23 +44,23 @@ impl Walk {
         self.seek
     }
 
-    /// The segments of the next window, whose `encoding` may exist already.
+    /// The segments of the next window, which may have been `heard` already.
     pub(crate) fn step(
         &mut self,
         worker: &Worker,
         passage: &Passage,
-        encoding: Option<Encoding>,
+        mut heard: Option<Heard>,
     ) -> Result<Vec<Segment>> {
         let (seek, options) = (self.seek, worker.options());
         let frames = worker.window_frames().min(passage.spectrogram.frames() - seek);
-        let encoding =
-            encoding.map_or_else(|| worker.encode(worker.features(passage, seek)), Ok)?;
         if options.multilingual {
-            self.language = Language::of_window(worker, &encoding)?.code;
+            let window = heard.take().map_or_else(|| Heard::at(worker, passage, seek), Ok)?;
+            self.language = heard.insert(window).language.code.clone();
         }
         let window_start = passage.timeline.place(seconds(seek..seek)).start;
         let window_start = (window_start * FRAME_RATE).round() as usize;
-        let attempt = self.decode(worker, &encoding, window_start as u64)?;
+        let encoding = heard.map(|heard| heard.encoding);
+        let (encoding, attempt) = self.read(worker, passage, encoding, window_start as u64)?;
         self.first = false;
         if attempt.is_silence(options) {
             self.seek += frames;
@@ -94,26 +96,47 @@ impl Walk {
         Ok(placing::segments(worker, phrases, &passage.timeline, &template))
     }
 
-    fn decode(&mut self, worker: &Worker, encoding: &Encoding, seed: u64) -> Result<Attempt> {
+    /// Decodes the next window, and gives the encoding that its text came from.
+    fn read(
+        &mut self,
+        worker: &Worker,
+        passage: &Passage,
+        encoding: Option<Encoding>,
+        seed: u64,
+    ) -> Result<(Encoding, Attempt)> {
+        let (seek, span) = (self.seek, Span::first(worker.options()));
+        let mut encoding = encoding.map_or_else(|| worker.encode(passage, seek, span), Ok)?;
+        if worker.is_short(&encoding) {
+            let window = Window { worker, encoding: &encoding, prompt: &self.prompt(worker), seed };
+            let frames = worker.window_frames().min(passage.spectrogram.frames() - seek);
+            if let Some(attempt) = window.glance(frames)? {
+                return Ok((encoding, attempt));
+            }
+            encoding = worker.encode(passage, seek, Span::Whole)?;
+        }
+        let decode =
+            |prompt| Window { worker, encoding: &encoding, prompt: &prompt, seed }.decode();
+        let mut attempt = decode(self.prompt(worker))?;
+
+        // A model that is told its own text can go on saying it, whatever it hears.
+        let told = self.previous.as_ref().is_some_and(|previous| !previous.is_empty());
+        let echoes = told && !attempt.text.is_empty() && attempt.text == self.last_text;
+        if echoes && worker.options().has_fallback() {
+            tracing::debug!("a window repeats the one before it, and is decoded without that");
+            self.previous = Some(Vec::new());
+            attempt = decode(self.prompt(worker))?;
+        }
+        if !attempt.text.is_empty() {
+            self.last_text.clone_from(&attempt.text);
+        }
+        Ok((encoding, attempt))
+    }
+
+    fn prompt(&self, worker: &Worker) -> Prompt {
         let (model, options, briefing) = (worker.model(), worker.options(), worker.briefing());
         let instruction = model.instruction(&self.language, options.task);
         let previous = self.previous.as_ref().unwrap_or(&briefing.initial);
-        let prompt = briefing.prompt(model, previous, &instruction, options.timestamps, self.first);
-        let attempt = attempt::decode(worker, encoding, &prompt, seed)?;
-
-        // A model that is told its own text can go on saying it, whatever it hears.
-        let text = model.vocabulary.decode(&attempt.tokens);
-        let echoes =
-            !text.is_empty() && std::mem::replace(&mut self.last_text, text.clone()) == text;
-        if echoes
-            && options.has_fallback()
-            && self.previous.as_ref().is_some_and(|previous| !previous.is_empty())
-        {
-            tracing::debug!("a window repeats the one before it, and is decoded without that");
-            self.previous = Some(Vec::new());
-            return self.decode(worker, encoding, seed);
-        }
-        Ok(attempt)
+        briefing.prompt(model, previous, &instruction, options.timestamps, self.first)
     }
 
     /// The pieces that have text, and whether the last was closed. Moves on past them.
@@ -145,7 +168,9 @@ impl Walk {
             has_time(&piece.frames) && !vocabulary.decode(piece.tokens).trim().is_empty()
         });
         if options.has_fallback() && attempt.is_loop(options) {
-            pieces.dedup_by_key(|piece| vocabulary.decode(piece.tokens));
+            piece::drop_loops(&mut pieces, attempt.truncated, |tokens| {
+                vocabulary.text_only(tokens)
+            });
         }
         let phrases = pieces.into_iter().map(|piece| Phrase {
             time: seconds(seek + piece.frames.start..seek + piece.frames.end),

@@ -76,7 +76,7 @@ pub(crate) fn run(flags: Flags) -> Result<ExitCode> {
     let seconds = start.elapsed().as_secs_f32();
 
     if flags.log_profiling {
-        translator.profile().to_string().lines().for_each(terminal::note);
+        terminal::table(translator.profile()?);
     }
     if flags.log_throughput {
         terminal::note(general(tokens as f32 / seconds));

@@ -51,6 +51,9 @@ pub(super) struct DecodingFlags {
     /// For an endless pipe: write text at each pause, and after six seconds without one
     #[arg(long, help_heading = "Cutting")]
     stream: bool,
+    /// Encode short speech in a shorter window, and again in full if its text looks wrong
+    #[arg(long, help_heading = "Cutting")]
+    short_context: bool,
     /// Transcribe only these times, in seconds; the last end may be left out
     #[arg(long, value_name = "START,END,...", value_delimiter = ',', help_heading = "Cutting")]
     clip_timestamps: Vec<f64>,
@@ -152,6 +155,7 @@ impl DecodingFlags {
             .task(self.task)
             .allowed_languages(&self.allowed_languages)
             .live(self.stream)
+            .short_context(self.short_context)
             .clips(clips.map(|clip| clip[0]..clip.get(1).copied().unwrap_or(f64::INFINITY)));
         /// Calls the setter that is named like each flag, or else the one given, if the flag is.
         macro_rules! set {

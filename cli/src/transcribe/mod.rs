@@ -28,6 +28,10 @@ pub(crate) struct Arguments {
     #[arg(long, default_value = "base")]
     model: PathBuf,
 
+    /// Print the time of each op at the end
+    #[arg(long)]
+    profile: bool,
+
     #[command(flatten)]
     load: LoadArguments,
 
@@ -43,7 +47,7 @@ pub(crate) struct Arguments {
 
 /// Transcribes every file that can be, and fails if any could not.
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let Arguments { model, load, input, output, decoding } = arguments;
+    let Arguments { model, profile, load, input, output, decoding } = arguments;
     let options = decoding.options().word_timestamps(output.needs_words());
     let mut status = ExitCode::SUCCESS;
     let mut fail = |failure: anyhow::Error| {
@@ -66,6 +70,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
             Err(failure) if terminal::is_broken_pipe(&failure) => return Err(failure),
             Err(failure) => fail(failure),
         }
+    }
+    if *profile {
+        terminal::table(whisper.profile()?);
     }
     Ok(status)
 }

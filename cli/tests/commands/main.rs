@@ -2,6 +2,7 @@
 
 #![cfg(all(feature = "cpu", feature = "hub"))]
 
+mod bench;
 mod convert;
 mod ct2_translator;
 mod doctor;

@@ -6,11 +6,13 @@
 mod batch;
 mod compute_type;
 mod layout;
+mod ledger;
 mod registry;
 
 pub use batch::{Batch, Input, Outputs, Sequence};
 pub use compute_type::ComputeType;
 pub use layout::Layout;
+pub use ledger::{Cost, Ledger, Sizes};
 pub use registry::{Id, Registry};
 
 use crate::Result;
@@ -42,6 +44,11 @@ pub trait Backend: Send {
 
     /// The rows stored in a memory.
     fn read(&mut self, memory: StateId) -> Result<Vec<f32>>;
+
+    /// What each op of a program has cost so far, if the backend keeps a [`Ledger`].
+    fn costs(&self, _program: ProgramId) -> Vec<(String, Cost)> {
+        Vec::new()
+    }
 }
 
 /// A backend's description of itself.

@@ -4,6 +4,7 @@
 //! can then attend to.
 
 mod decoder;
+mod drill;
 mod encoder;
 mod job;
 mod limits;
@@ -15,12 +16,13 @@ mod scheduler;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{SyncSender, sync_channel};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 
+pub use drill::{Drill, Specimen};
 pub use encoder::Encoding;
 use encoder::Recipient;
-pub use profile::Profile;
+pub use profile::{Profile, Stage};
 pub use reply::Pending;
 use reply::Reply;
 pub use request::{Decode, Decoded, Probe, Source};
@@ -60,7 +62,7 @@ pub struct EncoderGraphs {
 #[derive(Debug)]
 pub struct Engine {
     capabilities: Capabilities,
-    profile: Arc<Mutex<Profile>>,
+
     /// Every reply that has not been sent holds a clone.
     unanswered: Arc<()>,
     /// Why the scheduler's thread ended, once it has.
@@ -80,11 +82,9 @@ impl Engine {
         let scheduler = Scheduler::new(backend, model)?;
         let (queue, requests) = sync_channel(QUEUE);
         let exit = Arc::new(OnceLock::new());
-        let profile = Arc::default();
-        let (report, timings) = (Arc::clone(&exit), Arc::clone(&profile));
+        let report = Arc::clone(&exit);
         let serve = move || {
-            let cause =
-                catch_unwind(AssertUnwindSafe(|| scheduler.serve(requests, &timings))).err();
+            let cause = catch_unwind(AssertUnwindSafe(|| scheduler.serve(requests))).err();
             let message = cause.as_ref().and_then(|panic| {
                 panic
                     .downcast_ref::<&str>()
@@ -102,7 +102,7 @@ impl Engine {
         let thread = thread
             .map_err(|error| Error::Unavailable(format!("cannot start a thread: {error}")))?;
         let unanswered = Arc::default();
-        Ok(Self { capabilities, profile, unanswered, exit, queue, _thread: Joined(Some(thread)) })
+        Ok(Self { capabilities, unanswered, exit, queue, _thread: Joined(Some(thread)) })
     }
 
     /// The backend's description of itself.
@@ -132,8 +132,8 @@ impl Engine {
     }
 
     /// Where the device's time has gone so far.
-    pub fn profile(&self) -> Profile {
-        *self.profile.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn profile(&self) -> Pending<Profile> {
+        self.submit(Request::Profile)
     }
 
     /// The number of requests that are waiting or running.
@@ -141,12 +141,21 @@ impl Engine {
         Arc::strong_count(&self.unanswered) - 1
     }
 
-    /// Blocks while the queue is full.
     fn submit<T>(&self, request: impl FnOnce(Reply<T>) -> Request) -> Pending<T> {
-        let (reply, pending) = reply::channel(Arc::clone(&self.exit), Arc::clone(&self.unanswered));
-        // If the scheduler is gone, the reply is dropped here, and waiting reports why.
-        let _ = self.queue.send(request(reply));
+        let (request, pending) = self.prepare(request);
+        self.send(request);
         pending
+    }
+
+    fn prepare<T>(&self, request: impl FnOnce(Reply<T>) -> Request) -> (Request, Pending<T>) {
+        let (reply, pending) = reply::channel(Arc::clone(&self.exit), Arc::clone(&self.unanswered));
+        (request(reply), pending)
+    }
+
+    /// Blocks while the queue is full.
+    fn send(&self, request: Request) {
+        // If the scheduler is gone, the reply is dropped here, and waiting reports why.
+        let _ = self.queue.send(request);
     }
 }
 

@@ -1,60 +1,68 @@
 //! Where an engine's time has gone.
 
-use std::fmt;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::Result;
-use crate::backend::{Backend, Batch, Outputs, ProgramId};
+use crate::backend::{Backend, Batch, Cost, Outputs, ProgramId};
 
-/// The device's work so far. It prints as a small table.
-#[derive(Clone, Copy, Debug, Default)]
+/// The device's work so far.
+#[derive(Clone, Debug, Default)]
 pub struct Profile {
-    encoder: Stage,
-    decoder: Stage,
+    /// On sources.
+    pub encoder: Stage,
+    /// On prompts and steps.
+    pub decoder: Stage,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-struct Stage {
-    runs: usize,
-    sequences: usize,
-    time: Duration,
+/// The runs of one half of a model.
+#[derive(Clone, Debug, Default)]
+pub struct Stage {
+    /// How many there were.
+    pub runs: usize,
+    /// The sequences in them all.
+    pub sequences: usize,
+    /// How long they took.
+    pub time: Duration,
+    /// Each kind of op, the slowest first. Empty unless the backend times its ops.
+    pub ops: Vec<(String, Cost)>,
+    programs: Vec<ProgramId>,
+}
+
+impl Profile {
+    /// This profile, with what `backend` knows of each op.
+    pub(super) fn with_ops(&self, backend: &dyn Backend) -> Self {
+        let mut profile = self.clone();
+        for Stage { ops, programs, .. } in [&mut profile.encoder, &mut profile.decoder] {
+            for (name, cost) in programs.iter().flat_map(|&program| backend.costs(program)) {
+                match ops.iter_mut().find(|(known, _)| *known == name) {
+                    Some((_, total)) => total.add(&cost),
+                    None => ops.push((name, cost)),
+                }
+            }
+            ops.sort_by_key(|(_, cost)| std::cmp::Reverse(cost.time));
+        }
+        profile
+    }
 }
 
 /// A backend whose runs are added to a profile.
 pub(super) struct Timed<'a> {
     pub backend: &'a mut dyn Backend,
-    pub profile: &'a Mutex<Profile>,
+    pub profile: &'a mut Profile,
 }
 
 impl Timed<'_> {
     pub(super) fn run(&mut self, program: ProgramId, batch: &Batch<'_>) -> Result<Outputs> {
         let start = Instant::now();
         let outputs = self.backend.run(program, batch);
-        let mut profile = self.profile.lock().unwrap_or_else(PoisonError::into_inner);
-        let stage = if batch.pool.is_some() { &mut profile.decoder } else { &mut profile.encoder };
+        let Profile { encoder, decoder } = self.profile;
+        let stage = if batch.pool.is_some() { decoder } else { encoder };
         stage.runs += 1;
         stage.sequences += batch.sequences.len();
         stage.time += start.elapsed();
-        outputs
-    }
-}
-
-impl fmt::Display for Profile {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let total = (self.encoder.time + self.decoder.time).as_secs_f64().max(f64::MIN_POSITIVE);
-        write!(f, "stage     share    time (ms)    runs  sequences a run")?;
-        for (name, Stage { runs, sequences, time }) in
-            [("encoder", self.encoder), ("decoder", self.decoder)]
-        {
-            let (seconds, mean) = (time.as_secs_f64(), sequences as f64 / runs.max(1) as f64);
-            write!(
-                f,
-                "\n{name} {:6.1}% {:12.2} {runs:7} {mean:16.1}",
-                100.0 * seconds / total,
-                1e3 * seconds
-            )?;
+        if !stage.programs.contains(&program) {
+            stage.programs.push(program);
         }
-        Ok(())
+        outputs
     }
 }

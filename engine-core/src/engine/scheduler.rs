@@ -8,7 +8,6 @@
 //! A run that finds no room on the device is tried again at half the size, and the smaller limit
 //! holds until the scheduler is next idle. Only a request that does not fit alone fails.
 
-use std::sync::Mutex;
 use std::sync::mpsc::Receiver;
 
 use super::decoder::Decoder;
@@ -27,11 +26,15 @@ pub(super) enum Request {
     Encode(Source, Recipient),
     Read(Encoding, Reply<Vec<f32>>),
     Decode(Box<Decode>, Reply<Decoded>),
+    Profile(Reply<Profile>),
+    /// Requests that no round comes between.
+    Together(Vec<Request>),
 }
 
 pub(super) struct Scheduler {
     backend: Box<dyn Backend>,
     limits: Limits,
+    profile: Profile,
     encoder: Option<Encoder>,
     decoder: Decoder,
 }
@@ -41,11 +44,12 @@ impl Scheduler {
         let encoder =
             model.encoder.map(|graphs| Encoder::new(&mut *backend, graphs)).transpose()?;
         let decoder = Decoder::new(&mut *backend, model.decoder, model.exposing_decoder)?;
-        Ok(Self { limits: Limits::new(&backend.capabilities()), backend, encoder, decoder })
+        let limits = Limits::new(&backend.capabilities());
+        Ok(Self { backend, limits, profile: Profile::default(), encoder, decoder })
     }
 
     /// Works until the queue is closed and every request is answered.
-    pub(super) fn serve(mut self, requests: Receiver<Request>, profile: &Mutex<Profile>) {
+    pub(super) fn serve(mut self, requests: Receiver<Request>) {
         loop {
             if self.waiting() == 0 && self.decoder.is_idle() {
                 self.limits = Limits::new(&self.backend.capabilities());
@@ -55,12 +59,12 @@ impl Scheduler {
             for request in requests.try_iter().take(QUEUE.saturating_sub(self.waiting())) {
                 self.accept(request);
             }
-            self.round(profile);
+            self.round();
         }
     }
 
-    fn round(&mut self, profile: &Mutex<Profile>) {
-        let device = &mut Timed { backend: &mut *self.backend, profile };
+    fn round(&mut self) {
+        let device = &mut Timed { backend: &mut *self.backend, profile: &mut self.profile };
         if let Some(encoder) = &mut self.encoder {
             encoder.sweep(device.backend);
         }
@@ -88,6 +92,8 @@ impl Scheduler {
                 Ok(encoder) => encoder.accept(source, recipient),
                 Err(error) => recipient.fail(error),
             },
+            Request::Profile(reply) => reply.send(Ok(self.profile.with_ops(&*self.backend))),
+            Request::Together(requests) => requests.into_iter().for_each(|each| self.accept(each)),
             Request::Read(encoding, reply) => {
                 reply.send(
                     self.check_owner(&encoding).and_then(|()| self.backend.read(encoding.state())),

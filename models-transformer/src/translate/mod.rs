@@ -15,10 +15,12 @@ mod search;
 mod vocabulary_map;
 
 use std::path::Path;
+use std::sync::Arc;
 
-use latimer_engine_core::Result;
 use latimer_engine_core::backend::Backend;
-use latimer_engine_core::engine::Engine;
+use latimer_engine_core::engine::{Engine, Source, Specimen};
+use latimer_engine_core::select::Rules;
+use latimer_engine_core::{Result, TokenId};
 
 pub use deferred::{Deferred, Token};
 pub use options::TranslateOptions;
@@ -27,7 +29,7 @@ pub use ranking::{Hypothesis, TokenTranslation};
 pub use score::Score;
 use vocabulary_map::VocabularyMap;
 
-use crate::{Lexicon, Transformer};
+use crate::{Lexicon, Transformer, Vocabulary};
 
 /// An encoder-decoder model for text, running on one device.
 #[derive(Debug)]
@@ -65,6 +67,20 @@ impl TextModel {
     /// The engine, for requests below the level of a translation.
     pub fn engine(&self) -> &Engine {
         &self.engine
+    }
+
+    /// A source of 32 arbitrary tokens, about a sentence's worth.
+    pub fn specimen(&self) -> Specimen {
+        let factor = |vocabulary: &Vocabulary| {
+            let ids = (0..vocabulary.len() as u32).cycle().step_by(7).map(TokenId);
+            ids.take(self.source_positions.min(32)).collect()
+        };
+        let factors: Vec<Vec<TokenId>> = self.lexicon.source.iter().map(factor).collect();
+        Specimen {
+            source: Source::Tokens(self.lexicon.source_input(&factors)),
+            prompt: vec![TokenId(0)],
+            constraint: Arc::new(Rules::default()),
+        }
     }
 
     /// Whether the model's directory has a `vmap.txt`.

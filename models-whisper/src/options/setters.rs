@@ -119,6 +119,9 @@ impl TranscribeOptions {
         chunk_length(seconds: f64) => chunk_length: seconds;
         /// The windows that are decoded at a time, up to 256. By default it suits the devices.
         batch_size(windows: usize) => batch_size: Some(windows);
+        /// Encodes short speech with little padding, instead of padding it to 30 seconds, and again in
+        /// full if its text looks wrong. It is much faster on commands, and a little less accurate.
+        short_context(short: bool) => short_context: short;
         /// For audio that arrives as it is spoken: decodes at each pause, and after six seconds
         /// without one.
         live(live: bool) => live: live;

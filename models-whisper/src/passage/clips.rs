@@ -8,6 +8,14 @@ use latimer_engine_core::Result;
 use crate::Samples;
 use crate::mel::SAMPLE_RATE;
 
+/// How much of a recording has been read.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Progress {
+    pub seconds: f64,
+    /// Whether that is all of it.
+    pub ended: bool,
+}
+
 /// Positions count samples from the start of the recording.
 pub(crate) struct Clips {
     samples: Samples,
@@ -70,9 +78,8 @@ impl Clips {
         self.ended || self.clips.len() == 0
     }
 
-    /// The seconds that have been read, and whether that is the whole recording.
-    pub(crate) fn progress(&self) -> (f64, bool) {
-        (self.position as f64 / SAMPLE_RATE, self.ended)
+    pub(crate) fn progress(&self) -> Progress {
+        Progress { seconds: self.position as f64 / SAMPLE_RATE, ended: self.ended }
     }
 }
 

@@ -5,10 +5,10 @@ use std::collections::VecDeque;
 use latimer_engine_core::Result;
 
 use super::pauses::Pauses;
-use super::voice::{SLICE, Slice, Voice, slices};
-use super::{Clips, Passage, Timeline};
-use crate::mel::{HOP, SAMPLE_RATE};
-use crate::{Spectrogram, TranscribeOptions};
+use super::voice::{SLICE, Slice, Voice, slices, slices_in};
+use super::{Clips, Passage, Passages, Progress};
+use crate::TranscribeOptions;
+use crate::transcription::Job;
 
 /// The longest passage of live audio, in seconds.
 const LIVE_LENGTH: f64 = 6.0;
@@ -17,10 +17,9 @@ const REACH: f64 = 0.3;
 /// How much more voice a cut at the very end of a full passage may have than one at its start.
 const LATE_BONUS: f32 = 0.2;
 
-pub(crate) struct Cutter<'a> {
-    clips: &'a mut Clips,
-    options: &'a TranscribeOptions,
-    mels: usize,
+pub(crate) struct Cutter {
+    job: Job,
+    clips: Clips,
     /// The most slices in a passage.
     limit: usize,
     /// Between clips there is none.
@@ -38,46 +37,45 @@ struct Listener {
     position: u64,
 }
 
-impl<'a> Cutter<'a> {
-    /// Passages will have `mels` bands and at most `frames` frames.
-    pub(crate) fn new(
-        clips: &'a mut Clips,
-        options: &'a TranscribeOptions,
-        mels: usize,
-        frames: usize,
-    ) -> Self {
-        let longest = if options.live { slices(LIVE_LENGTH) } else { usize::MAX };
-        let limit = (frames * HOP / SLICE).clamp(2, longest);
-        Self {
-            clips,
-            options,
-            mels,
-            limit,
-            listener: None,
-            kept: Vec::new(),
-            ready: VecDeque::new(),
-        }
+impl Passages for Cutter {
+    fn next(&mut self) -> Result<Option<Passage>> {
+        Ok(self.next_cut()?.map(|slices| Passage::of(&slices, &self.job.crew)))
     }
 
-    /// Reads on until there is a passage. `wanted` is asked between reads, and may end the cutting.
-    pub(crate) fn next(&mut self, wanted: impl Fn() -> bool) -> Result<Option<Passage>> {
-        while self.ready.is_empty() && wanted() {
+    fn is_done(&self) -> bool {
+        self.ready.is_empty() && self.listener.is_none() && self.clips.is_last()
+    }
+
+    fn progress(&self) -> Progress {
+        self.clips.progress()
+    }
+}
+
+impl Cutter {
+    pub(crate) fn new(job: Job, clips: Clips) -> Self {
+        let longest = if job.crew.options.live { slices(LIVE_LENGTH) } else { usize::MAX };
+        let limit = slices_in(job.crew.window_frames).clamp(2, longest);
+        Self { job, clips, limit, listener: None, kept: Vec::new(), ready: VecDeque::new() }
+    }
+
+    /// The slices of the next passage.
+    pub(super) fn next_cut(&mut self) -> Result<Option<Vec<Slice>>> {
+        while self.ready.is_empty() && self.job.is_wanted() {
             let Some(listener) = self.listener.take().or_else(|| self.start_clip()) else { break };
             self.listen(listener)?;
         }
-        Ok(self.ready.pop_front().map(|slices| self.passage(&slices)))
+        Ok(self.ready.pop_front())
     }
 
-    /// Whether it is certain that no passage follows.
-    pub(crate) fn is_done(&self) -> bool {
-        self.ready.is_empty() && self.listener.is_none() && self.clips.is_last()
+    fn options(&self) -> &TranscribeOptions {
+        &self.job.crew.options
     }
 
     fn start_clip(&mut self) -> Option<Listener> {
         let position = self.clips.next_clip()?;
         Some(Listener {
             voice: Voice::new(),
-            pauses: Pauses::new(self.options),
+            pauses: Pauses::new(self.options()),
             rest: Vec::new(),
             position,
         })
@@ -94,13 +92,13 @@ impl<'a> Cutter<'a> {
         for samples in samples.chunks(SLICE) {
             let slice = listener.voice.score(listener.position, samples.to_vec());
             listener.position += SLICE as u64;
-            let paused = if self.options.vad {
+            let paused = if self.options().vad {
                 listener.pauses.push(slice, &mut self.kept)
             } else {
                 self.kept.push(slice);
                 false
             };
-            self.cut(paused && self.options.live);
+            self.cut(paused && self.options().live);
         }
         if ended {
             listener.pauses.close(&mut self.kept);
@@ -117,7 +115,8 @@ impl<'a> Cutter<'a> {
             let cut = if self.kept.len() > self.limit { self.quietest() } else { self.kept.len() };
             let slices: Vec<Slice> = self.kept.drain(..cut).collect();
             // A cut can leave padding on its own.
-            if !self.options.vad || slices.iter().any(|slice| self.is_voiced(slice)) {
+            let &TranscribeOptions { vad, vad_threshold, .. } = self.options();
+            if !vad || slices.iter().any(|slice| slice.score >= vad_threshold) {
                 self.ready.push_back(slices);
             }
         }
@@ -129,41 +128,11 @@ impl<'a> Cutter<'a> {
         let cost = |cut: usize| {
             let around = &kept[cut.saturating_sub(reach)..kept.len().min(cut + reach)];
             let mean = around.iter().map(|slice| slice.score).sum::<f32>() / around.len() as f32;
-            let voice = if follows(&kept[cut - 1], &kept[cut]) {
-                mean + kept[cut].score / 4.0
-            } else {
-                0.0
-            };
+            let voice =
+                if kept[cut].follows(&kept[cut - 1]) { mean + kept[cut].score / 4.0 } else { 0.0 };
             voice - LATE_BONUS * cut as f32 / self.limit as f32
         };
         let costs = (self.limit / 2..=self.limit).map(|cut| (cost(cut), cut));
         costs.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(self.limit, |(_, cut)| cut)
     }
-
-    fn is_voiced(&self, slice: &Slice) -> bool {
-        slice.score >= self.options.vad_threshold
-    }
-
-    fn passage(&self, slices: &[Slice]) -> Passage {
-        let seconds = |samples: u64| samples as f64 / SAMPLE_RATE;
-        let mut timeline = Timeline::starting_at(seconds(slices[0].position));
-        for (index, pair) in
-            (1..).zip(slices.windows(2)).filter(|(_, pair)| !follows(&pair[0], &pair[1]))
-        {
-            timeline.jump(seconds(index * SLICE as u64), seconds(pair[1].position));
-        }
-        let mut spectrogram = Spectrogram::new(self.mels);
-        spectrogram.push(&Vec::from_iter(slices.iter().flat_map(|slice| &slice.samples).copied()));
-        spectrogram.finish();
-        // One voiced slice may be a click, and several in a row are a syllable.
-        let syllable =
-            slices.windows(6).rposition(|run| run.iter().all(|slice| self.is_voiced(slice)));
-        let speech_end = syllable.map_or(0, |start| (start + 6) * SLICE / HOP);
-        Passage { spectrogram, timeline, speech_end: Some(speech_end) }
-    }
-}
-
-/// Whether nothing was dropped between two slices.
-fn follows(first: &Slice, second: &Slice) -> bool {
-    first.position + SLICE as u64 == second.position
 }

@@ -1,23 +1,65 @@
 //! Audio that is decoded on its own, and how a recording is cut into such.
 //!
 //! `clips` passes on the wanted times, `voice` scores them, `pauses` drops what is not speech, and
-//! `cutter` gathers the rest into passages.
+//! `cutter` gathers the rest into passages. Those of live audio wait in a `backlog`.
 
+mod backlog;
 mod clips;
 mod cutter;
 mod pauses;
 mod timeline;
 mod voice;
 
-pub(crate) use clips::Clips;
+use latimer_engine_core::Result;
+
+pub(crate) use backlog::Backlog;
+pub(crate) use clips::{Clips, Progress};
 pub(crate) use cutter::Cutter;
 pub(crate) use timeline::Timeline;
+use voice::{SLICE, Slice};
 
 use crate::Spectrogram;
+use crate::mel::{HOP, SAMPLE_RATE};
+use crate::transcription::Crew;
+
+/// One voiced slice may be a click, and this many in a row are a syllable.
+const SYLLABLE: usize = 6;
 
 pub(crate) struct Passage {
     pub spectrogram: Spectrogram,
     pub timeline: Timeline,
     /// If it was cut at a pause, the frame at which its speech ends. Otherwise it may be any length.
     pub speech_end: Option<usize>,
+}
+
+/// A recording's passages, in order.
+pub(crate) trait Passages {
+    /// Reads on until there is one. There are no more once the job is not wanted.
+    fn next(&mut self) -> Result<Option<Passage>>;
+
+    /// Whether it is certain that none follows.
+    fn is_done(&self) -> bool;
+
+    /// How much has been read, after the last.
+    fn progress(&self) -> Progress;
+}
+
+impl Passage {
+    /// Joins at least one slice.
+    fn of(slices: &[Slice], crew: &Crew) -> Self {
+        let seconds = |samples: u64| samples as f64 / SAMPLE_RATE;
+        let mut timeline = Timeline::starting_at(seconds(slices[0].position));
+        for (index, pair) in (1..).zip(slices.windows(2)) {
+            if !pair[1].follows(&pair[0]) {
+                timeline.jump(seconds(index * SLICE as u64), seconds(pair[1].position));
+            }
+        }
+        let mut spectrogram = Spectrogram::new(crew.mels);
+        spectrogram.push(&Vec::from_iter(slices.iter().flat_map(|slice| &slice.samples).copied()));
+        spectrogram.finish();
+        let is_voiced = |slice: &Slice| slice.score >= crew.options.vad_threshold;
+        let syllable = slices.windows(SYLLABLE).rposition(|run| run.iter().all(is_voiced));
+        let speech_end = syllable.map_or(0, |start| (start + SYLLABLE) * SLICE / HOP);
+        Self { spectrogram, timeline, speech_end: Some(speech_end) }
+    }
 }

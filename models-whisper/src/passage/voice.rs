@@ -5,7 +5,7 @@
 
 use earshot::Detector;
 
-use crate::mel::SAMPLE_RATE;
+use crate::mel::{HOP, SAMPLE_RATE};
 
 /// The samples in a slice.
 pub(super) const SLICE: usize = 256;
@@ -24,6 +24,18 @@ pub(super) struct Slice {
     pub samples: Vec<f32>,
     /// From 0 to 1.
     pub score: f32,
+}
+
+impl Slice {
+    /// Whether nothing was dropped between `earlier` and this.
+    pub(super) fn follows(&self, earlier: &Self) -> bool {
+        earlier.position + SLICE as u64 == self.position
+    }
+}
+
+/// The whole slices in a window of `frames`.
+pub(super) fn slices_in(frames: usize) -> usize {
+    frames * HOP / SLICE
 }
 
 /// The number of slices in `seconds`.

@@ -12,13 +12,15 @@ use latimer_engine_core::engine::{Decode, Decoded, Encoding, Source};
 use latimer_engine_core::{Error, Result};
 
 use crate::mel::FRAME_RATE;
+use crate::model::FRAMES_PER_TIMESTAMP;
 use crate::passage::Passage;
 use crate::prompt::Briefing;
 use crate::rules::WhisperRules;
+use crate::span::Span;
 use crate::{TranscribeOptions, WhisperModel};
 
 /// What the threads of some transcriptions share.
-pub(super) struct Crew {
+pub(crate) struct Crew {
     pub options: TranscribeOptions,
     /// The most workers at a time.
     pub size: usize,
@@ -42,7 +44,7 @@ pub(super) struct Employer(pub Arc<Crew>);
 
 /// A crew at work on one recording, for as long as someone wants the result.
 #[derive(Clone)]
-pub(super) struct Job {
+pub(crate) struct Job {
     pub crew: Arc<Crew>,
     pub cancelled: Arc<AtomicBool>,
 }
@@ -94,7 +96,7 @@ impl Drop for Employer {
 }
 
 impl Job {
-    pub(super) fn is_wanted(&self) -> bool {
+    pub(crate) fn is_wanted(&self) -> bool {
         !self.cancelled.load(Ordering::Relaxed) && !self.crew.is_dismissed()
     }
 
@@ -139,14 +141,18 @@ impl Worker {
         self.loan.0.crew.window_frames
     }
 
-    /// The encoder's input for the window at frame `seek`.
-    pub(crate) fn features(&self, passage: &Passage, seek: usize) -> Vec<f32> {
-        passage.spectrogram.window(seek..seek + self.window_frames(), self.model.window_frames)
-    }
-
-    pub(crate) fn encode(&self, features: Vec<f32>) -> Result<Encoding> {
+    /// Encodes the window at frame `seek`, padded to `span`.
+    pub(crate) fn encode(&self, passage: &Passage, seek: usize, span: Span) -> Result<Encoding> {
+        let frames = self.window_frames().min(passage.spectrogram.frames() - seek);
+        let padded = span.frames(frames, self.model.window_frames);
+        let features = passage.spectrogram.window(seek..seek + frames, padded);
         let pending = self.model.engine().encode(Source::Features(features));
         pending.wait_unless(|| !self.loan.0.is_wanted())
+    }
+
+    /// Whether `encoding` is of less than a whole window.
+    pub(crate) fn is_short(&self, encoding: &Encoding) -> bool {
+        encoding.rows() * FRAMES_PER_TIMESTAMP < self.model.window_frames
     }
 
     pub(crate) fn decode(&self, encoding: &Encoding, request: Decode) -> Result<Decoded> {

@@ -4,14 +4,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use latimer_engine_core::Result;
-use latimer_engine_core::engine::Encoding;
 
 use super::crew::{Job, Worker};
 use super::reports::{Agenda, Report, Slot};
 use super::series::{Baton, spawn};
-use crate::language::Language;
+use crate::language::{Heard, Language};
 use crate::mel::SAMPLE_RATE;
-use crate::passage::{Clips, Cutter, Passage, Timeline};
+use crate::passage::{Backlog, Clips, Cutter, Passage, Passages, Progress, Timeline};
 use crate::walk::Walk;
 use crate::{Samples, Spectrogram};
 
@@ -28,18 +27,21 @@ pub(super) struct Driver {
 
 impl Driver {
     pub(super) fn run(mut self, samples: Samples) {
-        let mut clips = Clips::new(samples, &self.job.crew.options.clips);
-        let result = if self.job.crew.options.is_sequential() {
-            self.sequential(&mut clips)
+        let job = self.job.clone();
+        let clips = Clips::new(samples, &job.crew.options.clips);
+        let result = if job.crew.options.is_sequential() {
+            self.sequential(clips)
+        } else if job.crew.options.live {
+            Backlog::start(job.clone(), Cutter::new(job, clips))
+                .and_then(|live| self.at_pauses(live))
         } else {
-            self.at_pauses(&mut clips)
+            self.at_pauses(Cutter::new(job, clips))
         };
-        let (seconds, all) = clips.progress();
-        self.agenda.slot().send(result.map(|()| Report::End(seconds, all)));
+        self.agenda.slot().send(result.map(Report::End));
     }
 
     /// Each clip is one passage, whose features are computed a little ahead of its windows.
-    fn sequential(&self, clips: &mut Clips) -> Result<()> {
+    fn sequential(&self, mut clips: Clips) -> Result<Progress> {
         let (crew, mut walk) = (&self.job.crew, None::<Walk>);
         while let Some(start) = clips.next_clip() {
             let timeline = Timeline::starting_at(start as f64 / SAMPLE_RATE);
@@ -60,67 +62,66 @@ impl Driver {
                 if seek >= passage.spectrogram.frames() {
                     break;
                 }
-                let (worker, mut encoding) = (self.job.hire()?, None);
+                let (worker, mut heard) = (self.job.hire()?, None);
                 let walk = match &mut walk {
                     Some(walk) => walk,
                     None => {
                         let starts = (0..passage.spectrogram.frames()).step_by(crew.window_frames);
                         let language;
-                        (language, encoding) =
+                        (language, heard) =
                             self.announce(&worker, starts.map(|seek| (&passage, seek)))?;
                         walk.insert(Walk::new(&language, true))
                     }
                 };
-                self.agenda.slot().send_segments(walk.step(&worker, &passage, encoding)?);
+                self.agenda.slot().send_segments(walk.step(&worker, &passage, heard)?);
                 seek = walk.seek();
             }
         }
         if walk.is_none() {
             self.announce_silence();
         }
-        Ok(())
+        Ok(clips.progress())
     }
 
-    /// Each passage gets a thread, unless it needs the text of the one before.
-    fn at_pauses(&mut self, clips: &mut Clips) -> Result<()> {
+    /// Each passage gets a thread, unless it needs the text of the one before, or is live.
+    fn at_pauses(&mut self, mut passages: impl Passages) -> Result<Progress> {
         let job = self.job.clone();
-        let (crew, options) = (&job.crew, &job.crew.options);
-        let mut cutter = Cutter::new(clips, options, crew.mels, crew.window_frames);
+        let options = &job.crew.options;
         let mut ahead = VecDeque::new();
         while ahead.len() < options.language_detection_windows
-            && let Some(passage) = cutter.next(|| job.is_wanted())?
+            && let Some(passage) = passages.next()?
         {
             ahead.push_back(passage);
         }
         let Some(mut passage) = ahead.pop_front() else {
             self.announce_silence();
-            return Ok(());
+            return Ok(passages.progress());
         };
 
         let mut worker = job.hire()?;
-        let in_order = options.is_conditioned();
+        let in_order = options.is_conditioned() || options.live;
         // So that the next recording need not wait for this one's language.
-        self.baton.take_if(|_| !in_order && ahead.is_empty() && cutter.is_done());
+        self.baton.take_if(|_| !in_order && ahead.is_empty() && passages.is_done());
         let windows = [&passage].into_iter().chain(&ahead).map(|passage| (passage, 0));
-        let (language, mut encoding) = self.announce(&worker, windows)?;
+        let (language, mut heard) = self.announce(&worker, windows)?;
         let mut walk = Walk::new(&language, true);
         loop {
-            let (slot, encoding) = (self.agenda.slot(), encoding.take());
+            let (slot, heard) = (self.agenda.slot(), heard.take());
             if in_order {
-                walk_through(&mut walk, worker, &passage, encoding, &slot)?;
+                walk_through(&mut walk, worker, &passage, heard, &slot)?;
             } else {
                 let mut walk = std::mem::replace(&mut walk, Walk::new(&language, false));
                 spawn(move || {
-                    if let Err(error) = walk_through(&mut walk, worker, &passage, encoding, &slot) {
+                    if let Err(error) = walk_through(&mut walk, worker, &passage, heard, &slot) {
                         slot.send(Err(error));
                     }
                 })?;
             }
             passage = match ahead.pop_front() {
                 Some(passage) => passage,
-                None => match cutter.next(|| job.is_wanted())? {
+                None => match passages.next()? {
                     Some(passage) => passage,
-                    None => return Ok(()),
+                    None => return Ok(passages.progress()),
                 },
             };
             worker = job.hire()?;
@@ -132,14 +133,10 @@ impl Driver {
         &self,
         worker: &Worker,
         windows: impl Iterator<Item = (&'a Passage, usize)>,
-    ) -> Result<(Language, Option<Encoding>)> {
-        let windows = windows.take(worker.options().language_detection_windows);
-        let (language, encoding) = Language::of_recording(
-            worker,
-            windows.map(|(passage, seek)| worker.features(passage, seek)),
-        )?;
+    ) -> Result<(Language, Option<Heard>)> {
+        let (language, heard) = Language::of_recording(worker, windows)?;
         self.agenda.slot().send(Ok(Report::Language(language.clone())));
-        Ok((language, encoding))
+        Ok((language, heard))
     }
 
     fn announce_silence(&self) {
@@ -147,17 +144,17 @@ impl Driver {
     }
 }
 
-/// `encoding` is that of the first window, if it exists already.
+/// `heard` is the first window, if it has been encoded already.
 fn walk_through(
     walk: &mut Walk,
     worker: Worker,
     passage: &Passage,
-    mut encoding: Option<Encoding>,
+    mut heard: Option<Heard>,
     slot: &Slot,
 ) -> Result<()> {
     walk.start_passage();
     while walk.seek() < passage.spectrogram.frames() {
-        slot.send_segments(walk.step(&worker, passage, encoding.take())?);
+        slot.send_segments(walk.step(&worker, passage, heard.take())?);
     }
     Ok(())
 }

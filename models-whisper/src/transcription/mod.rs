@@ -12,12 +12,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use latimer_engine_core::Result;
 
 use crew::Employer;
-pub(crate) use crew::Worker;
-use reports::{Report, Reports, lost};
+pub(crate) use crew::{Crew, Job, Worker};
+pub(crate) use reports::lost;
+use reports::{Report, Reports};
 pub use series::Transcriptions;
+pub(crate) use series::spawn;
 
 use crate::Segment;
 use crate::language::Language;
+use crate::passage::Progress;
 
 /// Chunks of 16 kHz samples, of any size.
 pub type Samples = Box<dyn Iterator<Item = Result<Vec<f32>>> + Send>;
@@ -96,8 +99,8 @@ impl Transcription {
                 Report::Segment(segment) => {
                     track.next = Some(Segment { channel: track.channel, ..*segment })
                 }
-                Report::End(seconds, all) => {
-                    *duration = duration.filter(|_| !all).or(Some(seconds));
+                Report::End(Progress { seconds, ended }) => {
+                    *duration = duration.filter(|_| !ended).or(Some(seconds));
                     track.reports = None;
                 }
                 Report::Language(_) => return Err(lost()),

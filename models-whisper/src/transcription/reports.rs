@@ -6,13 +6,14 @@ use latimer_engine_core::{Error, Result};
 
 use crate::Segment;
 use crate::language::Language;
+use crate::passage::Progress;
 
 pub(super) enum Report {
     /// Comes first.
     Language(Language),
     Segment(Box<Segment>),
-    /// Comes last: the seconds that were read, and whether that is all there are.
-    End(f64, bool),
+    /// Comes last.
+    End(Progress),
 }
 
 /// Hands out places in the order of reports. Nothing that is sent ever waits: it is only text.
@@ -57,6 +58,6 @@ impl Drop for Slot {
     }
 }
 
-pub(super) fn lost() -> Error {
+pub(crate) fn lost() -> Error {
     Error::Compute("a thread of the transcription ended early".into())
 }

@@ -110,7 +110,7 @@ fn start(crew: &Arc<Crew>, recording: Recording, baton: Arc<Baton>) -> Result<St
     Ok(started)
 }
 
-pub(super) fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
+pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
     let thread = thread::Builder::new().name("latimer-whisper".into()).spawn(work);
     thread.map(drop).map_err(|error| Error::Compute(format!("cannot start a thread: {error}")))
 }

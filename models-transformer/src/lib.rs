@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod alignment_heads;
 mod build;
 mod export;
 mod import;
@@ -22,6 +23,7 @@ use latimer_engine_core::Result;
 use latimer_engine_core::formats::Checkpoint;
 use latimer_engine_core::tensor::Tensor;
 
+pub use alignment_heads::alignment_heads;
 pub use build::{Head, Network};
 pub use export::{Quantization, convert};
 pub use import::Format;

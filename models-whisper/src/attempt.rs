@@ -1,6 +1,7 @@
 //! Decodes one window, and tries again at a higher temperature while the result looks wrong.
 
 use std::io::Read;
+use std::sync::Arc;
 
 use flate2::Compression;
 use flate2::read::ZlibEncoder;
@@ -9,7 +10,9 @@ use latimer_engine_core::engine::{Decode, Encoding, Probe};
 use latimer_engine_core::select::Sampling;
 use latimer_engine_core::{Error, Result, TokenId};
 
+use crate::piece::MAX_ANNOUNCED_FRAMES;
 use crate::prompt::Prompt;
+use crate::rules::Finishing;
 use crate::transcription::Worker;
 use crate::{TranscribeOptions, span};
 
@@ -50,6 +53,8 @@ pub(crate) struct Window<'a> {
     pub worker: &'a Worker,
     pub encoding: &'a Encoding,
     pub prompt: &'a Prompt,
+    /// If it was cut at a pause, the frame at which its speech ends.
+    pub speech_end: Option<usize>,
     /// Makes its samples differ from other windows'.
     pub seed: u64,
 }
@@ -76,8 +81,9 @@ impl Window<'_> {
         let usual = if options.is_sequential() { model.context / 2 } else { room };
         let max_tokens = options.max_new_tokens.map_or(usual, |new| room.min(prompt.forced + new));
         let (strategy, end) = (strategy(options, temperature), vec![model.vocabulary.end]);
+        let until = self.speech_end.unwrap_or(0).saturating_sub(MAX_ANNOUNCED_FRAMES);
         let search = Search {
-            constraint: self.worker.rules(),
+            constraint: Arc::new(Finishing { rules: self.worker.rules(), until }),
             forced: prompt.forced,
             seed: self.seed << 32 | u64::from(temperature.to_bits()),
             ..Search::new(strategy, end, max_tokens.min(most_tokens))

@@ -7,12 +7,12 @@ use latimer_engine_core::backend::Backend;
 use latimer_engine_core::engine::{Engine, Source, Specimen};
 use latimer_engine_core::graph::{Activation, Value, Window};
 use latimer_engine_core::{Error, Result, TokenId, ensure_request};
-use latimer_models_transformer::{Family, Network, Transformer};
+use latimer_models_transformer::{Family, Network, Transformer, alignment_heads};
 
 use crate::mel::FRAME_RATE;
 use crate::rules::WhisperRules;
 use crate::vocabulary::Vocabulary;
-use crate::words::alignment_heads;
+
 use crate::{Task, TranscribeOptions};
 
 /// The frames that become one row of the encoder, and so one step of the timestamps.

@@ -9,7 +9,7 @@ use crate::model::FRAMES_PER_TIMESTAMP;
 /// More speech than this after a window's last piece was passed over, and gets a window of its own.
 const MAX_UNTOLD_FRAMES: usize = 200;
 /// The same, if the model opened another piece.
-const MAX_ANNOUNCED_FRAMES: usize = 60;
+pub(crate) const MAX_ANNOUNCED_FRAMES: usize = 60;
 
 /// Nobody says a token in fewer frames than this.
 const MIN_TOKEN_FRAMES: usize = 6;

@@ -9,7 +9,7 @@ use latimer_engine_core::select::Rules;
 use latimer_engine_core::{TokenId, TokenMask};
 
 use crate::TranscribeOptions;
-use crate::model::TIMESTAMP_RATE;
+use crate::model::{FRAMES_PER_TIMESTAMP, TIMESTAMP_RATE};
 use crate::vocabulary::Vocabulary;
 
 /// Marks with which training transcripts named speakers and described sounds. Whisper's reference
@@ -106,6 +106,30 @@ impl Constraint for WhisperRules {
         }
         let mask = Some(Arc::clone(&self.suppressed));
         Rules { mask, timestamp_boundary: self.first_timestamp, ..rules }
+    }
+}
+
+/// The rules for a window that ends at a pause.
+///
+/// The model learnt to leave a segment that runs into the end of a window to the next, by opening
+/// it and then stopping. Here no window follows, so it must go on.
+#[derive(Debug)]
+pub(crate) struct Finishing {
+    pub rules: Arc<WhisperRules>,
+    /// A segment that opens before this frame has speech in it.
+    pub until: usize,
+}
+
+impl Constraint for Finishing {
+    fn rules(&self, generated: &[TokenId]) -> Rules {
+        let (mut rules, end) = (self.rules.rules(generated), self.rules.end);
+        if let (Some(first), &[.., closing, opening]) = (self.rules.first_timestamp, generated) {
+            let early = first..first.plus((self.until / FRAMES_PER_TIMESTAMP) as u32);
+            if closing >= first && early.contains(&opening) {
+                rules.banned.push(end..end.plus(1));
+            }
+        }
+        rules
     }
 }
 

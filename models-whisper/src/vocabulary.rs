@@ -30,18 +30,14 @@ pub(crate) struct Vocabulary {
 impl Vocabulary {
     /// Reads the vocabulary of the model in `directory`, which has `size` ids.
     pub(crate) fn read(directory: &Path, size: usize) -> Result<Self> {
-        let list = match TokenList::from_ctranslate2(directory, "vocabulary")? {
-            Some(list) => Some(list),
-            None => TokenList::from_byte_pairs(directory, size)?,
-        };
-        let missing = "the model has no vocabulary: tokenizer.json, vocab.json, vocabulary.json or vocabulary.txt";
-        let TokenList { path, tokens } = list.ok_or_else(|| Error::model(directory, missing))?;
+        let list = TokenList::of_whisper(directory, size)?;
+        let TokenList { path, tokens } = &list;
 
         let find = |names: &[&str]| {
             let id = tokens.iter().rposition(|token| names.contains(&token.as_str()));
             let id = id.ok_or_else(|| {
                 Error::model(
-                    &path,
+                    path,
                     format!("this is not Whisper's whole vocabulary: it lacks {}", names[0]),
                 )
             })?;
@@ -55,13 +51,7 @@ impl Vocabulary {
             || (tokens.len() == no_timestamps.index() + 1 && tokens.len() + 1501 == size);
         let in_order = [end, start, translate, no_timestamps].is_sorted_by(|a, b| a < b);
         if !(complete && in_order && no_timestamps.index() + 1 < size) {
-            let count = tokens.len();
-            return Err(Error::model(
-                &path,
-                format!(
-                    "its {count} tokens do not fit the weights, which have {size}; it may belong to another model"
-                ),
-            ));
+            return Err(list.misfit(size));
         }
 
         let language = |id: u32| {

@@ -105,17 +105,25 @@ impl Walk {
         seed: u64,
     ) -> Result<(Encoding, Attempt)> {
         let (seek, span) = (self.seek, Span::first(worker.options()));
+        let speech_end = passage.speech_end.map(|end| end.saturating_sub(seek));
         let mut encoding = encoding.map_or_else(|| worker.encode(passage, seek, span), Ok)?;
         if worker.is_short(&encoding) {
-            let window = Window { worker, encoding: &encoding, prompt: &self.prompt(worker), seed };
+            let window = Window {
+                worker,
+                encoding: &encoding,
+                prompt: &self.prompt(worker),
+                speech_end,
+                seed,
+            };
             let frames = worker.window_frames().min(passage.spectrogram.frames() - seek);
             if let Some(attempt) = window.glance(frames)? {
                 return Ok((encoding, attempt));
             }
             encoding = worker.encode(passage, seek, Span::Whole)?;
         }
-        let decode =
-            |prompt| Window { worker, encoding: &encoding, prompt: &prompt, seed }.decode();
+        let decode = |prompt| {
+            Window { worker, encoding: &encoding, prompt: &prompt, speech_end, seed }.decode()
+        };
         let mut attempt = decode(self.prompt(worker))?;
 
         // A model that is told its own text can go on saying it, whatever it hears.

@@ -4,13 +4,14 @@
 
 mod parity;
 mod pauses;
+mod recovery;
 mod streams;
 
 use std::sync::LazyLock;
 use std::thread;
 
 use latimer::{
-    Audio, ComputeType, Device, ErrorKind, LoadOptions, Task, TranscribeOptions, Whisper,
+    Audio, ComputeType, Device, ErrorKind, LoadOptions, Segment, Task, TranscribeOptions, Whisper,
 };
 
 const SAMPLE: &str = "samples/speech.flac";
@@ -26,6 +27,18 @@ fn greedy() -> TranscribeOptions {
 /// A recording as 16 kHz samples.
 fn samples(file: &str) -> Vec<f32> {
     latimer_audio::Reader::open(file.as_ref()).unwrap().flat_map(Result::unwrap).collect()
+}
+
+fn silence(seconds: usize) -> Vec<f32> {
+    vec![0.0; 16_000 * seconds]
+}
+
+fn hear(parts: &[&[f32]], options: &TranscribeOptions) -> Vec<Segment> {
+    INT8.transcribe(Audio::samples(parts.concat(), 16_000), options).unwrap().segments
+}
+
+fn text(segments: &[Segment]) -> String {
+    segments.iter().map(|segment| segment.text.as_str()).collect::<String>().trim().to_owned()
 }
 
 fn load(compute_type: ComputeType, threads: usize) -> Whisper {

@@ -1,23 +1,11 @@
 //! Voice detection, and recordings that are cut at their pauses.
 
-use latimer::{Audio, Segment, TranscribeOptions};
+use latimer::TranscribeOptions;
 
-use crate::{INT8, SAMPLE, SENTENCE, greedy, samples};
+use crate::{INT8, SAMPLE, SENTENCE, greedy, hear, samples, silence, text};
 
 const LONG: &str = "tests/fixtures/speech/long.mp3";
 const GERMAN: &str = "tests/fixtures/speech/german.flac";
-
-fn silence(seconds: usize) -> Vec<f32> {
-    vec![0.0; 16_000 * seconds]
-}
-
-fn hear(parts: &[&[f32]], options: &TranscribeOptions) -> Vec<Segment> {
-    INT8.transcribe(Audio::samples(parts.concat(), 16_000), options).unwrap().segments
-}
-
-fn text(segments: &[Segment]) -> String {
-    segments.iter().map(|segment| segment.text.as_str()).collect::<String>().trim().to_owned()
-}
 
 #[test]
 fn silence_and_noise_have_no_text() {

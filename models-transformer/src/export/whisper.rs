@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use latimer_engine_core::Result;
 use latimer_engine_core::formats::read_json;
-use latimer_engine_core::{Error, Result};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::Staging;
 use crate::vocabulary::TokenList;
-use crate::{Format, Transformer};
+use crate::{Format, Transformer, alignment_heads};
 
 /// The timestamps of a window, which older tokenizers leave out.
 const TIMESTAMPS: usize = 1501;
@@ -18,7 +18,6 @@ const TIMESTAMPS: usize = 1501;
 /// Transformers' settings for generating, which it once kept in `config.json`.
 #[derive(Deserialize)]
 struct Generation {
-    alignment_heads: Option<Vec<[usize; 2]>>,
     begin_suppress_tokens: Option<Vec<i64>>,
     lang_to_id: Option<BTreeMap<String, usize>>,
     suppress_tokens: Option<Vec<i64>>,
@@ -46,11 +45,9 @@ pub(super) fn describe(source: &Path, transformer: &Transformer, staging: &Stagi
         None => (id("<|startoftranscript|>") + 1..id("<|translate|>")).collect(),
     };
     lang_ids.sort_unstable();
-    // Where nobody has picked the heads, Whisper takes all those in the second half of the layers.
-    let (layers, heads) = (transformer.spec.decoder.layers, transformer.spec.decoder.heads.count);
-    let later = (layers / 2..layers).flat_map(|layer| (0..heads).map(move |head| [layer, head]));
+    let heads = alignment_heads(source, &transformer.spec.decoder)?;
     let config = json!({
-        "alignment_heads": generation.alignment_heads.unwrap_or_else(|| later.collect()),
+        "alignment_heads": Vec::from_iter(heads.iter().map(|head| [head.layer, head.head])),
         "lang_ids": lang_ids,
         "suppress_ids": generation.suppress_tokens.unwrap_or_default(),
         "suppress_ids_begin": generation.begin_suppress_tokens.unwrap_or_default(),
@@ -60,12 +57,7 @@ pub(super) fn describe(source: &Path, transformer: &Transformer, staging: &Stagi
 
 /// A token for each of `size` ids.
 fn tokens(source: &Path, size: usize) -> Result<Vec<String>> {
-    let list = match TokenList::from_ctranslate2(source, "vocabulary")? {
-        Some(list) => Some(list),
-        None => TokenList::from_byte_pairs(source, size)?,
-    };
-    let missing = "the model has no vocabulary: tokenizer.json, vocab.json, vocabulary.json or vocabulary.txt";
-    let mut list = list.ok_or_else(|| Error::model(source, missing))?;
+    let mut list = TokenList::of_whisper(source, size)?;
     if list.tokens.len() + TIMESTAMPS == size {
         let timestamp = |step| format!("<|{}.{:02}|>", step / 50, step % 50 * 2);
         list.tokens.extend((0..TIMESTAMPS).map(timestamp));

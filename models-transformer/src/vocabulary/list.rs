@@ -80,6 +80,16 @@ impl TokenList {
         Ok(Some(list))
     }
 
+    /// Reads Whisper's vocabulary of `size` ids from a directory of either kind.
+    pub fn of_whisper(directory: &Path, size: usize) -> Result<Self> {
+        let list = match Self::from_ctranslate2(directory, "vocabulary")? {
+            Some(list) => Some(list),
+            None => Self::from_byte_pairs(directory, size)?,
+        };
+        let missing = "the model has no vocabulary: tokenizer.json, vocab.json, vocabulary.json or vocabulary.txt";
+        list.ok_or_else(|| Error::model(directory, missing))
+    }
+
     /// An error for a list that does not go with weights for `size` ids.
     pub fn misfit(&self, size: usize) -> Error {
         let count = self.tokens.len();

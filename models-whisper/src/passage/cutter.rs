@@ -15,7 +15,8 @@ const LIVE_LENGTH: f64 = 6.0;
 /// A cut is judged by the scores within this many seconds of it.
 const REACH: f64 = 0.3;
 /// How much more voice a cut at the very end of a full passage may have than one at its start.
-const LATE_BONUS: f32 = 0.2;
+/// A window costs the encoder the same however little it holds.
+const LATE_BONUS: f32 = 1.0;
 
 pub(crate) struct Cutter {
     job: Job,

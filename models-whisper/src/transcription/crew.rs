@@ -7,7 +7,6 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-use latimer_engine_core::decode::Constraint;
 use latimer_engine_core::engine::{Decode, Decoded, Encoding, Source};
 use latimer_engine_core::{Error, Result};
 
@@ -133,7 +132,7 @@ impl Worker {
         &self.loan.0.crew.briefing
     }
 
-    pub(crate) fn rules(&self) -> Arc<dyn Constraint> {
+    pub(crate) fn rules(&self) -> Arc<WhisperRules> {
         self.loan.0.crew.rules.clone()
     }
 

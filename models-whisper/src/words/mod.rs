@@ -1,7 +1,7 @@
 //! Times for words, from where some heads of the decoder attend while it reads the text.
 
 mod grouping;
-mod heads;
+
 mod trimming;
 mod warp;
 
@@ -9,8 +9,6 @@ use std::ops::Range;
 
 use latimer_engine_core::engine::{Decode, Encoding, Probe};
 use latimer_engine_core::{Result, TokenId};
-
-pub(crate) use heads::alignment_heads;
 
 use crate::Word;
 use crate::model::{FRAMES_PER_TIMESTAMP, TIMESTAMP_RATE};

@@ -1,11 +1,13 @@
-//! The cross-attention heads that follow the speech.
+//! The cross-attention heads of Whisper that follow the speech.
 
 use std::path::Path;
 
 use latimer_engine_core::Result;
 use latimer_engine_core::formats::read_json;
-use latimer_models_transformer::{Head, StackSpec};
+
 use serde::Deserialize;
+
+use crate::{Head, StackSpec};
 
 #[derive(Deserialize)]
 struct Config {
@@ -14,7 +16,7 @@ struct Config {
 
 /// Those that the model in `directory` names, in order. Where it names none that `decoder` has, as
 /// a distilled model may, they are all the heads in the second half of the layers.
-pub(crate) fn alignment_heads(directory: &Path, decoder: &StackSpec) -> Result<Vec<Head>> {
+pub fn alignment_heads(directory: &Path, decoder: &StackSpec) -> Result<Vec<Head>> {
     let mut named = Vec::new();
     for file in ["generation_config.json", "config.json"].map(|name| directory.join(name)) {
         if named.is_empty() && file.exists() {

@@ -18,7 +18,8 @@
 //! | `hip` | [`Device::Hip`], likewise with AMD's libraries |
 //! | `hub` | Loading models by name, from the Hugging Face Hub or its cache |
 //!
-//! All are on by default. The library prints nothing; warnings go through [`tracing`].
+//! Those are on by default. `mkl` and `onednn` add the libraries of [`CpuGemm`], which must be
+//! installed. The library prints nothing; warnings go through [`tracing`].
 
 #![forbid(unsafe_code)]
 
@@ -39,7 +40,7 @@ mod whisper;
 pub use audio::{Audio, Channels, SampleFormat};
 pub use bench::{BenchOptions, Benchmark, bench};
 pub use convert::{ConvertOptions, convert};
-pub use device::{Blas, ComputeType, Convolution, Device};
+pub use device::{Blas, ComputeType, Convolution, CpuGemm, Device};
 pub use error::{Error, ErrorKind};
 pub use format::{Format, FormatOptions, Formatter};
 pub use latimer_models_transformer::Quantization;

@@ -9,7 +9,7 @@ use latimer_models_transformer::Transformer;
 
 use crate::device::{self, Replicas};
 use crate::locate::locate;
-use crate::{Blas, ComputeType, Convolution, Device, Error, Result};
+use crate::{Blas, ComputeType, Convolution, CpuGemm, Device, Error, Result};
 
 /// How to load a model.
 #[derive(Clone, Default)]
@@ -21,6 +21,7 @@ pub struct LoadOptions {
     pub(crate) blas: Blas,
     pub(crate) convolution: Convolution,
     pub(crate) threads: usize,
+    pub(crate) cpu_gemm: CpuGemm,
     pub(crate) on_download: Option<Arc<DownloadListener>>,
 }
 
@@ -83,6 +84,12 @@ impl LoadOptions {
         Self { threads, ..self }
     }
 
+    /// What runs large matrix products on a CPU. Naming a library also chooses the CPU.
+    #[must_use]
+    pub fn cpu_gemm(self, cpu_gemm: CpuGemm) -> Self {
+        Self { cpu_gemm, ..self }
+    }
+
     /// Calls `listener` while files are being downloaded.
     #[must_use]
     pub fn on_download(self, listener: impl Fn(Download<'_>) + Send + Sync + 'static) -> Self {
@@ -95,6 +102,11 @@ impl LoadOptions {
             || self.compute_type == ComputeType::Float16
             || self.blas == Blas::Vendor
             || self.convolution == Convolution::Miopen
+    }
+
+    /// Whether a choice has been made that a GPU cannot honour.
+    pub(crate) fn concerns_cpu(&self) -> bool {
+        matches!(self.cpu_gemm, CpuGemm::Mkl | CpuGemm::OneDnn)
     }
 
     /// Finds and imports `model`, and has `load` put it on each device. Also gives its directory.
@@ -122,6 +134,7 @@ impl fmt::Debug for LoadOptions {
             .field("blas", &self.blas)
             .field("convolution", &self.convolution)
             .field("threads", &self.threads)
+            .field("cpu_gemm", &self.cpu_gemm)
             .field("on_download", &self.on_download.is_some())
             .finish()
     }

@@ -1,6 +1,5 @@
 //! The [`Backend`] itself: what it owns, and how a run begins.
 
-use std::num::NonZeroUsize;
 use std::time::Instant;
 
 use latimer_engine_core::Result;
@@ -12,13 +11,13 @@ use latimer_engine_core::graph::Graph;
 use latimer_engine_core::passes::Plan;
 use latimer_engine_core::tensor::Tensor;
 
-use crate::InstructionSet;
 use crate::buffer::Buffer;
 use crate::run::{Operands, Run, Workspace};
 use crate::simd::{Element, MAX_LANES, Simd};
 use crate::state::State;
 use crate::team::Team;
 use crate::weight::Loaded;
+use crate::{Gemm, Settings};
 
 /// The CPU, with instruction set `S` and caches of `E`.
 pub(crate) struct Cpu<S, E> {
@@ -36,14 +35,13 @@ pub(crate) struct Cpu<S, E> {
 }
 
 impl<S: Simd, E: Element> Cpu<S, E> {
-    pub(crate) fn new(
-        simd: S,
-        set: InstructionSet,
-        compute_type: ComputeType,
-        threads: NonZeroUsize,
-    ) -> Result<Self> {
+    pub(crate) fn new(simd: S, settings: Settings) -> Result<Self> {
+        let Settings { set, gemm, compute_type, threads } = settings;
         let plural = if threads.get() == 1 { "" } else { "s" };
-        let description = format!("CPU ({set}, {threads} thread{plural})");
+        let description = match gemm {
+            Gemm::Builtin => format!("CPU ({set}, {threads} thread{plural})"),
+            _ => format!("CPU ({set} and {gemm}, {threads} thread{plural})"),
+        };
         Ok(Self {
             simd,
             capabilities: Capabilities {
@@ -58,7 +56,7 @@ impl<S: Simd, E: Element> Cpu<S, E> {
             spare: None,
             programs: Registry::default(),
             arena: Buffer::zeroed(1 << 10)?,
-            workspace: Workspace::new()?,
+            workspace: Workspace::new::<S>(gemm)?,
         })
     }
 }

@@ -1,11 +1,13 @@
 //! Bias, activation, gate and residual, applied while a result is still in the cache.
 
 use std::f32::consts::FRAC_2_PI;
+use std::ops::Range;
 
 use latimer_engine_core::graph::Activation;
 
 use crate::simd::Simd;
 use crate::simd::math::{gelu, sigmoid};
+use crate::team::Tile;
 use crate::view::View;
 
 /// An epilogue with its operands at hand.
@@ -17,25 +19,85 @@ pub(crate) struct Epilogue<'a> {
 }
 
 impl Epilogue<'_> {
-    /// Fills `out`, the part of `row` that starts at column `left`, from `x`.
+    /// Fills `cols` of `tile` from rows of `sums` that lie `stride` apart, and spoils those.
+    pub(crate) fn finish<S: Simd>(
+        &self,
+        s: S,
+        sums: &mut [f32],
+        stride: usize,
+        cols: Range<usize>,
+        tile: &mut Tile<'_>,
+    ) {
+        /// How many rows ahead the results' places and the residuals are fetched.
+        const AHEAD: usize = 2;
+        let (rows, left) = (tile.rows(), cols.start - tile.cols().start);
+        s.enter(
+            #[inline(always)]
+            || {
+                for (row, sums) in rows.clone().zip(sums.chunks_mut(stride)) {
+                    if row + AHEAD < rows.end {
+                        s.prefetch_all(&tile.row(row + AHEAD)[left..][..cols.len()]);
+                        if let Some(residual) = self.residual {
+                            s.prefetch_all(&residual.row(row + AHEAD)[cols.clone()]);
+                        }
+                    }
+                    self.apply(s, &mut sums[..cols.len()], row, cols.start);
+                    s.zip(
+                        &mut tile.row(row)[left..][..cols.len()],
+                        sums,
+                        #[inline(always)]
+                        |_, x| x,
+                    );
+                }
+            },
+        );
+    }
+
+    /// Changes `x`, the part of `row` that starts at column `left`.
     #[inline(always)]
-    pub(crate) fn apply<S: Simd>(&self, s: S, x: &[f32], row: usize, left: usize, out: &mut [f32]) {
-        for (index, out) in out.chunks_mut(S::LANES).enumerate() {
-            let (offset, column) = (index * S::LANES, left + index * S::LANES);
-            let mut y = s.load(&x[offset..]);
-            if let Some(bias) = self.bias {
-                y = s.add(y, s.load(&bias[column..]));
-            }
-            if let Some(activation) = self.activation {
-                y = activate(s, y, activation);
-            }
-            if let Some(gate) = self.gate {
-                y = s.mul(y, s.load(&gate.row(row)[column..]));
-            }
-            if let Some(residual) = self.residual {
-                y = s.add(y, s.load(&residual.row(row)[column..]));
-            }
-            s.store(y, out);
+    pub(crate) fn apply<S: Simd>(&self, s: S, x: &mut [f32], row: usize, left: usize) {
+        if let Some(bias) = self.bias {
+            s.zip(
+                x,
+                &bias[left..],
+                #[inline(always)]
+                |x, bias| s.add(x, bias),
+            );
+        }
+        match self.activation {
+            // The commonest get loops of their own.
+            Some(Activation::Gelu) => s.map(
+                x,
+                #[inline(always)]
+                |x| activate(s, x, Activation::Gelu),
+            ),
+            Some(Activation::Relu) => s.map(
+                x,
+                #[inline(always)]
+                |x| activate(s, x, Activation::Relu),
+            ),
+            Some(other) => s.map(
+                x,
+                #[inline(always)]
+                |x| activate(s, x, other),
+            ),
+            None => {}
+        }
+        if let Some(gate) = self.gate {
+            s.zip(
+                x,
+                &gate.row(row)[left..],
+                #[inline(always)]
+                |x, gate| s.mul(x, gate),
+            );
+        }
+        if let Some(residual) = self.residual {
+            s.zip(
+                x,
+                &residual.row(row)[left..],
+                #[inline(always)]
+                |x, residual| s.add(x, residual),
+            );
         }
     }
 }

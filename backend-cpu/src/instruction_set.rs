@@ -2,35 +2,73 @@
 
 use std::fmt;
 
-/// A family of kernels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum InstructionSet {
+use latimer_engine_core::Error;
+
+use crate::simd::{self, Simd};
+
+/// Something to do with whichever instruction set is chosen.
+pub(crate) trait WithSimd {
+    type Output;
+
+    fn call<S: Simd>(self, s: S) -> Self::Output;
+}
+
+/// Defines [`InstructionSet`] from each one's name and proof, slowest first.
+macro_rules! sets {
+    ($($(#[doc = $doc:literal])+ $(#[cfg($condition:meta)])? $set:ident = $name:literal, $proof:expr;)+) => {
+        /// A family of kernels.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum InstructionSet {
+            $($(#[doc = $doc])+ $(#[cfg($condition)])? $set,)+
+        }
+
+        impl InstructionSet {
+            /// Every set of this architecture, slowest first, whether or not the processor has it.
+            pub const ALL: &[Self] = &[$($(#[cfg($condition)])? Self::$set,)+];
+
+            /// Calls `work` with this set, if the processor has it.
+            pub(crate) fn with<W: WithSimd>(self, work: W) -> Option<W::Output> {
+                match self {
+                    $($(#[cfg($condition)])? Self::$set => $proof.map(|s| work.call(s)),)+
+                }
+            }
+        }
+
+        impl fmt::Display for InstructionSet {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(match self {
+                    $($(#[cfg($condition)])? Self::$set => $name,)+
+                })
+            }
+        }
+    };
+}
+
+sets! {
     /// Plain Rust, vectorised by the compiler for whatever every processor of the target has.
-    Portable,
+    Portable = "portable", Some(simd::Portable);
     /// AVX2 with FMA and F16C.
     #[cfg(target_arch = "x86_64")]
-    Avx2,
+    Avx2 = "avx2", simd::Avx2::<false>::detect();
+    /// AVX2 with an 8-bit dot product.
+    #[cfg(target_arch = "x86_64")]
+    AvxVnni = "avx-vnni", simd::Avx2::<true>::detect();
     /// AVX-512 F, BW, DQ and VL.
     #[cfg(target_arch = "x86_64")]
-    Avx512,
+    Avx512 = "avx512", simd::Avx512::<false>::detect();
     /// AVX-512 with its 8-bit dot product.
     #[cfg(target_arch = "x86_64")]
-    Avx512Vnni,
+    Avx512Vnni = "avx512-vnni", simd::Avx512::<true>::detect();
+    /// Arm's vector instructions, as on a Raspberry Pi 4.
+    #[cfg(target_arch = "aarch64")]
+    Neon = "neon", simd::Neon::<false>::detect();
+    /// NEON with its 8-bit dot product, as on a Raspberry Pi 5.
+    #[cfg(target_arch = "aarch64")]
+    NeonDot = "neon-dot", simd::Neon::<true>::detect();
 }
 
 impl InstructionSet {
-    /// Every set of this architecture, slowest first, whether or not the processor has it.
-    pub const ALL: &[Self] = &[
-        Self::Portable,
-        #[cfg(target_arch = "x86_64")]
-        Self::Avx2,
-        #[cfg(target_arch = "x86_64")]
-        Self::Avx512,
-        #[cfg(target_arch = "x86_64")]
-        Self::Avx512Vnni,
-    ];
-
     /// The fastest set that this processor has.
     pub fn best() -> Self {
         Self::ALL.iter().copied().rfind(|set| set.is_available()).unwrap_or(Self::Portable)
@@ -38,28 +76,16 @@ impl InstructionSet {
 
     /// Whether this processor has the set.
     pub fn is_available(self) -> bool {
-        match self {
-            Self::Portable => true,
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => crate::simd::Avx2::detect().is_some(),
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx512 => crate::simd::Avx512::<false>::detect().is_some(),
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx512Vnni => crate::simd::Avx512::<true>::detect().is_some(),
-        }
-    }
-}
+        struct Nothing;
+        impl WithSimd for Nothing {
+            type Output = ();
 
-impl fmt::Display for InstructionSet {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Portable => "portable",
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => "avx2",
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx512 => "avx512",
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx512Vnni => "avx512-vnni",
-        })
+            fn call<S: Simd>(self, _: S) {}
+        }
+        self.with(Nothing).is_some()
+    }
+
+    pub(crate) fn absence(self) -> Error {
+        Error::Unavailable(format!("this processor lacks {self}"))
     }
 }

@@ -2,13 +2,15 @@
 //!
 //! Every kernel is written once over the vector operations in `simd`, and the instruction set is
 //! chosen at run time. No sum's order depends on the other rows of a batch or on the number of
-//! threads, so neither changes a result by a single bit.
+//! threads, so neither changes a result by a single bit. Only a `library` in `float32` rounds otherwise.
 
 mod attention;
 mod backend;
 mod buffer;
 mod epilogue;
 mod instruction_set;
+mod library;
+mod limits;
 mod norm;
 mod product;
 mod rows;
@@ -26,45 +28,41 @@ use latimer_engine_core::backend::{Backend, ComputeType};
 use latimer_engine_core::{Error, Result};
 
 pub use instruction_set::InstructionSet;
+pub use library::Gemm;
+pub use limits::Limits;
 
 use backend::Cpu;
+use instruction_set::WithSimd;
 use simd::Simd;
 
-/// Opens the CPU with `threads` threads, the calling one included.
-pub fn open(
-    set: InstructionSet,
-    compute_type: ComputeType,
-    threads: NonZeroUsize,
-) -> Result<Box<dyn Backend>> {
-    match set {
-        InstructionSet::Portable => open_with(Some(simd::Portable), set, compute_type, threads),
-        #[cfg(target_arch = "x86_64")]
-        InstructionSet::Avx2 => open_with(simd::Avx2::detect(), set, compute_type, threads),
-        #[cfg(target_arch = "x86_64")]
-        InstructionSet::Avx512 => {
-            open_with(simd::Avx512::<false>::detect(), set, compute_type, threads)
-        }
-        #[cfg(target_arch = "x86_64")]
-        InstructionSet::Avx512Vnni => {
-            open_with(simd::Avx512::<true>::detect(), set, compute_type, threads)
-        }
-    }
+/// How to drive the CPU.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// The kernels.
+    pub set: InstructionSet,
+    /// What runs large products.
+    pub gemm: Gemm,
+    /// `Float32` or `Int8`.
+    pub compute_type: ComputeType,
+    /// The threads, the calling one included.
+    pub threads: NonZeroUsize,
 }
 
-fn open_with<S: Simd>(
-    simd: Option<S>,
-    set: InstructionSet,
-    compute_type: ComputeType,
-    threads: NonZeroUsize,
-) -> Result<Box<dyn Backend>> {
-    let simd = simd.ok_or_else(|| Error::Unavailable(format!("this processor lacks {set}")))?;
-    match compute_type {
-        ComputeType::Float32 => Ok(Box::new(Cpu::<S, f32>::new(simd, set, compute_type, threads)?)),
-        ComputeType::Int8 => {
-            Ok(Box::new(Cpu::<S, half::f16>::new(simd, set, compute_type, threads)?))
+/// Opens the CPU.
+pub fn open(settings: Settings) -> Result<Box<dyn Backend>> {
+    settings.set.with(settings).ok_or_else(|| settings.set.absence())?
+}
+
+impl WithSimd for Settings {
+    type Output = Result<Box<dyn Backend>>;
+
+    fn call<S: Simd>(self, s: S) -> Self::Output {
+        match self.compute_type {
+            ComputeType::Float32 => Ok(Box::new(Cpu::<S, f32>::new(s, self)?)),
+            ComputeType::Int8 => Ok(Box::new(Cpu::<S, half::f16>::new(s, self)?)),
+            other => Err(Error::Unavailable(format!(
+                "the CPU does not compute in {other}; use int8 or float32"
+            ))),
         }
-        ComputeType::Float16 => Err(Error::Unavailable(format!(
-            "the CPU does not compute in {compute_type}; use int8 or float32"
-        ))),
     }
 }

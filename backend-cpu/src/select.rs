@@ -118,9 +118,17 @@ impl Softmax {
 fn best<S: Simd>(s: S, scores: &[f32], count: usize) -> Vec<(TokenId, f32)> {
     let mut best: Vec<(TokenId, f32)> = Vec::with_capacity(count.min(scores.len()) + 1);
     let mut bar = if count == 0 { f32::INFINITY } else { f32::NEG_INFINITY };
-    for (first, scores) in (0..).step_by(S::LANES).zip(scores.chunks(S::LANES)) {
-        if !s.any_greater(s.load_or(scores, f32::NEG_INFINITY), s.splat(bar)) {
-            continue;
+    // Few parts hold a contender, and one test rules out each of the rest.
+    let len = 8 * S::LANES;
+    for (first, scores) in (0..).step_by(len).zip(scores.chunks(len)) {
+        if scores.len() == len {
+            let mut most = s.splat(bar);
+            for v in 0..len / S::LANES {
+                most = s.max(s.load(&scores[v * S::LANES..]), most);
+            }
+            if !s.any_greater(most, s.splat(bar)) {
+                continue;
+            }
         }
         for (token, &score) in (first..).map(TokenId).zip(scores) {
             if score > bar {

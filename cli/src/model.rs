@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use indicatif::ProgressBar;
-use latimer::{Blas, ComputeType, Convolution, Device, Download, LoadOptions};
+use latimer::{Blas, ComputeType, Convolution, CpuGemm, Device, Download, LoadOptions};
 
 use crate::terminal;
 
@@ -32,6 +32,10 @@ pub(crate) struct LoadArguments {
     /// Threads to use on a CPU [default: one for each processor]
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
+
+    /// What runs a CPU's large matrix products: auto, builtin, or in a build that has them, mkl or onednn
+    #[arg(long, value_name = "WHICH", default_value_t)]
+    cpu_gemm: CpuGemm,
 }
 
 impl LoadArguments {
@@ -49,6 +53,7 @@ impl LoadArguments {
             .blas(self.blas)
             .convolution(self.conv)
             .threads(threads)
+            .cpu_gemm(self.cpu_gemm)
             .on_download(download_bar())
     }
 }

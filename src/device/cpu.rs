@@ -2,10 +2,10 @@
 
 use std::num::NonZeroUsize;
 
-use latimer_backend_cpu::InstructionSet;
+use latimer_backend_cpu::{Gemm, InstructionSet, Settings};
 use latimer_engine_core::backend::{Backend, ComputeType};
 
-use crate::{Blas, Convolution, Error, ErrorKind, LoadOptions, Result};
+use crate::{Blas, Convolution, CpuGemm, Error, ErrorKind, LoadOptions, Result};
 
 const MAX_THREADS: usize = 1024;
 /// Names an instruction set to use in place of the best.
@@ -24,7 +24,13 @@ pub(super) fn open(options: &LoadOptions, compute_type: ComputeType) -> Result<B
         Some(threads) => threads,
         None => std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
     };
-    latimer_backend_cpu::open(instruction_set()?, compute_type, threads).map_err(Error::engine)
+    let gemm = match options.cpu_gemm {
+        CpuGemm::Auto | CpuGemm::Builtin => Gemm::Builtin,
+        CpuGemm::Mkl => Gemm::Mkl,
+        CpuGemm::OneDnn => Gemm::OneDnn,
+    };
+    latimer_backend_cpu::open(Settings { set: instruction_set()?, gemm, compute_type, threads })
+        .map_err(Error::engine)
 }
 
 /// Those that this processor has, slowest first.

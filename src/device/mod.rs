@@ -3,6 +3,7 @@
 mod choices;
 #[cfg(feature = "cpu")]
 mod cpu;
+mod gemm;
 #[cfg(any(feature = "cuda", feature = "hip"))]
 mod gpu;
 mod replicas;
@@ -11,6 +12,7 @@ use latimer_engine_core::backend::Backend;
 use latimer_models_transformer::Transformer;
 
 pub use choices::{Blas, ComputeType, Convolution, Device};
+pub use gemm::CpuGemm;
 pub(crate) use replicas::Replicas;
 
 use crate::doctor::{Driver, Processor};
@@ -27,6 +29,9 @@ pub(crate) fn open(
     let on = |device| Ok((device, open_each(device, options, model)?));
     if options.device != Device::Auto {
         return on(options.device);
+    }
+    if options.concerns_cpu() {
+        return on(Device::Cpu);
     }
     let mut reasons = Vec::new();
     for device in GPUS {
@@ -61,6 +66,9 @@ fn open_each(
             Err(unavailable(&format!("there is no CPU with index {index}")))
         }
         (Device::Cpu, _) => cpu::open(options, compute_type),
+        _ if options.concerns_cpu() => {
+            Err(Error::new(ErrorKind::InvalidOption, "MKL and oneDNN run on the CPU, not on a GPU"))
+        }
         _ => gpu::open(device, index, options, compute_type),
     };
     match &options.device_indices[..] {

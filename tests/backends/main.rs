@@ -10,7 +10,7 @@ mod whisper;
 use std::num::NonZeroUsize;
 
 use amd::Rig;
-use latimer_backend_cpu::InstructionSet;
+use latimer_backend_cpu::{Gemm, InstructionSet, Settings};
 use latimer_engine_core::backend::{Backend, ComputeType};
 use latimer_engine_core::reference::Reference;
 use latimer_engine_core::{Error, Result, conformance};
@@ -62,7 +62,13 @@ impl Target {
         match self.processor {
             Processor::Reference => Ok(Box::new(Reference::new(self.compute_type))),
             Processor::Cpu(set) => {
-                latimer_backend_cpu::open(set, self.compute_type, NonZeroUsize::new(3).unwrap())
+                let (compute_type, threads) = (self.compute_type, NonZeroUsize::new(3).unwrap());
+                latimer_backend_cpu::open(Settings {
+                    set,
+                    gemm: Gemm::Builtin,
+                    compute_type,
+                    threads,
+                })
             }
             Processor::Cuda => latimer_backend_hip::open(
                 latimer_backend_hip::Vendor::Nvidia,

@@ -1,6 +1,6 @@
 //! Attention that never holds a whole matrix of scores.
 //!
-//! A task is one head of a [`Band`] of queries. It passes over the keys a block at a time, keeping
+//! A task is one head of a few [`Band`]s of queries. Each passes over the keys a block at a time, keeping
 //! for each query its largest score so far, the sum of its weights and the weighted sum of values,
 //! and rescaling the last two when the first rises. Blocks start at fixed keys, so a query's result
 //! does not depend on which others share its band.
@@ -8,6 +8,7 @@
 mod packed;
 mod paged;
 mod term;
+mod wide;
 
 use std::f32::consts::LOG2_E;
 use std::ops::Range;
@@ -17,6 +18,7 @@ use latimer_engine_core::graph::Attention;
 pub(crate) use packed::{Packed, pack, packed_head_len};
 pub(crate) use paged::{Paged, slot_len, write_slots};
 pub(crate) use term::Term;
+pub(crate) use wide::Wide;
 
 use crate::simd::math::{exp2, largest, log_sum_exp};
 use crate::simd::{MAX_LANES, MAX_VECTORS, Simd};
@@ -27,6 +29,8 @@ use crate::view::View;
 const QUERIES: usize = 48;
 /// The keys in a block: whole panels in every instruction set.
 const KEYS: usize = 256;
+/// Bands are gathered until a task has this many pairs of a query and a key.
+const TASK_PAIRS: usize = 768;
 /// Lower than any real score, yet safe to compute with.
 const FLOOR: f32 = -1e30;
 
@@ -98,18 +102,28 @@ impl Kernel<'_> {
         out: &mut [f32],
     ) -> Vec<f32> {
         let heads = self.attention.heads;
-        let cuts: Vec<usize> =
-            bands.iter().map(|band| band.rows.start).chain([self.q.rows()]).collect();
+        let (mut cuts, mut pairs) = (Vec::new(), TASK_PAIRS);
+        for band in bands {
+            if pairs >= TASK_PAIRS {
+                cuts.push(band.rows.start);
+                pairs = 0;
+            }
+            pairs += band.rows.len() * band.keys;
+        }
+        cuts.push(self.q.rows());
         crew.each_tile(out, heads.width(), &cuts, heads.dim, |mut tile, scratch| {
-            let (band, head) = (&bands[tile.band()], tile.cols().start / heads.dim);
-            s.enter(
-                #[inline(always)]
-                || self.attend(s, band, head, &mut tile, scratch),
-            );
-            if let Some(term) = self.term.filter(Term::has_values) {
-                let weights = self.weights(s, band, head, scratch);
-                for ((row, index), weights) in tile.rows().zip(band.first..).zip(weights.iter()) {
-                    term.add_values(s, index, weights, tile.row(row));
+            let (rows, head) = (tile.rows(), tile.cols().start / heads.dim);
+            let index = |row| bands.partition_point(|band| band.rows.start < row);
+            for band in &bands[index(rows.start)..index(rows.end)] {
+                s.enter(
+                    #[inline(always)]
+                    || self.attend(s, band, head, &mut tile, scratch),
+                );
+                if let Some(term) = self.term.filter(Term::has_values) {
+                    let (weights, rows) = (self.weights(s, band, head, scratch), band.rows.clone());
+                    for ((row, index), weights) in rows.zip(band.first..).zip(weights.iter()) {
+                        term.add_values(s, index, weights, tile.row(row));
+                    }
                 }
             }
         });
@@ -155,7 +169,7 @@ impl Kernel<'_> {
         }
 
         for ((row, sums), total) in
-            tile.rows().zip(sums.chunks_exact(stride)).zip(totals.chunks_exact(S::LANES))
+            band.rows.clone().zip(sums.chunks_exact(stride)).zip(totals.chunks_exact(S::LANES))
         {
             let factor = s.splat(s.sum_lanes(s.load(total)).recip());
             s.zip(

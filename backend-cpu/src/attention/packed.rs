@@ -10,7 +10,7 @@ use latimer_engine_core::graph::Heads;
 
 use super::{KEYS, Source};
 use crate::product::multiply;
-use crate::simd::{Element, Simd};
+use crate::simd::{Element, MAX_LANES, MAX_VECTORS, Simd};
 use crate::team::Crew;
 use crate::view::View;
 
@@ -38,32 +38,47 @@ pub(crate) fn pack<'a, S: Simd, E: Element>(
     heads: Heads,
     sequences: impl IntoIterator<Item = (View<'a>, View<'a>, &'a mut [E])>,
 ) {
+    // A task packs the same few panels of keys for every head, so that it reads whole rows.
+    let (depth, share) = (heads.dim.div_ceil(S::PANEL), MAX_VECTORS * MAX_LANES);
     let tasks = sequences.into_iter().flat_map(|(k, v, out)| {
-        let heads_out = out.chunks_exact_mut(packed_head_len::<S>(k.rows(), heads.dim)).enumerate();
-        heads_out.map(move |(head, out)| {
-            (k.slice_cols(heads.columns(head)), v.slice_cols(heads.columns(head)), out)
+        let mut places = Vec::new();
+        for head in out.chunks_exact_mut(packed_head_len::<S>(k.rows(), heads.dim)) {
+            let (keys, values) = head.split_at_mut(keys_len::<S>(k.rows(), heads.dim));
+            places.push(keys.chunks_mut(share * heads.dim));
+            let panels = values.chunks_exact_mut(k.rows() * S::PANEL);
+            places.extend(panels.map(|panel| panel.chunks_mut(share * S::PANEL)));
+        }
+        (0..k.rows()).step_by(share).map(move |top| {
+            let rows = top..k.rows().min(top + share);
+            let places: Vec<&mut [E]> = places.iter_mut().filter_map(Iterator::next).collect();
+            (k.slice_rows(rows.clone()), v.slice_rows(rows), places)
         })
     });
-    crew.each_item(tasks, |(k, v, out), scratch| {
+    crew.each_item(tasks, |(k, v, mut places), scratch| {
         let [transposed] = scratch.split([S::PANEL * heads.dim]);
-        let (keys, values) = out.split_at_mut(keys_len::<S>(k.rows(), heads.dim));
         s.enter(
             #[inline(always)]
             || {
-                transposed.fill(0.0);
-                for (panel, keys) in keys.chunks_exact_mut(transposed.len()).enumerate() {
-                    for (column, key) in (panel * S::PANEL..k.rows()).take(S::PANEL).enumerate() {
-                        transposed
-                            .chunks_exact_mut(S::PANEL)
-                            .zip(k.row(key))
-                            .for_each(|(row, &x)| row[column] = x);
+                for (index, value) in v.iter().enumerate() {
+                    s.prefetch_all(k.row(index));
+                    for (places, value) in places.chunks_mut(1 + depth).zip(value.chunks(heads.dim))
+                    {
+                        for (panel, part) in places[1..].iter_mut().zip(value.chunks(S::PANEL)) {
+                            E::store_all(s, part, &mut panel[index * S::PANEL..]);
+                        }
                     }
-                    E::store_all(s, transposed, keys);
                 }
-                for (panel, values) in values.chunks_exact_mut(v.rows() * S::PANEL).enumerate() {
-                    let v = v.slice_cols(panel * S::PANEL..heads.dim.min((panel + 1) * S::PANEL));
-                    for (values, value) in values.chunks_exact_mut(S::PANEL).zip(v.iter()) {
-                        E::store_all(s, value, values);
+                transposed.fill(0.0);
+                for (head, keys) in places.iter_mut().step_by(1 + depth).enumerate() {
+                    let mut rows = k.slice_cols(heads.columns(head)).iter();
+                    for panel in keys.chunks_exact_mut(transposed.len()) {
+                        for (column, key) in (0..S::PANEL).zip(&mut rows) {
+                            transposed
+                                .chunks_exact_mut(S::PANEL)
+                                .zip(key)
+                                .for_each(|(row, &x)| row[column] = x);
+                        }
+                        E::store_all(s, transposed, panel);
                     }
                 }
             },

@@ -8,7 +8,13 @@ use latimer_engine_core::graph::Heads;
 
 use super::{KEYS, Source};
 use crate::simd::{Element, MAX_LANES, MAX_VECTORS, Simd};
+use crate::team::Crew;
 use crate::view::View;
+
+/// How many keys ahead of a kernel they are fetched.
+const AHEAD: usize = 8;
+/// The least that a task writes.
+const TASK_ENTRIES: usize = 64;
 
 /// One layer of the pool, as one sequence sees it.
 #[derive(Clone, Copy)]
@@ -26,36 +32,62 @@ pub(crate) fn slot_len(dim: usize) -> usize {
 /// Writes the rows of `k` and `v` to `slots` of one layer.
 pub(crate) fn write_slots<S: Simd, E: Element>(
     s: S,
-    k: View<'_>,
-    v: View<'_>,
+    crew: &mut Crew<'_>,
+    [k, v]: [View<'_>; 2],
     heads: Heads,
     slots: &[u32],
     layer: &mut [E],
 ) {
-    let len = slot_len(heads.dim);
-    s.enter(
-        #[inline(always)]
-        || {
-            for (head, entries) in layer.chunks_exact_mut(layer.len() / heads.count).enumerate() {
-                for (row, &slot) in slots.iter().enumerate() {
-                    let (key, value) = entries[slot as usize * len..][..len].split_at_mut(len / 2);
-                    E::store_all(s, &k.row(row)[heads.columns(head)], key);
-                    E::store_all(s, &v.row(row)[heads.columns(head)], value);
+    let (len, head_len) = (slot_len(heads.dim), layer.len() / heads.count);
+    let share = TASK_ENTRIES.div_ceil(slots.len());
+    crew.each_item(layer.chunks_mut(share * head_len).enumerate(), |(task, entries), _| {
+        s.enter(
+            #[inline(always)]
+            || {
+                for (head, entries) in (task * share..).zip(entries.chunks_exact_mut(head_len)) {
+                    for (row, &slot) in slots.iter().enumerate() {
+                        if let Some(&later) = slots.get(row + AHEAD) {
+                            s.prefetch_all(&entries[later as usize * len..][..len]);
+                        }
+                        let (key, value) =
+                            entries[slot as usize * len..][..len].split_at_mut(len / 2);
+                        E::store_all(s, &k.row(row)[heads.columns(head)], key);
+                        E::store_all(s, &v.row(row)[heads.columns(head)], value);
+                    }
                 }
-            }
-        },
-    );
+            },
+        );
+    });
+}
+
+/// One head of one layer.
+#[derive(Clone, Copy)]
+struct Entries<'a, E> {
+    all: &'a [E],
+    /// The elements of a key, and of a value.
+    width: usize,
 }
 
 impl<'a, E> Paged<'a, E> {
-    /// One head's key and value at each of `keys`.
+    /// Calls `kernel` with a head's entries: at the usual width in a copy that has it as a constant.
     #[inline(always)]
-    fn entries(self, head: usize, keys: Range<usize>) -> impl Iterator<Item = (&'a [E], &'a [E])> {
-        let len = slot_len(self.heads.dim);
-        let entries = &self.layer[self.layer.len() / self.heads.count * head..];
-        self.slots[keys]
-            .iter()
-            .map(move |&slot| entries[slot as usize * len..][..len].split_at(len / 2))
+    fn with_head<S: Simd>(self, s: S, head: usize, mut kernel: impl FnMut(Entries<'a, E>)) {
+        let all = &self.layer[self.layer.len() / self.heads.count * head..];
+        s.enter(
+            #[inline(always)]
+            || match slot_len(self.heads.dim) / 2 {
+                64 => kernel(Entries { all, width: 64 }),
+                width => kernel(Entries { all, width }),
+            },
+        );
+    }
+}
+
+impl<'a, E> Entries<'a, E> {
+    /// The key and then the value.
+    #[inline(always)]
+    fn at(self, slot: u32) -> &'a [E] {
+        &self.all[slot as usize * 2 * self.width..][..2 * self.width]
     }
 }
 
@@ -68,16 +100,25 @@ impl<E: Element> Source for Paged<'_, E> {
         keys: Range<usize>,
         scores: &mut [f32],
     ) {
-        s.enter(
+        let slots = &self.slots[keys];
+        self.with_head(
+            s,
+            head,
             #[inline(always)]
-            || {
+            |entries| {
+                // Slots are scattered, so the processor cannot foresee them.
+                for &slot in slots.iter().take(AHEAD) {
+                    s.prefetch_all(entries.at(slot));
+                }
                 for (query, scores) in queries.iter().zip(scores.chunks_exact_mut(KEYS)) {
-                    for ((key, _), score) in self.entries(head, keys.clone()).zip(scores) {
-                        let mut sum = s.splat(0.0);
-                        for (query, key) in
-                            query.chunks_exact(S::LANES).zip(key.chunks_exact(S::LANES))
-                        {
-                            sum = s.mul_add(s.load(query), E::load(s, key), sum);
+                    let query = &query[..entries.width];
+                    for (index, score) in scores[..slots.len()].iter_mut().enumerate() {
+                        if let Some(&later) = slots.get(index + AHEAD) {
+                            s.prefetch_all(entries.at(later));
+                        }
+                        let (key, mut sum) = (entries.at(slots[index]), s.splat(0.0));
+                        for at in (0..entries.width / S::LANES).map(|v| v * S::LANES) {
+                            sum = s.mul_add(s.load(&query[at..]), E::load(s, &key[at..]), sum);
                         }
                         *score = s.sum_lanes(sum);
                     }
@@ -96,28 +137,30 @@ impl<E: Element> Source for Paged<'_, E> {
         stride: usize,
     ) {
         // Several vectors at a time, so that one sum's latency hides behind the others.
-        let (width, step) = (slot_len(self.heads.dim) / 2, MAX_VECTORS * S::LANES);
-        s.enter(
+        let (slots, step) = (&self.slots[keys], MAX_VECTORS * S::LANES);
+        self.with_head(
+            s,
+            head,
             #[inline(always)]
-            || {
+            |entries| {
                 for (weights, sums) in weights.iter().zip(sums.chunks_exact_mut(stride)) {
-                    for (left, sums) in (0..width).step_by(step).zip(sums.chunks_exact_mut(step)) {
-                        let mut vectors = [s.splat(0.0); MAX_VECTORS];
-                        for (vector, sums) in vectors.iter_mut().zip(sums.chunks_exact(S::LANES)) {
-                            *vector = s.load(sums);
+                    for left in (0..entries.width.div_ceil(step)).map(|part| part * step) {
+                        let (sums, mut vectors) =
+                            (&mut sums[left..][..step], [s.splat(0.0); MAX_VECTORS]);
+                        for (v, vector) in vectors.iter_mut().enumerate() {
+                            *vector = s.load(&sums[v * S::LANES..]);
                         }
-                        for ((_, value), &weight) in self.entries(head, keys.clone()).zip(weights) {
+                        for (&slot, &weight) in slots.iter().zip(weights) {
+                            let value = &entries.at(slot)[entries.width + left..];
                             for (v, vector) in vectors.iter_mut().enumerate() {
-                                if let Some(value) =
-                                    value.get(left + v * S::LANES..left + (v + 1) * S::LANES)
-                                {
+                                if let Some(value) = value.get(v * S::LANES..(v + 1) * S::LANES) {
                                     *vector =
                                         s.mul_add(s.splat(weight), E::load(s, value), *vector);
                                 }
                             }
                         }
-                        for (&vector, sums) in vectors.iter().zip(sums.chunks_exact_mut(S::LANES)) {
-                            s.store(vector, sums);
+                        for (v, &vector) in vectors.iter().enumerate() {
+                            s.store(vector, &mut sums[v * S::LANES..]);
                         }
                     }
                 }

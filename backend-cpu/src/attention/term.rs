@@ -28,25 +28,36 @@ impl Term<'_> {
         first_key: usize,
         scores: &mut [f32],
     ) {
-        let scores = (first_key..).zip(scores);
         s.enter(
             #[inline(always)]
             || match self {
                 Self::Alibi { slopes } => {
-                    scores.for_each(|(key, score)| {
+                    (first_key..).zip(scores).for_each(|(key, score)| {
                         *score -= slopes[head] * index.abs_diff(key) as f32
                     });
                 }
                 Self::Bias { table, zero } => {
                     let biases = table.row(head);
-                    scores.for_each(|(key, score)| {
-                        *score += biases[PositionTerm::entry(index, key, zero, biases.len())]
-                    });
+                    let entry = |key| PositionTerm::entry(index, key, zero, biases.len());
+                    let (first, count) = (entry(first_key), scores.len());
+                    // Unless they pass an end of the table, adjacent keys have adjacent entries.
+                    if count > 0 && entry(first_key + count - 1) == first + count - 1 {
+                        s.zip(
+                            scores,
+                            &biases[first..],
+                            #[inline(always)]
+                            |score, bias| s.add(score, bias),
+                        );
+                    } else {
+                        (first_key..)
+                            .zip(scores)
+                            .for_each(|(key, score)| *score += biases[entry(key)]);
+                    }
                 }
                 Self::Shaw { keys, zero, .. } => {
                     // All distant keys share an entry, and so a product.
                     let (mut known, mut product) = (None, 0.0);
-                    for (key, score) in scores {
+                    for (key, score) in (first_key..).zip(scores) {
                         let entry = PositionTerm::entry(index, key, zero, keys.rows());
                         if known.replace(entry) != Some(entry) {
                             let mut sum = s.splat(0.0);

@@ -1,11 +1,12 @@
 //! Products in `f32`. A panel is laid out `[input][output]`.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use latimer_engine_core::Result;
 use latimer_engine_core::tensor::Tensor;
 
-use super::{each_input, rows_of, with_rows};
+use super::{Sums, each_input, with_rows};
 use crate::buffer::Buffer;
 use crate::simd::{Element, MAX_VECTORS, Simd};
 use crate::team::Crew;
@@ -52,12 +53,14 @@ impl<S: Simd> FloatPanels<S> {
         out.iter_mut().zip(panel).for_each(|(out, values)| *out = values[output % S::PANEL]);
     }
 
-    /// Writes the product of `x` and one panel to `sums`.
-    pub(super) fn multiply(&self, s: S, x: View<'_>, panel: usize, sums: &mut [f32]) {
+    /// Writes the product of `x` and some `panels` to `sums`.
+    pub(super) fn multiply(&self, s: S, x: View<'_>, panels: Range<usize>, sums: Sums<'_>) {
         let depth = BLOCK_BYTES / size_of::<f32>() / S::PANEL;
-        for (index, block) in self.panel(panel).chunks(depth * S::PANEL).enumerate() {
-            let x = x.slice_cols(index * depth..self.inputs.min((index + 1) * depth));
-            multiply(s, x, block, sums, S::PANEL, index > 0);
+        for (left, panel) in (0..).step_by(S::PANEL).zip(panels) {
+            for (index, block) in self.panel(panel).chunks(depth * S::PANEL).enumerate() {
+                let x = x.slice_cols(index * depth..self.inputs.min((index + 1) * depth));
+                multiply(s, x, block, &mut sums.values[left..], sums.stride, index > 0);
+            }
         }
     }
 
@@ -100,7 +103,7 @@ fn tile<S: Simd, E: Element, const ROWS: usize>(
     accumulate: bool,
     first: bool,
 ) {
-    let rows = rows_of::<_, ROWS>(x);
+    let rows = rows_of::<ROWS>(x);
     let mut tile = [[s.splat(0.0); MAX_VECTORS]; ROWS];
     if accumulate {
         for row in 0..ROWS {
@@ -135,4 +138,11 @@ fn tile<S: Simd, E: Element, const ROWS: usize>(
             s.store(tile[row][v], &mut sums[v * S::LANES..]);
         }
     }
+}
+
+/// Where each of a register tile's rows starts.
+#[inline(always)]
+fn rows_of<const ROWS: usize>(x: View<'_>) -> [*const f32; ROWS] {
+    // If the compiler sees that they are evenly spaced, it adds up the stride anew for each input.
+    std::hint::black_box(std::array::from_fn(|row| x.row(row).as_ptr()))
 }

@@ -1,16 +1,18 @@
 //! Exact products of 8-bit integers. A panel is laid out `[quad of inputs][output][4]`.
 //!
-//! The instructions multiply unsigned by signed bytes, so weights are raised by 128, and each sum
-//! starts 128 times its inputs lower.
+//! x86's instructions multiply unsigned by signed bytes, so there weights are raised by 128, and each
+//! sum starts 128 times its inputs lower.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use latimer_engine_core::Result;
 use latimer_engine_core::tensor::Tensor;
 
-use super::quantiser::{Quantised, Row};
-use super::{each_input, rows_of, with_rows};
+use super::quantiser::Quantised;
+use super::stripe::{Excess, MAX_ROWS, Stripe};
+use super::{Sums, each_input, with_rows};
 use crate::buffer::Buffer;
 use crate::simd::{MAX_VECTORS, Simd};
 use crate::team::Crew;
@@ -47,7 +49,8 @@ impl<S: Simd> Int8Panels<S> {
                         for (levels, quad) in
                             levels.chunks_exact_mut(S::PANEL).zip(cast_slice::<_, u32>(row))
                         {
-                            levels[column] = (quad ^ 0x8080_8080).to_ne_bytes();
+                            levels[column] =
+                                (quad ^ u32::from_ne_bytes([S::RAISE; 4])).to_ne_bytes();
                         }
                     }
                 },
@@ -60,24 +63,40 @@ impl<S: Simd> Int8Panels<S> {
         self.outputs
     }
 
-    /// Unpacks the weights of one output.
-    pub(crate) fn read_row(&self, output: usize, out: &mut [f32]) {
+    /// The levels of one output, perhaps followed by zeros, and the value of one.
+    pub(crate) fn row(&self, output: usize) -> (impl Iterator<Item = i8>, f32) {
         let quads = self.levels(output / S::PANEL).chunks_exact(S::PANEL);
-        for (out, level) in out.iter_mut().zip(quads.flat_map(|quads| quads[output % S::PANEL])) {
-            *out = (f32::from(level) - 128.0) * self.steps[output];
-        }
+        let raised = quads.flat_map(move |quads| quads[output % S::PANEL]);
+        (raised.map(|level| (level ^ S::RAISE).cast_signed()), self.steps[output])
     }
 
-    /// Writes the product of `x` and one panel to `sums`.
-    pub(super) fn multiply(&self, s: S, x: Quantised<'_>, panel: usize, sums: &mut [f32]) {
-        let (levels, steps) = (self.levels(panel), &self.steps[panel * S::PANEL..][..S::PANEL]);
+    /// Unpacks the weights of one output.
+    pub(crate) fn read_row(&self, output: usize, out: &mut [f32]) {
+        let (levels, step) = self.row(output);
+        out.iter_mut().zip(levels).for_each(|(out, level)| *out = f32::from(level) * step);
+    }
+
+    /// Writes the product of some `rows` of `x` and some `panels` to `sums`.
+    pub(super) fn multiply(
+        &self,
+        s: S,
+        x: Quantised<'_>,
+        rows: Range<usize>,
+        panels: Range<usize>,
+        sums: Sums<'_>,
+    ) {
         s.enter(
             #[inline(always)]
             || {
-                for top in (0..x.rows.len()).step_by(S::INT_ROWS) {
-                    let x = x.slice_rows(top..x.rows.len().min(top + S::INT_ROWS));
-                    let sums = &mut sums[top * S::PANEL..];
-                    with_rows!(x.rows.len(), tile::<S>(s, x, levels, steps, sums, top == 0));
+                for (left, panel) in (0..).step_by(S::PANEL).zip(panels) {
+                    let (levels, steps) =
+                        (self.levels(panel), &self.steps[panel * S::PANEL..][..S::PANEL]);
+                    for (index, (count, quads, stripe)) in x.stripes::<S>(rows.clone()).enumerate()
+                    {
+                        let operands = Operands { quads, stripe, levels, first: index == 0 };
+                        let out = &mut sums.values[index * S::INT_ROWS * sums.stride + left..];
+                        with_rows!(count, tile::<S>(s, operands, steps, out, sums.stride));
+                    }
                 }
             },
         );
@@ -88,69 +107,116 @@ impl<S: Simd> Int8Panels<S> {
     }
 }
 
-/// One register tile. Only the `first` to read a panel has to fetch it.
+/// What one register tile reads.
+#[derive(Clone, Copy)]
+struct Operands<'a> {
+    quads: &'a [i32],
+    stripe: &'a Stripe,
+    levels: &'a [Quad],
+    /// Only the first tile to read a panel has to fetch it.
+    first: bool,
+}
+
+type Totals<S, const ROWS: usize> = [[<S as Simd>::Ints; MAX_VECTORS]; ROWS];
+
+/// Writes one register tile's results to rows of `out` that lie `stride` apart.
 #[inline(always)]
 fn tile<S: Simd, const ROWS: usize>(
     s: S,
-    x: Quantised<'_>,
-    levels: &[Quad],
+    operands: Operands<'_>,
     steps: &[f32],
-    sums: &mut [f32],
-    first: bool,
+    out: &mut [f32],
+    stride: usize,
 ) {
-    let mut origins = [[s.splat_int(0); MAX_VECTORS]; ROWS];
-    for (origin, row) in origins.iter_mut().zip(x.rows) {
-        *origin = start(s, row, levels);
+    let Operands { quads, stripe, levels, first } = operands;
+    assert!(ROWS <= S::INT_ROWS && quads.len() >= levels.len() / S::PANEL * S::INT_ROWS);
+    let (mut totals, mut quads) = (splat::<S, ROWS>(s, &stripe.origins), quads.as_ptr());
+    // There are no registers for these, and the compiler would keep two copies in memory.
+    let totals = if S::SATURATES { std::hint::black_box(&mut totals) } else { &mut totals };
+    if S::SATURATES && !stripe.runs.is_empty() {
+        let mut rest = levels;
+        for run in &stripe.runs {
+            let levels;
+            (levels, rest) = rest.split_at(run.quads * S::PANEL);
+            let mut short = splat::<S, ROWS>(s, &run.origins);
+            // SAFETY: runs divide the panel, for all of which the assertion found inputs.
+            unsafe { add::<S, ROWS, true>(s, &mut quads, levels, first, &mut short) };
+            for row in 0..ROWS {
+                for v in 0..S::VECTORS {
+                    totals[row][v] = s.widen(totals[row][v], short[row][v]);
+                }
+            }
+        }
+    } else {
+        let mut copy = splat::<S, ROWS>(s, &stripe.origins);
+        // SAFETY: the assertion found inputs for the whole panel.
+        unsafe { add::<S, ROWS, false>(s, &mut quads, levels, first, &mut copy) };
+        for row in 0..ROWS {
+            for v in 0..S::VECTORS {
+                totals[row][v] = copy[row][v];
+            }
+        }
     }
-    // That loop is not unrolled, which pins its array to memory. A copy can live in registers.
-    let mut tile = [[s.splat_int(0); MAX_VECTORS]; ROWS];
-    for row in 0..ROWS {
-        for v in 0..S::VECTORS {
-            tile[row][v] = origins[row][v];
+    if S::SATURATES {
+        for &Excess { quad, row, levels: inputs } in &stripe.excess {
+            let weights = load(s, &levels[quad * S::PANEL..][..S::PANEL]);
+            for v in 0..S::VECTORS {
+                totals[row][v] = s.dot(totals[row][v], weights[v], s.splat_int(inputs));
+            }
         }
     }
 
-    let rows = rows_of::<_, ROWS>(x.quads);
-    each_input(
-        s,
-        &levels[..x.quads.cols() * S::PANEL],
-        first,
-        #[inline(always)]
-        |quad, levels| {
-            let vectors = load(s, levels);
-            for row in 0..ROWS {
-                // SAFETY: the panel was cut to as many quads as a row has.
-                let x = s.splat_int(unsafe { *rows[row].add(quad) });
-                for v in 0..S::VECTORS {
-                    tile[row][v] = s.dot(tile[row][v], vectors[v], x);
-                }
-            }
-        },
-    );
-
-    let (inputs, sums) = (&x.rows[..ROWS], &mut sums[..ROWS * S::PANEL]);
     for row in 0..ROWS {
+        let out = &mut out[row * stride..][..S::PANEL];
         for v in 0..S::VECTORS {
-            let step = s.mul(s.splat(inputs[row].step), s.load(&steps[v * S::LANES..]));
-            s.store(
-                s.mul(s.to_floats(tile[row][v]), step),
-                &mut sums[row * S::PANEL + v * S::LANES..],
-            );
+            let step = s.mul(s.splat(stripe.steps[row]), s.load(&steps[v * S::LANES..]));
+            s.store(s.mul(s.to_floats(totals[row][v]), step), &mut out[v * S::LANES..]);
         }
     }
 }
 
-/// Where the sums of `row` start: at its origin, plus the products of its excess.
+/// Adds the products of `levels` and the next `quads` to `sums`, which may be `SHORT` ones.
+///
+/// # Safety
+///
+/// `quads` must have a stripe's inputs for each quad of `levels`, and the stripe at least `ROWS`.
 #[inline(always)]
-fn start<S: Simd>(s: S, row: &Row, levels: &[Quad]) -> [S::Ints; MAX_VECTORS] {
-    let mut sums = [s.splat_int(row.origin); MAX_VECTORS];
-    for &(quad, excess) in &row.excess {
-        let vectors = load(s, &levels[quad * S::PANEL..][..S::PANEL]);
-        for v in 0..S::VECTORS {
-            sums[v] = s.dot(sums[v], vectors[v], s.splat_int(excess));
-        }
+unsafe fn add<S: Simd, const ROWS: usize, const SHORT: bool>(
+    s: S,
+    quads: &mut *const i32,
+    levels: &[Quad],
+    prefetch: bool,
+    sums: &mut Totals<S, ROWS>,
+) {
+    each_input(
+        s,
+        levels,
+        prefetch,
+        #[inline(always)]
+        |_, levels| {
+            let weights = load(s, levels);
+            for (row, sums) in sums.iter_mut().enumerate() {
+                // SAFETY: the caller's promise.
+                let x = s.splat_int(unsafe { *quads.add(row) });
+                for v in 0..S::VECTORS {
+                    sums[v] = match SHORT {
+                        true => s.dot_short(sums[v], weights[v], x),
+                        false => s.dot(sums[v], weights[v], x),
+                    };
+                }
+            }
+            *quads = quads.wrapping_add(S::INT_ROWS);
+        },
+    );
+}
+
+#[inline(always)]
+fn splat<S: Simd, const ROWS: usize>(s: S, origins: &[i32; MAX_ROWS]) -> Totals<S, ROWS> {
+    let mut totals = [[s.splat_int(0); MAX_VECTORS]; ROWS];
+    for row in 0..ROWS {
+        totals[row][..S::VECTORS].fill(s.splat_int(origins[row]));
     }
-    sums
+    totals
 }
 
 /// One quad's weights for all the outputs of a panel.

@@ -8,6 +8,7 @@
 mod float;
 mod int8;
 mod quantiser;
+mod stripe;
 
 use std::ops::Range;
 
@@ -23,8 +24,15 @@ use crate::simd::Simd;
 use crate::team::{Crew, Tile, cuts};
 use crate::view::View;
 
-/// The rows of a task: whole register tiles in every instruction set.
-const BAND: usize = 90;
+/// Bands are multiples of this many rows: whole register tiles in every instruction set.
+const GRAIN: usize = 30;
+/// The most rows in a band, and the most bytes unless it is only one grain.
+const BAND_ROWS: usize = 150;
+const BAND_BYTES: usize = 256 << 10;
+/// The columns that the epilogue takes at a time: whole panels in every instruction set.
+const BLOCK: usize = 256;
+/// From one row of a block's sums to the next. The extra line spreads them over the cache's sets.
+const STRIDE: usize = BLOCK + 16;
 /// How far ahead of a kernel its panel is fetched from memory.
 const PREFETCH_BYTES: usize = 2048;
 
@@ -51,8 +59,9 @@ pub(crate) fn linear_float<S: Simd>(
     epilogue: &Epilogue<'_>,
     out: &mut [f32],
 ) {
-    linear(s, crew, epilogue, out, weight.outputs(), &|rows, panel, sums| {
-        weight.multiply(s, x.slice_rows(rows), panel, sums);
+    let band = band(x.rows(), 4 * x.cols());
+    linear(s, crew, epilogue, out, (band, weight.outputs()), &|rows, panels, sums| {
+        weight.multiply(s, x.slice_rows(rows), panels, sums);
     });
 }
 
@@ -65,30 +74,42 @@ pub(crate) fn linear_int8<S: Simd>(
     epilogue: &Epilogue<'_>,
     out: &mut [f32],
 ) -> Result<()> {
-    let x = quantiser.quantise(s, crew, x)?;
-    linear(s, crew, epilogue, out, weight.outputs(), &|rows, panel, sums| {
-        weight.multiply(s, x.slice_rows(rows), panel, sums);
+    let (band, x) = (band(x.rows(), x.cols()), quantiser.quantise(s, crew, x)?);
+    linear(s, crew, epilogue, out, (band, weight.outputs()), &|rows, panels, sums| {
+        weight.multiply(s, x, rows, panels, sums);
     });
     Ok(())
 }
 
-/// Writes the products of some rows with one panel, a panel's width to a row.
-type Product<'a> = dyn Fn(Range<usize>, usize, &mut [f32]) + Sync + 'a;
+/// The rows of a band, such that `rows` of `bytes` each fall into bands that are nearly equal.
+fn band(rows: usize, bytes: usize) -> usize {
+    let most = (BAND_BYTES / bytes / GRAIN * GRAIN).clamp(GRAIN, BAND_ROWS);
+    rows.div_ceil(rows.div_ceil(most)).next_multiple_of(GRAIN)
+}
+
+/// Where products go: the starts of rows that lie `stride` apart.
+struct Sums<'a> {
+    values: &'a mut [f32],
+    stride: usize,
+}
+
+/// Writes the products of some rows with some panels.
+type Product<'a> = dyn Fn(Range<usize>, Range<usize>, Sums<'_>) + Sync + 'a;
 
 fn linear<S: Simd>(
     s: S,
     crew: &mut Crew<'_>,
     epilogue: &Epilogue<'_>,
     out: &mut [f32],
-    width: usize,
+    (band, width): (usize, usize),
     product: &Product<'_>,
 ) {
-    let cuts: Vec<usize> = cuts(0..out.len() / width, BAND).collect();
+    let cuts: Vec<usize> = cuts(0..out.len() / width, band).collect();
     // Several tasks for each thread even out their speeds. Few rows must find them in the columns.
     let columns = (4 * crew.threads()).div_ceil(cuts.len() - 1);
-    let cols = width.div_ceil(columns).min(512).next_multiple_of(S::PANEL);
+    let cols = width.div_ceil(columns).min(2 * BLOCK).next_multiple_of(S::PANEL);
     crew.each_tile(out, width, &cuts, cols, |mut tile, scratch| {
-        let [sums] = scratch.split([BAND * S::PANEL]);
+        let [sums] = scratch.split([tile.rows().len() * STRIDE]);
         fill(s, &mut tile, sums, epilogue, product);
     });
 }
@@ -114,9 +135,10 @@ impl<S: Simd> Convolution<'_, S> {
         let width = self.filter.outputs();
         let (inputs, outputs) = (x.cols() / self.groups, width / self.groups);
         let depth = self.window.taps * inputs;
-        let cuts: Vec<usize> = cuts(rows.clone(), BAND).collect();
+        let cuts: Vec<usize> = cuts(rows.clone(), band(rows.len(), 4 * depth)).collect();
         crew.each_tile(out, width, &cuts, outputs, |mut tile, scratch| {
-            let [sums, unfolded] = scratch.split([BAND * S::PANEL, tile.rows().len() * depth]);
+            let [sums, unfolded] =
+                scratch.split([STRIDE, depth].map(|len| tile.rows().len() * len));
             let group = tile.cols().start / outputs;
             let x = x.slice_cols(group * inputs..(group + 1) * inputs);
             for (row, taps) in tile.rows().zip(unfolded.chunks_exact_mut(depth)) {
@@ -128,8 +150,8 @@ impl<S: Simd> Convolution<'_, S> {
                 }
             }
             let unfolded = View::new(unfolded, depth);
-            fill(s, &mut tile, sums, self.epilogue, &|_, panel, sums| {
-                self.filter.multiply(s, unfolded, panel, sums)
+            fill(s, &mut tile, sums, self.epilogue, &|_, panels, sums| {
+                self.filter.multiply(s, unfolded, panels, sums)
             });
         });
     }
@@ -144,28 +166,15 @@ fn fill<S: Simd>(
     product: &Product<'_>,
 ) {
     let (rows, cols) = (tile.rows(), tile.cols());
-    for panel in cols.start / S::PANEL..cols.end.div_ceil(S::PANEL) {
-        product(rows.clone(), panel, sums);
-        let left = panel * S::PANEL;
-        let shared = left.max(cols.start)..cols.end.min(left + S::PANEL);
-        s.enter(
-            #[inline(always)]
-            || {
-                for (row, sums) in rows.clone().zip(sums.chunks_exact(S::PANEL)) {
-                    let out =
-                        &mut tile.row(row)[shared.start - cols.start..shared.end - cols.start];
-                    epilogue.apply(s, &sums[shared.start - left..], row, shared.start, out);
-                }
-            },
+    for left in (cols.start / S::PANEL * S::PANEL..cols.end).step_by(BLOCK) {
+        let shared = left.max(cols.start)..cols.end.min(left + BLOCK);
+        product(
+            rows.clone(),
+            left / S::PANEL..shared.end.div_ceil(S::PANEL),
+            Sums { values: sums, stride: STRIDE },
         );
+        epilogue.finish(s, &mut sums[shared.start - left..], STRIDE, shared, tile);
     }
-}
-
-/// Where each of a register tile's rows starts.
-#[inline(always)]
-fn rows_of<T, const ROWS: usize>(x: View<'_, T>) -> [*const T; ROWS] {
-    // If the compiler sees that they are evenly spaced, it adds up the stride anew for each input.
-    std::hint::black_box(std::array::from_fn(|row| x.row(row).as_ptr()))
 }
 
 /// Calls `step` with the index of each input of `panel` and its weights, and if asked, fetches the

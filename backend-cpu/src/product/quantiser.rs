@@ -1,54 +1,37 @@
-//! Prepares the input of an 8-bit product.
-//!
-//! Without VNNI, the instructions saturate each pair of adjacent products to 16 bits. That cannot
-//! happen while the pair's inputs sum to at most 128 in magnitude, and few inputs come near their
-//! row's largest. From every other pair, one input is moved to a short list that the kernel adds
-//! separately. So sums are exact, at nearly the speed of a kernel that ignores the problem.
+//! Prepares the input of an 8-bit product, a [`Stripe`] of rows at a time.
 
 use std::ops::Range;
 
-use bytemuck::cast_slice_mut;
+use bytemuck::{cast_slice, cast_slice_mut};
 use latimer_engine_core::Result;
 use latimer_engine_core::tensor::quantise;
 
+use super::stripe::{MAX_ROWS, Stripe};
 use crate::buffer::Buffer;
 use crate::simd::Simd;
 use crate::team::Crew;
 use crate::view::View;
 
-/// The rows of a task.
-const BAND: usize = 32;
-/// The quads in a cache line.
-const LINE: usize = 16;
+/// About how many numbers a task quantises.
+const TASK: usize = 16 << 10;
 
 /// Holds the quantised input of one linear layer at a time.
 pub(crate) struct Quantiser {
     quads: Buffer<i32>,
-    rows: Vec<Row>,
+    stripes: Vec<Stripe>,
 }
 
 /// Quantised rows.
 #[derive(Clone, Copy)]
 pub(super) struct Quantised<'a> {
-    /// The levels, four to an element. Those past the end of a row are zero.
-    pub quads: View<'a, i32>,
-    pub rows: &'a [Row],
-}
-
-/// What a row has besides its levels.
-#[derive(Clone, Default)]
-pub(super) struct Row {
-    /// The value of one level.
-    pub step: f32,
-    /// Undoes the raising of the weights.
-    pub origin: i32,
-    /// The levels that were taken out, each with the index of its quad.
-    pub excess: Vec<(usize, i32)>,
+    /// For each stripe, its levels as `[quad of inputs][row][4]`, and then some slack.
+    quads: View<'a, i32>,
+    stripes: &'a [Stripe],
 }
 
 impl Quantiser {
     pub(crate) fn new() -> Result<Self> {
-        Ok(Self { quads: Buffer::zeroed(1 << 10)?, rows: Vec::new() })
+        Ok(Self { quads: Buffer::zeroed(1 << 10)?, stripes: Vec::new() })
     }
 
     pub(super) fn quantise<S: Simd>(
@@ -57,66 +40,67 @@ impl Quantiser {
         crew: &mut Crew<'_>,
         x: View<'_>,
     ) -> Result<Quantised<'_>> {
-        // An odd number of cache lines to a row spreads a tile's rows over the cache's sets.
-        let used = x.cols().div_ceil(4);
-        let stride = (used.div_ceil(LINE) | 1) * LINE;
-        let quads = self.quads.scratch(x.rows() * stride)?;
-        self.rows.resize(self.rows.len().max(x.rows()), Row::default());
-        let rows = &mut self.rows[..x.rows()];
+        let (count, depth) = (x.rows().div_ceil(S::INT_ROWS), x.cols().div_ceil(4));
+        let len = (depth * S::INT_ROWS + MAX_ROWS).next_multiple_of(16);
+        let quads = self.quads.scratch(count * len)?;
+        self.stripes.resize_with(self.stripes.len().max(count), Stripe::default);
+        let stripes = &mut self.stripes[..count];
 
-        let bands = quads.chunks_mut(BAND * stride).zip(rows.chunks_mut(BAND));
-        crew.each_item(bands.enumerate(), |(band, (quads, rows)), _| {
+        let share = TASK.div_ceil(4 * len);
+        let tasks = quads.chunks_mut(share * len).zip(stripes.chunks_mut(share));
+        crew.each_item(tasks.enumerate(), |(task, (quads, stripes)), scratch| {
+            let [levels] = scratch.split([S::INT_ROWS * depth]);
+            let tops = (task * share * S::INT_ROWS..).step_by(S::INT_ROWS);
             s.enter(
                 #[inline(always)]
                 || {
-                    for ((index, quads), row) in
-                        (band * BAND..).zip(quads.chunks_mut(stride)).zip(rows)
-                    {
-                        row.fill::<S>(x.row(index), &mut quads[..used.next_multiple_of(LINE)]);
+                    for ((top, quads), stripe) in tops.zip(quads.chunks_mut(len)).zip(stripes) {
+                        let x = x.slice_rows(top..x.rows().min(top + S::INT_ROWS));
+                        fill::<S>(x, cast_slice_mut(levels), quads, stripe);
                     }
                 },
             );
         });
-        Ok(Quantised { quads: View::new(quads, stride).slice_cols(0..used), rows })
+        Ok(Quantised { quads: View::new(quads, len), stripes })
     }
 }
 
-impl Row {
-    #[inline(always)]
-    fn fill<S: Simd>(&mut self, x: &[f32], quads: &mut [i32]) {
-        let (levels, padding) = cast_slice_mut::<_, i8>(quads).split_at_mut(x.len());
-        self.step = quantise(x, levels);
-        self.origin = levels
-            .iter()
-            .map(|&level| i32::from(level))
-            .fold(0, i32::wrapping_add)
-            .wrapping_mul(-128);
-        padding.fill(0);
-
-        self.excess.clear();
-        if !S::SATURATES {
-            return;
+/// Quantises the rows of `x` into those of `levels`, and interleaves them in `quads`.
+#[inline(always)]
+fn fill<S: Simd>(x: View<'_>, levels: &mut [i32], quads: &mut [i32], stripe: &mut Stripe) {
+    let depth = x.cols().div_ceil(4);
+    for (row, levels) in levels.chunks_exact_mut(depth).enumerate() {
+        if row >= x.rows() {
+            levels.fill(0);
+            continue;
         }
-        // A pair as one 16-bit lane, so that a whole line is searched in a few instructions.
-        let saturates = |pair: i16| ((pair << 8 >> 8) + (pair >> 8)).abs() > 128;
-        for (line, pairs) in cast_slice_mut::<_, [i16; 2 * LINE]>(quads).iter_mut().enumerate() {
-            if pairs.iter().fold(false, |any, &pair| any | saturates(pair)) {
-                for (index, pair) in
-                    pairs.iter_mut().enumerate().filter(|(_, pair)| saturates(**pair))
-                {
-                    let mut moved = [0; 2];
-                    moved[index % 2] = *pair & 0xFF;
-                    *pair &= !0xFF;
-                    self.excess.push((line * LINE + index / 2, bytemuck::cast(moved)));
-                }
-            }
+        levels[depth - 1] = 0;
+        stripe.steps[row] = quantise(x.row(row), cast_slice_mut(levels));
+        let sum = cast_slice::<_, i8>(levels).iter().map(|&level| i32::from(level));
+        stripe.origins[row] = sum.fold(0, i32::wrapping_add).wrapping_mul(-i32::from(S::RAISE));
+    }
+    let levels = &levels[..S::INT_ROWS * depth];
+    for (quad, quads) in quads[..S::INT_ROWS * depth].chunks_exact_mut(S::INT_ROWS).enumerate() {
+        for (row, place) in quads.iter_mut().enumerate() {
+            // SAFETY: `levels` was cut to that many rows of `depth` quads.
+            *place = unsafe { *levels.get_unchecked(row * depth + quad) };
         }
+    }
+    if S::SATURATES {
+        stripe.plan(&mut quads[..S::INT_ROWS * depth + MAX_ROWS], S::INT_ROWS);
     }
 }
 
-impl Quantised<'_> {
+impl<'a> Quantised<'a> {
+    /// The stripes of `rows`, which start with one: each one's rows, levels and plan.
     #[inline(always)]
-    pub(super) fn slice_rows(self, rows: Range<usize>) -> Self {
-        Self { quads: self.quads.slice_rows(rows.clone()), rows: &self.rows[rows] }
+    pub(super) fn stripes<S: Simd>(
+        self,
+        rows: Range<usize>,
+    ) -> impl Iterator<Item = (usize, &'a [i32], &'a Stripe)> {
+        rows.clone().step_by(S::INT_ROWS).map(move |top| {
+            let index = top / S::INT_ROWS;
+            (S::INT_ROWS.min(rows.end - top), self.quads.row(index), &self.stripes[index])
+        })
     }
 }

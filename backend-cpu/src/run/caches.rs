@@ -4,7 +4,7 @@ use latimer_engine_core::Result;
 use latimer_engine_core::graph::{Attention, Cache, Heads, Keys, Rope, Value};
 
 use super::{Operands, Run, rotate};
-use crate::attention::{Band, Kernel, Packed, Paged, pack, packed_head_len, write_slots};
+use crate::attention::{Band, Kernel, Packed, Paged, Wide, pack, packed_head_len, write_slots};
 use crate::simd::{Element, Simd};
 use crate::view::View;
 
@@ -24,16 +24,19 @@ impl<S: Simd, E: Element> Run<'_, '_, S, E> {
             rotate(self.crew, self.layout, operands, k, rope, rotated)?;
             keys = View::new(rotated, k.width);
         }
-        for (index, sequence) in self.batch.sequences.iter().enumerate() {
+        let sequences = self.batch.sequences.iter();
+        if cache == Cache::Pool {
+            let slots = sequences.flat_map(|sequence| &sequence.slots[sequence.position..]);
+            let slots: Vec<u32> = slots.copied().collect();
+            let layer = self.states.get_mut(self.batch.state(cache, 0)?)?.layer_mut(layer);
+            write_slots(self.s, self.crew, [keys, values], heads, &slots, layer);
+            return Ok(());
+        }
+        for index in 0..sequences.len() {
             let rows = self.layout.span(k.rows, index);
             let (k, v) = (keys.slice_rows(rows.clone()), values.slice_rows(rows));
             let layer = self.states.get_mut(self.batch.state(cache, index)?)?.layer_mut(layer);
-            match cache {
-                Cache::Pool => {
-                    write_slots(self.s, k, v, heads, &sequence.slots[sequence.position..], layer)
-                }
-                Cache::Memory => pack(self.s, self.crew, heads, [(k, v, layer)]),
-            }
+            pack(self.s, self.crew, heads, [(k, v, layer)]);
         }
         Ok(())
     }
@@ -52,6 +55,11 @@ impl<S: Simd, E: Element> Run<'_, '_, S, E> {
         let spans = (0..sequences.len()).map(|sequence| self.layout.span(q.rows, sequence));
 
         let exposed = match keys {
+            Keys::Inline { k, v } if Wide::suits(attention) => {
+                let [q, k, v] = [q, k, v].map(|value| operands.value(value));
+                let (wide, spans) = (Wide { q, k, v, attention }, Vec::from_iter(spans));
+                return wide.run(s, self.crew, &spans, &mut self.workspace.keys, out);
+            }
             Keys::Inline { k, v } => {
                 let len = |keys: usize| heads.count * packed_head_len::<S>(keys, heads.dim);
                 let packed =

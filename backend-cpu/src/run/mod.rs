@@ -2,6 +2,7 @@
 
 mod caches;
 mod operands;
+mod products;
 
 use latimer_engine_core::Result;
 use latimer_engine_core::backend::{Batch, Layout, Outputs, Registry, States};
@@ -9,27 +10,29 @@ use latimer_engine_core::graph::{Cache, Index, Node, NormKind, Op, Rope, Value};
 use latimer_engine_core::select::Selected;
 
 pub(crate) use operands::Operands;
-use operands::misloaded;
+use products::Product;
 
 use crate::buffer::Buffer;
-use crate::product::{Convolution, Quantiser, linear_float, linear_int8};
+use crate::library::{Gemm, Provider};
+use crate::product::Quantiser;
 use crate::rows;
 use crate::select::select;
 use crate::simd::{Element, Simd};
 use crate::state::State;
 use crate::team::Crew;
-use crate::weight::Loaded;
 
-/// Memory that an op needs only while it runs.
+/// What ops need besides their operands.
 pub(crate) struct Workspace {
     quantiser: Quantiser,
+    provider: Option<Provider>,
     /// Keys that are being rotated or packed.
     keys: Buffer<f32>,
 }
 
 impl Workspace {
-    pub(crate) fn new() -> Result<Self> {
-        Ok(Self { quantiser: Quantiser::new()?, keys: Buffer::zeroed(1 << 10)? })
+    pub(crate) fn new<S: Simd>(gemm: Gemm) -> Result<Self> {
+        let (quantiser, provider) = (Quantiser::new()?, Provider::new::<S>(gemm)?);
+        Ok(Self { quantiser, provider, keys: Buffer::zeroed(1 << 10)? })
     }
 }
 
@@ -92,39 +95,22 @@ impl<S: Simd, E: Element> Run<'_, '_, S, E> {
                         .for_each(|i| norm.columns(s, crew, x, layout.span(node.rows, i), out)),
                 }
             }
-            Op::Linear { x, weight, epilogue } => {
-                let (x, epilogue) = (operands.value(*x), &operands.epilogue(epilogue)?);
-                match operands.weight(weight)? {
-                    Loaded::Float(panels) => linear_float(s, crew, x, panels, epilogue, out),
-                    Loaded::Int8(panels) => linear_int8(
-                        s,
-                        crew,
-                        &mut self.workspace.quantiser,
-                        x,
-                        panels,
-                        epilogue,
-                        out,
-                    )?,
-                    Loaded::Table(_) => return Err(misloaded(weight)),
-                }
+            &Op::Linear { x, ref weight, ref epilogue } => {
+                let epilogue = &operands.epilogue(epilogue)?;
+                self.linear(Product { operands, x, weight, epilogue }, out)?;
             }
             &Op::Conv1d { x, ref weight, window, groups, ref epilogue } => {
-                let Loaded::Float(filter) = operands.weight(weight)? else {
-                    return Err(misloaded(weight));
-                };
-                let convolution =
-                    Convolution { filter, window, groups, epilogue: &operands.epilogue(epilogue)? };
-                for sequence in sequences {
-                    let input = operands.value(x).slice_rows(layout.span(x.rows, sequence));
-                    convolution.run(s, crew, input, layout.span(node.rows, sequence), out);
-                }
+                let product =
+                    Product { operands, x, weight, epilogue: &operands.epilogue(epilogue)? };
+                self.convolve(product, window, groups, node.rows, out)?;
             }
             Op::Pointwise { x, epilogue } => {
                 let (x, epilogue) = (operands.value(*x), operands.epilogue(epilogue)?);
                 crew.each_row(out, node.width, |row, out| {
+                    out.copy_from_slice(x.row(row));
                     s.enter(
                         #[inline(always)]
-                        || epilogue.apply(s, x.row(row), row, 0, out),
+                        || epilogue.apply(s, out, row, 0),
                     );
                 });
             }

@@ -6,15 +6,16 @@ use half::f16;
 
 use super::Simd;
 
-/// Proof of AVX2, FMA and F16C.
+/// Proof of AVX2, FMA and F16C, and of AVX-VNNI if the parameter says so.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Avx2(());
+pub(crate) struct Avx2<const VNNI: bool>(());
 
-impl Avx2 {
+impl<const VNNI: bool> Avx2<VNNI> {
     pub(crate) fn detect() -> Option<Self> {
         let present = is_x86_feature_detected!("avx2")
             && is_x86_feature_detected!("fma")
-            && is_x86_feature_detected!("f16c");
+            && is_x86_feature_detected!("f16c")
+            && (!VNNI || is_x86_feature_detected!("avxvnni"));
         present.then_some(Self(()))
     }
 
@@ -30,6 +31,11 @@ fn enter<R>(kernel: impl FnOnce() -> R) -> R {
     kernel()
 }
 
+#[target_feature(enable = "avx2,fma,f16c,avxvnni")]
+fn enter_with_vnni<R>(kernel: impl FnOnce() -> R) -> R {
+    kernel()
+}
+
 /// Combines the eight lanes of `$x` with the 128-bit instruction `$combine`.
 macro_rules! reduce {
     ($combine:ident, $x:expr) => {{
@@ -39,21 +45,23 @@ macro_rules! reduce {
     }};
 }
 
-impl Simd for Avx2 {
+impl<const VNNI: bool> Simd for Avx2<VNNI> {
     type Floats = __m256;
     type Ints = __m256i;
 
     const LANES: usize = 8;
     const VECTORS: usize = 2;
     const FLOAT_ROWS: usize = 6;
-    // `dot` needs two more registers than a multiply-add does.
-    const INT_ROWS: usize = 5;
-    const SATURATES: bool = true;
+    // Without VNNI, `dot` needs two more registers than a multiply-add does.
+    const INT_ROWS: usize = if VNNI { 6 } else { 5 };
+    const WIDE_ROWS: usize = 4;
+    const RAISE: u8 = 128;
+    const SATURATES: bool = !VNNI;
 
     #[inline(always)]
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R {
-        // SAFETY: `self` proves the function's features.
-        unsafe { enter(kernel) }
+        // SAFETY: `self` proves the features of the function that is called.
+        unsafe { if VNNI { enter_with_vnni(kernel) } else { enter(kernel) } }
     }
 
     #[inline(always)]
@@ -124,8 +132,17 @@ impl Simd for Avx2 {
 
         fn splat_int(x: i32) -> __m256i { _mm256_set1_epi32(x) }
         fn dot(sum: __m256i, unsigned: __m256i, signed: __m256i) -> __m256i {
+            if VNNI {
+                return _mm256_dpbusd_avx_epi32(sum, unsigned, signed);
+            }
             let pairs = _mm256_maddubs_epi16(unsigned, signed);
             _mm256_add_epi32(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)))
+        }
+        fn dot_short(sum: __m256i, weights: __m256i, inputs: __m256i) -> __m256i {
+            _mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, inputs))
+        }
+        fn widen(sum: __m256i, short: __m256i) -> __m256i {
+            _mm256_add_epi32(sum, _mm256_madd_epi16(short, _mm256_set1_epi16(1)))
         }
         fn to_floats(x: __m256i) -> __m256 { _mm256_cvtepi32_ps(x) }
     }

@@ -39,6 +39,8 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
     const VECTORS: usize = 4;
     const FLOAT_ROWS: usize = 6;
     const INT_ROWS: usize = 6;
+    const WIDE_ROWS: usize = 8;
+    const RAISE: u8 = 128;
     const SATURATES: bool = !VNNI;
 
     #[inline(always)]
@@ -118,6 +120,12 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
             }
             let pairs = _mm512_maddubs_epi16(unsigned, signed);
             _mm512_add_epi32(sum, _mm512_madd_epi16(pairs, _mm512_set1_epi16(1)))
+        }
+        fn dot_short(sum: __m512i, weights: __m512i, inputs: __m512i) -> __m512i {
+            _mm512_add_epi16(sum, _mm512_maddubs_epi16(weights, inputs))
+        }
+        fn widen(sum: __m512i, short: __m512i) -> __m512i {
+            _mm512_add_epi32(sum, _mm512_madd_epi16(short, _mm512_set1_epi16(1)))
         }
         fn to_floats(x: __m512i) -> __m512 { _mm512_cvtepi32_ps(x) }
     }

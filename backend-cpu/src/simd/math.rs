@@ -4,15 +4,25 @@ use std::f32::consts::LOG2_E;
 
 use super::Simd;
 
-/// Two to the power `x`, within 2e-7 of its value. Zero below -126.5; `x` must be below 128.
+/// Two to the power `x`, within 2e-7 of its value. Zero below -63.5; `x` must be below 128.
+///
+/// Smaller results would lead to subnormal numbers, on which some processors are a hundred times
+/// slower. So the exponent is made too low by 63, which runs it into zero, and the factor too high.
 #[inline(always)]
 pub(crate) fn exp2<S: Simd>(s: S, x: S::Floats) -> S::Floats {
-    /// Adding this rounds to a whole number, and leaves its biased exponent in the lowest bits.
-    const ROUNDER: f32 = 1.5 * (1 << 23) as f32 + 127.0;
-    const FRACTION: [f32; 6] =
-        [1.0, 0.693_146_97, 0.240_222_42, 0.055_507_34, 0.009_671_52, 0.001_326_474_6];
+    /// Adding this rounds to a whole number, and leaves that exponent in the lowest bits.
+    const ROUNDER: f32 = 1.5 * (1 << 23) as f32 + 64.0;
+    const RAISE: f32 = (1u64 << 63) as f32;
+    const FRACTION: [f32; 6] = [
+        RAISE,
+        0.693_146_97 * RAISE,
+        0.240_222_42 * RAISE,
+        0.055_507_34 * RAISE,
+        0.009_671_52 * RAISE,
+        0.001_326_474_6 * RAISE,
+    ];
 
-    let x = s.max(s.splat(-127.0), x);
+    let x = s.max(s.splat(-64.0), x);
     let rounded = s.add(x, s.splat(ROUNDER));
     let fraction = s.sub(x, s.sub(rounded, s.splat(ROUNDER)));
     s.mul(polynomial(s, fraction, &FRACTION), s.shift_to_exponent(rounded))
@@ -47,10 +57,18 @@ pub(crate) fn gelu<S: Simd>(s: S, x: S::Floats) -> S::Floats {
 /// The largest number in `x`, or `floor` if that is larger.
 #[inline(always)]
 pub(crate) fn largest<S: Simd>(s: S, x: &[f32], floor: f32) -> f32 {
+    // Several maxima, so that one's latency hides behind the others.
+    let (mut most, mut parts) = ([s.splat(floor); 4], x.chunks_exact(4 * S::LANES));
+    for part in &mut parts {
+        for (v, most) in most.iter_mut().enumerate() {
+            *most = s.max(s.load(&part[v * S::LANES..]), *most);
+        }
+    }
+    let most = s.max(s.max(most[0], most[1]), s.max(most[2], most[3]));
     s.max_lane(s.fold(
-        x,
+        parts.remainder(),
         floor,
-        s.splat(floor),
+        most,
         #[inline(always)]
         |most, x| s.max(x, most),
     ))

@@ -5,7 +5,7 @@
 //! [`Simd::enter`], so a kernel starts with that call and marks its helpers `#[inline(always)]`.
 
 /// Defines [`Simd`] methods that are nothing but intrinsics on registers.
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! intrinsics {
     ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty $body:block)*) => {$(
         #[inline(always)]
@@ -22,10 +22,14 @@ mod avx2;
 mod avx512;
 mod element;
 pub(crate) mod math;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod portable;
 
 pub(crate) use element::Element;
 use half::f16;
+#[cfg(target_arch = "aarch64")]
+pub(crate) use neon::Neon;
 pub(crate) use portable::Portable;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use {avx2::Avx2, avx512::Avx512};
@@ -51,6 +55,10 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     const FLOAT_ROWS: usize;
     /// The rows of a register tile of integers, at most six.
     const INT_ROWS: usize;
+    /// The rows of a register tile that is three vectors wide: four or eight.
+    const WIDE_ROWS: usize;
+    /// What is added to each 8-bit weight: 128 where [`dot`](Self::dot) takes them unsigned, or 0.
+    const RAISE: u8;
     /// Whether [`dot`](Self::dot) saturates each pair of products at 16 bits.
     const SATURATES: bool;
 
@@ -89,14 +97,32 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     fn any_greater(self, a: Self::Floats, b: Self::Floats) -> bool;
 
     fn splat_int(self, x: i32) -> Self::Ints;
-    /// Adds to each lane of `sum` the products of its four unsigned and four signed bytes.
-    fn dot(self, sum: Self::Ints, unsigned: Self::Ints, signed: Self::Ints) -> Self::Ints;
+    /// Adds to each lane of `sum` the products of its four bytes of raised `weights` and of `inputs`.
+    fn dot(self, sum: Self::Ints, weights: Self::Ints, inputs: Self::Ints) -> Self::Ints;
     fn to_floats(self, x: Self::Ints) -> Self::Floats;
+
+    /// Like [`dot`](Self::dot), but each pair of products goes to one half of its lane, and wraps.
+    fn dot_short(self, _sum: Self::Ints, _weights: Self::Ints, _inputs: Self::Ints) -> Self::Ints {
+        unreachable!("only the sets that saturate have short sums")
+    }
+
+    /// Adds both halves of each lane of `short` to that of `sum`.
+    fn widen(self, _sum: Self::Ints, _short: Self::Ints) -> Self::Ints {
+        unreachable!("only the sets that saturate have short sums")
+    }
 
     /// Lanes past the end of `from` become zero.
     #[inline(always)]
     fn load(self, from: &[f32]) -> Self::Floats {
         self.load_or(from, 0.0)
+    }
+
+    /// Asks for the cache lines of `x`.
+    #[inline(always)]
+    fn prefetch_all<T>(self, x: &[T]) {
+        for offset in (0..size_of_val(x)).step_by(64) {
+            self.prefetch(x.as_ptr().cast::<u8>().wrapping_add(offset));
+        }
     }
 
     /// Replaces each vector of `x` by `map` of it.
@@ -121,7 +147,12 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
         map: impl Fn(Self::Floats, Self::Floats) -> Self::Floats,
     ) {
         let (whole, rest) = x.split_at_mut(x.len() - x.len() % Self::LANES);
-        for (x, y) in whole.chunks_exact_mut(Self::LANES).zip(y.chunks_exact(Self::LANES)) {
+        let alike = &y[..whole.len()];
+        for at in (0..whole.len() / Self::LANES).map(|index| index * Self::LANES) {
+            let lanes = at..at + Self::LANES;
+            // SAFETY: both are whole vectors, and as many. The compiler does not see through a zip.
+            let (x, y) =
+                unsafe { (whole.get_unchecked_mut(lanes.clone()), alike.get_unchecked(lanes)) };
             self.store(map(self.load(x), self.load(y)), x);
         }
         if !rest.is_empty() {

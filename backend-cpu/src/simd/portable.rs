@@ -31,6 +31,8 @@ impl Simd for Portable {
     const VECTORS: usize = 2;
     const FLOAT_ROWS: usize = 5;
     const INT_ROWS: usize = 3;
+    const WIDE_ROWS: usize = 4;
+    const RAISE: u8 = 128;
     const SATURATES: bool = false;
 
     #[inline(never)]

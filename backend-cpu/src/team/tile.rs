@@ -8,7 +8,7 @@ use super::{Crew, Scratch};
 /// The only way to a rectangle of a matrix.
 pub(crate) struct Tile<'a> {
     matrix: Matrix<'a>,
-    band: usize,
+
     rows: Range<usize>,
     cols: Range<usize>,
 }
@@ -24,11 +24,6 @@ struct Matrix<'a> {
 unsafe impl Sync for Matrix<'_> {}
 
 impl Tile<'_> {
-    /// The index of the tile's band of rows.
-    pub(crate) fn band(&self) -> usize {
-        self.band
-    }
-
     pub(crate) fn rows(&self) -> Range<usize> {
         self.rows.clone()
     }
@@ -74,7 +69,7 @@ impl Crew<'_> {
         self.each(bands * width.div_ceil(cols), &|index, scratch| {
             let (band, left) = (index % bands, index / bands * cols);
             let (rows, cols) = (cuts[band]..cuts[band + 1], left..width.min(left + cols));
-            task(Tile { matrix: *matrix, band, rows, cols }, scratch);
+            task(Tile { matrix: *matrix, rows, cols }, scratch);
         });
     }
 }

@@ -1,21 +1,13 @@
-//! `latimer transcribe`, run as a user runs it.
+//! Where recordings come from, and where their transcripts go.
 
 use std::fs;
 use std::io::Write;
 use std::path::Path;
 
-use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{LATIMER, Run, command, run};
-
-const SAMPLE: &str = "../samples/speech.flac";
-const SENTENCE: &str = "The morning train leaves the station early, so please bring a warm coat.";
-const TOY: &str = "../tests/fixtures/whisper/hf-80";
-
-fn transcribe(arguments: &[&str]) -> Run {
-    run(LATIMER, &[&["transcribe"], arguments].concat(), "")
-}
+use super::{SAMPLE, SENTENCE, TOY, transcribe};
+use crate::{LATIMER, command};
 
 fn names(directory: &Path) -> Vec<String> {
     let entries = fs::read_dir(directory)
@@ -24,31 +16,6 @@ fn names(directory: &Path) -> Vec<String> {
     let mut names: Vec<String> = entries.collect();
     names.sort();
     names
-}
-
-#[test]
-fn text_goes_to_standard_output_and_the_device_to_standard_error() {
-    let run = transcribe(&[SAMPLE, "--model", "tiny"]);
-    assert_eq!((run.status, run.out), (0, format!("{SENTENCE}\n")));
-    assert!(run.err.contains("Using CPU") && run.err.contains("int8"), "{}", run.err);
-}
-
-#[test]
-fn json_has_the_fields_of_openai_whisper() {
-    let run = transcribe(&[SAMPLE, "--model", "openai/whisper-tiny", "--output-format", "json"]);
-    let json: Value = serde_json::from_str(&run.out).unwrap();
-    let keys = |value: &Value| {
-        value.as_object().unwrap().keys().cloned().collect::<std::collections::BTreeSet<_>>()
-    };
-    let set = |names: &str| names.split(' ').map(str::to_owned).collect();
-    assert_eq!(keys(&json), set("text segments language"));
-    assert_eq!(
-        keys(&json["segments"][0]),
-        set(
-            "id seek start end text tokens temperature avg_logprob compression_ratio no_speech_prob"
-        )
-    );
-    assert_eq!((&json["text"], &json["language"]), (&format!(" {SENTENCE}").into(), &"en".into()));
 }
 
 #[test]
@@ -82,61 +49,6 @@ fn a_bad_file_does_not_stop_the_rest_and_equal_stems_do_not_overwrite_each_other
     assert_eq!(names(out.as_ref()), ["speech.2.txt", "speech.txt", "take 1.2 é.txt"]);
     for name in names(out.as_ref()) {
         assert_eq!(fs::read_to_string(Path::new(&out).join(name)).unwrap().trim(), SENTENCE);
-    }
-}
-
-#[test]
-fn each_mistake_gets_one_line_that_names_it() {
-    let mistakes: [(&[&str], i32, &str); 14] = [
-        (&["--model", TOY, "--language", "xx"], 2, "unknown language \"xx\""),
-        (&["--model", TOY, "--beam-size", "0"], 2, "beam size"),
-        (&["--model", TOY, "--temperature", "0,-1"], 2, "temperature"),
-        (&["--beam-size", "-1"], 2, "--beam-size"),
-        (&["--threads", "0"], 2, "--threads"),
-        (&["--task", "summarise"], 2, "translate"),
-        (&["--device", "tpu"], 2, "cuda"),
-        (&["--output-format", "docx"], 2, "json"),
-        (&["--model", TOY, "--device", "cuda"], 1, "NVIDIA"),
-        (&["--model", TOY, "--device", "hip"], 1, "AMD"),
-        (&["--model", "bsae"], 1, "base.en"),
-        (&["--model", "../samples"], 1, "not a model"),
-        (&["--model", SAMPLE], 1, "not a directory"),
-        (&["--model", TOY, "--output-dir", SAMPLE], 1, "cannot create"),
-    ];
-    for (arguments, status, cause) in mistakes {
-        transcribe(&[&[SAMPLE], arguments].concat()).assert_refused(status, cause);
-    }
-}
-
-#[test]
-fn several_devices_give_the_same_transcripts_in_the_same_order() {
-    let files = [SAMPLE, "missing.wav", SAMPLE, "../tests/fixtures/audio/tone-8000.mp3", SAMPLE];
-    let on = |indices| {
-        let flags = [
-            "--model",
-            TOY,
-            "--temperature",
-            "0",
-            "--max-new-tokens",
-            "9",
-            "--device-index",
-            indices,
-        ];
-        transcribe(&[&files[..], &flags].concat())
-    };
-    let (one, three) = (on("0"), on("0,0,0"));
-    assert_eq!((three.status, &three.out), (1, &one.out));
-    assert!(one.err.lines().skip(1).eq(three.err.lines().skip(1)) && !one.out.is_empty());
-}
-
-#[test]
-fn a_choice_that_only_a_gpu_can_honour_is_never_ignored() {
-    for choice in [["--blas", "vendor"], ["--conv", "miopen"], ["--device-index", "1"]] {
-        let on = |device| {
-            transcribe(&[&[SAMPLE, "--model", TOY, "--device", device], &choice[..]].concat())
-        };
-        on("auto").assert_refused(1, "no GPU can be used");
-        on("cpu").assert_refused(if choice[1] == "1" { 1 } else { 2 }, "CPU");
     }
 }
 
@@ -200,16 +112,6 @@ fn a_folder_is_mirrored_in_every_format_and_can_be_resumed() {
     assert_eq!(transcribe(&flags).status, 0);
     assert_eq!(fs::read_to_string(path("out/talk.txt")).unwrap(), "edited");
     assert_eq!(names(path("out/day 2").as_ref()), all);
-}
-
-#[test]
-fn standard_input_takes_openai_whispers_spellings() {
-    let flags = "transcribe --model tiny --output_format=json --word_timestamps True --beam_size 1 \
-                 --logprob_threshold None --condition_on_previous_text False --suppress_tokens -1,7 -";
-    let run = run(LATIMER, &Vec::from_iter(flags.split_whitespace()), fs::read(SAMPLE).unwrap());
-    let json: Value = serde_json::from_str(&run.out).expect(&run.err);
-    assert_eq!(json["segments"][0]["words"][1]["word"], " morning");
-    assert_eq!(json["text"].as_str().unwrap().trim(), SENTENCE);
 }
 
 #[test]

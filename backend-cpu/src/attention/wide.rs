@@ -1,0 +1,263 @@
+//! Plain attention of whole sequences to themselves, which is much of an encoder's work.
+//!
+//! Here a vector's lanes are queries, and keys and values are broadcast. So the softmax needs no
+//! sums across lanes, and all that is read more than once stays in the first-level cache: a task's
+//! queries as `[dimension][query]`, its sums likewise, and one block's weights as `[key][query]`.
+//! Keys and values stream past, packed in the order in which they are read.
+
+use std::f32::consts::LOG2_E;
+use std::ops::Range;
+use std::slice::from_raw_parts;
+
+use latimer_engine_core::Result;
+use latimer_engine_core::graph::{Attention, Mask};
+
+use super::FLOOR;
+use crate::buffer::Buffer;
+use crate::simd::Simd;
+use crate::simd::math::exp2;
+use crate::team::{Crew, Scratch, Tile};
+use crate::view::View;
+
+/// The most vectors of queries in a task.
+const VECTORS: usize = 3;
+/// The keys in a block.
+const KEYS: usize = 64;
+/// Keys and dimensions are padded to a multiple of this: whole register tiles in every set.
+const GRAIN: usize = 8;
+/// How many numbers ahead of a kernel its keys and values are fetched.
+const PREFETCH: usize = 256;
+
+/// One attention op with its operands at hand.
+pub(crate) struct Wide<'a> {
+    pub q: View<'a>,
+    pub k: View<'a>,
+    pub v: View<'a>,
+    pub attention: &'a Attention,
+}
+
+/// A register tile: a vector of queries to a column, and a key or a dimension to a row.
+type Sums<S, const V: usize> = [[<S as Simd>::Floats; V]; GRAIN];
+
+impl Wide<'_> {
+    pub(crate) fn suits(attention: &Attention) -> bool {
+        attention.mask == Mask::FULL && attention.position.is_none() && attention.expose.is_empty()
+    }
+
+    /// Fills `out` for `sequences`, which cover its rows in order.
+    pub(crate) fn run<S: Simd>(
+        &self,
+        s: S,
+        crew: &mut Crew<'_>,
+        sequences: &[Range<usize>],
+        space: &mut Buffer<f32>,
+        out: &mut [f32],
+    ) -> Result<()> {
+        let (heads, key_heads) = (self.attention.heads, self.attention.key_heads());
+        let head_len = |rows: &Range<usize>| 2 * rows.len().next_multiple_of(GRAIN) * self.depth();
+        let mut free =
+            space.scratch(sequences.iter().map(|rows| key_heads.count * head_len(rows)).sum())?;
+        let mut packed: Vec<&mut [f32]> = (sequences.iter())
+            .filter_map(|rows| free.split_off_mut(..key_heads.count * head_len(rows)))
+            .collect();
+
+        // A task packs one block of every head, so that it reads whole rows.
+        let blocks = sequences.iter().zip(&mut packed).flat_map(|(rows, packed)| {
+            let heads = packed.chunks_exact_mut(head_len(rows));
+            let mut heads: Vec<_> =
+                heads.map(|head| head.chunks_mut(2 * KEYS * self.depth())).collect();
+            rows.clone().step_by(KEYS).map(move |top| {
+                let blocks: Vec<_> = heads.iter_mut().filter_map(Iterator::next).collect();
+                (top..rows.end.min(top + KEYS), blocks)
+            })
+        });
+        crew.each_item(blocks, |(keys, mut blocks), _| {
+            s.enter(
+                #[inline(always)]
+                || self.pack::<S>(keys, &mut blocks),
+            );
+        });
+
+        let starts = sequences.iter().flat_map(|rows| rows.clone().step_by(VECTORS * S::LANES));
+        let cuts: Vec<usize> = starts.chain([self.q.rows()]).collect();
+        crew.each_tile(out, heads.width(), &cuts, heads.dim, |mut tile, scratch| {
+            let sequence = sequences.partition_point(|rows| rows.end <= tile.rows().start);
+            let (rows, head) = (&sequences[sequence], tile.cols().start / heads.dim);
+            let blocks = &packed[sequence][self.attention.key_head(head) * head_len(rows)..];
+            let (blocks, keys, tile) = (&blocks[..head_len(rows)], rows.len(), &mut tile);
+            s.enter(
+                #[inline(always)]
+                || match tile.rows().len().div_ceil(S::LANES) {
+                    1 => self.attend::<S, 1>(s, blocks, keys, tile, scratch),
+                    2 => self.attend::<S, 2>(s, blocks, keys, tile, scratch),
+                    _ => self.attend::<S, VECTORS>(s, blocks, keys, tile, scratch),
+                },
+            );
+        });
+        Ok(())
+    }
+
+    /// The padded dimensions of a head.
+    fn depth(&self) -> usize {
+        self.attention.heads.dim.next_multiple_of(GRAIN)
+    }
+
+    /// Writes each head's block: `keys` as `[tile][dimension][key]`, and then their values as
+    /// `[tile][key][dimension]`.
+    #[inline(always)]
+    fn pack<S: Simd>(&self, keys: Range<usize>, blocks: &mut [&mut [f32]]) {
+        let (heads, depth, side) = (self.attention.key_heads(), self.depth(), S::WIDE_ROWS);
+        let padded = keys.len().next_multiple_of(GRAIN);
+        if padded > keys.len() || depth > heads.dim {
+            blocks.iter_mut().for_each(|block| block.fill(0.0));
+        }
+        for (index, row) in keys.enumerate() {
+            let parts =
+                self.k.row(row).chunks_exact(heads.dim).zip(self.v.row(row).chunks(heads.dim));
+            for (block, (key, value)) in blocks.iter_mut().zip(parts) {
+                let (keys, values) = block.split_at_mut(padded * depth);
+                let tile = keys[index / side * side * depth..].chunks_exact_mut(side);
+                tile.zip(key).for_each(|(keys, &x)| keys[index % side] = x);
+                let (whole, rest) = value.split_at(heads.dim / side * side);
+                for (tile, part) in whole.chunks_exact(side).enumerate() {
+                    values[(tile * padded + index) * side..][..side].copy_from_slice(part);
+                }
+                if !rest.is_empty() {
+                    values[whole.len() * padded + index * side..][..rest.len()]
+                        .copy_from_slice(rest);
+                }
+            }
+        }
+    }
+
+    /// Fills `tile` from one head's `blocks`, which hold `keys` keys.
+    #[inline(always)]
+    fn attend<S: Simd, const V: usize>(
+        &self,
+        s: S,
+        blocks: &[f32],
+        keys: usize,
+        tile: &mut Tile<'_>,
+        scratch: &mut Scratch,
+    ) {
+        let (width, depth, side) = (V * S::LANES, self.depth(), S::WIDE_ROWS);
+        let [queries, weights, sums] = scratch.split([depth * width, KEYS * width, depth * width]);
+        queries.fill(0.0);
+        sums.fill(0.0);
+        // Scores are then powers of two.
+        let scale = self.attention.scale * LOG2_E;
+        for (lane, query) in
+            self.q.slice_rows(tile.rows()).slice_cols(tile.cols()).iter().enumerate()
+        {
+            queries.chunks_exact_mut(width).zip(query).for_each(|(row, x)| row[lane] = x * scale);
+        }
+
+        let (zero, mut shifts) = (s.splat(0.0), [s.splat(FLOOR); V]);
+        let mut totals = [zero; V];
+        for (first, block) in (0..).step_by(KEYS).zip(blocks.chunks(2 * KEYS * depth)) {
+            let (block_keys, values) = block.split_at(block.len() / 2);
+            let weights = &mut weights[..values.len() / depth * width];
+            let tiles = block_keys.chunks_exact(side * depth);
+            for (keys, scores) in tiles.zip(weights.chunks_exact_mut(side * width)) {
+                store(s, &multiply::<S, V>(s, keys, queries, [[zero; V]; GRAIN]), scores);
+            }
+            weights[KEYS.min(keys - first) * width..].fill(f32::NEG_INFINITY);
+            let decays = exponentiate(s, weights, &mut shifts, &mut totals);
+            let tiles = values.chunks_exact(values.len() / depth * side);
+            for (values, sums) in tiles.zip(sums.chunks_exact_mut(side * width)) {
+                let (mut start, sums) = ([[zero; V]; GRAIN], &mut sums[..side * width]);
+                for row in 0..side {
+                    for v in 0..V {
+                        start[row][v] = s.mul(s.load(&sums[(row * V + v) * S::LANES..]), decays[v]);
+                    }
+                }
+                store(s, &multiply::<S, V>(s, values, weights, start), sums);
+            }
+        }
+
+        let factors = &mut queries[..width];
+        for v in 0..V {
+            s.store(s.div(s.splat(1.0), totals[v]), &mut factors[v * S::LANES..]);
+        }
+        for (lane, row) in tile.rows().enumerate() {
+            let places = tile.row(row).iter_mut().zip(sums.chunks_exact(width));
+            places.for_each(|(out, sums)| *out = sums[lane] * factors[lane]);
+        }
+    }
+}
+
+/// Adds the product of `scalars`, as `[step][row]`, and `vectors`, as `[step][column]`, to `sums`.
+#[inline(always)]
+fn multiply<S: Simd, const V: usize>(
+    s: S,
+    scalars: &[f32],
+    vectors: &[f32],
+    mut sums: Sums<S, V>,
+) -> Sums<S, V> {
+    // The steps that take a cache line of scalars.
+    let (side, steps) = (S::WIDE_ROWS, 16 / S::WIDE_ROWS);
+    let len = steps * V * S::LANES;
+    for line in 0..(scalars.len() / 16).min(vectors.len() / len) {
+        // SAFETY: both have this many whole parts. Checks, or zipped chunks, cost a fifth of the speed.
+        let (scalars, vectors) = unsafe {
+            (
+                from_raw_parts(scalars.as_ptr().add(line * 16), 16),
+                from_raw_parts(vectors.as_ptr().add(line * len), len),
+            )
+        };
+        s.prefetch(scalars.as_ptr().wrapping_add(PREFETCH).cast());
+        for step in 0..steps {
+            let mut columns = [s.splat(0.0); V];
+            for v in 0..V {
+                columns[v] = s.load(&vectors[(step * V + v) * S::LANES..]);
+            }
+            for row in 0..side {
+                let x = s.splat(scalars[step * side + row]);
+                for v in 0..V {
+                    sums[row][v] = s.mul_add(x, columns[v], sums[row][v]);
+                }
+            }
+        }
+    }
+    sums
+}
+
+#[inline(always)]
+fn store<S: Simd, const V: usize>(s: S, sums: &Sums<S, V>, to: &mut [f32]) {
+    let to = &mut to[..S::WIDE_ROWS * V * S::LANES];
+    for row in 0..S::WIDE_ROWS {
+        for v in 0..V {
+            s.store(sums[row][v], &mut to[(row * V + v) * S::LANES..]);
+        }
+    }
+}
+
+/// Turns a block's `scores` into weights relative to `shifts`, the largest so far, and adds them to
+/// `totals`. Returns the factors by which earlier blocks' weights have shrunk.
+#[inline(always)]
+fn exponentiate<S: Simd, const V: usize>(
+    s: S,
+    scores: &mut [f32],
+    shifts: &mut [S::Floats; V],
+    totals: &mut [S::Floats; V],
+) -> [S::Floats; V] {
+    let mut decays = *shifts;
+    for scores in scores.chunks_exact(2 * V * S::LANES) {
+        for v in 0..V {
+            let (a, b) = (s.load(&scores[v * S::LANES..]), s.load(&scores[(V + v) * S::LANES..]));
+            shifts[v] = s.max(s.max(a, b), shifts[v]);
+        }
+    }
+    for v in 0..V {
+        decays[v] = exp2(s, s.sub(decays[v], shifts[v]));
+        totals[v] = s.mul(totals[v], decays[v]);
+    }
+    for scores in scores.chunks_exact_mut(V * S::LANES) {
+        for v in 0..V {
+            let weights = exp2(s, s.sub(s.load(&scores[v * S::LANES..]), shifts[v]));
+            totals[v] = s.add(totals[v], weights);
+            s.store(weights, &mut scores[v * S::LANES..]);
+        }
+    }
+    decays
+}

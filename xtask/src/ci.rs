@@ -1,8 +1,5 @@
 //! `cargo xtask ci`: formatting, lints, AMD kernel builds, features and documentation, quickest first.
 
-use std::path::Path;
-use std::process::Command;
-
 use anyhow::Result;
 
 use crate::python::{Packages, Python};
@@ -33,15 +30,13 @@ pub(crate) fn run() -> Result<()> {
 
 /// Only the backends, since the rest needs a C compiler for the target.
 fn check_windows() -> Result<()> {
-    let query = ["--print", "target-libdir", "--target", WINDOWS];
-    let folder = String::from_utf8(Command::new("rustc").args(query).output()?.stdout)?;
-    if !Path::new(folder.trim()).exists() {
+    if !workspace::has_target(WINDOWS)? {
         eprintln!("skipped: the check for Windows, which needs `rustup target add {WINDOWS}`");
         return Ok(());
     }
     process::run(&mut cargo(&format!(
         "clippy --locked --target {WINDOWS} --package latimer-backend-cpu \
-         --package latimer-backend-hip --all-features -- -D warnings"
+         --package latimer-backend-hip --features latimer-backend-hip/cuda,latimer-backend-hip/hip -- -D warnings"
     )))
 }
 

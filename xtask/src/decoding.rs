@@ -11,7 +11,7 @@ use crate::protocol::{Setup, Task};
 
 pub(crate) const COMPUTE_TYPES: [&str; 2] = ["int8", "float32"];
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(crate) struct Decoding {
     /// A hub id, or the size of one of OpenAI's Whisper models [default: base, or t5-small]
     #[arg(long)]
@@ -19,7 +19,7 @@ pub(crate) struct Decoding {
     /// The model format that Latimer reads
     #[arg(long, default_value = "hf")]
     pub(crate) format: Format,
-    /// The arithmetic of transcription. Translation is timed in both
+    /// Latimer's arithmetic. A benchmark tries the peer in both
     #[arg(long, default_value = "int8", value_parser = COMPUTE_TYPES)]
     compute_type: String,
     /// Threads for each engine
@@ -34,14 +34,37 @@ pub(crate) struct Decoding {
     /// A language code, or "auto" to detect it
     #[arg(long, default_value = "en")]
     language: String,
+    /// Have Latimer encode short speech in short windows
+    #[arg(long)]
+    short_context: bool,
+    /// Keep every engine to AVX2
+    #[arg(long)]
+    avx2: bool,
+    /// Build Latimer with MKL and oneDNN, and have this run its large products
+    #[arg(long, value_name = "WHICH")]
+    cpu_gemm: Option<String>,
 }
 
 impl Decoding {
+    /// These options with `model`, if there is one, in place of theirs.
+    pub(crate) fn with_model(&self, model: Option<&str>) -> Self {
+        Self { model: model.or(self.model.as_deref()).map(str::to_owned), ..self.clone() }
+    }
+
+    pub(crate) fn speech_model(&self) -> &str {
+        self.model.as_deref().unwrap_or("base")
+    }
+
     /// A transcribing worker's setup, with the model in `format`.
     pub(crate) fn speech(&self, format: Format, batched: bool) -> Result<Setup> {
-        let model = model::whisper(self.model.as_deref().unwrap_or("base"), format)?;
+        let model = model::whisper(self.speech_model(), format)?;
         let language = (self.language != "auto").then(|| self.language.clone());
-        let task = Task::Transcribe { temperatures: self.temperature.clone(), language, batched };
+        let task = Task::Transcribe {
+            temperatures: self.temperature.clone(),
+            language,
+            batched,
+            short_context: self.short_context,
+        };
         Ok(self.setup(model, 5, task))
     }
 
@@ -57,6 +80,8 @@ impl Decoding {
             compute_type: self.compute_type.clone(),
             threads: self.threads.get(),
             beam_size: self.beam_size.map_or(usual_beam_size, NonZero::get),
+            gemm: self.cpu_gemm.clone(),
+            avx2: self.avx2,
             task,
         }
     }

@@ -8,7 +8,7 @@ use crate::decoding::Decoding;
 use crate::model::Format;
 use crate::references::{self, Reference};
 use crate::word_errors::WordErrors;
-use crate::worker::Worker;
+use crate::worker::Program;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -29,22 +29,23 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let references = references::read(&options.folder)?;
     let setup = decoding.speech(decoding.format, options.batched)?;
     println!("{}: {} files, {setup}", options.folder.display(), references.len());
-    let ours = score(Worker::latimer(&setup)?, &references)?;
+    let ours = score(Program::latimer(&setup)?, &references)?;
     if options.peer {
-        let theirs = score(Worker::peer(&decoding.speech(Format::Ct2, false)?)?, &references)?;
+        let theirs = score(Program::peer(&decoding.speech(Format::Ct2, false)?)?, &references)?;
         compare(&references, &ours, &theirs);
     }
     Ok(())
 }
 
 /// Prints the worker's word error rate, and returns its texts.
-fn score(mut worker: Worker, references: &[Reference]) -> Result<Vec<String>> {
-    let texts: Vec<String> = references
-        .iter()
-        .map(|reference| Ok(worker.transcribe(&reference.file)?.text))
+fn score(mut program: Program, references: &[Reference]) -> Result<Vec<String>> {
+    let mut worker = program.start()?;
+    let replies = references.iter().map(|reference| worker.transcribe(&reference.file));
+    let (texts, times): (Vec<String>, Vec<f64>) = replies
+        .map(|reply| reply.map(|reply| (reply.text, reply.seconds)))
         .collect::<Result<_>>()?;
     let errors = WordErrors::count(references.iter().map(|reference| &reference.text).zip(&texts))?;
-    println!("{}: word error rate {errors}", worker.name);
+    println!("{}: word error rate {errors}, in {:.1} s", worker.name, times.iter().sum::<f64>());
     Ok(texts)
 }
 

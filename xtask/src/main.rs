@@ -9,8 +9,10 @@ mod decoding;
 mod eval;
 mod fixtures;
 mod kernels;
+mod libraries;
 mod machine;
 mod model;
+mod neon;
 mod parity;
 mod process;
 mod protocol;
@@ -41,6 +43,10 @@ enum Chore {
     Fixtures(fixtures::Options),
     /// Compile the GPU kernels for AMD cards, and check the code objects
     Kernels(kernels::Options),
+    /// Install MKL and oneDNN, and run the conformance suite on each
+    Libraries,
+    /// Run the conformance suite on Arm's instruction sets, under QEMU
+    Neon,
     /// Compare ct2-translator with CTranslate2 on random inputs and options
     Parity(parity::Options),
 }
@@ -53,6 +59,8 @@ fn main() -> ExitCode {
         Chore::Eval(options) => eval::run(&options),
         Chore::Fixtures(options) => fixtures::run(&options),
         Chore::Kernels(options) => kernels::run(&options),
+        Chore::Libraries => libraries::run(),
+        Chore::Neon => neon::run(),
         Chore::Parity(options) => parity::run(&options),
     };
     match outcome {

@@ -1,7 +1,7 @@
 //! What passes between a chore and a worker process, be it Latimer's or the peer's.
 //!
 //! A worker's one argument is a [`Setup`] in JSON. Each line of its standard input is a request in
-//! JSON: a path to transcribe, or a list of sentences to translate. It answers each with a line
+//! JSON: a path to transcribe, a list of sentences to translate, or null. It answers each with a line
 //! that holds a [`Reply`].
 
 use std::fmt;
@@ -9,17 +9,21 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Setup {
     pub(crate) model: PathBuf,
     pub(crate) compute_type: String,
     pub(crate) threads: usize,
     pub(crate) beam_size: usize,
+    /// The provider of Latimer's large products, if it is built with the libraries.
+    pub(crate) gemm: Option<String>,
+    /// Whether the engine is kept from newer instructions.
+    pub(crate) avx2: bool,
     #[serde(flatten)]
     pub(crate) task: Task,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "task", rename_all = "lowercase")]
 pub(crate) enum Task {
     Transcribe {
@@ -28,6 +32,8 @@ pub(crate) enum Task {
         language: Option<String>,
         /// Whether speech is found by voice detection and batched, or decoded sequentially.
         batched: bool,
+        /// Whether Latimer encodes short speech in short windows.
+        short_context: bool,
     },
     Translate {
         source_prefix: String,
@@ -36,30 +42,47 @@ pub(crate) enum Task {
         /// Whether the peer gives each thread a batch of its own.
         parallel: bool,
     },
+    /// Times Latimer's products in a window and a few steps.
+    Products,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Reply {
     /// A transcript, or one line for each translation.
     pub(crate) text: String,
     /// How many tokens the translations have, without end tokens.
-    #[serde(default)]
     pub(crate) tokens: usize,
     /// From the request to the text, with decoding audio or tokenising, and without loading.
     pub(crate) seconds: f64,
+    pub(crate) products: Vec<Product>,
+    /// The most resident bytes that the worker has had so far. The chore fills it in.
+    pub(crate) peak_memory: Option<u64>,
+}
+
+/// The rates of one shape of product, and the most that the processor managed at about that time.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Product {
+    pub(crate) is_step: bool,
+    pub(crate) name: String,
+    pub(crate) gmac_per_s: f64,
+    pub(crate) peak: f64,
+    pub(crate) gb_per_s: f64,
+    pub(crate) bandwidth: f64,
 }
 
 /// What a report's engines have in common.
 impl fmt::Display for Setup {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "model {}, beam {}, ", self.model.display(), self.beam_size)?;
+        write!(f, "model {}, beam {}", self.model.display(), self.beam_size)?;
         match &self.task {
             Task::Transcribe { temperatures, language, .. } => {
                 let language = language.as_deref().unwrap_or("auto");
-                write!(f, "language {language}, temperatures {temperatures:?}")?;
+                write!(f, ", language {language}, temperatures {temperatures:?}")?;
             }
-            Task::Translate { batch_size, .. } => write!(f, "batch {batch_size}")?,
+            Task::Translate { batch_size, .. } => write!(f, ", batch {batch_size}")?,
+            Task::Products => {}
         }
-        write!(f, ", threads {}", self.threads)
+        write!(f, ", threads {}{}", self.threads, if self.avx2 { ", AVX2 only" } else { "" })
     }
 }

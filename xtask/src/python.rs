@@ -12,6 +12,7 @@ use crate::{process, workspace};
 #[derive(Clone, Copy)]
 pub(crate) enum Packages {
     Converter,
+    Libraries,
     Lint,
     Peer,
     Voice,
@@ -21,6 +22,7 @@ impl Packages {
     fn name(self) -> &'static str {
         match self {
             Self::Converter => "converter",
+            Self::Libraries => "libraries",
             Self::Lint => "lint",
             Self::Peer => "peer",
             Self::Voice => "voice",
@@ -43,15 +45,27 @@ impl Python {
         if !fs::read(&installed).is_ok_and(|list| list == wanted) {
             let advice =
                 "cannot install the packages, which need Python 3.11 or later (set PYTHON)";
-            python.install(&folder, &requirements).context(advice)?;
+            python.install(packages, &folder, &requirements).context(advice)?;
             fs::write(installed, wanted)?;
         }
         Ok(python)
     }
 
-    fn install(&self, folder: &Path, requirements: &Path) -> Result<()> {
+    fn install(&self, packages: Packages, folder: &Path, requirements: &Path) -> Result<()> {
         process::run(system_python().args(["-m", "venv", "--clear"]).arg(folder))?;
-        process::run(self.program("pip").args(["install", "--quiet", "-r"]).arg(requirements))
+        let alone = matches!(packages, Packages::Libraries).then_some("--no-deps");
+        process::run(
+            self.program("pip")
+                .args(["install", "--quiet"])
+                .args(alone)
+                .arg("-r")
+                .arg(requirements),
+        )
+    }
+
+    /// The folder that holds `include` and `lib`.
+    pub(crate) fn root(&self) -> PathBuf {
+        self.0.parent().expect("it was joined to one").to_owned()
     }
 
     /// A program that one of the packages installed.

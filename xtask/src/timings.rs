@@ -1,5 +1,6 @@
 //! Summarises the times of repeated runs.
 
+#[derive(Clone, Copy)]
 pub(crate) struct Timings {
     pub(crate) median: f64,
     pub(crate) least: f64,

@@ -10,69 +10,93 @@ use serde::Serialize;
 
 use crate::protocol::{Reply, Setup, Task};
 use crate::python::{Packages, Python};
-use crate::{machine, process, workspace};
+use crate::{libraries, machine, process, workspace};
+
+/// What keeps Latimer, CTranslate2, MKL and oneDNN to AVX2.
+const ONLY_AVX2: [(&str, &str); 4] = [
+    ("LATIMER_CPU_ISA", "avx2"),
+    ("CT2_FORCE_CPU_ISA", "AVX2"),
+    ("MKL_ENABLE_INSTRUCTIONS", "AVX2"),
+    ("ONEDNN_MAX_CPU_ISA", "AVX2"),
+];
+
+/// An engine that is ready to be started.
+pub(crate) struct Program {
+    /// The engine and its configuration.
+    pub(crate) name: String,
+    command: Command,
+}
 
 pub(crate) struct Worker {
-    /// The engine and its configuration.
     pub(crate) name: String,
     child: Child,
     requests: ChildStdin,
     replies: BufReader<ChildStdout>,
 }
 
-impl Worker {
-    /// Builds Latimer in release mode, and starts it.
+impl Program {
+    /// Builds Latimer in release mode.
     pub(crate) fn latimer(setup: &Setup) -> Result<Self> {
-        process::run(&mut workspace::cargo(
-            "build --release --package latimer-xtask --features worker --bin latimer-worker",
-        ))?;
-        let program =
-            workspace::target().join("release").join(format!("latimer-worker{EXE_SUFFIX}"));
-        Self::start("Latimer", Command::new(program), setup)
+        let mut build = workspace::cargo("build --quiet --release --package latimer-xtask");
+        build.args(["--bin", "latimer-worker", "--features", "worker"]);
+        let program = format!("latimer-worker{EXE_SUFFIX}");
+        let mut command = Command::new(workspace::target().join("release").join(program));
+        if setup.gemm.is_some() {
+            libraries::provide(&mut build)?.args(["--features", "libraries"]);
+            libraries::provide(&mut command)?;
+        }
+        process::run(&mut build)?;
+        Self::new("Latimer", command, setup)
     }
 
     pub(crate) fn peer(setup: &Setup) -> Result<Self> {
         let command = Python::with(Packages::Peer)?.script("peer_worker.py");
         let engine = match setup.task {
-            Task::Transcribe { batched: false, .. } => "faster-whisper",
             Task::Transcribe { batched: true, .. } => "faster-whisper batched",
             Task::Translate { parallel: false, .. } => "CTranslate2 intra_threads",
             Task::Translate { parallel: true, .. } => "CTranslate2 inter_threads",
+            _ => "faster-whisper",
         };
-        Self::start(engine, command, setup)
+        Self::new(engine, command, setup)
     }
 
-    fn start(engine: &str, mut command: Command, setup: &Setup) -> Result<Self> {
-        let mut child = process::spawn_piped(command.arg(serde_json::to_string(setup)?))?;
-        Ok(Self {
-            name: format!("{engine} {}", setup.compute_type),
+    fn new(engine: &str, mut command: Command, setup: &Setup) -> Result<Self> {
+        command.arg(serde_json::to_string(setup)?);
+        command.envs(ONLY_AVX2.into_iter().filter(|_| setup.avx2));
+        Ok(Self { name: format!("{engine} {}", setup.compute_type), command })
+    }
+
+    pub(crate) fn start(&mut self) -> Result<Worker> {
+        let mut child = process::spawn_piped(&mut self.command)?;
+        Ok(Worker {
+            name: self.name.clone(),
             requests: child.stdin.take().expect("it is piped"),
             replies: BufReader::new(child.stdout.take().expect("it is piped")),
             child,
         })
     }
+}
 
+impl Worker {
     /// The text has no space at either end.
     pub(crate) fn transcribe(&mut self, file: &Path) -> Result<Reply> {
-        let reply = self.exchange(file);
-        let reply = reply.with_context(|| format!("{} failed on {}", self.name, file.display()))?;
+        let reply =
+            self.ask(file).with_context(|| format!("cannot transcribe {}", file.display()))?;
         Ok(Reply { text: reply.text.trim().to_owned(), ..reply })
     }
 
-    pub(crate) fn translate(&mut self, sentences: &[String]) -> Result<Reply> {
-        self.exchange(sentences).with_context(|| format!("{} failed to translate", self.name))
-    }
-
-    fn exchange(&mut self, request: impl Serialize) -> Result<Reply> {
+    pub(crate) fn ask(&mut self, request: impl Serialize) -> Result<Reply> {
         writeln!(self.requests, "{}", serde_json::to_string(&request)?)?;
         let mut line = String::new();
-        ensure!(self.replies.read_line(&mut line)? > 0, "it stopped, for the reason above");
-        Ok(serde_json::from_str(&line)?)
-    }
-
-    /// The most resident memory that the process has had, in bytes.
-    pub(crate) fn peak_memory(&self) -> Option<u64> {
-        machine::peak_memory(self.child.id())
+        ensure!(
+            self.replies.read_line(&mut line)? > 0,
+            "{} stopped, for the reason above",
+            self.name
+        );
+        Ok(Reply {
+            peak_memory: machine::peak_memory(self.child.id()),
+            ..serde_json::from_str(&line)?
+        })
     }
 }
 

@@ -34,3 +34,10 @@ pub(crate) fn cargo(words: &str) -> Command {
     command.current_dir(root()).env("CARGO_TARGET_DIR", target()).args(words.split_whitespace());
     command
 }
+
+/// Whether Rust's standard library is installed for `target`.
+pub(crate) fn has_target(target: &str) -> anyhow::Result<bool> {
+    let query = ["--print", "target-libdir", "--target", target];
+    let folder = String::from_utf8(Command::new("rustc").args(query).output()?.stdout)?;
+    Ok(Path::new(folder.trim()).exists())
+}

@@ -3,9 +3,14 @@
 //! Turns spread a machine's changing load over all the engines, so the ratio means more than the
 //! times. Each workload has new processes, so that their peak memory is that workload's.
 
+mod chart;
 mod outcome;
+mod products;
+mod providers;
 mod speech;
+mod summary;
 mod text;
+mod threads;
 
 use std::num::NonZero;
 use std::path::PathBuf;
@@ -13,6 +18,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use crate::decoding::Decoding;
+use summary::Summary;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -20,11 +26,18 @@ pub(crate) struct Options {
     #[arg(long, value_name = "DIR", default_value = "../shared/data")]
     data: PathBuf,
     /// What to time
-    #[arg(long, value_delimiter = ',', default_value = "clip,long")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "clip,clip-small,long,translate,process,products"
+    )]
     workload: Vec<Workload>,
     /// Timed runs of each engine
     #[arg(long, default_value = "5")]
     runs: NonZero<usize>,
+    /// Also draw the times, in SVG
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
     #[command(flatten)]
     decoding: Decoding,
 }
@@ -33,18 +46,39 @@ pub(crate) struct Options {
 enum Workload {
     /// 11 seconds of speech
     Clip,
+    /// The same with whisper-small
+    ClipSmall,
     /// 327 seconds of speech
     Long,
     /// 200 sentences of news, from English to German
     Translate,
+    /// Starting, loading and then `clip`
+    Process,
+    /// whisper-small's matrix products, against the processor's limits
+    Products,
+    /// `clip` with each provider of large products. It installs MKL and oneDNN
+    Providers,
+    /// `long` with one thread, with too many, and beside a busy neighbour
+    Threads,
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
-    options.workload.iter().try_for_each(|workload| match workload {
-        Workload::Clip => speech::run(options, speech::CLIP, &[false]),
-        Workload::Long => speech::run(options, speech::LONG, &[false, true]),
-        Workload::Translate => text::run(options),
-    })
+    let mut summary = Summary::default();
+    for workload in &options.workload {
+        match workload {
+            Workload::Clip => summary.races.push(speech::clip(options, None)?),
+            Workload::ClipSmall => summary.races.push(speech::clip(options, Some("small"))?),
+            Workload::Long => summary.races.push(speech::long(options)?),
+            Workload::Translate => summary.races.push(text::run(options)?),
+            Workload::Process => summary.races.push(speech::process(options)?),
+            Workload::Products => summary.shares.extend(products::run(options)?),
+            Workload::Providers => providers::run(options)?,
+            Workload::Threads => threads::run(options)?,
+        }
+    }
+    summary.print(options);
+    let draw = |path| std::fs::write(path, chart::draw(&summary.races));
+    Ok(options.chart.as_ref().map_or(Ok(()), draw)?)
 }
 
 impl Options {

@@ -1,4 +1,4 @@
-//! Times workers in turn, and prints what every workload's report has.
+//! Times contenders in turn, and prints what every workload's report has.
 
 use std::num::NonZero;
 
@@ -8,63 +8,94 @@ use crate::protocol::Reply;
 use crate::timings::Timings;
 use crate::worker::Worker;
 
-/// One engine's result on one workload.
+/// A configuration whose best run is this much slower than a rival's worst takes no more turns.
+const HOPELESS: f64 = 1.1;
+
+/// One configuration of one engine.
+pub(super) struct Contender<'a> {
+    pub(super) name: String,
+    /// Those with the same label are rivals, of which only the fastest matters.
+    pub(super) rivalry: Option<&'static str>,
+    pub(super) run: Box<dyn FnMut() -> Result<Reply> + 'a>,
+}
+
+/// Its result on one workload.
+#[derive(Clone)]
 pub(super) struct Outcome {
-    name: String,
+    pub(super) name: String,
+    pub(super) runs: usize,
     pub(super) timings: Timings,
-    peak_memory: Option<u64>,
-    /// The first run's.
+    /// The last run's.
     pub(super) reply: Reply,
 }
 
-pub(super) fn take_turns(
-    workers: Vec<Worker>,
-    runs: NonZero<usize>,
-    request: impl Fn(&mut Worker) -> Result<Reply>,
-) -> Result<Vec<Outcome>> {
-    let mut turns: Vec<(Worker, Vec<Reply>)> =
-        workers.into_iter().map(|worker| (worker, Vec::new())).collect();
-    for run in 1..=runs.get() {
-        for (worker, replies) in &mut turns {
-            let reply = request(worker)?;
-            eprintln!("run {run} of {runs}: {} took {:.3} s", worker.name, reply.seconds);
-            replies.push(reply);
+impl<'a> Contender<'a> {
+    pub(super) fn new(
+        mut worker: Worker,
+        request: impl Fn(&mut Worker) -> Result<Reply> + 'a,
+    ) -> Self {
+        Self {
+            name: worker.name.clone(),
+            rivalry: None,
+            run: Box::new(move || request(&mut worker)),
         }
     }
-    let outcome = |(worker, mut replies): (Worker, Vec<Reply>)| Outcome {
-        name: worker.name.clone(),
-        timings: Timings::of(replies.iter().map(|reply| reply.seconds)),
-        peak_memory: worker.peak_memory(),
-        reply: replies.swap_remove(0),
+}
+
+pub(super) fn take_turns(
+    mut contenders: Vec<Contender<'_>>,
+    runs: NonZero<usize>,
+) -> Result<Vec<Outcome>> {
+    let mut replies: Vec<Vec<Reply>> = vec![Vec::new(); contenders.len()];
+    let timings = |replies: &[Reply]| Timings::of(replies.iter().map(|reply| reply.seconds));
+    for run in 1..=runs.get() {
+        for index in 0..contenders.len() {
+            let rivalry = contenders[index].rivalry;
+            let beats = |(rival, theirs): (&Contender<'_>, &Vec<Reply>)| {
+                rival.rivalry == rivalry
+                    && HOPELESS * timings(theirs).most < timings(&replies[index]).least
+            };
+            if run == 1 || rivalry.is_none() || !contenders.iter().zip(&replies).any(beats) {
+                let reply = (contenders[index].run)()?;
+                eprintln!(
+                    "run {run} of {runs}: {} took {:.3} s",
+                    contenders[index].name, reply.seconds
+                );
+                replies[index].push(reply);
+            }
+        }
+    }
+    let outcome = |(contender, replies): (Contender<'_>, Vec<Reply>)| Outcome {
+        name: contender.name,
+        runs: replies.len(),
+        timings: timings(&replies),
+        reply: replies[replies.len() - 1].clone(),
     };
-    Ok(turns.into_iter().map(outcome).collect())
+    Ok(contenders.into_iter().zip(replies).map(outcome).collect())
 }
 
 /// Starts a table that has a workload's own `columns` after the usual ones.
 pub(super) fn print_header(columns: &[&str]) {
-    println!("| Engine | Median | Range | Peak memory | {} |", columns.join(" | "));
-    println!("|{}", " --- |".repeat(4 + columns.len()));
+    let columns = [&["Engine", "Runs", "Median (range), peak memory"], columns].concat();
+    println!("| {} |\n|{}", columns.join(" | "), " --- |".repeat(columns.len()));
+}
+
+/// The one with the lowest median, of at least one.
+pub(super) fn fastest(outcomes: &[Outcome]) -> &Outcome {
+    let by_median = |a: &&Outcome, b: &&Outcome| a.timings.median.total_cmp(&b.timings.median);
+    outcomes.iter().min_by(by_median).expect("there is one")
 }
 
 impl Outcome {
     pub(super) fn print_row(&self, cells: &[String]) {
-        let Timings { median, least, most } = self.timings;
-        let memory = match self.peak_memory {
-            Some(bytes) => format!("{} MB", bytes / 1_000_000),
-            None => "unknown".to_owned(),
-        };
-        let (name, cells) = (&self.name, cells.join(" | "));
-        println!("| {name} | {median:.3} s | {least:.3} to {most:.3} s | {memory} | {cells} |");
+        let usual = [self.name.clone(), self.runs.to_string(), self.figures()];
+        println!("| {} |", [&usual, cells].concat().join(" | "));
     }
 
-    pub(super) fn print_ratio(&self, peers: &[Self]) {
-        let by_median = |a: &&Self, b: &&Self| a.timings.median.total_cmp(&b.timings.median);
-        if let Some(best) = peers.iter().min_by(by_median) {
-            let ratio = best.timings.median / self.timings.median;
-            println!(
-                "\n{} is {ratio:.2} times as fast as the peer's best, {}.",
-                self.name, best.name
-            );
-        }
+    /// Such as `0.81 s (0.76 to 1.05), 167 MB`.
+    pub(super) fn figures(&self) -> String {
+        let Timings { median, least, most } = self.timings;
+        let memory = self.reply.peak_memory.map(|bytes| format!(", {} MB", bytes / 1_000_000));
+        format!("{median:.2} s ({least:.2} to {most:.2}){}", memory.unwrap_or_default())
     }
 }

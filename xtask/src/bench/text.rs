@@ -5,33 +5,41 @@ use std::fs;
 use anyhow::Result;
 
 use super::Options;
-use super::outcome::{self, Outcome};
+use super::outcome::{self, Contender, Outcome, fastest};
+use super::summary::Race;
 use crate::decoding::{COMPUTE_TYPES, Decoding};
 use crate::model::Format;
+use crate::process;
 use crate::protocol::{Setup, Task};
 use crate::python::{Packages, Python};
-use crate::worker::Worker;
-use crate::{machine, process};
+use crate::worker::Program;
 
 const SOURCES: &str = "wmt/newstest2014.en-de.en";
 const REFERENCES: &str = "wmt/newstest2014.en-de.de";
 const LINES: usize = 200;
 const WARM_UP_LINES: usize = 8;
 
-pub(super) fn run(options: &Options) -> Result<()> {
-    let (sources, references) = (first_lines(options, SOURCES)?, first_lines(options, REFERENCES)?);
-    let mut workers = start_workers(&options.decoding)?;
-    for worker in &mut workers {
-        worker.translate(&sources[..WARM_UP_LINES.min(sources.len())])?;
+/// Latimer, and then the peer in each compute type, with both uses of its threads.
+pub(super) fn run(options: &Options) -> Result<Race> {
+    let (sources, references) =
+        (&first_lines(options, SOURCES)?, first_lines(options, REFERENCES)?);
+    let warm = |mut program: Program| {
+        let mut worker = program.start()?;
+        worker.ask(&sources[..WARM_UP_LINES.min(sources.len())])?;
+        anyhow::Ok(Contender::new(worker, move |worker| worker.ask(sources)))
+    };
+    let decoding = &options.decoding;
+    let ours = setup(decoding, decoding.format, false)?;
+    let mut contenders = vec![warm(Program::latimer(&ours)?)?];
+    for parallel in [false, true] {
+        for compute_type in COMPUTE_TYPES.map(str::to_owned) {
+            let setup = Setup { compute_type, ..setup(decoding, Format::Ct2, parallel)? };
+            contenders.push(Contender { rivalry: Some("peer"), ..warm(Program::peer(&setup)?)? });
+        }
     }
-    let outcomes = outcome::take_turns(workers, options.runs, |worker| worker.translate(&sources))?;
-    println!("\n{} lines of {SOURCES} on {}", sources.len(), machine::processor());
-    println!(
-        "{}, runs {}\n",
-        setup(&options.decoding, options.decoding.format, false)?,
-        options.runs
-    );
+    let outcomes = outcome::take_turns(contenders, options.runs)?;
 
+    println!("\n{} lines of {SOURCES}, {ours}\n", sources.len());
     outcome::print_header(&["Tokens", "Tokens/s", "BLEU"]);
     for outcome in &outcomes {
         let tokens = outcome.reply.tokens;
@@ -39,9 +47,14 @@ pub(super) fn run(options: &Options) -> Result<()> {
         let bleu = bleu(outcome, &references)?;
         outcome.print_row(&[tokens.to_string(), format!("{rate:.0}"), format!("{bleu:.2}")]);
     }
-    let (ours, peers) = outcomes.split_at(COMPUTE_TYPES.len());
-    ours.iter().for_each(|outcome| outcome.print_ratio(peers));
-    Ok(())
+    let (ours, peer) = (outcomes[0].clone(), fastest(&outcomes[1..]).clone());
+    Ok(Race {
+        workload: "`translate`".into(),
+        ours,
+        target: 1.7,
+        memory: Some((0.5, peer.clone())),
+        peer,
+    })
 }
 
 fn first_lines(options: &Options, name: &str) -> Result<Vec<String>> {
@@ -53,23 +66,6 @@ fn setup(decoding: &Decoding, format: Format, parallel: bool) -> Result<Setup> {
     let source_prefix = "translate English to German: ".to_owned();
     decoding
         .text(format, Task::Translate { source_prefix, batch_size: 32, max_length: 256, parallel })
-}
-
-/// Latimer in each compute type, and then the peer in each, with both uses of its threads.
-fn start_workers(decoding: &Decoding) -> Result<Vec<Worker>> {
-    type Start = fn(&Setup) -> Result<Worker>;
-    let arrangements: [(Start, _, _); _] = [
-        (Worker::latimer, decoding.format, false),
-        (Worker::peer, Format::Ct2, false),
-        (Worker::peer, Format::Ct2, true),
-    ];
-    let mut workers = Vec::new();
-    for (start, format, parallel) in arrangements {
-        for compute_type in COMPUTE_TYPES.map(str::to_owned) {
-            workers.push(start(&Setup { compute_type, ..setup(decoding, format, parallel)? })?);
-        }
-    }
-    Ok(workers)
 }
 
 fn bleu(outcome: &Outcome, references: &[String]) -> Result<f64> {

@@ -11,11 +11,14 @@ use std::{env, io};
 
 use anyhow::{Context, Result};
 use latimer::{
-    ComputeType, Device, LoadOptions, TranscribeOptions, TranslateOptions, Translator, Whisper,
+    BenchOptions, ComputeType, Device, LoadOptions, TranscribeOptions, TranslateOptions,
+    Translator, Whisper,
 };
+use latimer_backend_cpu::{Gemm, InstructionSet, Limits, Settings};
+use latimer_engine_core::backend;
 use serde::de::DeserializeOwned;
 
-use crate::protocol::{Reply, Setup, Task};
+use crate::protocol::{Product, Reply, Setup, Task};
 
 fn main() -> Result<()> {
     let setup = env::args().nth(1).context("this program is started by `cargo xtask`")?;
@@ -23,19 +26,27 @@ fn main() -> Result<()> {
     let loading = LoadOptions::default()
         .device(Device::Cpu)
         .compute_type(setup.compute_type.parse::<ComputeType>()?)
+        .cpu_gemm(setup.gemm.as_deref().unwrap_or("auto").parse()?)
         .threads(setup.threads);
-    match setup.task {
-        Task::Transcribe { temperatures, language, batched } => {
+    match setup.task.clone() {
+        Task::Transcribe { temperatures, language, batched, short_context } => {
             let whisper = Whisper::load_with(&setup.model, &loading)?;
-            let mut options =
-                TranscribeOptions::default().beam_size(setup.beam_size).temperatures(temperatures);
+            let mut options = TranscribeOptions::default()
+                .beam_size(setup.beam_size)
+                .temperatures(temperatures)
+                .short_context(short_context);
             if !batched {
                 options = options.vad(false).batch_size(1);
             }
             if let Some(language) = &language {
                 options = options.language(language.as_str());
             }
-            serve(|path: PathBuf| Ok((whisper.transcribe(path.as_path(), &options)?.text(), 0)))
+            serve(|path: PathBuf| {
+                Ok(Reply {
+                    text: whisper.transcribe(path.as_path(), &options)?.text(),
+                    ..Reply::default()
+                })
+            })
         }
         Task::Translate { source_prefix, batch_size, max_length, .. } => {
             let translator = Translator::load_with(&setup.model, &loading)?;
@@ -48,20 +59,54 @@ fn main() -> Result<()> {
             serve(|sentences: Vec<String>| {
                 let translations = translator.translate_batch(&sentences, &options)?;
                 let lines = Vec::from_iter(translations.iter().map(|line| line.text.as_str()));
-                Ok((lines.join("\n"), translations.iter().map(|line| line.tokens).sum()))
+                let tokens = translations.iter().map(|line| line.tokens).sum();
+                Ok(Reply { text: lines.join("\n"), tokens, ..Reply::default() })
             })
+        }
+        Task::Products => {
+            serve(|()| Ok(Reply { products: products(&setup, &loading)?, ..Reply::default() }))
         }
     }
 }
 
-/// Times `answer`, which gives a text and its number of tokens, on each request.
-fn serve<R: DeserializeOwned>(answer: impl Fn(R) -> Result<(String, usize)>) -> Result<()> {
+/// The limits are the means of one measurement before the products and one after.
+fn products(setup: &Setup, loading: &LoadOptions) -> Result<Vec<Product>> {
+    let named = |set: &&InstructionSet| {
+        env::var("LATIMER_CPU_ISA").is_ok_and(|name| name == set.to_string())
+    };
+    let settings = Settings {
+        set: InstructionSet::ALL.iter().find(named).copied().unwrap_or_else(InstructionSet::best),
+        gemm: Gemm::Builtin,
+        compute_type: match setup.compute_type.parse()? {
+            ComputeType::Int8 => backend::ComputeType::Int8,
+            _ => backend::ComputeType::Float32,
+        },
+        threads: setup.threads.try_into()?,
+    };
+    let options = BenchOptions::default().beam_size(setup.beam_size).tokens(20).runs(1);
+    let before = Limits::measure(settings)?;
+    let stages = latimer::bench(&setup.model, loading, &options)?.profile.stages;
+    let after = Limits::measure(settings)?;
+    let ops = stages.iter().flat_map(|stage| stage.ops.iter().map(move |op| (stage, op)));
+    let products = ops.filter(|(_, op)| op.name.starts_with("linear")).map(|(stage, op)| Product {
+        is_step: stage.name == "decoder",
+        name: op.name.clone(),
+        gmac_per_s: op.gmac_per_s,
+        peak: before.gmac_per_s.midpoint(after.gmac_per_s),
+        gb_per_s: op.gb_per_s,
+        bandwidth: before.gb_per_s.midpoint(after.gb_per_s),
+    });
+    Ok(products.collect())
+}
+
+/// Times `answer` on each request.
+fn serve<R: DeserializeOwned>(answer: impl Fn(R) -> Result<Reply>) -> Result<()> {
     for request in io::stdin().lines() {
         let request = serde_json::from_str(&request?)?;
         let start = Instant::now();
-        let (text, tokens) = answer(request)?;
+        let reply = answer(request)?;
         let seconds = start.elapsed().as_secs_f64();
-        println!("{}", serde_json::to_string(&Reply { text, tokens, seconds })?);
+        println!("{}", serde_json::to_string(&Reply { seconds, ..reply })?);
     }
     Ok(())
 }

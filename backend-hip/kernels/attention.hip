@@ -71,20 +71,28 @@ struct Attention {
     }
 };
 
-// A softmax whose scores arrive in instalments.
-struct RunningSoftmax {
-    float peak = LOWEST;
-    float total = 0.0f;
+// An octet of one query's result over some of its keys. Scores are exponents of two.
+struct Blend {
+    // Both are still to be multiplied by two to the `peak`.
+    Octet sums;
+    float total, peak;
 
-    // Makes room for scores up to `highest`. Returns the factor for what has been summed so far.
-    DEVICE float admit(float highest) {
-        const float raised = larger(peak, highest);
-        const float factor = exponential(peak - raised);
+    DEVICE static Blend of_no_keys() { return {{}, 0.0f, LOWEST}; }
+
+    DEVICE void add(const Blend& other) {
+        const float raised = larger_number(peak, other.peak);
+        const float own = power_of_two(peak - raised), theirs = power_of_two(other.peak - raised);
+        UNROLL for (u32 i = 0; i < OCTET; ++i) {
+            sums.at[i] = own * sums.at[i] + theirs * other.sums.at[i];
+        }
+        total = own * total + theirs * other.total;
         peak = raised;
-        total *= factor;
-        return factor;
     }
 
-    // Still to be divided by the final total.
-    DEVICE float weight(float score) const { return exponential(score - peak); }
+    DEVICE void write(const Attention& a, u32 row, u32 column) const {
+        const float factor = reciprocal(total);
+        Octet means;
+        UNROLL for (u32 i = 0; i < OCTET; ++i) means.at[i] = sums.at[i] * factor;
+        write_pack(a.y.at<Real>(row, a.head_column() + column), narrow<Real>(means));
+    }
 };

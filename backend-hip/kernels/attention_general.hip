@@ -6,6 +6,24 @@
 
 constexpr u32 GENERAL_THREADS = 256;
 
+// A softmax whose scores arrive in instalments.
+struct RunningSoftmax {
+    float peak = LOWEST;
+    float total = 0.0f;
+
+    // Makes room for scores up to `highest`. Returns the factor for what has been summed so far.
+    DEVICE float admit(float highest) {
+        const float raised = larger(peak, highest);
+        const float factor = exponential(peak - raised);
+        peak = raised;
+        total *= factor;
+        return factor;
+    }
+
+    // Still to be divided by the final total.
+    DEVICE float weight(float score) const { return exponential(score - peak); }
+};
+
 // At most one of slopes, biases and keys is present.
 struct PositionTerm {
     const float* slopes;
@@ -32,6 +50,7 @@ attend_general(Attention a, PositionTerm term, const u32* exposure, float* resul
     const u32 head = block_y(), thread = thread_index();
     const u32 teams = GENERAL_THREADS / a.dim, team = thread / a.dim, column = thread % a.dim;
 
+    await_turn();
     if (team == 0) query[column] = a.q.get(task.row, a.head_column() + column);
     barrier();
 

@@ -4,79 +4,91 @@
 
 enum class Activation : u32 { None, Relu, Gelu, GeluTanh, GeluSigmoid, Silu, Sigmoid, Tanh };
 
-DEVICE float sigmoid(float x) { return 1.0f / (1.0f + exponential(-x)); }
+DEVICE float sigmoid(float x) { return reciprocal(1.0f + power_of_two(-LOG2_E * x)); }
 
 // By formula 7.1.26 of Abramowitz and Stegun's handbook, since not every compiler has erf.
 DEVICE float normal_distribution(float x) {
-    const float z = magnitude(x) * 0.70710678f;
-    const float t = 1.0f / (1.0f + 0.3275911f * z);
+    const float t = reciprocal(1.0f + 0.3275911f * 0.70710678f * magnitude(x));
     const float series =
         0.254829592f +
         t * (-0.284496736f + t * (1.421413741f + t * (-1.453152027f + t * 1.061405429f)));
-    const float tail = 0.5f * t * series * exponential(-z * z);
+    const float tail = 0.5f * t * series * power_of_two(-0.5f * LOG2_E * x * x);
     return x < 0.0f ? tail : 1.0f - tail;
 }
 
 // Both uses of tanh go through tanh(x) = 2 sigmoid(2x) - 1.
-DEVICE float activate(float x, Activation activation) {
+DEVICE void activate(Octet& octet, Activation activation) {
+    const auto each = [&](auto of) {
+        UNROLL for (u32 i = 0; i < OCTET; ++i) octet.at[i] = of(octet.at[i]);
+    };
     switch (activation) {
-        case Activation::None: break;
-        case Activation::Relu: return larger(0.0f, x);
-        case Activation::Gelu: return x * normal_distribution(x);
-        case Activation::GeluTanh: return x * sigmoid(1.59576912f * (x + 0.044715f * x * x * x));
-        case Activation::GeluSigmoid: return x * sigmoid(1.702f * x);
-        case Activation::Silu: return x * sigmoid(x);
-        case Activation::Sigmoid: return sigmoid(x);
-        case Activation::Tanh: return 2.0f * sigmoid(2.0f * x) - 1.0f;
+        case Activation::None: return;
+        case Activation::Relu: return each([](float x) { return larger(0.0f, x); });
+        case Activation::Gelu: return each([](float x) { return x * normal_distribution(x); });
+        case Activation::GeluTanh:
+            return each(
+                [](float x) { return x * sigmoid(1.59576912f * (x + 0.044715f * x * x * x)); });
+        case Activation::GeluSigmoid: return each([](float x) { return x * sigmoid(1.702f * x); });
+        case Activation::Silu: return each([](float x) { return x * sigmoid(x); });
+        case Activation::Sigmoid: return each([](float x) { return sigmoid(x); });
+        case Activation::Tanh: return each([](float x) { return 2.0f * sigmoid(2.0f * x) - 1.0f; });
     }
-    return x;
 }
 
 struct Epilogue {
     View bias, gate, residual;
     Activation activation;
 
-    DEVICE float apply(float x, u32 row, u32 column) const {
-        if (bias.data) x += bias.get(row, column);
-        x = activate(x, activation);
-        if (gate.data) x *= gate.get(row, column);
-        if (residual.data) x += residual.get(row, column);
-        return x;
-    }
-
     DEVICE Octet apply(Octet x, Cell cell) const {
-        if (bias.data) {
-            const Octet summand = bias.get(cell);
-            UNROLL for (u32 i = 0; i < OCTET; ++i) x.at[i] += summand.at[i];
-        }
-        if (activation != Activation::None) {
-            UNROLL for (u32 i = 0; i < OCTET; ++i) x.at[i] = activate(x.at[i], activation);
-        }
+        if (bias.data) x += bias.get(cell);
+        activate(x, activation);
         if (gate.data) {
             const Octet factor = gate.get(cell);
             UNROLL for (u32 i = 0; i < OCTET; ++i) x.at[i] *= factor.at[i];
         }
-        if (residual.data) {
-            const Octet summand = residual.get(cell);
-            UNROLL for (u32 i = 0; i < OCTET; ++i) x.at[i] += summand.at[i];
-        }
+        if (residual.data) x += residual.get(cell);
         return x;
     }
 };
 
+// Where the sums of a product go: through the epilogue to y, but for keys and values that only a
+// cache wants.
+struct Outlet {
+    View y;
+    Epilogue epilogue;
+    // Null, or where each row's columns go from `first_cached` on, which is a whole octet.
+    const Destination* destinations;
+    u32 layer, first_cached;
+
+    DEVICE void put(Cell cell, const Octet& sums) const {
+        View to = y;
+        Cell place = cell;
+        if (destinations && cell.column >= first_cached) {
+            to = {destinations[cell.row].in_layer(layer), 0, false};
+            place.column -= first_cached;
+        }
+        to.set(place, epilogue.apply(sums, cell));
+    }
+};
+
+// BLAS rounds a sum beyond Real's range to infinity.
+DEVICE Octet saturated(Octet sums) {
+    UNROLL for (u32 i = 0; i < OCTET; ++i) sums.at[i] = saturated(sums.at[i]);
+    return sums;
+}
+
 // With an empty epilogue, this copies between Reals and floats.
 KERNEL(CELL_THREADS) pointwise(View x, View y, Epilogue epilogue, Extent extent) {
     const Cell cell = extent.own_cell();
+    await_turn();
     if (cell.row < extent.rows) y.set(cell, epilogue.apply(x.get(cell), cell));
 }
 
-// Completes a product that BLAS left in y. BLAS rounds a sum beyond Real's range to infinity.
-KERNEL(CELL_THREADS) finish_product(View y, Epilogue epilogue, Extent extent) {
+// Completes a product that BLAS left in y.
+KERNEL(CELL_THREADS) finish_product(Outlet outlet, Extent extent) {
     const Cell cell = extent.own_cell();
+    await_turn();
     if (cell.row >= extent.rows) return;
-    Octet sums = y.get(cell);
-    if (!y.wide) {
-        UNROLL for (u32 i = 0; i < OCTET; ++i) sums.at[i] = saturated(sums.at[i]);
-    }
-    y.set(cell, epilogue.apply(sums, cell));
+    const Octet sums = outlet.y.get(cell);
+    outlet.put(cell, outlet.y.wide ? sums : saturated(sums));
 }

@@ -5,7 +5,7 @@
 
 constexpr u32 STEP_CHUNKS = 4;
 #define UNROLL_STEPS UNROLL
-constexpr u32 OWN_ROWS = 1, OWN_COLUMNS = 4;
+constexpr u32 OWN_ROWS = 1, OWN_COLUMNS = 4, ROW_PARTNERS = 48;
 
 struct Sums {
     float __attribute__((vector_size(16))) at;
@@ -34,7 +34,8 @@ template <Axis>
 struct Operand {
     Piece pieces[PIECES];
 
-    DEVICE void read(Lines lines, u32 chunk) {
+    template <class Source>
+    DEVICE void read(const Source& lines, u32 chunk) {
         const Chunk own = lines.at(lane_index() % FRAGMENT, chunk + lane_index() / FRAGMENT);
         *this = __builtin_bit_cast(Operand, own);
     }
@@ -45,4 +46,24 @@ DEVICE void multiply_add(Sums& sums, const Operand<Axis::Rows>& left,
     UNROLL for (u32 i = 0; i < PIECES; ++i) {
         sums.at = MFMA(right.pieces[i], left.pieces[i], sums.at, 0, 0, 0);
     }
+}
+
+constexpr u32 FETCH_CHUNKS = STEP_CHUNKS;
+template <Axis AXIS>
+using Fetched = Operand<AXIS>;
+
+// A lane's own sums make its chunk: those of one fragment in floats, or of two in halves.
+DEVICE Operand<Axis::Rows> as_operand(const Sums* row, u32 chunk) {
+    const Sums* own = row + chunk * CHUNK_REALS / FRAGMENT;
+#if LATIMER_FLOAT16
+    const Chunk pairs = {to_pair(own[0].at[0], own[0].at[1]), to_pair(own[0].at[2], own[0].at[3]),
+                         to_pair(own[1].at[0], own[1].at[1]), to_pair(own[1].at[2], own[1].at[3])};
+    return __builtin_bit_cast(Operand<Axis::Rows>, pairs);
+#else
+    return __builtin_bit_cast(Operand<Axis::Rows>, own->at);
+#endif
+}
+
+DEVICE u32 depth_of(u32 column) {
+    return LATIMER_FLOAT16 ? (column & ~28u) | (column & 12) * 2 | (column & 16) / 4 : column;
 }

@@ -4,6 +4,7 @@ constexpr u32 STEP_CHUNKS = 1;
 #define UNROLL_STEPS ROLLED
 constexpr u32 LANES_ACROSS = 4, LANES_DOWN = WAVE / LANES_ACROSS;
 constexpr u32 OWN_ROWS = FRAGMENT / LANES_DOWN, OWN_COLUMNS = FRAGMENT / LANES_ACROSS;
+constexpr u32 ROW_PARTNERS = LANES_ACROSS - 1;
 
 struct Sums {
     float at[OWN_ROWS * OWN_COLUMNS];
@@ -17,7 +18,8 @@ struct Operand {
     static constexpr u32 LINES = AXIS == Axis::Rows ? OWN_ROWS : OWN_COLUMNS;
     Chunk of_line[LINES];
 
-    DEVICE void read(Lines lines, u32 chunk) {
+    template <class Source>
+    DEVICE void read(const Source& lines, u32 chunk) {
         UNROLL for (u32 i = 0; i < LINES; ++i) {
             of_line[i] = lines.at(AXIS == Axis::Rows ? own_row(i) : own_column(i), chunk);
         }
@@ -34,4 +36,26 @@ DEVICE void multiply_add(Sums& sums, const Operand<Axis::Rows>& left,
                                          : sums.at[i] + from_bits(a) * from_bits(b);
         }
     }
+}
+
+constexpr u32 FETCH_CHUNKS = STEP_CHUNKS;
+template <Axis AXIS>
+using Fetched = Operand<AXIS>;
+
+// Each of the lanes that own a row brings one word of its chunk.
+DEVICE Operand<Axis::Rows> as_operand(const Sums* row, u32 chunk) {
+    const Sums& sums = row[chunk * CHUNK_REALS / FRAGMENT];
+    const u32 first_lane = lane_index() & ~ROW_PARTNERS;
+    Operand<Axis::Rows> operand;
+    UNROLL for (u32 r = 0; r < OWN_ROWS; ++r) {
+        const float* own = sums.at + r * OWN_COLUMNS + chunk * CHUNK_REALS % FRAGMENT / LANES_ACROSS;
+        const u32 word = LATIMER_FLOAT16 ? to_pair(own[0], own[1]) : to_bits(own[0]);
+        operand.of_line[r] = Chunk{shuffle(word, first_lane), shuffle(word, first_lane + 1),
+                                   shuffle(word, first_lane + 2), shuffle(word, first_lane + 3)};
+    }
+    return operand;
+}
+
+DEVICE u32 depth_of(u32 column) {
+    return LATIMER_FLOAT16 ? (column & ~7u) | column % 4 * 2 | column % 8 / 4 : column;
 }

@@ -14,20 +14,22 @@ namespace latimer {
 #include "fragment.hip"
 #include "panel.hip"
 
-#include "epilogue.hip"
-#include "product.hip"
-#include "product_tiles.hip"
-#include "unfold.hip"
-
 #include "columns.hip"
 #include "gather.hip"
-#include "norm.hip"
 #include "rope.hip"
 #include "scatter.hip"
 
+#include "epilogue.hip"
+#include "norm.hip"
+#include "product.hip"
+#include "product_split.hip"
+#include "product_tiles.hip"
+#include "unfold.hip"
+
 #include "attention.hip"
 #include "attention_general.hip"
-#include "attention_groups.hip"
+#include "attention_lone.hip"
+#include "attention_panels.hip"
 #include "attention_tiles.hip"
 
 #include "distribution.hip"

@@ -5,6 +5,7 @@
 
 constexpr u32 NORM_THREADS = 256;
 
+// For rows of any width and alignment.
 KERNEL(NORM_THREADS)
 norm_rows(View x, View y, View scale, View shift, float epsilon, u32 centred, u32 width) {
     const auto each_cell = [&](auto visit) {
@@ -21,6 +22,7 @@ norm_rows(View x, View y, View scale, View shift, float epsilon, u32 centred, u3
         return across_block<Sum, NORM_THREADS>(sum) / float(width);
     };
 
+    await_turn();
     const float mean = centred ? mean_of([](float value) { return value; }) : 0.0f;
     const float variance = mean_of([&](float value) { return (value - mean) * (value - mean); });
     const float factor = 1.0f / square_root(variance + epsilon);
@@ -31,4 +33,78 @@ norm_rows(View x, View y, View scale, View shift, float epsilon, u32 centred, u3
         }
         y.set(cell, octet);
     });
+}
+
+constexpr u32 NORM_MAX_OCTETS = 512;
+// How many parts of a product are on their way to a thread at once.
+constexpr u32 PARTS_AT_ONCE = 4;
+
+// What is left to do of the product that makes x.
+struct Remainder {
+    // If not null, `count` parts that add up to the sums. Otherwise the sums are in x.
+    const float* parts;
+    // Zero if x is complete.
+    u32 count, part_stride;
+    const float* bias;
+    View residual;
+
+    // Nothing is converted until all is loaded, so that the loads go out together.
+    DEVICE Pack<Real, OCTET> complete(View x, u32 row, u32 column, u32 width, Octet sums) const {
+        Pack<Real, OCTET> stored = {}, summand = {};
+        if (!parts) stored = read_pack<OCTET>(x.at<Real>(row, column));
+        if (count == 0) return stored;
+        if (residual.data) summand = read_pack<OCTET>(residual.at<Real>(row, column));
+        ROLLED for (u32 first = 0; parts && first < count; first += PARTS_AT_ONCE) {
+            const float* own = parts + u64(first) * part_stride + u64(row) * width + column;
+            Octet held[PARTS_AT_ONCE] = {};
+            UNROLL for (u32 i = 0; i < PARTS_AT_ONCE; ++i) {
+                if (first + i < count) held[i] = read_octet(own + u64(i) * part_stride);
+            }
+            UNROLL for (u32 i = 0; i < PARTS_AT_ONCE; ++i) sums += held[i];
+        }
+        sums += saturated(widen(stored));
+        sums += widen(summand);
+        stored = narrow<Real>(sums);
+        write_pack(x.at<Real>(row, column), stored);
+        return stored;
+    }
+};
+
+// For rows of whole, aligned octets of Reals, which it reads once. It has a thread for each octet.
+KERNEL(NORM_MAX_OCTETS)
+norm_octets(View x, View y, View scale, View shift, float epsilon, u32 centred, u32 width,
+            Remainder remainder) {
+    SHARED float of_wave[2][NORM_MAX_OCTETS / WAVE];
+    const u32 row = block_x(), column = thread_index() * OCTET;
+    const bool busy = column < width;
+    const auto own_of = [&](const void* vector) {
+        return busy && vector ? read_octet(static_cast<const float*>(vector) + column) : Octet{};
+    };
+    const Octet bias = own_of(remainder.bias);
+    if (row == 0 && column == 0) {
+        prefetch(scale.data, width * sizeof(float));
+        if (shift.data) prefetch(shift.data, width * sizeof(float));
+    }
+    await_turn();
+    Octet octet = busy ? widen(remainder.complete(x, row, column, width, bias)) : Octet{};
+    const Octet scales = own_of(scale.data), shifts = own_of(shift.data);
+
+    const auto mean_of = [&](float* shares, auto term) {
+        float sum = 0.0f;
+        UNROLL for (u32 i = 0; i < OCTET; ++i) sum += term(octet.at[i]);
+        sum = across_lanes<Sum>(busy ? sum : 0.0f);
+        if (lane_index() == 0) shares[wave_index()] = sum;
+        barrier();
+        sum = 0.0f;
+        ROLLED for (u32 wave = 0; wave * WAVE * OCTET < width; ++wave) sum += shares[wave];
+        return sum * reciprocal(float(width));
+    };
+    const float mean = centred ? mean_of(of_wave[0], [](float value) { return value; }) : 0.0f;
+    const float variance =
+        mean_of(of_wave[1], [&](float value) { return (value - mean) * (value - mean); });
+    const float factor = reciprocal(square_root(variance + epsilon));
+    UNROLL for (u32 i = 0; i < OCTET; ++i) {
+        octet.at[i] = (octet.at[i] - mean) * factor * scales.at[i] + shifts.at[i];
+    }
+    if (busy) write_pack(y.at<Real>(row, column), narrow<Real>(octet));
 }

@@ -7,22 +7,25 @@ constexpr u32 NONE = ~0u;
 // Starts a running maximum. Unlike minus infinity, it can be subtracted from itself.
 constexpr float LOWEST = -3.402823466e38f;
 
+constexpr float LOG2_E = 1.44269504f;
+
 DEVICE float infinity() { return from_bits(0x7F800000); }
 DEVICE float not_a_number() { return from_bits(0x7FC00000); }
 
 template <class T>
-DEVICE T smaller(T a, T b) {
+DEVICE constexpr T smaller(T a, T b) {
     return b < a ? b : a;
 }
 
 template <class T>
-DEVICE T larger(T a, T b) {
+DEVICE constexpr T larger(T a, T b) {
     return b > a ? b : a;
 }
 
 #if LATIMER_FLOAT16
 
 using Real = Half;
+using RealBits = unsigned short;
 
 // The nearest number in Real's finite range. A NaN stays one.
 DEVICE float saturated(float x) { return smaller(larger(x, -65504.0f), 65504.0f); }
@@ -37,6 +40,7 @@ DEVICE void assign(Half& to, float x) {
 #else
 
 using Real = float;
+using RealBits = u32;
 
 DEVICE float saturated(float x) { return x; }
 
@@ -66,9 +70,24 @@ DEVICE void write_pack(T* aligned, Pack<T, COUNT> pack) {
 }
 
 template <class T>
-DEVICE Octet read_octet(const T* aligned) {
-    const Pack<T, OCTET> stored = read_pack<OCTET>(aligned);
+DEVICE Octet widen(const Pack<T, OCTET>& stored) {
     Octet octet;
     UNROLL for (u32 i = 0; i < OCTET; ++i) octet.at[i] = widen(stored.at[i]);
     return octet;
+}
+
+template <class T>
+DEVICE Octet read_octet(const T* aligned) {
+    return widen(read_pack<OCTET>(aligned));
+}
+
+template <class T>
+DEVICE Pack<T, OCTET> narrow(const Octet& octet) {
+    Pack<T, OCTET> stored;
+    UNROLL for (u32 i = 0; i < OCTET; ++i) assign(stored.at[i], octet.at[i]);
+    return stored;
+}
+
+DEVICE void operator+=(Octet& sums, const Octet& summands) {
+    UNROLL for (u32 i = 0; i < OCTET; ++i) sums.at[i] += summands.at[i];
 }

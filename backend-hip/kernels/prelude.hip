@@ -3,6 +3,10 @@
 //
 // Blocks are one-dimensional, and a whole number of waves at either width. Every lane of a wave
 // must reach a shuffle, and every thread of a block a barrier.
+//
+// On some cards a kernel starts while the one before it is still running. So every thread calls
+// `await_turn` before it writes device memory or reads any but weights and tables. Until then it
+// can `prefetch` whole, aligned chunks of anything into the cache.
 
 using u32 = unsigned int;
 using u64 = unsigned long long;
@@ -16,6 +20,8 @@ using u64 = unsigned long long;
 #define DEVICE __attribute__((device, always_inline)) inline
 #define SHARED __attribute__((shared))
 #endif
+
+#define CROWDED_KERNEL(threads, blocks) KERNEL(threads)
 
 #if defined(__GFX9__)
 constexpr u32 WAVE = 64;
@@ -48,9 +54,14 @@ DEVICE void barrier() {
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
 
-DEVICE u32 shuffle_xor(u32 x, u32 mask) {
-    return u32(__builtin_amdgcn_ds_bpermute(int((thread_index() % WAVE ^ mask) * 4), int(x)));
+DEVICE void await_turn() {}
+DEVICE void prefetch(const void*, u32) {}
+
+DEVICE u32 shuffle(u32 x, u32 lane) {
+    return u32(__builtin_amdgcn_ds_bpermute(int(lane * 4), int(x)));
 }
+
+DEVICE u32 shuffle_xor(u32 x, u32 mask) { return shuffle(x, thread_index() % WAVE ^ mask); }
 
 // What a lane moves in one instruction. Clang would copy a struct through private memory.
 typedef u32 Chunk __attribute__((vector_size(16), may_alias));
@@ -59,9 +70,14 @@ using Half = _Float16;
 DEVICE float from_half(Half x) { return float(x); }
 DEVICE Half to_half(float x) { return Half(x); }
 
+typedef Half Pair __attribute__((vector_size(4)));
+
+DEVICE u32 to_pair(float low, float high) {
+    return __builtin_bit_cast(u32, Pair{Half(low), Half(high)});
+}
+
 // `a` and `b` are two halves each.
 DEVICE float add_dot_of_pairs(float sum, u32 a, u32 b) {
-    typedef Half Pair __attribute__((vector_size(4)));
     const Pair x = __builtin_bit_cast(Pair, a), y = __builtin_bit_cast(Pair, b);
 #if defined(LATIMER_DOT)
     return __builtin_amdgcn_fdot2(x, y, sum, false);
@@ -80,10 +96,22 @@ DEVICE float square_root(float x) { return __builtin_sqrtf(x); }
 DEVICE float sine(float x) { return __builtin_sinf(x); }
 DEVICE float cosine(float x) { return __builtin_cosf(x); }
 DEVICE double nearest_whole(double x) { return __builtin_rint(x); }
+DEVICE float fused_sum(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+DEVICE float larger_number(float a, float b) { return __builtin_fmaxf(a, b); }
+
+// These two are one instruction each. They may be off by two bits, and flush subnormal numbers.
+DEVICE float reciprocal(float x) { return __builtin_amdgcn_rcpf(x); }
+#if __has_builtin(__builtin_amdgcn_exp2f)
+DEVICE float power_of_two(float x) { return __builtin_amdgcn_exp2f(x); }
+#else
+DEVICE float power_of_two(float x) { return __builtin_exp2f(x); }
+#endif
 
 #elif defined(__CUDA_ARCH__)
 
 #define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads) void
+// Takes so few registers that `blocks` blocks fit on a multiprocessor.
+#define CROWDED_KERNEL(threads, blocks) extern "C" __global__ __launch_bounds__(threads, blocks) void
 #define DEVICE __device__ __forceinline__
 #define SHARED __shared__
 
@@ -100,6 +128,21 @@ DEVICE u32 block_z() { return blockIdx.z; }
 
 DEVICE void barrier() { __syncthreads(); }
 
+#if __CUDA_ARCH__ >= 900
+DEVICE void await_turn() {
+    // Letting the next kernel start only now keeps later ones from crowding the card.
+    asm volatile("griddepcontrol.wait;\n griddepcontrol.launch_dependents;" ::: "memory");
+}
+
+DEVICE void prefetch(const void* first, u32 bytes) {
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(bytes));
+}
+#else
+DEVICE void await_turn() {}
+DEVICE void prefetch(const void*, u32) {}
+#endif
+
+DEVICE u32 shuffle(u32 x, u32 lane) { return __shfl_sync(~0u, x, lane); }
 DEVICE u32 shuffle_xor(u32 x, u32 mask) { return __shfl_xor_sync(~0u, x, mask); }
 
 struct alignas(16) Chunk {
@@ -124,6 +167,16 @@ DEVICE Half to_half(float x) {
     return rounded;
 }
 
+DEVICE u32 to_pair(float low, float high) {
+#if defined(LATIMER_MMA)
+    u32 pair;
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+#else
+    return to_half(low).bits | u32(to_half(high).bits) << 16;
+#endif
+}
+
 DEVICE float add_dot_of_pairs(float sum, u32 a, u32 b) {
     const auto low = [](u32 pair) { return from_half({static_cast<unsigned short>(pair)}); };
     return sum + low(a) * low(b) + low(a >> 16) * low(b >> 16);
@@ -139,9 +192,45 @@ DEVICE float square_root(float x) { return sqrtf(x); }
 DEVICE float sine(float x) { return sinf(x); }
 DEVICE float cosine(float x) { return cosf(x); }
 DEVICE double nearest_whole(double x) { return rint(x); }
+DEVICE float fused_sum(float a, float b, float c) { return fmaf(a, b, c); }
+DEVICE float larger_number(float a, float b) { return fmaxf(a, b); }
+
+DEVICE float reciprocal(float x) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
+DEVICE float power_of_two(float x) {
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
 
 #else
 #error "the prelude has no section for this compiler"
+#endif
+
+// A chunk on its way from device memory to shared memory. It may land at any time from `send` until
+// `deliver` and then `await_parcels` have returned.
+#if defined(LATIMER_MMA)
+struct Parcel {
+    DEVICE void send(const void* from, Chunk& to) {
+        const u32 place = u32(__cvta_generic_to_shared(&to));
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(place), "l"(from) : "memory");
+    }
+
+    DEVICE void deliver(Chunk&) const {}
+};
+
+DEVICE void await_parcels() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+#else
+struct Parcel {
+    Chunk held;
+
+    DEVICE void send(const void* from, Chunk&) { held = *static_cast<const Chunk*>(from); }
+    DEVICE void deliver(Chunk& to) const { to = held; }
+};
+
+DEVICE void await_parcels() {}
 #endif
 
 #define UNROLL _Pragma("unroll")

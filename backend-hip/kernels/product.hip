@@ -1,5 +1,5 @@
-// A linear layer and its epilogue for the few rows of a decoding step, where the time goes into
-// reading the weight once.
+// A linear layer and its epilogue for up to eight rows, without matrix instructions. The time goes
+// into reading the weight once.
 //
 // Layout: x is [rows][inputs] and weight is [outputs][inputs], both in whole, aligned octets of
 // Reals; y is [rows][outputs].
@@ -10,8 +10,8 @@ constexpr u32 PRODUCT_OUTPUTS = 4;
 constexpr u32 PRODUCT_MAX_THREADS = 512;
 
 struct Product {
-    View x, weight, y;
-    Epilogue epilogue;
+    View x, weight;
+    Outlet outlet;
     u32 rows, inputs, outputs, threads;
 };
 
@@ -22,6 +22,7 @@ DEVICE void multiply_few_rows(const Product& p) {
     SHARED float of_wave[PRODUCT_MAX_THREADS / WAVE][SUMS];
     const u32 first = block_x() * PRODUCT_OUTPUTS;
 
+    await_turn();
     float sums[SUMS] = {};
     for (u32 input = thread_index() * OCTET; input < p.inputs; input += p.threads * OCTET) {
         Octet weights[PRODUCT_OUTPUTS];
@@ -48,7 +49,7 @@ DEVICE void multiply_few_rows(const Product& p) {
     if (row >= p.rows || output >= p.outputs) return;
     float sum = 0.0f;
     for (u32 wave = 0; wave < p.threads / WAVE; ++wave) sum += of_wave[wave][thread_index()];
-    p.y.set(row, output, p.epilogue.apply(sum, row, output));
+    p.outlet.put({row, output, 1}, {{sum}});
 }
 
 KERNEL(PRODUCT_MAX_THREADS) product_1(Product product) { multiply_few_rows<1>(product); }

@@ -7,8 +7,8 @@
 // same order, so a row's result does not depend on how many rows there are.
 
 struct TiledProduct {
-    View x, weight, y;
-    Epilogue epilogue;
+    View x, weight;
+    Outlet outlet;
     u32 rows, inputs, outputs;
 };
 
@@ -55,36 +55,24 @@ struct Tile {
         }
     }
 
-    // Where a sum of one half waits in shared memory. As in Lines, rows differ in their order.
-    DEVICE static u32 place(u32 row, u32 column) { return row * SIDE + (column ^ row % 8 * 4); }
-
-    DEVICE void set_down(float* waiting) const {
+    DEVICE void set_down(Sheet<SIDE> sheet) const {
         UNROLL for (u32 f = 0; f < DOWN * ACROSS; ++f) {
             const u32 i = f / ACROSS, j = f % ACROSS;
-            UNROLL for (u32 s = 0; s < OWN_ROWS * OWN_COLUMNS; ++s) {
-                const u32 column = own_first_column() + j * FRAGMENT + own_column(s % OWN_COLUMNS);
-                waiting[i * FRAGMENT * SIDE + place(own_row(s / OWN_COLUMNS), column)] =
-                    sums[i][j].at[s];
-            }
+            sheet.set(i * FRAGMENT, own_first_column() + j * FRAGMENT, sums[i][j]);
         }
     }
 
-    // Whatever the fragment's layout, passing through shared memory gives each thread whole cells.
-    DEVICE void finish(const TiledProduct& p, float* waiting) const {
+    // The sheet holds one half at a time.
+    DEVICE void finish(const TiledProduct& p, Sheet<SIDE> sheet) const {
         constexpr u32 IN_ROW = SIDE / OCTET;
         ROLLED for (u32 half = 0; half < 2; ++half) {
-            if (own_half() == half) set_down(waiting);
+            if (own_half() == half) set_down(sheet);
             barrier();
             ROLLED for (u32 i = thread_index(); i < HALF * IN_ROW; i += PANEL_THREADS) {
                 const u32 r = i / IN_ROW, c = i % IN_ROW * OCTET;
                 const Cell cell = {row + half * HALF + r, block_y() * p.outputs + output + c,
                                    p.outputs - output - c};
-                if (cell.row >= p.rows || output + c >= p.outputs) continue;
-                Octet octet;
-                UNROLL for (u32 k = 0; k < OCTET; k += 4) {
-                    write_pack(octet.at + k, read_pack<4>(waiting + place(r, c + k)));
-                }
-                p.y.set(cell, p.epilogue.apply(octet, cell));
+                if (cell.row < p.rows && output + c < p.outputs) p.outlet.put(cell, sheet.get(r, c));
             }
             barrier();
         }
@@ -109,6 +97,7 @@ DEVICE void multiply_in_tiles(const TiledProduct& p) {
     };
 
     constexpr u32 STRETCH = Carrier<SIDE>::STRETCH;
+    await_turn();
     fetch(0);
     for (u32 start = 0; start < p.inputs; start += STRETCH) {
         quick ? x.deliver(rows) : x.carry_slowly(start, rows);
@@ -121,7 +110,7 @@ DEVICE void multiply_in_tiles(const TiledProduct& p) {
         }
         barrier();
     }
-    tile.finish(p, reinterpret_cast<float*>(panels));
+    tile.finish(p, Sheet<SIDE>(panels));
 }
 
 KERNEL(PANEL_THREADS) product_tiles_32(TiledProduct product) { multiply_in_tiles<32>(product); }

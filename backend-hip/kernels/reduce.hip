@@ -20,6 +20,11 @@ struct Max {
     }
 };
 
+// A maximum of floats in one instruction, which passes over a NaN.
+struct LargerNumber {
+    DEVICE static float of(float a, float b) { return larger_number(a, b); }
+};
+
 // Combines each aligned run of LANES lanes, and gives the result to all of them.
 template <class Op, u32 LANES = WAVE, class T>
 DEVICE T across_lanes(T x) {

@@ -36,5 +36,6 @@ struct Rope {
 
 KERNEL(CELL_THREADS) rotate(View x, View y, Rope rope, Extent extent) {
     const Cell cell = extent.own_cell();
+    await_turn();
     if (cell.row < extent.rows) rope.copy(x, cell, y, cell.row);
 }

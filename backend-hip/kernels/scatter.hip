@@ -7,14 +7,16 @@
 struct Destination {
     Real* first_layer;
     u64 layer_stride;
+
+    DEVICE Real* in_layer(u32 layer) const { return first_layer + layer * layer_stride; }
 };
 
 KERNEL(CELL_THREADS)
 write_cache(View k, View v, const Destination* destinations, u32 layer, Rope rope, Extent extent) {
     const Cell cell = extent.own_cell();
+    await_turn();
     if (cell.row >= extent.rows) return;
-    const Destination to = destinations[cell.row];
-    const View entry = {to.first_layer + layer * to.layer_stride, extent.width, false};
+    const View entry = {destinations[cell.row].in_layer(layer), extent.width, false};
     const Octet value = v.get(cell);
     rope.copy(k, cell, entry, 0);
     entry.set({1, cell.column, cell.count}, value);
@@ -22,6 +24,7 @@ write_cache(View k, View v, const Destination* destinations, u32 layer, Rope rop
 
 KERNEL(CELL_THREADS) store(View x, const Destination* destinations, Extent extent) {
     const Cell cell = extent.own_cell();
+    await_turn();
     if (cell.row >= extent.rows) return;
     write_up_to_octet(destinations[cell.row].first_layer + cell.column, cell.count, x.get(cell));
 }

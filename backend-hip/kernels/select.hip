@@ -114,6 +114,7 @@ select_tokens(View logits, View scores, const Question* questions, const u32* li
     const Question question = questions[block_x()];
     u32* answer = results + question.answer;
     Distribution d = {scores.at<float>(block_x(), 0), size};
+    await_turn();
     const bool possible = d.prepare(logits, question.rules, lists);
 
     for (u32 i = thread_index(); i < question.probes.len; i += SELECT_THREADS) {

@@ -14,6 +14,7 @@ struct Window {
 KERNEL(CELL_THREADS)
 unfold(View x, View patches, const Window* windows, u32 groups, u32 taps, Extent extent) {
     const Cell cell = extent.own_cell();
+    await_turn();
     if (cell.row >= extent.rows) return;
     const u32 group = cell.row / taps % groups;
     const Window window = windows[cell.row / taps / groups];

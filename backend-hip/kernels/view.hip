@@ -15,8 +15,7 @@ DEVICE Octet read_up_to_octet(const T* first, u32 count) {
 
 template <class T>
 DEVICE void write_up_to_octet(T* first, u32 count, const Octet& octet) {
-    Pack<T, OCTET> stored;
-    UNROLL for (u32 i = 0; i < OCTET; ++i) assign(stored.at[i], octet.at[i]);
+    const Pack<T, OCTET> stored = narrow<T>(octet);
     if (is_whole_octet(first, count)) return write_pack(first, stored);
     UNROLL for (u32 i = 0; i < OCTET; ++i) {
         if (i < count) first[i] = stored.at[i];

@@ -1,4 +1,4 @@
-//! The [`Backend`] over any [`Platform`].
+//! The [`Backend`] over a [`Platform`].
 
 use std::sync::Arc;
 
@@ -27,12 +27,12 @@ pub(crate) struct Gpu {
     weights: Weights,
     heap: Heap,
     precision: Precision,
-    platform: Arc<dyn Platform>,
+    platform: Arc<Platform>,
 }
 
 impl Gpu {
     /// `platform` must have loaded the kernels for `precision`.
-    pub(crate) fn open(platform: Arc<dyn Platform>, precision: Precision) -> Result<Self> {
+    pub(crate) fn open(platform: Arc<Platform>, precision: Precision) -> Result<Self> {
         let mut gpu = Self {
             replays: Replays::default(),
             programs: Registry::default(),
@@ -81,11 +81,11 @@ impl Gpu {
 impl Backend for Gpu {
     fn capabilities(&self) -> Capabilities {
         // Rows and sequences both take memory, so the card gets a share of each for every 2 GiB.
-        let shares = (self.platform.total_memory() >> 31).clamp(1, 16);
+        let shares = (self.platform.card.memory >> 31).clamp(1, 16);
         let convolutions = self.platform.convolver().map_or("", |_| ", MIOpen convolutions");
         let products = if self.platform.has_blas() { "" } else { ", built-in products" };
         Capabilities {
-            description: format!("{}{convolutions}{products}", self.platform.description()),
+            description: format!("{}{convolutions}{products}", self.platform.card.description),
             compute_type: self.precision.compute_type(),
             batch_rows: 1500 * shares,
             batch_sequences: 16 * shares,
@@ -117,6 +117,6 @@ impl Backend for Gpu {
     }
 
     fn read(&mut self, memory: StateId) -> Result<Vec<f32>> {
-        self.states.read(&*self.platform, memory)
+        self.states.read(&self.platform, memory)
     }
 }

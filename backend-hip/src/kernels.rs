@@ -9,9 +9,11 @@ pub(crate) const NONE: u32 = u32::MAX;
 /// The largest row count, width or position. The sum of two still fits a kernel's 32 bits.
 pub(crate) const MAX_INDEX: usize = i32::MAX as usize;
 /// `GROUP_ROWS`: the most queries in a task of the `attend_groups` kernels.
-pub(crate) const GROUP_ROWS: usize = 8;
-/// `GROUP_THREADS`: their threads, and so the keys in each part of a memory.
-pub(crate) const GROUP_THREADS: usize = 256;
+pub(crate) const GROUP_ROWS: usize = 16;
+/// `MAX_PARTS`: the most blocks that share out the keys of such a task.
+pub(crate) const MAX_PARTS: usize = 8;
+/// A block must be whole waves on every card.
+pub(crate) const WIDEST_WAVE: usize = 64;
 
 /// A file of `kernels/`.
 pub(crate) struct Source {
@@ -29,11 +31,12 @@ macro_rules! sources {
 }
 
 /// The translation unit, and then the files that it includes.
-pub(crate) const SOURCES: [Source; 26] = sources![
+pub(crate) const SOURCES: [Source; 28] = sources![
     module,
     attention,
     attention_general,
-    attention_groups,
+    attention_lone,
+    attention_panels,
     attention_tiles,
     columns,
     distribution,
@@ -49,6 +52,7 @@ pub(crate) const SOURCES: [Source; 26] = sources![
     panel,
     prelude,
     product,
+    product_split,
     product_tiles,
     reduce,
     rope,
@@ -79,6 +83,8 @@ macro_rules! kernels {
 }
 
 kernels! {
+    AttendAlone64 = c"attend_alone_64",
+    AttendAlone128 = c"attend_alone_128",
     AttendGeneral = c"attend_general",
     AttendGroups64 = c"attend_groups_64",
     AttendGroups128 = c"attend_groups_128",
@@ -89,6 +95,7 @@ kernels! {
     MeanColumns = c"mean_columns",
     MergeParts = c"merge_parts",
     NormColumns = c"norm_columns",
+    NormOctets = c"norm_octets",
     NormRows = c"norm_rows",
     Pointwise = c"pointwise",
     Product1 = c"product_1",
@@ -96,6 +103,9 @@ kernels! {
     Product4 = c"product_4",
     Product5 = c"product_5",
     Product8 = c"product_8",
+    ProductSplit16 = c"product_split_16",
+    ProductSplit32 = c"product_split_32",
+    ProductSplit48 = c"product_split_48",
     ProductTiles32 = c"product_tiles_32",
     ProductTiles64 = c"product_tiles_64",
     ProductTiles128 = c"product_tiles_128",

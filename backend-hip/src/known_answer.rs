@@ -5,11 +5,13 @@ use latimer_engine_core::graph::{Builder, Weight};
 use latimer_engine_core::tensor::Tensor;
 use latimer_engine_core::{Error, Result};
 
+use crate::enqueue::MAX_STEP_ROWS;
+
 /// Enough to reach every lane of a matrix instruction, and few enough for a half to hold each sum.
 const WIDTH: usize = 72;
 
 /// Multiplies small whole numbers, which is exact in every compute type: with BLAS or our tiled
-/// kernel, whichever is in use, with the kernel for few rows, and with a recording of that.
+/// kernel, whichever is in use, with the kernels for few rows, and with a recording of one.
 pub(crate) fn check(backend: &mut dyn Backend) -> Result<()> {
     let numbers = |count, seed| (seed..seed + count).map(|i| (i * i % 11) as f32 - 5.0).collect();
     let matrix: Vec<f32> = numbers(WIDTH * WIDTH, 0);
@@ -21,7 +23,7 @@ pub(crate) fn check(backend: &mut dyn Backend) -> Result<()> {
     graph.output(y);
     let program = backend.compile(graph.finish()?)?;
 
-    for (seed, rows) in [32, 3, 3].into_iter().enumerate() {
+    for (seed, rows) in [MAX_STEP_ROWS + 1, 32, 3, 3].into_iter().enumerate() {
         let features: Vec<f32> = numbers(rows * WIDTH, seed);
         let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum();
         let products = |row| matrix.chunks(WIDTH).map(move |weights| dot(row, weights));

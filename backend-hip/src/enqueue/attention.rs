@@ -1,25 +1,32 @@
 //! Chooses the kernels of an attention op, and launches them.
 //!
-//! Plain attention takes two: one for the batch's long sequences, and one for its short ones. The
-//! general kernel serves whatever those cannot.
+//! Plain attention takes up to three: for the batch's long sequences, its short ones, and its lone
+//! queries. The general kernel serves whatever those cannot.
 
 use latimer_engine_core::Result;
 use latimer_engine_core::graph::{Attention, Cache, Keys, PositionTerm, Value, Weight};
 
 use super::arguments::{Argument, Arguments, Struct};
 use super::{Enqueue, is_in_octets};
-use crate::kernels::{GROUP_ROWS, GROUP_THREADS, Kernel, MAX_INDEX, OCTET};
+use crate::kernels::{GROUP_ROWS, Kernel, MAX_INDEX, OCTET, WIDEST_WAVE};
 use crate::memory::Matrix;
 use crate::platform::{Address, Grid};
+use crate::precision::Precision;
 use crate::tables::{Cut, Table, Tasks};
 
 // As in the attention kernels.
 const GENERAL_THREADS: usize = 256;
-const GROUP_MAX_DIM: usize = 128;
+const LONE_MAX_THREADS: usize = 256;
 const TILE_THREADS: usize = 128;
-const TILE_FLOATS: usize = 4096;
-/// The size of a `Partial`.
-const PARTIAL_BYTES: usize = (2 + GROUP_MAX_DIM) * size_of::<f32>();
+/// The queries of a full task.
+const QUERY_BYTES: usize = 16 << 10;
+/// The size of a `Blend`.
+const BLEND_BYTES: usize = 48;
+
+/// With fewer blocks than these, a memory is not read as fast as a large card can.
+const ENOUGH_GROUPS: usize = 300;
+/// Lone queries get smaller blocks rather than wait for each other beyond this many threads.
+const ENOUGH_THREADS: usize = 1 << 17;
 
 /// The general kernel has a thread for each column of a head.
 pub(crate) const MAX_HEAD_DIM: usize = GENERAL_THREADS;
@@ -42,28 +49,50 @@ impl Argument for Term {
 }
 
 /// The tables of the attention op at `node`.
-pub(super) fn tables(node: usize, q: Value, keys: Keys, attention: &Attention) -> Vec<Table> {
-    let tasks = kernels(q, keys, attention).into_iter().map(|(_, tasks)| Table::Tasks(tasks));
+pub(super) fn tables(
+    node: usize,
+    q: Value,
+    keys: Keys,
+    attention: &Attention,
+    precision: Precision,
+) -> Vec<Table> {
+    let tasks =
+        kernels(q, keys, attention, precision).into_iter().map(|(_, tasks)| Table::Tasks(tasks));
     tasks.chain(exposure(node, attention)).collect()
 }
 
 /// The kernels that share an op's queries, and the tasks of each.
-fn kernels(q: Value, keys: Keys, attention: &Attention) -> Vec<(Kernel, Tasks)> {
+fn kernels(
+    q: Value,
+    keys: Keys,
+    attention: &Attention,
+    precision: Precision,
+) -> Vec<(Kernel, Tasks)> {
     let (cache, aligned) = match keys {
         Keys::Inline { k, v } => (None, is_in_octets(k) && is_in_octets(v)),
         Keys::Cached { cache, .. } => (Some(cache), true),
     };
     let dim = attention.heads.dim;
     let aligned = aligned && is_in_octets(q) && dim.is_multiple_of(OCTET);
-    let plain = aligned && attention.position.is_none() && attention.expose.is_empty();
+    let plain = aligned
+        && attention.scale > 0.0
+        && attention.position.is_none()
+        && attention.expose.is_empty();
     let tasks = |cut| Tasks { queries: q.rows, cache, cut };
-    let pair = |tiles, groups, dim: usize| {
-        vec![(tiles, tasks(Cut::Tiles(TILE_FLOATS / dim))), (groups, tasks(Cut::Groups))]
+    let (dim, [tiles, groups, alone]) = match dim {
+        ..=64 if plain => {
+            (64, [Kernel::AttendTiles64, Kernel::AttendGroups64, Kernel::AttendAlone64])
+        }
+        ..=128 if plain => {
+            (128, [Kernel::AttendTiles128, Kernel::AttendGroups128, Kernel::AttendAlone128])
+        }
+        _ => return vec![(Kernel::AttendGeneral, tasks(Cut::Singly))],
     };
-    match dim {
-        ..=64 if plain => pair(Kernel::AttendTiles64, Kernel::AttendGroups64, 64),
-        ..=128 if plain => pair(Kernel::AttendTiles128, Kernel::AttendGroups128, 128),
-        _ => vec![(Kernel::AttendGeneral, tasks(Cut::Singly))],
+    let long = (tiles, tasks(Cut::Tiles(QUERY_BYTES / (dim * precision.size()))));
+    match cache {
+        // The lone queries of a beam share their memory.
+        Some(Cache::Memory) => vec![long, (groups, tasks(Cut::Groups(1)))],
+        _ => vec![long, (groups, tasks(Cut::Groups(2))), (alone, tasks(Cut::Lone))],
     }
 }
 
@@ -89,7 +118,7 @@ impl Enqueue<'_> {
         let (before, after) = (reach(mask.before), reach(mask.after));
         let (queries, y, lists) = (self.value(q), self.result(node), self.lists());
 
-        for (kernel, tasks) in kernels(q, keys, attention) {
+        for (kernel, tasks) in kernels(q, keys, attention, y.precision) {
             let table = Table::Tasks(tasks);
             let (address, (_, count)) = (self.table(&table), self.tables.find(&table));
             if count == 0 {
@@ -103,22 +132,27 @@ impl Enqueue<'_> {
             let grid = |depth, threads| Grid::new([count, heads.count, depth], threads);
             match tasks.cut {
                 Cut::Tiles(_) => self.launch(kernel, grid(1, TILE_THREADS), &[&shared])?,
-                Cut::Groups
-                    if tasks.cache == Some(Cache::Memory) && self.tables.memory_parts() > 1 =>
-                {
-                    let parts = self.tables.memory_parts();
-                    let partials = count * heads.count * GROUP_ROWS * parts;
-                    let partials = self.scratch(partials * PARTIAL_BYTES)?;
-                    let arguments: [&dyn Argument; 3] = [&shared, &partials, &parts];
-                    self.launch(kernel, grid(parts, GROUP_THREADS), &arguments)?;
-                    self.launch(Kernel::MergeParts, grid(GROUP_ROWS, GROUP_MAX_DIM), &arguments)?;
+                Cut::Groups(_) => {
+                    let groups = count * heads.count;
+                    let parts = match tasks.cache {
+                        Some(Cache::Memory) => {
+                            ENOUGH_GROUPS.div_ceil(groups).min(self.tables.memory_parts())
+                        }
+                        _ => 1,
+                    };
+                    let blends = groups * parts * GROUP_ROWS * heads.dim / OCTET;
+                    let blends =
+                        if parts > 1 { self.scratch(blends * BLEND_BYTES)? } else { Address::NULL };
+                    let arguments: [&dyn Argument; 3] = [&shared, &blends, &parts];
+                    self.launch(kernel, grid(parts, TILE_THREADS), &arguments)?;
+                    if parts > 1 {
+                        self.launch(Kernel::MergeParts, grid(1, TILE_THREADS), &arguments)?;
+                    }
                 }
-                Cut::Groups => {
-                    self.launch(
-                        kernel,
-                        grid(1, GROUP_THREADS),
-                        &[&shared, &Address::NULL, &1usize],
-                    )?;
+                Cut::Lone => {
+                    let waves = ENOUGH_THREADS / (count * heads.count * WIDEST_WAVE);
+                    let threads = (waves.max(1) * WIDEST_WAVE).min(LONE_MAX_THREADS);
+                    self.launch(kernel, grid(1, threads), &[&shared, &threads])?;
                 }
                 Cut::Singly => {
                     let term = self.term(attention.position.as_ref())?;

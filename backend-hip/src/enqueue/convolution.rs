@@ -25,7 +25,8 @@ impl Enqueue<'_> {
         let (y, output) = (self.result(node), self.program.graph.nodes()[node].rows);
         if self.heap.platform().convolver().is_some() {
             self.convolve_by_library(x, filter, window, groups, output, y)?;
-            return self.finish_product(y, epilogue, self.extent(output, filter.rows));
+            return self
+                .finish_product(&self.outlet(y, epilogue)?, self.extent(output, filter.rows));
         }
         let (rows, channels) = (self.layout.rows(output), x.width / groups);
         let address = self.scratch(rows * groups * filter.cols * y.precision.size())?;
@@ -45,6 +46,6 @@ impl Enqueue<'_> {
             outputs: filter.rows / groups,
             groups,
         };
-        self.multiply(&product, epilogue)
+        self.multiply(&product, &self.outlet(y, epilogue)?)
     }
 }

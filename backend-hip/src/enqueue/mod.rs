@@ -6,16 +6,22 @@
 mod arguments;
 mod attention;
 mod convolution;
+mod epilogue;
+mod norm;
 mod products;
 mod rows;
+mod sequel;
 
 pub(crate) use attention::MAX_HEAD_DIM;
+pub(crate) use products::MAX_STEP_ROWS;
+pub(crate) use sequel::Sequel;
 
 use arguments::{Argument, Arguments};
 use latimer_engine_core::backend::Layout;
 use latimer_engine_core::graph::{Index, Node, NormKind, Op, Rows, Value};
 use latimer_engine_core::passes::Plan;
 use latimer_engine_core::{Result, ensure_request};
+use norm::Remainder;
 
 use crate::kernels::{Kernel, MAX_INDEX, OCTET};
 use crate::memory::{ALIGNMENT, Heap, Matrix, Weights, Workspace};
@@ -25,7 +31,7 @@ use crate::program::{Program, Results};
 use crate::tables::{Table, Tables};
 
 /// The tables that the kernels of `node`, the graph's `index`-th, read.
-pub(crate) fn tables_of(index: usize, node: &Node) -> Vec<Table> {
+pub(crate) fn tables_of(index: usize, node: &Node, precision: Precision) -> Vec<Table> {
     match &node.op {
         Op::Embed { index: Index::Token, .. } => vec![Table::Tokens],
         Op::Embed { .. } | Op::Rope { .. } => vec![Table::Positions(node.rows)],
@@ -37,7 +43,9 @@ pub(crate) fn tables_of(index: usize, node: &Node) -> Vec<Table> {
             let positions = rope.iter().map(|_| Table::Positions(node.rows));
             positions.chain([Table::Entries(*cache, node.rows)]).collect()
         }
-        Op::Attention { q, keys, attention } => attention::tables(index, *q, *keys, attention),
+        Op::Attention { q, keys, attention } => {
+            attention::tables(index, *q, *keys, attention, precision)
+        }
         Op::GatherRows { .. } => vec![Table::SelectedRows],
         Op::Pool { x, .. } => vec![Table::Starts(x.rows)],
         Op::Select { .. } => vec![Table::Questions],
@@ -91,7 +99,8 @@ impl<'a> Enqueue<'a> {
 
     pub(crate) fn all(mut self) -> Result<()> {
         for (index, node) in self.program.graph.nodes().iter().enumerate() {
-            if self.layout.rows(node.rows) > 0 {
+            let is_done = index > 0 && self.program.sequels[index - 1].is_some();
+            if self.layout.rows(node.rows) > 0 && !is_done {
                 self.node(index, node)?;
             }
         }
@@ -112,8 +121,8 @@ impl<'a> Enqueue<'a> {
                 };
                 self.gather(self.weights.get(table)?, &entries, *scale, y, extent)
             }
-            Op::Norm { x, norm } => self.norm(*x, norm, y),
-            Op::Linear { x, weight, epilogue } => self.linear(*x, weight, epilogue, y),
+            Op::Norm { x, norm } => self.norm(*x, norm, y, Remainder::default()),
+            Op::Linear { x, weight, epilogue } => self.linear(index, *x, weight, epilogue),
             Op::Conv1d { x, weight, window, groups, epilogue } => {
                 self.convolve(index, *x, weight, *window, *groups, epilogue)
             }

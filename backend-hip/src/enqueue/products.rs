@@ -1,56 +1,84 @@
-//! Linear layers and epilogues.
+//! Chooses who runs a product, and launches it.
 
 use latimer_engine_core::Result;
-use latimer_engine_core::graph::{Activation, Epilogue, Value, Weight};
+use latimer_engine_core::graph::{Epilogue, Value, Weight};
 
-use super::arguments::{Argument, Arguments, Struct};
-use super::{Enqueue, Extent, is_in_octets};
-use crate::kernels::{Kernel, OCTET};
-use crate::memory::Matrix;
-use crate::platform::{Grid, Product};
+use super::arguments::Struct;
+use super::epilogue::Outlet;
+use super::norm::Remainder;
+use super::{Enqueue, Extent, Sequel, is_in_octets};
+use crate::kernels::{Kernel, OCTET, WIDEST_WAVE};
+use crate::platform::{Address, Grid, Product};
 use crate::precision::Precision;
+use crate::tables::Table;
 
-// As in `product.hip`.
+// As in the kernels.
 const PRODUCT_OUTPUTS: usize = 4;
 const PRODUCT_MAX_THREADS: usize = 512;
-// As in `panel.hip`.
+const SPLIT_THREADS: usize = 256;
 const PANEL_THREADS: usize = 256;
+
+/// A decoding step has no more rows than these, but for prompts. Such a product is never given to a
+/// BLAS that would keep the step from being recorded.
+pub(crate) const MAX_STEP_ROWS: usize = 256;
+/// Up to these multiply-adds, a split product takes less time than BLAS and a pass for the epilogue.
+const SMALL_PRODUCT: usize = 150_000_000;
 /// Fewer tiles than these leave much of a desktop card idle, so a smaller size is taken.
 const ENOUGH_TILES: usize = 64;
-/// A block must be whole waves on every card.
-const WIDEST_WAVE: usize = 64;
+/// The blocks of a split product that a large card runs at once.
+const ENOUGH_PATCHES: usize = 256;
+/// No grid is higher than 65,535 blocks.
+const MAX_SPLIT_OUTPUTS: usize = 1_000_000;
 
-/// `Epilogue` in `epilogue.hip`.
-struct Stages {
-    bias: Option<Matrix>,
-    gate: Option<Matrix>,
-    residual: Option<Matrix>,
-    activation: Option<Activation>,
+/// Who runs a linear layer.
+#[derive(Clone, Copy)]
+enum Method {
+    /// One of `product.hip`.
+    FewRows(Kernel),
+    Split(Patch),
+    Blas,
+    Tiles,
 }
 
-impl Argument for Stages {
-    fn append_to(&self, arguments: &mut Arguments) {
-        let activation: usize = self.activation.map_or(0, |activation| match activation {
-            Activation::Relu => 1,
-            Activation::Gelu => 2,
-            Activation::GeluTanh => 3,
-            Activation::GeluSigmoid => 4,
-            Activation::Silu => 5,
-            Activation::Sigmoid => 6,
-            Activation::Tanh => 7,
-        });
-        arguments.structure(&[&self.bias, &self.gate, &self.residual, &activation]);
+/// A kernel of `product_split.hip`, and the rows and outputs that its blocks take.
+#[derive(Clone, Copy)]
+struct Patch(Kernel, usize, usize);
+
+impl Patch {
+    /// The higher a patch, the less often the weight is read, and the fewer the blocks.
+    fn of(product: &Product) -> Self {
+        let (low, high) =
+            (Self(Kernel::ProductSplit32, 32, 32), Self(Kernel::ProductSplit48, 48, 32));
+        let ([down, across], [down_if_low, _]) = (high.grid(product), low.grid(product));
+        match product.rows {
+            ..=16 => Self(Kernel::ProductSplit16, 16, 16),
+            _ if down < down_if_low && 3 * down * across > ENOUGH_PATCHES => high,
+            _ => low,
+        }
+    }
+
+    fn grid(self, product: &Product) -> [usize; 2] {
+        [product.rows.div_ceil(self.1), product.outputs.div_ceil(self.2)]
+    }
+
+    /// The inputs of each part, if the blocks are too few and the inputs many.
+    fn part_inputs(self, product: &Product) -> usize {
+        let [down, across] = self.grid(product);
+        let parts = (ENOUGH_PATCHES / (down * across)).min(product.inputs / 1024).clamp(1, 4);
+        product.inputs.div_ceil(parts).next_multiple_of(8 * OCTET)
     }
 }
 
 impl Enqueue<'_> {
+    /// Queues the linear layer at `node`, and its [`Sequel`].
     pub(super) fn linear(
-        &self,
+        &mut self,
+        node: usize,
         x: Value,
         weight: &Weight,
         epilogue: &Epilogue,
-        y: Matrix,
     ) -> Result<()> {
+        let (program, y) = (self.program, self.result(node));
         let product = Product {
             x: self.value(x),
             weight: self.weights.get(weight)?,
@@ -60,105 +88,133 @@ impl Enqueue<'_> {
             outputs: weight.rows,
             groups: 1,
         };
-        let kernel = match product.rows {
-            1 => Some(Kernel::Product1),
-            2 => Some(Kernel::Product2),
-            3 | 4 => Some(Kernel::Product4),
-            5 => Some(Kernel::Product5),
-            6..=8 => Some(Kernel::Product8),
-            _ => None,
-        };
-        if let Some(kernel) = kernel.filter(|_| is_in_octets(x)) {
-            return self.multiply_few_rows(kernel, product, epilogue);
+        let (method, outlet) = (self.method(&product, is_in_octets(x)), self.outlet(y, epilogue)?);
+        match program.sequels[node] {
+            None => self.multiply_by(method, &product, &outlet),
+            Some(Sequel::KvWrite { cache, layer, first }) => {
+                let destinations = self.table(&Table::Entries(cache, x.rows));
+                self.multiply_by(method, &product, &outlet.caching(destinations, layer, first))
+            }
+            Some(Sequel::Norm(sums, ref norm)) => {
+                let unfinished = Remainder {
+                    count: 1,
+                    bias: self
+                        .vector(epilogue.bias.as_ref())?
+                        .map_or(Address::NULL, |bias| bias.address),
+                    residual: epilogue.residual.map(|residual| self.value(residual)),
+                    ..Remainder::default()
+                };
+                let remainder = self.begin(method, &product, &outlet, unfinished)?;
+                
+                self.norm(sums, norm, self.result(node + 1), remainder)
+            }
         }
-        self.multiply(&product, epilogue)
     }
 
-    /// A product of any size and its epilogue, by BLAS if there is one.
-    pub(super) fn multiply(&self, product: &Product, epilogue: &Epilogue) -> Result<()> {
-        if !self.heap.platform().has_blas() {
-            return self.multiply_in_tiles(product, epilogue);
+    /// A product of any size and alignment.
+    pub(super) fn multiply(&self, product: &Product, outlet: &Outlet) -> Result<()> {
+        let method = if self.heap.platform().has_blas() { Method::Blas } else { Method::Tiles };
+        self.multiply_by(method, product, outlet)
+    }
+
+    fn method(&self, product: &Product, in_octets: bool) -> Method {
+        let (&Product { x, rows, inputs, outputs, .. }, platform) = (product, self.heap.platform());
+        let blas = platform.has_blas() && (platform.card.records_blas || rows > MAX_STEP_ROWS);
+        let quick = platform.card.has_matrix_instructions && x.precision != Precision::Single;
+        let small =
+            rows <= 16 || (rows <= MAX_STEP_ROWS && rows * inputs * outputs <= SMALL_PRODUCT);
+        let splits = in_octets && outputs <= MAX_SPLIT_OUTPUTS;
+        match rows {
+            _ if splits && quick && small => Method::Split(Patch::of(product)),
+            1 if in_octets => Method::FewRows(Kernel::Product1),
+            2 if in_octets => Method::FewRows(Kernel::Product2),
+            3 | 4 if in_octets => Method::FewRows(Kernel::Product4),
+            5 if in_octets => Method::FewRows(Kernel::Product5),
+            6..=8 if in_octets => Method::FewRows(Kernel::Product8),
+            _ if blas => Method::Blas,
+            ..=128 if splits => Method::Split(Patch::of(product)),
+            _ => Method::Tiles,
         }
-        self.heap.platform().multiply(product)?;
-        let extent = Extent { rows: product.rows, width: product.groups * product.outputs };
-        self.finish_product(product.y, epilogue, extent)
     }
 
-    /// Applies `epilogue` to the sums that BLAS left in `y`, and saturates them if they are halves.
-    pub(super) fn finish_product(
-        &self,
-        y: Matrix,
-        epilogue: &Epilogue,
-        extent: Extent,
-    ) -> Result<()> {
-        let stages = self.stages(epilogue)?;
-        let idle =
-            matches!(stages, Stages { bias: None, gate: None, residual: None, activation: None });
-        if idle && y.precision == Precision::Single {
-            return Ok(());
+    /// Does as much of a product as the norm after it cannot do better, and returns the rest.
+    fn begin(
+        &mut self,
+        method: Method,
+        product: &Product,
+        outlet: &Outlet,
+        unfinished: Remainder,
+    ) -> Result<Remainder> {
+        match method {
+            Method::Blas => self.heap.platform().multiply(product).map(|()| unfinished),
+            Method::Split(patch) => {
+                let part_inputs = patch.part_inputs(product);
+                let (count, part_stride) =
+                    (product.inputs.div_ceil(part_inputs), product.rows * product.outputs);
+                let parts = self.scratch(count * part_stride * size_of::<f32>())?;
+                self.multiply_split(patch, product, outlet, parts, part_inputs)?;
+                Ok(Remainder { parts, count, part_stride, ..unfinished })
+            }
+            _ => self.multiply_by(method, product, outlet).map(|()| Remainder::default()),
         }
-        self.launch_cells(Kernel::FinishProduct, extent, &[&y, &stages])
     }
 
-    pub(super) fn pointwise(
-        &self,
-        x: Matrix,
-        epilogue: &Epilogue,
-        y: Matrix,
-        extent: Extent,
-    ) -> Result<()> {
-        self.launch_cells(Kernel::Pointwise, extent, &[&x, &y, &self.stages(epilogue)?])
+    fn multiply_by(&self, method: Method, product: &Product, outlet: &Outlet) -> Result<()> {
+        match method {
+            Method::FewRows(kernel) => self.multiply_few_rows(kernel, product, outlet),
+            Method::Split(patch) => {
+                self.multiply_split(patch, product, outlet, Address::NULL, product.inputs)
+            }
+            Method::Tiles => self.multiply_in_tiles(product, outlet),
+            Method::Blas => {
+                self.heap.platform().multiply(product)?;
+                let extent = Extent { rows: product.rows, width: product.groups * product.outputs };
+                self.finish_product(outlet, extent)
+            }
+        }
     }
 
-    pub(super) fn copy(&self, x: Matrix, y: Matrix, extent: Extent) -> Result<()> {
-        self.pointwise(x, &Epilogue::default(), y, extent)
-    }
-
-    /// A vector, as a matrix that repeats it in every row.
-    pub(super) fn vector(&self, vector: Option<&Weight>) -> Result<Option<Matrix>> {
-        vector.map(|vector| Ok(Matrix { stride: 0, ..self.weights.get(vector)? })).transpose()
-    }
-
-    fn multiply_few_rows(
-        &self,
-        kernel: Kernel,
-        product: Product,
-        epilogue: &Epilogue,
-    ) -> Result<()> {
-        let Product { x, weight, y, rows, inputs, outputs, .. } = product;
+    fn multiply_few_rows(&self, kernel: Kernel, product: &Product, outlet: &Outlet) -> Result<()> {
+        let Product { x, weight, rows, inputs, outputs, .. } = *product;
         let octets = inputs / OCTET;
         let rounds = octets.div_ceil(PRODUCT_MAX_THREADS);
         let threads = octets.div_ceil(rounds).next_multiple_of(WIDEST_WAVE);
-        let stages = self.stages(epilogue)?;
         self.launch(
             kernel,
             Grid::new([outputs.div_ceil(PRODUCT_OUTPUTS), 1, 1], threads),
-            &[&Struct(&[&x, &weight, &y, &stages, &rows, &inputs, &outputs, &threads])],
+            &[&Struct(&[&x, &weight, outlet, &rows, &inputs, &outputs, &threads])],
         )
     }
 
-    fn multiply_in_tiles(&self, product: &Product, epilogue: &Epilogue) -> Result<()> {
-        let Product { x, weight, y, rows, inputs, outputs, groups } = *product;
+    fn multiply_split(
+        &self,
+        patch: Patch,
+        product: &Product,
+        outlet: &Outlet,
+        parts: Address,
+        part_inputs: usize,
+    ) -> Result<()> {
+        let (Product { x, weight, rows, inputs, outputs, .. }, [down, across]) =
+            (*product, patch.grid(product));
+        self.launch(
+            patch.0,
+            Grid::new([down, across, inputs.div_ceil(part_inputs)], SPLIT_THREADS),
+            &[&Struct(&[&x, &weight, outlet, &parts, &rows, &inputs, &outputs, &part_inputs])],
+        )
+    }
+
+    fn multiply_in_tiles(&self, product: &Product, outlet: &Outlet) -> Result<()> {
+        let Product { x, weight, rows, inputs, outputs, groups, .. } = *product;
         let tiles = |side| rows.div_ceil(side) * outputs.div_ceil(side);
         let suits = |side| rows.min(outputs) > side / 2 && tiles(side) * groups >= ENOUGH_TILES;
         let (kernel, side) = [(Kernel::ProductTiles128, 128), (Kernel::ProductTiles64, 64)]
             .into_iter()
             .find(|&(_, side)| suits(side))
             .unwrap_or((Kernel::ProductTiles32, 32));
-        let stages = self.stages(epilogue)?;
         self.launch(
             kernel,
             Grid::new([tiles(side), groups, 1], PANEL_THREADS),
-            &[&Struct(&[&x, &weight, &y, &stages, &rows, &inputs, &outputs])],
+            &[&Struct(&[&x, &weight, outlet, &rows, &inputs, &outputs])],
         )
-    }
-
-    fn stages(&self, epilogue: &Epilogue) -> Result<Stages> {
-        Ok(Stages {
-            bias: self.vector(epilogue.bias.as_ref())?,
-            gate: epilogue.gate.map(|gate| self.value(gate)),
-            residual: epilogue.residual.map(|residual| self.value(residual)),
-            activation: epilogue.activation,
-        })
     }
 }

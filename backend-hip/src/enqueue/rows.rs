@@ -1,7 +1,7 @@
-//! The ops that take one launch: gathers, norms, pooling, rotations, writes to state, selection.
+//! The ops that take one launch: gathers, pooling, rotations, writes to state, selection.
 
 use latimer_engine_core::Result;
-use latimer_engine_core::graph::{Cache, Norm, NormKind, Pooling, Rope, Rows, Value};
+use latimer_engine_core::graph::{Cache, Pooling, Rope, Rows, Value};
 
 use super::arguments::{Argument, Arguments};
 use super::{Enqueue, Extent, floats};
@@ -11,7 +11,6 @@ use crate::platform::{Address, Grid};
 use crate::tables::Table;
 
 // As in the kernels.
-const NORM_THREADS: usize = 256;
 const STRIP_COLUMNS: usize = 16;
 const STRIP_THREADS: usize = 256;
 const SELECT_THREADS: usize = 1024;
@@ -43,21 +42,6 @@ impl Enqueue<'_> {
         extent: Extent,
     ) -> Result<()> {
         self.launch_cells(Kernel::Gather, extent, &[&table, &y, &self.table(entries), &scale])
-    }
-
-    pub(super) fn norm(&self, x: Value, norm: &Norm, y: Matrix) -> Result<()> {
-        let (scale, shift) = (self.vector(Some(&norm.scale))?, self.vector(norm.shift.as_ref())?);
-        let (kernel, grid, detail): (_, _, &dyn Argument) = match norm.kind {
-            NormKind::Time => {
-                (Kernel::NormColumns, self.strips(x), &self.table(&Table::Starts(x.rows)))
-            }
-            NormKind::Layer | NormKind::Rms => {
-                let grid = Grid::new([self.layout.rows(x.rows), 1, 1], NORM_THREADS);
-                (Kernel::NormRows, grid, &(norm.kind == NormKind::Layer))
-            }
-        };
-        let input = self.value(x);
-        self.launch(kernel, grid, &[&input, &y, &scale, &shift, &norm.epsilon, detail, &x.width])
     }
 
     pub(super) fn pool(&self, x: Value, pooling: Pooling, y: Matrix) -> Result<()> {
@@ -113,7 +97,7 @@ impl Enqueue<'_> {
     }
 
     /// The grid of the kernels in `columns.hip`.
-    fn strips(&self, x: Value) -> Grid {
+    pub(super) fn strips(&self, x: Value) -> Grid {
         Grid::new([self.layout.sequences(), x.width.div_ceil(STRIP_COLUMNS), 1], STRIP_THREADS)
     }
 

@@ -16,7 +16,7 @@ const SPARE_SHARE: usize = 8;
 pub(super) struct Buffer {
     pub address: Address,
     pub bytes: usize,
-    platform: Arc<dyn Platform>,
+    platform: Arc<Platform>,
 }
 
 impl Drop for Buffer {
@@ -27,19 +27,19 @@ impl Drop for Buffer {
 
 /// The source of all device memory.
 pub(crate) struct Heap {
-    platform: Arc<dyn Platform>,
+    platform: Arc<Platform>,
     /// Oldest first.
     spares: VecDeque<Buffer>,
     spare_bytes: usize,
 }
 
 impl Heap {
-    pub(crate) fn new(platform: Arc<dyn Platform>) -> Self {
+    pub(crate) fn new(platform: Arc<Platform>) -> Self {
         Self { platform, spares: VecDeque::new(), spare_bytes: 0 }
     }
 
-    pub(crate) fn platform(&self) -> &dyn Platform {
-        &*self.platform
+    pub(crate) fn platform(&self) -> &Platform {
+        &self.platform
     }
 
     /// A buffer of at least `bytes`, in one of eight sizes for each power of two, so that similar
@@ -56,7 +56,7 @@ impl Heap {
             self.spare_bytes -= bytes;
             return Ok(spare);
         }
-        if bytes > self.platform.total_memory() {
+        if bytes > self.platform.card.memory {
             return Err(self.exhausted(bytes));
         }
         let mut address = self.platform.allocate(bytes)?;
@@ -72,7 +72,7 @@ impl Heap {
     pub(super) fn recycle(&mut self, buffer: Buffer) {
         self.spare_bytes += buffer.bytes;
         self.spares.push_back(buffer);
-        self.keep_spares(MAX_SPARES, self.platform.total_memory() / SPARE_SHARE);
+        self.keep_spares(MAX_SPARES, self.platform.card.memory / SPARE_SHARE);
     }
 
     fn keep_spares(&mut self, count: usize, bytes: usize) {
@@ -87,9 +87,9 @@ impl Heap {
         Error::OutOfMemory(format!(
             "{} is out of memory: {} MiB more did not fit in its {} MiB; use a smaller model or \
              batch, or close other programs that use the card",
-            self.platform.description(),
+            self.platform.card.description,
             bytes.div_ceil(1 << 20),
-            self.platform.total_memory() >> 20,
+            self.platform.card.memory >> 20,
         ))
     }
 }

@@ -85,7 +85,7 @@ impl States {
         Ok(Matrix { address, stride: width, precision: self.precision })
     }
 
-    pub(crate) fn read(&self, platform: &dyn Platform, memory: StateId) -> Result<Vec<f32>> {
+    pub(crate) fn read(&self, platform: &Platform, memory: StateId) -> Result<Vec<f32>> {
         let (address, rows, width) = self.stored_rows(memory)?;
         self.precision.decode(rows * width, |bytes| platform.download(address, bytes))
     }

@@ -7,7 +7,7 @@ use super::Address;
 use crate::precision::Precision;
 
 /// Convolves one sequence at a time, on its platform's queue. It refuses to be recorded.
-pub(crate) trait Convolver {
+pub(crate) trait Convolver: Send + Sync {
     /// The bytes of workspace that [`convolve`](Self::convolve) needs.
     fn workspace(&self, problem: &Problem) -> Result<usize>;
 

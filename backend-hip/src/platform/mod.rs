@@ -11,7 +11,7 @@ mod gemm;
 mod hip;
 #[cfg(any(feature = "hip", feature = "cuda"))]
 mod library;
-#[cfg(any(feature = "hip", feature = "cuda"))]
+mod parts;
 mod staging;
 mod vendors;
 
@@ -20,9 +20,12 @@ pub(crate) use vendors::{open, survey};
 
 use std::ffi::c_void;
 use std::ptr;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use bytemuck::{Pod, Zeroable};
 use latimer_engine_core::Result;
+use parts::{Launcher, Multiplier, Stream};
+use staging::Staging;
 
 use crate::kernels::Kernel;
 use crate::memory::Matrix;
@@ -31,45 +34,82 @@ use crate::memory::Matrix;
 ///
 /// Any thread may call it, one at a time. Device memory holds no Rust values, so a wrong address
 /// gives wrong numbers or an error, and the methods that take one are safe to call.
-pub(crate) trait Platform: Send + Sync {
-    /// The card, for people.
-    fn description(&self) -> &str;
+pub(crate) struct Platform {
+    pub card: Facts,
+    // Each part holds the queue until it has freed what it owns.
+    convolver: Option<Box<dyn Convolver>>,
+    blas: Option<Box<dyn Multiplier>>,
+    module: Box<dyn Launcher>,
+    staging: Mutex<Staging>,
+    queue: Arc<dyn Stream>,
+}
 
-    /// The bytes that the card has, free or not.
-    fn total_memory(&self) -> usize;
+/// What shared code knows of a card.
+pub(crate) struct Facts {
+    /// For people.
+    pub description: String,
+    /// Its bytes, free or not.
+    pub memory: usize,
+    /// Whether it has them for halves. This only steers the choice of kernels.
+    pub has_matrix_instructions: bool,
+    /// Whether a call to its BLAS can be recorded.
+    pub records_blas: bool,
+}
 
+impl Platform {
     /// `bytes` at a multiple of 256, or nothing if the card has no room.
-    fn allocate(&self, bytes: usize) -> Result<Option<Address>>;
+    pub(crate) fn allocate(&self, bytes: usize) -> Result<Option<Address>> {
+        self.queue.allocate(bytes)
+    }
 
     /// Frees an allocation once the queued work is done.
-    fn free(&self, address: Address);
+    pub(crate) fn free(&self, address: Address) {
+        self.queue.free(address);
+    }
 
     /// Queues a copy from the host. `bytes` have been read when it returns.
-    fn upload(&self, to: Address, bytes: &[u8]) -> Result<()>;
+    pub(crate) fn upload(&self, to: Address, bytes: &[u8]) -> Result<()> {
+        self.staging.lock().unwrap_or_else(PoisonError::into_inner).upload(to, bytes)
+    }
 
     /// Waits for all queued work, even if `bytes` is empty, and copies to the host.
-    fn download(&self, from: Address, bytes: &mut [u8]) -> Result<()>;
+    pub(crate) fn download(&self, from: Address, bytes: &mut [u8]) -> Result<()> {
+        self.staging.lock().unwrap_or_else(PoisonError::into_inner).download(from, bytes)
+    }
 
     /// Queues a copy within the card.
-    fn copy(&self, from: Address, to: Address, bytes: usize) -> Result<()>;
+    pub(crate) fn copy(&self, from: Address, to: Address, bytes: usize) -> Result<()> {
+        self.queue.copy(from, to, bytes)
+    }
 
     /// Queues a kernel. `arguments` are its parameters, laid out as in C.
-    fn launch(&self, kernel: Kernel, grid: Grid, arguments: &[u8]) -> Result<()>;
+    pub(crate) fn launch(&self, kernel: Kernel, grid: Grid, arguments: &[u8]) -> Result<()> {
+        self.module.launch(kernel, grid, arguments)
+    }
 
-    /// Whether [`multiply`](Self::multiply) may be called. The answer never changes.
-    fn has_blas(&self) -> bool;
+    /// Whether [`multiply`](Self::multiply) may be called.
+    pub(crate) fn has_blas(&self) -> bool {
+        self.blas.is_some()
+    }
 
     /// Queues a product by the vendor's BLAS, with sums in full `f32`.
-    fn multiply(&self, product: &Product) -> Result<()>;
+    pub(crate) fn multiply(&self, product: &Product) -> Result<()> {
+        self.blas.as_ref().expect("the caller has checked for one").multiply(product)
+    }
 
     /// The library that runs convolutions, if one was asked for.
-    fn convolver(&self) -> Option<&dyn Convolver> {
-        None
+    pub(crate) fn convolver(&self) -> Option<&dyn Convolver> {
+        self.convolver.as_deref()
     }
 
     /// Records the launches and products of `enqueue` instead of running them. It must make no
     /// other call. After a failure nothing has been queued, and the work can still be run directly.
-    fn record(&self, enqueue: &mut dyn FnMut() -> Result<()>) -> Result<Box<dyn Recording>>;
+    pub(crate) fn record(
+        &self,
+        enqueue: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<Box<dyn Recording>> {
+        Arc::clone(&self.queue).record(enqueue)
+    }
 }
 
 /// Work that can be queued again and again.

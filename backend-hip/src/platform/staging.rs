@@ -11,9 +11,11 @@ use latimer_engine_core::Result;
 use super::Address;
 
 const RING_BYTES: usize = 4 << 20;
+/// The card takes one piece of an upload while the host copies the next into the ring.
+const PIECE_BYTES: usize = RING_BYTES / 8;
 
 /// A queue of work on a card, as far as the ring needs one.
-pub(super) trait Transfers {
+pub(super) trait Transfers: Send + Sync {
     fn allocate_locked(&self, bytes: usize) -> Result<*mut u8>;
 
     /// # Safety
@@ -39,24 +41,24 @@ pub(super) trait Transfers {
     fn wait(&self) -> Result<()>;
 }
 
-pub(super) struct Staging<Queue: Transfers> {
+pub(super) struct Staging {
     ring: *mut u8,
     /// Queued copies may be using the ring up to here.
     busy: usize,
-    queue: Arc<Queue>,
+    queue: Arc<dyn Transfers>,
 }
 
 // SAFETY: the ring is owned, and is ordinary memory to every thread.
-unsafe impl<Queue: Transfers + Send + Sync> Send for Staging<Queue> {}
+unsafe impl Send for Staging {}
 
-impl<Queue: Transfers> Staging<Queue> {
-    pub(super) fn new(queue: &Arc<Queue>) -> Result<Self> {
-        Ok(Self { ring: queue.allocate_locked(RING_BYTES)?, busy: 0, queue: Arc::clone(queue) })
+impl Staging {
+    pub(super) fn new(queue: Arc<dyn Transfers>) -> Result<Self> {
+        Ok(Self { ring: queue.allocate_locked(RING_BYTES)?, busy: 0, queue })
     }
 
     pub(super) fn upload(&mut self, to: Address, bytes: &[u8]) -> Result<()> {
-        for (index, piece) in bytes.chunks(RING_BYTES).enumerate() {
-            let (staged, to) = (self.claim(piece.len())?, to.plus(index * RING_BYTES));
+        for (index, piece) in bytes.chunks(PIECE_BYTES).enumerate() {
+            let (staged, to) = (self.claim(piece.len())?, to.plus(index * PIECE_BYTES));
             // SAFETY: the claimed bytes are in the ring, and nothing else uses them before a wait.
             unsafe {
                 staged.copy_from_nonoverlapping(piece.as_ptr(), piece.len());
@@ -98,7 +100,7 @@ impl<Queue: Transfers> Staging<Queue> {
     }
 }
 
-impl<Queue: Transfers> Drop for Staging<Queue> {
+impl Drop for Staging {
     fn drop(&mut self) {
         let _ = self.queue.wait();
         // SAFETY: the ring came from this queue, and no copy is running.

@@ -13,12 +13,12 @@ pub(crate) fn open(
     vendor: Vendor,
     settings: &Settings,
     precision: Precision,
-) -> Result<Arc<dyn Platform>> {
+) -> Result<Arc<Platform>> {
     match vendor {
         #[cfg(feature = "hip")]
-        Vendor::Amd => Ok(Arc::new(super::hip::Hip::open(settings, precision)?)),
+        Vendor::Amd => Ok(Arc::new(super::hip::open(settings, precision)?)),
         #[cfg(feature = "cuda")]
-        Vendor::Nvidia => Ok(Arc::new(super::cuda::Cuda::open(settings, precision)?)),
+        Vendor::Nvidia => Ok(Arc::new(super::cuda::open(settings, precision)?)),
         #[cfg(not(all(feature = "hip", feature = "cuda")))]
         _ => Err(latimer_engine_core::Error::Unavailable(left_out(vendor))),
     }

@@ -10,7 +10,7 @@ use latimer_engine_core::graph::{Graph, Op, Rows};
 use latimer_engine_core::passes::Plan;
 use latimer_engine_core::{Error, Result};
 
-use crate::enqueue::{MAX_HEAD_DIM, tables_of};
+use crate::enqueue::{MAX_HEAD_DIM, Sequel, tables_of};
 use crate::kernels::MAX_INDEX;
 use crate::precision::Precision;
 use crate::tables::Table;
@@ -20,6 +20,8 @@ pub(crate) struct Program {
     pub graph: Graph,
     /// How long each node's result lives. Their places depend on the batch.
     pub plan: Plan,
+    /// For each node, what its kernels do of the next.
+    pub sequels: Vec<Option<Sequel>>,
     /// The format of each node's result.
     pub precisions: Vec<Precision>,
     /// The tables that its kernels read, each once.
@@ -50,9 +52,16 @@ impl Program {
                 )));
             }
         }
-        let tables = nodes.iter().enumerate().flat_map(|(index, node)| tables_of(index, node));
+        let tables =
+            nodes.iter().enumerate().flat_map(|(index, node)| tables_of(index, node, precision));
+        let sequels: Vec<_> = (0..nodes.len()).map(|index| Sequel::of(&graph, index)).collect();
+        let mut plan = Plan::new(&graph);
+        (0..nodes.len())
+            .filter(|&index| sequels[index].is_some())
+            .for_each(|index| plan.join(index));
         Ok(Self {
-            plan: Plan::new(&graph),
+            plan,
+            sequels,
             precisions: precisions(&graph, precision),
             tables: distinct(tables),
             rows: distinct(nodes.iter().map(|node| node.rows)),

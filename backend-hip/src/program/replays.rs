@@ -33,7 +33,7 @@ impl Replays {
     /// recorded, allocates nothing.
     pub(crate) fn run(
         &mut self,
-        platform: &dyn Platform,
+        platform: &Platform,
         workspace: &mut Workspace,
         key: (ProgramId, Shape),
         enqueue: &mut dyn FnMut(&mut Workspace) -> Result<()>,

@@ -14,9 +14,12 @@ use latimer_engine_core::backend::{Batch, Layout, StateId};
 use latimer_engine_core::graph::{Cache, Keys, Rows, Window};
 use latimer_engine_core::{Error, Result, ensure_request};
 
-use crate::kernels::{GROUP_THREADS, MAX_INDEX};
+use crate::kernels::{MAX_INDEX, MAX_PARTS};
 use crate::memory::States;
 use crate::program::{Program, Results};
+
+/// A memory is not cut into parts of fewer keys than these.
+const PART_KEYS: usize = 192;
 
 /// An array that some kernel reads.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -85,7 +88,7 @@ impl<'a> Tables<'a> {
         ensure_request!(words.len() <= MAX_INDEX, "the batch is too large for a GPU; split it");
 
         let memory_rows = (0..layout.sequences()).map(|s| layout.keys(cached(Cache::Memory), s).0);
-        let memory_parts = memory_rows.max().unwrap_or(0).div_ceil(GROUP_THREADS);
+        let memory_parts = memory_rows.max().unwrap_or(0).div_ceil(PART_KEYS).min(MAX_PARTS);
         Ok(Self { program, words, places, lists, memory_parts, layout })
     }
 
@@ -105,7 +108,7 @@ impl<'a> Tables<'a> {
         self.lists * size_of::<u32>()
     }
 
-    /// How many blocks share out the keys of the batch's longest memory.
+    /// How many blocks may share out the keys of the batch's longest memory.
     pub(crate) fn memory_parts(&self) -> usize {
         self.memory_parts
     }

@@ -27,8 +27,10 @@ pub(crate) struct Tasks {
 pub(crate) enum Cut {
     /// All sequences, a query at a time.
     Singly,
-    /// The short ones. Adjacent sequences that share a memory share tasks too.
-    Groups,
+    /// Those of one query.
+    Lone,
+    /// The short ones, from this many queries. Adjacent sequences that share a memory share tasks too.
+    Groups(usize),
     /// The long ones, this many queries at a time.
     Tiles(usize),
 }
@@ -53,7 +55,8 @@ impl Writer<'_> {
     pub(super) fn tasks(&mut self, Tasks { queries, cache, cut }: Tasks) -> Result<Vec<Task>> {
         let (size, lengths) = match cut {
             Cut::Singly => (1, 0..=usize::MAX),
-            Cut::Groups => (GROUP_ROWS, 0..=MAX_GROUPED),
+            Cut::Lone => (1, 1..=1),
+            Cut::Groups(least) => (GROUP_ROWS, least..=MAX_GROUPED),
             Cut::Tiles(size) => (size, MAX_GROUPED + 1..=usize::MAX),
         };
         let mut tasks: Vec<Task> = Vec::new();

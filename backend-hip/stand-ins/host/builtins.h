@@ -55,4 +55,5 @@ inline float dot_of_pairs(Pair a, Pair b, float sum) {
 
 #define __builtin_amdgcn_ds_bpermute(address, x) ::stand_in::from_lane(unsigned(address) / 4, x)
 #define __builtin_amdgcn_readfirstlane(x) ::stand_in::from_lane(0, x)
+#define __builtin_amdgcn_rcpf(x) (1.0f / (x))
 #define __builtin_amdgcn_fdot2(a, b, sum, clamp) ::stand_in::dot_of_pairs(a, b, sum)

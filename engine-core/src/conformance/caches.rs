@@ -155,6 +155,7 @@ fn attend_to_memories(script: &mut Script<'_>, attention: &Attention, rows: usiz
     }
     run(script, decoder, q.width, &[(0, 1); 5])?;
     run(script, decoder, q.width, &[(2, 1); 5])?;
+    run(script, decoder, q.width, &[(0, 1); 19])?;
     run(script, decoder, q.width, &[(2, 53), (0, 1), (0, 3), (1, 1), (0, 1)])
 }
 

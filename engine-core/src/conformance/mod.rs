@@ -11,6 +11,7 @@ mod products;
 mod rows;
 mod script;
 mod selection;
+mod sequels;
 
 use std::fmt;
 
@@ -46,6 +47,7 @@ pub fn run(backend: &mut dyn Backend) -> impl Iterator<Item = Outcome> {
     rows::add(&mut suite);
     attention::add(&mut suite);
     caches::add(&mut suite);
+    sequels::add(&mut suite);
     selection::add(&mut suite);
     suite.cases.into_iter().map(|case| Outcome { result: case.check(backend), name: case.name })
 }

@@ -18,6 +18,10 @@ pub(super) fn add(suite: &mut Suite) {
         (203, 96, 200),
         (100, 1283, 70),
         (3, 5120, 40),
+        // Each height of the patches in which a GPU multiplies a step's rows.
+        (13, 1288, 50),
+        (37, 328, 70),
+        (83, 40, 1411),
         // Enough for a GPU to take its middle and its largest tiles, in more than one band.
         (515, 136, 451),
         (1025, 72, 899),

@@ -25,17 +25,20 @@ pub(super) fn add(suite: &mut Suite) {
     }
 
     for kind in [NormKind::Layer, NormKind::Rms, NormKind::Time] {
-        for (width, shifted) in [(5, true), (384, true), (1281, false)] {
+        for (width, skipped, shifted) in
+            [(5, 3, true), (384, 3, true), (1281, 3, false), (1280, 8, true), (24, 16, false)]
+        {
             suite.case(format!("{kind:?} norm of width {width}"), move |script| {
                 let mut g = Builder::default();
-                let (_, x) = g.input(3 + width).split(3);
+                let x = g.input(skipped + width);
                 // An offset shows a variance that is computed without centring.
-                let x = g.bias(x, &script.load(Role::Table, 1, &vec![2.0; width])?);
+                let x = g.bias(x, &script.load(Role::Table, 1, &vec![2.0; x.width])?);
+                let (_, x) = x.split(skipped);
                 let shift = shifted.then(|| script.vector(width)).transpose()?;
                 let y =
                     g.norm(x, Norm { kind, scale: script.vector(width)?, shift, epsilon: 0.01 });
                 g.output(y);
-                script.run_random(g, &[70, 9], 3 + width)
+                script.run_random(g, &[70, 9], skipped + width)
             });
         }
     }

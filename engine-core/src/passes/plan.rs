@@ -27,6 +27,11 @@ impl Plan {
         Self { last_reader, places: vec![0..0; count], alive: Vec::new() }
     }
 
+    /// Lets `node` run together with the next: that one's result overlaps neither's operands.
+    pub fn join(&mut self, node: usize) {
+        self.last_reader.iter_mut().filter(|last| **last == node).for_each(|last| *last += 1);
+    }
+
     /// Puts each result, of `size(node)` units, in the lowest gap that fits, at a multiple of
     /// `alignment`. Returns the units that the arena needs.
     pub fn place(&mut self, alignment: usize, size: impl Fn(usize) -> usize) -> usize {

@@ -14,6 +14,7 @@ use latimer_engine_core::{Error, Result};
 use super::queue::Queue;
 use crate::platform::gemm::{self, Enums, Gemm};
 use crate::platform::library::{Library, functions};
+use crate::platform::parts::{Multiplier, Stream};
 use crate::platform::staging::Transfers;
 use crate::platform::{Address, Product};
 
@@ -76,8 +77,10 @@ impl Blas {
         }
         Ok(blas)
     }
+}
 
-    pub(super) fn multiply(&self, product: &Product) -> Result<()> {
+impl Multiplier for Blas {
+    fn multiply(&self, product: &Product) -> Result<()> {
         self.queue.bind()?;
         // SAFETY: the handle is alive, and all three are cuBLAS's.
         let status = unsafe { gemm::multiply(self.gemm, &ENUMS, self.handle.cast(), product) };

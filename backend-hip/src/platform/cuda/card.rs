@@ -18,6 +18,9 @@ pub(super) struct Card {
     pub memory: usize,
     /// The newest major version of CUDA that the driver runs.
     pub driver_major: i32,
+    /// Whether a kernel may start before the last has ended, in graphs too. The prelude's
+    /// `await_turn` must wait on every such card.
+    pub overlaps_kernels: bool,
 }
 
 impl Card {
@@ -54,6 +57,7 @@ impl Card {
             architecture: 10 * major + minor,
             memory,
             driver_major: driver.version / 1000,
+            overlaps_kernels: major >= 9 && driver.version >= 12030,
         })
     }
 }

@@ -14,11 +14,10 @@ mod toolkit;
 
 pub(super) use survey::survey;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use blas::Blas;
 use card::{Card, Driver};
-use graph::Graph;
 use latimer_engine_core::{Error, Result};
 use module::Module;
 use nvrtc::Nvrtc;
@@ -26,87 +25,36 @@ use queue::Queue;
 use toolkit::{CUBLAS, NVRTC, Toolkit};
 
 use super::staging::Staging;
-use super::{Address, Grid, Platform, Product, Recording};
-use crate::kernels::Kernel;
+use super::{Facts, Platform};
 use crate::precision::Precision;
 use crate::{Convolution, Settings};
 
-/// Each part holds the queue, and so the context, until it has freed what it owns.
-pub(crate) struct Cuda {
-    blas: Option<Blas>,
-    module: Module,
-    staging: Mutex<Staging<Queue>>,
-    queue: Arc<Queue>,
-}
-
-impl Cuda {
-    pub(crate) fn open(settings: &Settings, precision: Precision) -> Result<Self> {
-        if settings.convolution == Convolution::Miopen {
-            return Err(Error::Unavailable(
-                "MIOpen does not run on NVIDIA cards; choose built-in convolutions".into(),
-            ));
-        }
-        let card = Card::find(&Driver::start()?, settings.index.unwrap_or(0))?;
-        let toolkit = Toolkit::new(&card)?;
-        let code = Nvrtc::new(&toolkit.find(&NVRTC)?, &card)?.kernels(&card, precision)?;
-        let start = || {
-            let queue = Arc::new(Queue::new(card)?);
-            Ok(Self {
-                blas: settings.blas.choose(|| Blas::new(&toolkit.find(&CUBLAS)?, &queue))?,
-                module: Module::load(&queue, &code)?,
-                staging: Mutex::new(Staging::new(&queue)?),
-                queue,
-            })
-        };
-        start().map_err(|error: Error| Error::Unavailable(error.to_string()))
+pub(super) fn open(settings: &Settings, precision: Precision) -> Result<Platform> {
+    if settings.convolution == Convolution::Miopen {
+        return Err(Error::Unavailable(
+            "MIOpen does not run on NVIDIA cards; choose built-in convolutions".into(),
+        ));
     }
-}
-
-impl Platform for Cuda {
-    fn description(&self) -> &str {
-        &self.queue.card.description
-    }
-
-    fn total_memory(&self) -> usize {
-        self.queue.card.memory
-    }
-
-    fn allocate(&self, bytes: usize) -> Result<Option<Address>> {
-        self.queue.allocate(bytes)
-    }
-
-    fn free(&self, address: Address) {
-        self.queue.free(address);
-    }
-
-    fn upload(&self, to: Address, bytes: &[u8]) -> Result<()> {
-        self.staging.lock().unwrap_or_else(PoisonError::into_inner).upload(to, bytes)
-    }
-
-    fn download(&self, from: Address, bytes: &mut [u8]) -> Result<()> {
-        self.staging.lock().unwrap_or_else(PoisonError::into_inner).download(from, bytes)
-    }
-
-    fn copy(&self, from: Address, to: Address, bytes: usize) -> Result<()> {
-        self.queue.copy(from, to, bytes)
-    }
-
-    fn launch(&self, kernel: Kernel, grid: Grid, arguments: &[u8]) -> Result<()> {
-        self.module.launch(kernel, grid, arguments)
-    }
-
-    fn has_blas(&self) -> bool {
-        self.blas.is_some()
-    }
-
-    fn multiply(&self, product: &Product) -> Result<()> {
-        self.blas
-            .as_ref()
-            .ok_or_else(|| Error::Compute("cuBLAS is not loaded".into()))?
-            .multiply(product)
-    }
-
-    fn record(&self, enqueue: &mut dyn FnMut() -> Result<()>) -> Result<Box<dyn Recording>> {
-        Ok(Box::new(Graph::capture(&self.queue, enqueue)?))
-    }
+    let card = Card::find(&Driver::start()?, settings.index.unwrap_or(0))?;
+    let toolkit = Toolkit::new(&card)?;
+    let code = Nvrtc::new(&toolkit.find(&NVRTC)?, &card)?.kernels(&card, precision)?;
+    let facts = Facts {
+        description: card.description.clone(),
+        memory: card.memory,
+        has_matrix_instructions: card.architecture >= 80,
+        records_blas: true,
+    };
+    let start = || {
+        let queue = Arc::new(Queue::new(card)?);
+        let blas = || Ok(Box::new(Blas::new(&toolkit.find(&CUBLAS)?, &queue)?) as _);
+        Ok(Platform {
+            card: facts,
+            convolver: None,
+            blas: settings.blas.choose(blas)?,
+            module: Box::new(Module::load(&queue, &code)?),
+            staging: Mutex::new(Staging::new(queue.clone())?),
+            queue,
+        })
+    };
+    start().map_err(|error: Error| Error::Unavailable(error.to_string()))
 }

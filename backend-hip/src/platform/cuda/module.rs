@@ -4,12 +4,16 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{self, CUfunction, CUmodule};
+use cudarc::driver::sys::{
+    self, CUfunction, CUlaunchAttribute, CUlaunchAttributeID, CUlaunchAttributeValue,
+    CUlaunchConfig, CUmodule,
+};
 use latimer_engine_core::Result;
 
 use super::queue::Queue;
 use crate::kernels::Kernel;
 use crate::platform::Grid;
+use crate::platform::parts::Launcher;
 use crate::platform::staging::Transfers;
 
 pub(super) struct Module {
@@ -43,8 +47,10 @@ impl Module {
         }
         Ok(module)
     }
+}
 
-    pub(super) fn launch(&self, kernel: Kernel, grid: Grid, arguments: &[u8]) -> Result<()> {
+impl Launcher for Module {
+    fn launch(&self, kernel: Kernel, grid: Grid, arguments: &[u8]) -> Result<()> {
         let stream = self.queue.bind()?;
         let (function, [x, y, z]) = (self.functions[kernel as usize], grid.blocks);
         let mut size = arguments.len();
@@ -55,11 +61,27 @@ impl Module {
             (&raw mut size).cast(),
             ptr::without_provenance_mut(sys::CU_LAUNCH_PARAM_END_AS_INT as usize),
         ];
-        // SAFETY: the handles are alive. The driver copies the arguments, as many bytes as it is
-        // told, before it returns.
+        let mut overlap = CUlaunchAttribute {
+            id: CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            pad: [0; 4],
+            value: CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 },
+        };
+        let configuration = CUlaunchConfig {
+            gridDimX: x,
+            gridDimY: y,
+            gridDimZ: z,
+            blockDimX: grid.threads,
+            blockDimY: 1,
+            blockDimZ: 1,
+            sharedMemBytes: 0,
+            hStream: stream,
+            attrs: &raw mut overlap,
+            numAttrs: self.queue.card.overlaps_kernels.into(),
+        };
+        // SAFETY: the handles are alive. The driver copies the configuration and the arguments, as
+        // many bytes as it is told, before it returns.
         let status = unsafe {
-            let (listed, packed) = (ptr::null_mut(), extra.as_mut_ptr());
-            sys::cuLaunchKernel(function, x, y, z, grid.threads, 1, 1, 0, stream, listed, packed)
+            sys::cuLaunchKernelEx(&configuration, function, ptr::null_mut(), extra.as_mut_ptr())
         };
         self.queue.check("launch a kernel", status)
     }

@@ -1,13 +1,16 @@
 //! A card's context, the one stream that we use in it, and its memory.
 
 use std::ptr;
+use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUcontext, CUresult, CUstream, CUstream_flags};
 use latimer_engine_core::{Error, Result};
 
 use super::card::Card;
-use crate::platform::Address;
+use super::graph::Graph;
+use crate::platform::parts::Stream;
 use crate::platform::staging::Transfers;
+use crate::platform::{Address, Recording};
 
 /// A stream in the card's primary context, which other backends in the process may share.
 pub(super) struct Queue {
@@ -52,8 +55,10 @@ impl Queue {
         let card = &self.card.description;
         Err(Error::Compute(format!("{card} failed to {action} ({status:?}); {remedy}")))
     }
+}
 
-    pub(super) fn allocate(&self, bytes: usize) -> Result<Option<Address>> {
+impl Stream for Queue {
+    fn allocate(&self, bytes: usize) -> Result<Option<Address>> {
         self.bind()?;
         let mut address = Address::NULL;
         // SAFETY: the context is bound, and it writes one address.
@@ -64,16 +69,23 @@ impl Queue {
     }
 
     /// A context that has failed frees nothing, and the next run reports it.
-    pub(super) fn free(&self, address: Address) {
+    fn free(&self, address: Address) {
         let _ = self.wait();
         // SAFETY: no queued work uses the memory, and the driver refuses an address not its own.
         let _ = unsafe { sys::cuMemFree_v2(address.0) };
     }
 
-    pub(super) fn copy(&self, from: Address, to: Address, bytes: usize) -> Result<()> {
+    fn copy(&self, from: Address, to: Address, bytes: usize) -> Result<()> {
         let stream = self.bind()?;
         // SAFETY: the stream is alive, and only device memory is touched.
         self.check("copy memory", unsafe { sys::cuMemcpyDtoDAsync_v2(to.0, from.0, bytes, stream) })
+    }
+
+    fn record(
+        self: Arc<Self>,
+        enqueue: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<Box<dyn Recording>> {
+        Ok(Box::new(Graph::capture(&self, enqueue)?))
     }
 }
 

@@ -12,6 +12,7 @@ use super::runtime::status_name;
 use super::search::Part;
 use super::sys::{self, Handle, Hipblas, HipblasWorkspace, Status};
 use crate::platform::gemm::{self, Enums, Gemm};
+use crate::platform::parts::{Multiplier, Stream};
 use crate::platform::staging::Transfers;
 use crate::platform::{Address, Product};
 
@@ -96,12 +97,6 @@ impl Blas {
         Ok(blas)
     }
 
-    pub(super) fn multiply(&self, product: &Product) -> Result<()> {
-        self.queue.bind_for_library()?;
-        // SAFETY: the handle is alive, and all three are hipBLAS's.
-        self.check(unsafe { gemm::multiply(self.functions.gemm, &ENUMS, self.handle, product) })
-    }
-
     fn check(&self, status: Status) -> Result<()> {
         if status == 0 {
             return Ok(());
@@ -115,6 +110,14 @@ impl Blas {
             }
             _ => Error::Compute(format!("{failure}; choose built-in products")),
         })
+    }
+}
+
+impl Multiplier for Blas {
+    fn multiply(&self, product: &Product) -> Result<()> {
+        self.queue.bind_for_library()?;
+        // SAFETY: the handle is alive, and all three are hipBLAS's.
+        self.check(unsafe { gemm::multiply(self.functions.gemm, &ENUMS, self.handle, product) })
     }
 }
 

@@ -10,6 +10,7 @@ use super::queue::Queue;
 use super::sys::{self, Handle};
 use crate::kernels::Kernel;
 use crate::platform::Grid;
+use crate::platform::parts::Launcher;
 use crate::platform::staging::Transfers;
 
 pub(super) struct Module {
@@ -47,8 +48,10 @@ impl Module {
         }
         Ok(module)
     }
+}
 
-    pub(super) fn launch(&self, kernel: Kernel, grid: Grid, arguments: &[u8]) -> Result<()> {
+impl Launcher for Module {
+    fn launch(&self, kernel: Kernel, grid: Grid, arguments: &[u8]) -> Result<()> {
         let stream = self.queue.bind()?;
         let (function, [x, y, z]) = (self.functions[kernel as usize], grid.blocks);
         let mut size = arguments.len();

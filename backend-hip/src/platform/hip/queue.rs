@@ -2,15 +2,18 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use latimer_engine_core::{Error, Result};
 
 use super::card::Card;
+use super::graph::Graph;
 use super::runtime::Runtime;
 use super::sys::{self, Handle, Status};
-use crate::platform::Address;
+use crate::platform::parts::Stream;
 use crate::platform::staging::Transfers;
+use crate::platform::{Address, Recording};
 
 /// Two streams on a card, which other backends in the process may be using too.
 pub(super) struct Queue {
@@ -81,30 +84,6 @@ impl Queue {
         })
     }
 
-    /// Plain memory, because the stream-ordered allocator has lost data on some cards.
-    pub(super) fn allocate(&self, bytes: usize) -> Result<Option<Address>> {
-        self.bind()?;
-        let mut memory = ptr::null_mut();
-        // SAFETY: it writes one pointer.
-        match self.check("allocate memory", unsafe { (self.hip().hipMalloc)(&mut memory, bytes) }) {
-            Ok(()) => Ok(Some(Address(memory.expose_provenance() as u64))),
-            Err(Error::OutOfMemory(_)) => Ok(None),
-            Err(error) => Err(error),
-        }
-    }
-
-    /// A card that has failed frees nothing, and the next run reports it.
-    pub(super) fn free(&self, address: Address) {
-        let _ = self.wait();
-        // SAFETY: no queued work uses the memory, and the runtime refuses an address not its own.
-        unsafe { (self.hip().hipFree)(address.pointer()) };
-    }
-
-    pub(super) fn copy(&self, from: Address, to: Address, bytes: usize) -> Result<()> {
-        // SAFETY: only device memory is touched.
-        unsafe { self.transfer(from.pointer(), to.pointer(), bytes, sys::hipMemcpyDeviceToDevice) }
-    }
-
     /// # Safety
     ///
     /// An end that `kind` puts on the host must stay valid until the next wait.
@@ -127,6 +106,39 @@ impl Queue {
         // SAFETY: it writes one handle.
         self.check("start", unsafe { (self.hip().hipStreamCreateWithFlags)(&mut stream, flags) })?;
         Ok(stream)
+    }
+}
+
+impl Stream for Queue {
+    /// Plain memory, because the stream-ordered allocator has lost data on some cards.
+    fn allocate(&self, bytes: usize) -> Result<Option<Address>> {
+        self.bind()?;
+        let mut memory = ptr::null_mut();
+        // SAFETY: it writes one pointer.
+        match self.check("allocate memory", unsafe { (self.hip().hipMalloc)(&mut memory, bytes) }) {
+            Ok(()) => Ok(Some(Address(memory.expose_provenance() as u64))),
+            Err(Error::OutOfMemory(_)) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// A card that has failed frees nothing, and the next run reports it.
+    fn free(&self, address: Address) {
+        let _ = self.wait();
+        // SAFETY: no queued work uses the memory, and the runtime refuses an address not its own.
+        unsafe { (self.hip().hipFree)(address.pointer()) };
+    }
+
+    fn copy(&self, from: Address, to: Address, bytes: usize) -> Result<()> {
+        // SAFETY: only device memory is touched.
+        unsafe { self.transfer(from.pointer(), to.pointer(), bytes, sys::hipMemcpyDeviceToDevice) }
+    }
+
+    fn record(
+        self: Arc<Self>,
+        enqueue: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<Box<dyn Recording>> {
+        Ok(Box::new(Graph::capture(&self, enqueue)?))
     }
 }
 

@@ -1,0 +1,76 @@
+// Attention for a query that shares its keys with no other, as in a decoder's self-attention.
+//
+// Layout: see Attention. Heads are whole, aligned octets, and at most DIM wide.
+// Work: a task is one query. Teams with a lane for each octet of a head share out the keys, and each
+// has LONE_KEYS keys and values on their way at once.
+
+constexpr u32 LONE_MAX_THREADS = 256;
+constexpr u32 LONE_KEYS = 4;
+
+template <u32 DIM>
+DEVICE void attend_alone(const Attention& a, u32 threads) {
+    constexpr u32 TEAM = DIM / OCTET;
+    SHARED Blend of_wave[LONE_MAX_THREADS / WAVE][TEAM];
+    const u32 teams = threads / TEAM;
+    const Task task = a.tasks[block_x()];
+    const KeyRows rows = a.key_rows(task);
+    const Span span = a.visible(task, 0);
+    const u32 team = thread_index() / TEAM, column = thread_index() % TEAM * OCTET;
+    // Octets past a head's end repeat its last one, and meet zeros in the query.
+    const u32 source = smaller(column, a.dim - OCTET);
+    const float scale = column < a.dim ? a.scale * LOG2_E : 0.0f;
+
+    // Keys past the end repeat the last one at no weight.
+    u32 slots[LONE_KEYS];
+    const auto look_up = [&](u32 first) {
+        UNROLL for (u32 j = 0; j < LONE_KEYS; ++j) {
+            slots[j] = u32(rows.slot(smaller(first + j * teams + team, span.end - 1)));
+        }
+    };
+    look_up(span.start);
+    await_turn();
+    const auto query = read_pack<OCTET>(a.q.at<Real>(task.row, a.head_column() + source));
+
+    Blend blend = Blend::of_no_keys();
+    ROLLED for (u32 first = span.start; first < span.end; first += LONE_KEYS * teams) {
+        Pack<Real, OCTET> keys[LONE_KEYS], values[LONE_KEYS];
+        UNROLL for (u32 j = 0; j < LONE_KEYS; ++j) {
+            keys[j] = read_pack<OCTET>(rows.keys + u64(slots[j]) * rows.key_stride + source);
+            values[j] = read_pack<OCTET>(rows.values + u64(slots[j]) * rows.value_stride + source);
+        }
+        look_up(first + LONE_KEYS * teams);
+
+        float scores[LONE_KEYS];
+        Blend round = Blend::of_no_keys();
+        UNROLL for (u32 j = 0; j < LONE_KEYS; ++j) {
+            float dot = 0.0f;
+            UNROLL for (u32 i = 0; i < OCTET; ++i) dot += widen(query.at[i]) * widen(keys[j].at[i]);
+            scores[j] = across_lanes<Sum, TEAM>(dot * scale);
+            if (first + j * teams + team >= span.end) scores[j] = -infinity();
+            round.peak = larger_number(round.peak, scores[j]);
+        }
+        UNROLL for (u32 j = 0; j < LONE_KEYS; ++j) {
+            const float weight = power_of_two(scores[j] - round.peak);
+            round.total += weight;
+            UNROLL for (u32 i = 0; i < OCTET; ++i) round.sums.at[i] += weight * widen(values[j].at[i]);
+        }
+        blend.add(round);
+    }
+
+    UNROLL for (u32 mask = TEAM; mask < WAVE; mask *= 2) {
+        Blend other = {{}, shuffle_xor(blend.total, mask), shuffle_xor(blend.peak, mask)};
+        UNROLL for (u32 i = 0; i < OCTET; ++i) other.sums.at[i] = shuffle_xor(blend.sums.at[i], mask);
+        blend.add(other);
+    }
+    if (lane_index() < TEAM) of_wave[wave_index()][lane_index()] = blend;
+    barrier();
+    if (team > 0 || column >= a.dim) return;
+    for (u32 wave = 1; wave < threads / WAVE; ++wave) blend.add(of_wave[wave][lane_index()]);
+    blend.write(a, task.row, column);
+}
+
+KERNEL(LONE_MAX_THREADS) attend_alone_64(Attention a, u32 threads) { attend_alone<64>(a, threads); }
+
+KERNEL(LONE_MAX_THREADS) attend_alone_128(Attention a, u32 threads) {
+    attend_alone<128>(a, threads);
+}

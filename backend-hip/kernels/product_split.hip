@@ -1,0 +1,118 @@
+// A linear layer for the rows of a decoding step, which are too few to fill a card with tiles.
+//
+// Layout: x is [rows][inputs] and weight is [outputs][inputs], both in whole, aligned octets of
+// Reals. Parts are [part][rows][outputs] in floats, with `outputs` a whole number of octets.
+// Work: a block for each patch of the result (x: rows, y: outputs) and each part of the inputs (z).
+// Its waves share out those inputs, so no two want the same operand, and operands go straight from
+// device memory to registers. The waves' sums meet in shared memory.
+
+constexpr u32 SPLIT_THREADS = 256;
+constexpr u32 SPLIT_WAVES = SPLIT_THREADS / WAVE;
+// What a lane's sums and the operands on their way to it may fill.
+constexpr u32 SPLIT_REGISTER_BYTES = 100 * sizeof(u32);
+
+struct SplitProduct {
+    View x, weight;
+    Outlet outlet;
+    // If not null, the sums go here instead, and `norm_octets` completes them.
+    float* parts;
+    u32 rows, inputs, outputs;
+    // The inputs of a part.
+    u32 part_inputs;
+};
+
+// A wave's sums for a patch of DOWN by ACROSS fragments.
+template <u32 DOWN, u32 ACROSS>
+struct Patch {
+    static constexpr u32 ROWS = DOWN * FRAGMENT, OUTPUTS = ACROSS * FRAGMENT;
+    using Left = Fetched<Axis::Rows>;
+    using Right = Fetched<Axis::Columns>;
+    // How many steps are fetched at once.
+    static constexpr u32 BATCH = larger(
+        1u, smaller(5u, u32((SPLIT_REGISTER_BYTES - DOWN * ACROSS * sizeof(Sums)) /
+                            (DOWN * sizeof(Left) + ACROSS * sizeof(Right)))));
+
+    Sums sums[DOWN][ACROSS] = {};
+
+    template <class Step, u32 COUNT>
+    DEVICE static void fetch(Step (&steps)[BATCH][COUNT], DistantLines lines, u32 chunk) {
+        UNROLL for (u32 i = 0; i < COUNT; ++i) {
+            UNROLL for (u32 b = 0; b < BATCH; ++b) {
+                steps[b][i].read(lines.from(i * FRAGMENT), chunk + b * FETCH_CHUNKS);
+            }
+        }
+    }
+
+    // The first weights are on their way before it is this kernel's turn.
+    DEVICE void multiply(DistantLines x, DistantLines weight, u32 chunk) {
+        Right right[BATCH][ACROSS];
+        fetch(right, weight, chunk);
+        await_turn();
+        ROLLED while (chunk < x.end_chunk) {
+            Left left[BATCH][DOWN];
+            fetch(left, x, chunk);
+            UNROLL for (u32 b = 0; b < BATCH; ++b) {
+                UNROLL for (u32 f = 0; f < DOWN * ACROSS; ++f) {
+                    const u32 i = f / ACROSS, j = f % ACROSS;
+                    multiply_add(sums[i][j], left[b][i], right[b][j]);
+                }
+            }
+            chunk += BATCH * FETCH_CHUNKS;
+            fetch(right, weight, chunk);
+        }
+    }
+
+    // Each wave has a sheet of its own.
+    DEVICE void set_down(Sheet<OUTPUTS> sheets) const {
+        UNROLL for (u32 f = 0; f < DOWN * ACROSS; ++f) {
+            const u32 i = f / ACROSS, j = f % ACROSS;
+            sheets.set(wave_index() * ROWS + i * FRAGMENT, j * FRAGMENT, sums[i][j]);
+        }
+    }
+};
+
+template <u32 DOWN, u32 ACROSS>
+DEVICE void multiply_split(const SplitProduct& p) {
+    using Own = Patch<DOWN, ACROSS>;
+    constexpr u32 ROWS = Own::ROWS, OUTPUTS = Own::OUTPUTS;
+    SHARED Pack<float, SPLIT_WAVES * ROWS * OUTPUTS> floats;
+    const u32 row = block_x() * ROWS, output = block_y() * OUTPUTS;
+    const u32 rows = smaller(ROWS, p.rows - row), outputs = smaller(OUTPUTS, p.outputs - output);
+    const u32 start = block_z() * p.part_inputs / CHUNK_REALS;
+    const u32 chunks = smaller(p.part_inputs / CHUNK_REALS, p.inputs / CHUNK_REALS - start);
+    const u32 share = ((chunks - 1) / (SPLIT_WAVES * FETCH_CHUNKS) + 1) * FETCH_CHUNKS;
+    const u32 first = start + wave_index() * share, end = smaller(first + share, start + chunks);
+
+    if (share > Own::BATCH * FETCH_CHUNKS && block_x() == 0 && thread_index() < outputs) {
+        const Real* own = p.weight.at<Real>(output + thread_index(), start * CHUNK_REALS);
+        prefetch(own, chunks * sizeof(Chunk));
+    }
+    const View bias = p.outlet.epilogue.bias;
+    if (bias.data && thread_index() == SPLIT_THREADS - 1 && outputs == OUTPUTS) {
+        prefetch(bias.at<float>(0, output), OUTPUTS * sizeof(float));
+    }
+
+    Own patch;
+    patch.multiply({p.x.at<Real>(row, 0), p.x.stride, int(rows), end},
+                   {p.weight.at<Real>(output, 0), p.weight.stride, int(outputs), end}, first);
+    const Sheet<OUTPUTS> sheets(floats.at);
+    patch.set_down(sheets);
+    barrier();
+
+    constexpr u32 IN_ROW = OUTPUTS / OCTET;
+    ROLLED for (u32 i = thread_index(); i < rows * IN_ROW; i += SPLIT_THREADS) {
+        const u32 r = i / IN_ROW, c = i % IN_ROW * OCTET;
+        if (c >= outputs) continue;
+        Octet sums = sheets.get(r, c);
+        UNROLL for (u32 s = 1; s < SPLIT_WAVES; ++s) sums += sheets.get(s * ROWS + r, c);
+        if (p.parts) {
+            write_pack(p.parts + u64(block_z() * p.rows + row + r) * p.outputs + output + c, sums);
+        } else {
+            p.outlet.put({row + r, output + c, outputs - c}, sums);
+        }
+    }
+}
+
+CROWDED_KERNEL(SPLIT_THREADS, 3) product_split_16(SplitProduct p) { multiply_split<1, 1>(p); }
+CROWDED_KERNEL(SPLIT_THREADS, 2) product_split_32(SplitProduct p) { multiply_split<2, 2>(p); }
+CROWDED_KERNEL(SPLIT_THREADS, 2) product_split_48(SplitProduct p) { multiply_split<3, 2>(p); }

@@ -26,19 +26,73 @@ struct Rules {
     float bias;
 };
 
+// A sum of exponentials, which is still to be multiplied by that of `peak`. A score of infinity, or
+// one that is not a number, makes the total not a number.
+struct Tally {
+    float peak = LOWEST, total = 0.0f;
+
+    DEVICE void raise(float highest) {
+        total *= power_of_two((peak - highest) * LOG2_E);
+        peak = highest;
+    }
+
+    DEVICE void add(const Octet& scores) {
+        float highest = peak;
+        UNROLL for (u32 i = 0; i < OCTET; ++i) highest = larger_number(highest, scores.at[i]);
+        raise(highest);
+        UNROLL for (u32 i = 0; i < OCTET; ++i) total += power_of_two((scores.at[i] - peak) * LOG2_E);
+    }
+
+    DEVICE Tally of_block() const {
+        Tally all = *this;
+        all.raise(across_block<Max, SELECT_THREADS>(peak));
+        all.total = across_block<Sum, SELECT_THREADS>(all.total);
+        return all;
+    }
+};
+
+// Bans the scores whose bits are set.
+DEVICE Octet without(Octet scores, u32 bans) {
+    if (bans % (1 << OCTET) == 0) return scores;
+    UNROLL for (u32 i = 0; i < OCTET; ++i) {
+        if (bans >> i & 1) scores.at[i] = -infinity();
+    }
+    return scores;
+}
+
+// A bit for each token below `end` in the octet that starts at `first`.
+DEVICE u32 bits_below(u32 end, u32 first) {
+    return (1u << smaller(larger(end, first) - first, OCTET)) - 1;
+}
+
 struct Distribution {
     // They rank the tokens as their probabilities do.
     float* scores;
     u32 size;
     // Kept apart, because their sum would round away a log-probability near zero.
     float peak = 0.0f, log_total = 0.0f;
+    // The highest score of this thread's, or LOWEST. A favoured token does not count.
+    float own_peak = LOWEST;
     u32 favoured = NONE;
     float favoured_log_prob = 0.0f;
 
-    // Visits the token and the score of each place in every `step`-th octet from `first`.
+    // Visits the first token and the scores of every `step`-th octet from `first`. They are read
+    // two at a time, which halves the waits.
+    template <class Visit>
+    DEVICE void each_octet(u32 first, u32 step, Visit visit) const {
+        ROLLED for (u32 token = first; token < size; token += 2 * step) {
+            const bool has_next = token + step < size;
+            const Octet own = read_octet(scores + token);
+            const Octet next = read_octet(scores + token + (has_next ? step : 0));
+            visit(token, own);
+            if (has_next) visit(token + step, next);
+        }
+    }
+
+    // Visits the token and the score of each place in those octets.
     template <class Visit>
     DEVICE void each(u32 first, u32 step, Visit visit) const {
-        for (u32 token = first; token < size; token += step) {
+        ROLLED for (u32 token = first; token < size; token += step) {
             const Octet octet = read_octet(scores + token);
             UNROLL for (u32 i = 0; i < OCTET; ++i) visit(token + i, octet.at[i]);
         }
@@ -65,20 +119,14 @@ struct Distribution {
   private:
     DEVICE void copy_unbanned(View logits, const Rules& rules, const u32* lists) {
         for (u32 token = thread_index() * OCTET; token < size; token += SELECT_STEP) {
-            Octet octet = logits.get({block_x(), token, size - token});
-            const auto bits_below = [&](u32 end) {
-                return (1u << smaller(larger(end, token) - token, OCTET)) - 1;
-            };
-            u32 bans = ~bits_below(size);
+            u32 bans = ~bits_below(size, token);
             if (rules.mask != NONE) bans |= lists[rules.mask + token / 32] >> token % 32;
+            const Octet octet = logits.get({block_x(), token, size - token});
             for (u32 i = 0; i < rules.banned.len; i += 2) {
                 const u32* range = lists + rules.banned.start + i;
-                bans |= bits_below(range[1]) & ~bits_below(range[0]);
+                bans |= bits_below(range[1], token) & ~bits_below(range[0], token);
             }
-            UNROLL for (u32 i = 0; i < OCTET; ++i) {
-                if (bans >> i & 1) octet.at[i] = -infinity();
-            }
-            write_pack(scores + token, octet);
+            write_pack(scores + token, without(octet, bans));
         }
         barrier();
     }
@@ -93,35 +141,24 @@ struct Distribution {
 
     // Text, below the boundary, and timestamps are summed apart, so that either can stand alone.
     DEVICE bool normalise(u32 boundary) {
-        float text_peak = LOWEST, time_peak = LOWEST;
-        each_own([&](u32 token, float score) {
-            if (score != score) score = infinity();
-            text_peak = larger(text_peak, token < boundary ? score : LOWEST);
-            time_peak = larger(time_peak, token < boundary ? LOWEST : score);
+        Tally own_text, own_time;
+        each_octet(thread_index() * OCTET, SELECT_STEP, [&](u32 token, const Octet& octet) {
+            if (token < boundary) own_text.add(without(octet, ~bits_below(boundary, token)));
+            if (token + OCTET > boundary) own_time.add(without(octet, bits_below(boundary, token)));
         });
-        text_peak = across_block<Max, SELECT_THREADS>(text_peak);
-        time_peak = across_block<Max, SELECT_THREADS>(time_peak);
-        if (larger(text_peak, time_peak) == infinity()) return false;
+        Tally text = boundary > 0 ? own_text.of_block() : Tally(), time = own_time.of_block();
+        if (!(text.total + time.total > 0.0f)) return false;
 
-        float text = 0.0f, time = 0.0f;
-        each_own([&](u32 token, float score) {
-            const float weight = exponential(score - (token < boundary ? text_peak : time_peak));
-            text += token < boundary ? weight : 0.0f;
-            time += token < boundary ? 0.0f : weight;
-        });
-        text = across_block<Sum, SELECT_THREADS>(text);
-        time = across_block<Sum, SELECT_THREADS>(time);
-
-        if (logarithm(time) > text_peak - time_peak) {
+        if (logarithm(time.total) > text.peak - time.peak) {
             ban_below(boundary);
-            text_peak = LOWEST;
-            text = 0.0f;
+            text = own_text = Tally();
         }
-        peak = larger(text_peak, time_peak);
-        const float total =
-            text * exponential(text_peak - peak) + time * exponential(time_peak - peak);
-        log_total = logarithm(total);
-        return total > 0.0f;
+        own_peak = larger(own_text.peak, own_time.peak);
+        peak = larger(text.peak, time.peak);
+        text.raise(peak);
+        time.raise(peak);
+        log_total = logarithm(text.total + time.total);
+        return true;
     }
 
     DEVICE void favour(u32 token, float bias) {

@@ -57,6 +57,9 @@ DEVICE void barrier() {
 DEVICE void await_turn() {}
 DEVICE void prefetch(const void*, u32) {}
 
+// Adds one to a word of shared memory, and returns what it was.
+DEVICE u32 take_number(u32& counter) { return __atomic_fetch_add(&counter, 1, __ATOMIC_RELAXED); }
+
 DEVICE u32 shuffle(u32 x, u32 lane) {
     return u32(__builtin_amdgcn_ds_bpermute(int(lane * 4), int(x)));
 }
@@ -141,6 +144,8 @@ DEVICE void prefetch(const void* first, u32 bytes) {
 DEVICE void await_turn() {}
 DEVICE void prefetch(const void*, u32) {}
 #endif
+
+DEVICE u32 take_number(u32& counter) { return atomicAdd(&counter, 1u); }
 
 DEVICE u32 shuffle(u32 x, u32 lane) { return __shfl_sync(~0u, x, lane); }
 DEVICE u32 shuffle_xor(u32 x, u32 mask) { return __shfl_xor_sync(~0u, x, mask); }

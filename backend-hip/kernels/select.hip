@@ -59,6 +59,58 @@ DEVICE void write_best(u32* answer, const Distribution& d, u32 wanted) {
     }
 }
 
+constexpr u32 SELECT_GROUPS = 32;
+constexpr u32 MAX_FINALISTS = 256;
+
+// Does the same in a few barriers, for up to SELECT_GROUPS candidates, unless it returns false.
+//
+// The threads form groups. As `wanted` groups reach the `wanted`-th highest of their peaks, no
+// lower score can be a candidate, and few others are that high. Adjacent octets are in different
+// groups, so that this holds for a smooth distribution too.
+DEVICE bool write_best_quickly(u32* answer, const Distribution& d, u32 wanted) {
+    SHARED float peaks[SELECT_THREADS], group_peaks[SELECT_GROUPS], bar;
+    SHARED u64 finalists[MAX_FINALISTS];
+    SHARED u32 count;
+    if (wanted > SELECT_GROUPS || d.favoured != NONE) return false;
+    const u32 thread = thread_index();
+    peaks[thread] = d.own_peak;
+    barrier();
+    float peak = LOWEST;
+    if (thread < SELECT_GROUPS) {
+        for (u32 i = thread; i < SELECT_THREADS; i += SELECT_GROUPS) peak = larger(peak, peaks[i]);
+        group_peaks[thread] = peak;
+    }
+    barrier();
+    if (thread < SELECT_GROUPS) {
+        u32 place = 0;
+        for (u32 i = 0; i < SELECT_GROUPS; ++i) {
+            place += group_peaks[i] > peak || (group_peaks[i] == peak && i < thread);
+        }
+        if (place == wanted - 1) {
+            bar = peak;
+            count = 0;
+        }
+    }
+    barrier();
+
+    const float least = bar;
+    if (d.own_peak >= least) {
+        d.each_octet(thread * OCTET, SELECT_STEP, [&](u32 token, const Octet& octet) {
+            UNROLL for (u32 i = 0; i < OCTET; ++i) {
+                const u32 place = octet.at[i] >= least ? take_number(count) : NONE;
+                if (place < MAX_FINALISTS) finalists[place] = rank_of(token + i, octet.at[i]);
+            }
+        });
+    }
+    barrier();
+    if (count > MAX_FINALISTS) return false;
+    const u64 own = thread < count ? finalists[thread] : 0;
+    u32 place = own ? 0 : thread;
+    for (u32 i = 0; own && i < count; ++i) place += finalists[i] > own;
+    if (place < wanted) write_candidate(answer + 2 * place, d, token_of(own));
+    return true;
+}
+
 // The weight of the tokens whose ordered score is at least `least`.
 template <class Weigh>
 DEVICE float weight_from(const Distribution& d, u32 least, Weigh weigh) {
@@ -127,7 +179,7 @@ select_tokens(View logits, View scores, const Question* questions, const u32* li
         }
     } else if (question.temperature > 0.0f) {
         write_sample(answer, d, question);
-    } else {
+    } else if (question.wanted > 0 && !write_best_quickly(answer, d, question.wanted)) {
         write_best(answer, d, question.wanted);
     }
 }

@@ -140,13 +140,16 @@ impl Address {
 pub(crate) struct Grid {
     pub blocks: [u32; 3],
     pub threads: u32,
+    /// Whether its blocks may take their places while the last kernel still runs, on a card that
+    /// allows it. That hides the launch, but crowds them on whichever multiprocessors are free first.
+    pub early: bool,
 }
 
 impl Grid {
     /// A count beyond 32 bits becomes one that every driver refuses.
     pub(crate) fn new(blocks: [usize; 3], threads: usize) -> Self {
         let narrow = |count| u32::try_from(count).unwrap_or(u32::MAX);
-        Self { blocks: blocks.map(narrow), threads: narrow(threads) }
+        Self { blocks: blocks.map(narrow), threads: narrow(threads), early: true }
     }
 }
 

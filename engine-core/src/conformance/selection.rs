@@ -56,6 +56,12 @@ pub(super) fn add(suite: &mut Suite) {
         select(script, logits, |_, _| (Rules::default(), Choice::Best(40)))
     });
 
+    suite.case("select a few among very many equals, and from a slope", |script| {
+        let logit = |at: usize| if at < 3 * 3000 { f32::from(at % 3 == 1) } else { (at % 3000 / 20) as f32 / 8.0 };
+        let logits = (0..ROWS * 3000).map(logit).collect();
+        select(script, logits, |_, index| (Rules::default(), Choice::Best([1, 5, 32, 7][index / ROWS])))
+    });
+
     suite.case("select nothing when all is banned or a logit is not a number", |script| {
         let mut logits = script.numbers(ROWS * 100, 1.0);
         (logits[100 + 37], logits[200 + 99]) = (f32::NAN, f32::INFINITY);

@@ -76,7 +76,7 @@ impl Launcher for Module {
             sharedMemBytes: 0,
             hStream: stream,
             attrs: &raw mut overlap,
-            numAttrs: self.queue.card.overlaps_kernels.into(),
+            numAttrs: (grid.early && self.queue.card.overlaps_kernels).into(),
         };
         // SAFETY: the handles are alive. The driver copies the configuration and the arguments, as
         // many bytes as it is told, before it returns.

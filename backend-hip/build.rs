@@ -1,6 +1,7 @@
 //! Lists the AMD code objects to embed: those in the folders that `LATIMER_CODE_OBJECTS` names.
 //!
-//! Each folder is named after an architecture, and holds `float32.co` and `float16.co`.
+//! Each folder is named after an architecture, and holds `float32.co`, `float16.co` and
+//! `bfloat16.co`.
 
 use std::error::Error;
 use std::path::{self, Path};
@@ -28,8 +29,10 @@ fn entry(folder: &Path) -> Result<String, Box<dyn Error>> {
         Ok(format!("include_bytes!({text:?})"))
     };
     let (float32, float16) = (include("float32.co")?, include("float16.co")?);
+    let bfloat16 = include("bfloat16.co")?;
     let architecture = folder.file_name().unwrap_or_default().to_string_lossy();
     Ok(format!(
-        "Embedded {{ architecture: {architecture:?}, float32: {float32}, float16: {float16} }},"
+        "Embedded {{ architecture: {architecture:?}, float32: {float32}, float16: {float16}, \
+         bfloat16: {bfloat16} }},"
     ))
 }

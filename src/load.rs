@@ -99,7 +99,7 @@ impl LoadOptions {
     /// Whether a choice has been made that the CPU cannot honour.
     pub(crate) fn concerns_gpu(&self) -> bool {
         self.device_indices.iter().any(|&index| index > 0)
-            || self.compute_type == ComputeType::Float16
+            || ComputeType::OF_GPU_ALONE.contains(&self.compute_type)
             || self.blas == Blas::Vendor
             || self.convolution == Convolution::Miopen
     }

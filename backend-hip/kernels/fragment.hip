@@ -68,9 +68,9 @@ enum class Axis { Rows, Columns };
 
 #if defined(LATIMER_MFMA)
 #include "fragment_mfma.hip"
-#elif defined(LATIMER_WMMA) && LATIMER_FLOAT16
+#elif defined(LATIMER_WMMA) && LATIMER_HALVES
 #include "fragment_wmma.hip"
-#elif defined(LATIMER_MMA) && LATIMER_FLOAT16
+#elif defined(LATIMER_MMA) && LATIMER_HALVES
 #include "fragment_mma.hip"
 #else
 #include "fragment_plain.hip"

@@ -15,9 +15,15 @@ DEVICE u32 own_row(u32) { return lane_index() % FRAGMENT; }
 DEVICE u32 own_column(u32 c) { return lane_index() / FRAGMENT * OWN_COLUMNS + c; }
 
 // What one instruction takes from each lane.
-#if !LATIMER_FLOAT16
+#if !LATIMER_HALVES
 using Piece = float;
 #define MFMA __builtin_amdgcn_mfma_f32_16x16x4f32
+#elif LATIMER_REAL == LATIMER_BFLOAT16 && defined(__gfx908__)
+typedef Half Piece __attribute__((vector_size(4)));
+#define MFMA __builtin_amdgcn_mfma_f32_16x16x8bf16
+#elif LATIMER_REAL == LATIMER_BFLOAT16
+typedef Half Piece __attribute__((vector_size(8)));
+#define MFMA __builtin_amdgcn_mfma_f32_16x16x16bf16_1k
 #elif defined(__gfx950__)
 typedef Half Piece __attribute__((vector_size(16)));
 #define MFMA __builtin_amdgcn_mfma_f32_16x16x32_f16
@@ -55,7 +61,7 @@ using Fetched = Operand<AXIS>;
 // A lane's own sums make its chunk: those of one fragment in floats, or of two in halves.
 DEVICE Operand<Axis::Rows> as_operand(const Sums* row, u32 chunk) {
     const Sums* own = row + chunk * CHUNK_REALS / FRAGMENT;
-#if LATIMER_FLOAT16
+#if LATIMER_HALVES
     const Chunk pairs = {to_pair(own[0].at[0], own[0].at[1]), to_pair(own[0].at[2], own[0].at[3]),
                          to_pair(own[1].at[0], own[1].at[1]), to_pair(own[1].at[2], own[1].at[3])};
     return __builtin_bit_cast(Operand<Axis::Rows>, pairs);
@@ -65,5 +71,5 @@ DEVICE Operand<Axis::Rows> as_operand(const Sums* row, u32 chunk) {
 }
 
 DEVICE u32 depth_of(u32 column) {
-    return LATIMER_FLOAT16 ? (column & ~28u) | (column & 12) * 2 | (column & 16) / 4 : column;
+    return LATIMER_HALVES ? (column & ~28u) | (column & 12) * 2 | (column & 16) / 4 : column;
 }

@@ -45,7 +45,7 @@ DEVICE void multiply_add(Sums& sums, const Operand<Axis::Rows>& left,
                          const Operand<Axis::Columns>& right) {
     UNROLL for (u32 side = 0; side < 2; ++side) {
         float *upper = sums.at + 2 * side, *lower = upper + OWN_COLUMNS;
-        asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
+        asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." PTX_HALF "." PTX_HALF ".f32 "
                      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
                      : "+f"(upper[0]), "+f"(upper[1]), "+f"(lower[0]), "+f"(lower[1])
                      : "r"(left.pairs[0]), "r"(left.pairs[1]), "r"(left.pairs[2]),

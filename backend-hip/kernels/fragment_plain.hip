@@ -32,7 +32,7 @@ DEVICE void multiply_add(Sums& sums, const Operand<Axis::Rows>& left,
         UNROLL for (u32 i = 0; i < OWN_ROWS * OWN_COLUMNS; ++i) {
             const u32 a = left.of_line[i / OWN_COLUMNS][word];
             const u32 b = right.of_line[i % OWN_COLUMNS][word];
-            sums.at[i] = LATIMER_FLOAT16 ? add_dot_of_pairs(sums.at[i], a, b)
+            sums.at[i] = LATIMER_HALVES ? add_dot_of_pairs(sums.at[i], a, b)
                                          : sums.at[i] + from_bits(a) * from_bits(b);
         }
     }
@@ -49,7 +49,7 @@ DEVICE Operand<Axis::Rows> as_operand(const Sums* row, u32 chunk) {
     Operand<Axis::Rows> operand;
     UNROLL for (u32 r = 0; r < OWN_ROWS; ++r) {
         const float* own = sums.at + r * OWN_COLUMNS + chunk * CHUNK_REALS % FRAGMENT / LANES_ACROSS;
-        const u32 word = LATIMER_FLOAT16 ? to_pair(own[0], own[1]) : to_bits(own[0]);
+        const u32 word = LATIMER_HALVES ? to_pair(own[0], own[1]) : to_bits(own[0]);
         operand.of_line[r] = Chunk{shuffle(word, first_lane), shuffle(word, first_lane + 1),
                                    shuffle(word, first_lane + 2), shuffle(word, first_lane + 3)};
     }
@@ -57,5 +57,5 @@ DEVICE Operand<Axis::Rows> as_operand(const Sums* row, u32 chunk) {
 }
 
 DEVICE u32 depth_of(u32 column) {
-    return LATIMER_FLOAT16 ? (column & ~7u) | column % 4 * 2 | column % 8 / 4 : column;
+    return LATIMER_HALVES ? (column & ~7u) | column % 4 * 2 | column % 8 / 4 : column;
 }

@@ -3,6 +3,12 @@
 // The instruction gives a lane several rows of one column. Its operands are swapped here, so that
 // a lane has several columns of one row.
 
+#if LATIMER_REAL == LATIMER_BFLOAT16
+#define WMMA(ending) __builtin_amdgcn_wmma_f32_16x16x16_bf16_##ending
+#else
+#define WMMA(ending) __builtin_amdgcn_wmma_f32_16x16x16_f16_##ending
+#endif
+
 constexpr u32 STEP_CHUNKS = 2;
 constexpr u32 OWN_ROWS = 1, OWN_COLUMNS = 8, ROW_PARTNERS = 16;
 
@@ -38,7 +44,7 @@ struct Operand {
 
 DEVICE void multiply_add(Sums& sums, const Operand<Axis::Rows>& left,
                          const Operand<Axis::Columns>& right) {
-    sums.at = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(right.halves, left.halves, sums.at);
+    sums.at = WMMA(w32)(right.halves, left.halves, sums.at);
 }
 
 // The even columns come first, and then the odd ones.
@@ -76,7 +82,7 @@ struct Operand {
 
 DEVICE void multiply_add(Sums& sums, const Operand<Axis::Rows>& left,
                          const Operand<Axis::Columns>& right) {
-    sums.at = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(right.halves, left.halves, sums.at);
+    sums.at = WMMA(w32_gfx12)(right.halves, left.halves, sums.at);
 }
 
 DEVICE Operand<Axis::Rows> as_operand(const Sums* row, u32 chunk) {

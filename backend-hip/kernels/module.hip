@@ -1,7 +1,13 @@
-// The one translation unit: every kernel, for the compute type that LATIMER_FLOAT16 selects.
+// The one translation unit: every kernel, for the format of numbers that LATIMER_REAL names.
 //
 // Each file may use those above it. The namespace keeps our names apart from the ones that the
 // run-time compilers declare unasked.
+
+#define LATIMER_FLOAT32 1
+#define LATIMER_FLOAT16 2
+#define LATIMER_BFLOAT16 3
+// "Half" is either format of 16 bits.
+#define LATIMER_HALVES (LATIMER_REAL != LATIMER_FLOAT32)
 
 namespace latimer {
 
@@ -16,6 +22,7 @@ namespace latimer {
 
 #include "columns.hip"
 #include "gather.hip"
+#include "levels.hip"
 #include "rope.hip"
 #include "scatter.hip"
 

@@ -22,17 +22,45 @@ DEVICE constexpr T larger(T a, T b) {
     return b > a ? b : a;
 }
 
-#if LATIMER_FLOAT16
+#if LATIMER_REAL == LATIMER_BFLOAT16
+
+// The upper bits of a float. AMD's matrix instructions take them as this type.
+using Half = short;
+
+DEVICE float from_half(Half x) { return from_bits(u32(x) << 16); }
+
+// Ties go to the even number.
+DEVICE Half to_half(float x) {
+    const u32 bits = to_bits(x == x ? x : not_a_number());
+    return Half((bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+}
+
+#if !defined(LATIMER_MMA)
+DEVICE u32 to_pair(float low, float high) {
+    return (u32(to_half(low)) & 0xFFFF) | u32(to_half(high)) << 16;
+}
+#endif
+
+DEVICE float add_dot_of_pairs(float sum, u32 a, u32 b) {
+    const auto high = [](u32 pair) { return from_bits(pair & 0xFFFF0000); };
+    return sum + from_bits(a << 16) * from_bits(b << 16) + high(a) * high(b);
+}
+
+#endif
+
+// The nearest number in Real's finite range. A NaN stays one.
+DEVICE float saturated(float x) {
+    return LATIMER_REAL == LATIMER_FLOAT16 ? smaller(larger(x, -65504.0f), 65504.0f) : x;
+}
+
+#if LATIMER_HALVES
 
 using Real = Half;
 using RealBits = unsigned short;
 
-// The nearest number in Real's finite range. A NaN stays one.
-DEVICE float saturated(float x) { return smaller(larger(x, -65504.0f), 65504.0f); }
-
 DEVICE float widen(Half x) { return from_half(x); }
 
-// Rounding never makes an infinity, and keeps one that is there.
+// Saturation keeps an infinity that is there.
 DEVICE void assign(Half& to, float x) {
     to = to_half(magnitude(x) < infinity() ? saturated(x) : x);
 }
@@ -41,8 +69,6 @@ DEVICE void assign(Half& to, float x) {
 
 using Real = float;
 using RealBits = u32;
-
-DEVICE float saturated(float x) { return x; }
 
 #endif
 

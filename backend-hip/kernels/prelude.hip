@@ -69,6 +69,7 @@ DEVICE u32 shuffle_xor(u32 x, u32 mask) { return shuffle(x, thread_index() % WAV
 // What a lane moves in one instruction. Clang would copy a struct through private memory.
 typedef u32 Chunk __attribute__((vector_size(16), may_alias));
 
+#if LATIMER_REAL != LATIMER_BFLOAT16
 using Half = _Float16;
 DEVICE float from_half(Half x) { return float(x); }
 DEVICE Half to_half(float x) { return Half(x); }
@@ -88,6 +89,7 @@ DEVICE float add_dot_of_pairs(float sum, u32 a, u32 b) {
     return sum + float(x[0]) * float(y[0]) + float(x[1]) * float(y[1]);
 #endif
 }
+#endif
 
 DEVICE u32 to_bits(float x) { return __builtin_bit_cast(u32, x); }
 DEVICE float from_bits(u32 bits) { return __builtin_bit_cast(float, bits); }
@@ -156,6 +158,11 @@ struct alignas(16) Chunk {
     DEVICE u32 operator[](u32 index) const { return words[index]; }
 };
 
+#if LATIMER_REAL == LATIMER_BFLOAT16
+#define PTX_HALF "bf16"
+#else
+#define PTX_HALF "f16"
+
 struct Half {
     unsigned short bits;
 };
@@ -172,20 +179,21 @@ DEVICE Half to_half(float x) {
     return rounded;
 }
 
-DEVICE u32 to_pair(float low, float high) {
-#if defined(LATIMER_MMA)
-    u32 pair;
-    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-    return pair;
-#else
-    return to_half(low).bits | u32(to_half(high).bits) << 16;
-#endif
-}
-
 DEVICE float add_dot_of_pairs(float sum, u32 a, u32 b) {
     const auto low = [](u32 pair) { return from_half({static_cast<unsigned short>(pair)}); };
     return sum + low(a) * low(b) + low(a >> 16) * low(b >> 16);
 }
+#endif
+
+#if defined(LATIMER_MMA)
+DEVICE u32 to_pair(float low, float high) {
+    u32 pair;
+    asm("cvt.rn." PTX_HALF "x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+}
+#elif LATIMER_REAL != LATIMER_BFLOAT16
+DEVICE u32 to_pair(float low, float high) { return to_half(low).bits | to_half(high).bits << 16; }
+#endif
 
 DEVICE u32 to_bits(float x) { return __float_as_uint(x); }
 DEVICE float from_bits(u32 bits) { return __uint_as_float(bits); }

@@ -1,7 +1,7 @@
 // A linear layer for the rows of a decoding step, which are too few to fill a card with tiles.
 //
 // Layout: x is [rows][inputs] and weight is [outputs][inputs], both in whole, aligned octets of
-// Reals. Parts are [part][rows][outputs] in floats, with `outputs` a whole number of octets.
+// Reals, or of levels. Parts are [part][rows][outputs] in floats, in whole octets.
 // Work: a block for each patch of the result (x: rows, y: outputs) and each part of the inputs (z).
 // Its waves share out those inputs, so no two want the same operand, and operands go straight from
 // device memory to registers. The waves' sums meet in shared memory.
@@ -14,6 +14,8 @@ constexpr u32 SPLIT_REGISTER_BYTES = 100 * sizeof(u32);
 struct SplitProduct {
     View x, weight;
     Outlet outlet;
+    // Null unless the weight is in levels.
+    const float* steps;
     // If not null, the sums go here instead, and `norm_octets` completes them.
     float* parts;
     u32 rows, inputs, outputs;
@@ -34,8 +36,8 @@ struct Patch {
 
     Sums sums[DOWN][ACROSS] = {};
 
-    template <class Step, u32 COUNT>
-    DEVICE static void fetch(Step (&steps)[BATCH][COUNT], DistantLines lines, u32 chunk) {
+    template <class Step, u32 COUNT, class Source>
+    DEVICE static void fetch(Step (&steps)[BATCH][COUNT], Source lines, u32 chunk) {
         UNROLL for (u32 i = 0; i < COUNT; ++i) {
             UNROLL for (u32 b = 0; b < BATCH; ++b) {
                 steps[b][i].read(lines.from(i * FRAGMENT), chunk + b * FETCH_CHUNKS);
@@ -44,7 +46,8 @@ struct Patch {
     }
 
     // The first weights are on their way before it is this kernel's turn.
-    DEVICE void multiply(DistantLines x, DistantLines weight, u32 chunk) {
+    template <class Source>
+    DEVICE void multiply(DistantLines x, Source weight, u32 chunk) {
         Right right[BATCH][ACROSS];
         fetch(right, weight, chunk);
         await_turn();
@@ -58,7 +61,7 @@ struct Patch {
                 }
             }
             chunk += BATCH * FETCH_CHUNKS;
-            fetch(right, weight, chunk);
+            if (chunk < x.end_chunk) fetch(right, weight, chunk);
         }
     }
 
@@ -84,17 +87,26 @@ DEVICE void multiply_split(const SplitProduct& p) {
     const u32 first = start + wave_index() * share, end = smaller(first + share, start + chunks);
 
     if (share > Own::BATCH * FETCH_CHUNKS && block_x() == 0 && thread_index() < outputs) {
-        const Real* own = p.weight.at<Real>(output + thread_index(), start * CHUNK_REALS);
-        prefetch(own, chunks * sizeof(Chunk));
+        const u32 size = p.steps ? 1 : sizeof(Real);
+        const u64 own = u64(output + thread_index()) * p.weight.stride + start * CHUNK_REALS;
+        const u32 bytes = (chunks * CHUNK_REALS * size + 15) & ~15u;
+        prefetch(static_cast<const char*>(p.weight.data) + own * size, bytes);
     }
-    const View bias = p.outlet.epilogue.bias;
-    if (bias.data && thread_index() == SPLIT_THREADS - 1 && outputs == OUTPUTS) {
-        prefetch(bias.at<float>(0, output), OUTPUTS * sizeof(float));
+    if (thread_index() == SPLIT_THREADS - 1 && outputs == OUTPUTS) {
+        const View bias = p.outlet.epilogue.bias;
+        if (bias.data) prefetch(bias.at<float>(0, output), OUTPUTS * sizeof(float));
+        if (p.steps) prefetch(p.steps + output, OUTPUTS * sizeof(float));
     }
 
     Own patch;
-    patch.multiply({p.x.at<Real>(row, 0), p.x.stride, int(rows), end},
-                   {p.weight.at<Real>(output, 0), p.weight.stride, int(outputs), end}, first);
+    const DistantLines x = {p.x.at<Real>(row, 0), p.x.stride, int(rows), end};
+    if (p.steps) {
+        const unsigned char* own = p.weight.at<unsigned char>(output, 0);
+        patch.multiply(x, DistantLevels{own, p.weight.stride, 0, outputs, end}, first);
+    } else {
+        const Real* own = p.weight.at<Real>(output, 0);
+        patch.multiply(x, DistantLines{own, p.weight.stride, int(outputs), end}, first);
+    }
     const Sheet<OUTPUTS> sheets(floats.at);
     patch.set_down(sheets);
     barrier();
@@ -105,6 +117,10 @@ DEVICE void multiply_split(const SplitProduct& p) {
         if (c >= outputs) continue;
         Octet sums = sheets.get(r, c);
         UNROLL for (u32 s = 1; s < SPLIT_WAVES; ++s) sums += sheets.get(s * ROWS + r, c);
+        if (p.steps) {
+            const Octet steps = read_octet(p.steps + output + c);
+            UNROLL for (u32 o = 0; o < OCTET; ++o) sums.at[o] *= steps.at[o];
+        }
         if (p.parts) {
             write_pack(p.parts + u64(block_z() * p.rows + row + r) * p.outputs + output + c, sums);
         } else {

@@ -3,20 +3,20 @@
 use std::sync::Arc;
 
 use latimer_engine_core::backend::{
-    Backend, Batch, Capabilities, Layout, Outputs, ProgramId, Programs, Registry, Role, StateId,
-    StateSpec, WeightId,
+    Backend, Batch, Capabilities, ComputeType, Layout, Outputs, ProgramId, Programs, Registry,
+    Role, StateId, StateSpec, WeightId,
 };
 use latimer_engine_core::graph::Graph;
 use latimer_engine_core::tensor::Tensor;
 use latimer_engine_core::{Error, Result};
 
 use crate::enqueue::Enqueue;
-use crate::known_answer;
 use crate::memory::{Heap, States, Weights, Workspace};
 use crate::platform::Platform;
 use crate::precision::Precision;
 use crate::program::{Program, Replays, Results};
 use crate::tables::Tables;
+use crate::{Settings, known_answer};
 
 /// Whatever holds a device's resources also holds the platform, which therefore goes last.
 pub(crate) struct Gpu {
@@ -26,20 +26,27 @@ pub(crate) struct Gpu {
     states: States,
     weights: Weights,
     heap: Heap,
+    compute_type: ComputeType,
     precision: Precision,
     platform: Arc<Platform>,
 }
 
 impl Gpu {
-    /// `platform` must have loaded the kernels for `precision`.
-    pub(crate) fn open(platform: Arc<Platform>, precision: Precision) -> Result<Self> {
+    /// `platform` must have loaded the kernels for `precision`, which is that of `settings`.
+    pub(crate) fn open(
+        platform: Arc<Platform>,
+        settings: &Settings,
+        precision: Precision,
+    ) -> Result<Self> {
+        let compute_type = settings.compute_type;
         let mut gpu = Self {
             replays: Replays::default(),
             programs: Registry::default(),
             workspace: Workspace::default(),
             states: States::new(precision),
-            weights: Weights::new(precision),
+            weights: Weights::new(precision, compute_type.has_only_weights_in_int8()),
             heap: Heap::new(Arc::clone(&platform)),
+            compute_type,
             precision,
             platform,
         };
@@ -86,7 +93,7 @@ impl Backend for Gpu {
         let products = if self.platform.has_blas() { "" } else { ", built-in products" };
         Capabilities {
             description: format!("{}{convolutions}{products}", self.platform.card.description),
-            compute_type: self.precision.compute_type(),
+            compute_type: self.compute_type,
             batch_rows: 1500 * shares,
             batch_sequences: 16 * shares,
         }

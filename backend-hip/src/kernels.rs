@@ -31,7 +31,7 @@ macro_rules! sources {
 }
 
 /// The translation unit, and then the files that it includes.
-pub(crate) const SOURCES: [Source; 28] = sources![
+pub(crate) const SOURCES: [Source; 29] = sources![
     module,
     attention,
     attention_general,
@@ -47,6 +47,7 @@ pub(crate) const SOURCES: [Source; 28] = sources![
     fragment_plain,
     fragment_wmma,
     gather,
+    levels,
     norm,
     numbers,
     panel,
@@ -64,7 +65,12 @@ pub(crate) const SOURCES: [Source; 28] = sources![
 
 /// The options that every compiler needs for [`SOURCES`].
 pub(crate) fn options(precision: Precision) -> [String; 2] {
-    ["-std=c++17".into(), format!("-DLATIMER_FLOAT16={}", u8::from(precision == Precision::Half))]
+    let real = match precision {
+        Precision::Single => "FLOAT32",
+        Precision::Half => "FLOAT16",
+        Precision::Brain => "BFLOAT16",
+    };
+    ["-std=c++17".into(), format!("-DLATIMER_REAL=LATIMER_{real}")]
 }
 
 macro_rules! kernels {
@@ -90,6 +96,7 @@ kernels! {
     AttendGroups128 = c"attend_groups_128",
     AttendTiles64 = c"attend_tiles_64",
     AttendTiles128 = c"attend_tiles_128",
+    Expand = c"expand",
     FinishProduct = c"finish_product",
     Gather = c"gather",
     MeanColumns = c"mean_columns",

@@ -7,13 +7,14 @@ use latimer_engine_core::{Error, Result};
 
 use crate::enqueue::MAX_STEP_ROWS;
 
-/// Enough to reach every lane of a matrix instruction, and few enough for a half to hold each sum.
+/// Enough to reach every lane of a matrix instruction.
 const WIDTH: usize = 72;
 
-/// Multiplies small whole numbers, which is exact in every compute type: with BLAS or our tiled
-/// kernel, whichever is in use, with the kernels for few rows, and with a recording of one.
+/// Multiplies numbers from -1 to 1, whose sums every compute type holds exactly: with BLAS or our
+/// tiled kernel, whichever is in use, with the kernels for few rows, and with a recording of one.
 pub(crate) fn check(backend: &mut dyn Backend) -> Result<()> {
-    let numbers = |count, seed| (seed..seed + count).map(|i| (i * i % 11) as f32 - 5.0).collect();
+    let numbers =
+        |count, seed| (seed..seed + count).map(|i| (i * i % 101 % 3) as f32 - 1.0).collect();
     let matrix: Vec<f32> = numbers(WIDTH * WIDTH, 0);
     let tensor = Tensor::from_values(&[WIDTH, WIDTH], &matrix).expect("the values fill the shape");
 
@@ -30,7 +31,9 @@ pub(crate) fn check(backend: &mut dyn Backend) -> Result<()> {
         let expected: Vec<f32> = features.chunks(WIDTH).flat_map(products).collect();
 
         let sequences = vec![Sequence::new(Input::Features(&features))];
-        if backend.run(program, &Batch { sequences, ..Batch::default() })?.values != [expected] {
+        let actual =
+            backend.run(program, &Batch { sequences, ..Batch::default() })?.values.concat();
+        if actual != expected {
             return Err(Error::Unavailable(format!(
                 "{} got a known product wrong; update its driver and libraries, or use the CPU",
                 backend.capabilities().description

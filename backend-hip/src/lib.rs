@@ -36,13 +36,12 @@ use latimer_engine_core::{Error, Result};
 /// # Errors
 ///
 /// [`Error::Unavailable`] if the vendor's feature is off, if the card, its driver or a library that
-/// `settings` call for is missing or fails the check, or if the compute type is neither `float32`
-/// nor `float16`.
+/// `settings` call for is missing or fails the check, or if the compute type is `int8`.
 pub fn open(vendor: Vendor, settings: &Settings) -> Result<Box<dyn Backend>> {
     let precision = precision::Precision::new(settings.compute_type)?;
     let platform = platform::open(vendor, settings, precision)?;
     let can_fall_back = settings.blas == Blas::Auto && platform.has_blas();
-    match backend::Gpu::open(platform, precision) {
+    match backend::Gpu::open(platform, settings, precision) {
         Ok(gpu) => Ok(Box::new(gpu)),
         // Some faults of a vendor's BLAS show only in its first product, which is the known one.
         Err(error) if can_fall_back => {

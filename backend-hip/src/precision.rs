@@ -1,7 +1,7 @@
 //! The number formats of device memory, and conversion to and from them on the host.
 
-use half::f16;
 use half::slice::HalfFloatSliceExt;
+use half::{bf16, f16};
 use latimer_engine_core::backend::ComputeType;
 use latimer_engine_core::{Error, Result};
 
@@ -10,23 +10,19 @@ use latimer_engine_core::{Error, Result};
 pub(crate) enum Precision {
     Single,
     Half,
+    /// `bfloat16`.
+    Brain,
 }
 
 impl Precision {
     pub(crate) fn new(compute_type: ComputeType) -> Result<Self> {
         match compute_type {
             ComputeType::Float32 => Ok(Self::Single),
-            ComputeType::Float16 => Ok(Self::Half),
+            ComputeType::Float16 | ComputeType::Int8Float16 => Ok(Self::Half),
+            ComputeType::Bfloat16 | ComputeType::Int8Bfloat16 => Ok(Self::Brain),
             ComputeType::Int8 => Err(Error::Unavailable(format!(
-                "a GPU does not compute in {compute_type}; choose float16 or float32"
+                "a GPU does not compute in {compute_type}; choose int8_float16, float16 or float32"
             ))),
-        }
-    }
-
-    pub(crate) fn compute_type(self) -> ComputeType {
-        match self {
-            Self::Single => ComputeType::Float32,
-            Self::Half => ComputeType::Float16,
         }
     }
 
@@ -34,19 +30,24 @@ impl Precision {
     pub(crate) fn size(self) -> usize {
         match self {
             Self::Single => size_of::<f32>(),
-            Self::Half => size_of::<f16>(),
+            Self::Half | Self::Brain => size_of::<u16>(),
         }
     }
 
     /// The bytes of `values` in this format, saturated to its range. Both arguments are scratch.
-    pub(crate) fn encode<'a>(self, values: &'a mut [f32], halves: &'a mut Vec<f16>) -> &'a [u8] {
-        if self == Self::Single {
-            return bytemuck::cast_slice(values);
+    pub(crate) fn encode<'a>(self, values: &'a mut [f32], halves: &'a mut Vec<u16>) -> &'a [u8] {
+        halves.resize(values.len(), 0);
+        match self {
+            Self::Single => return bytemuck::cast_slice(values),
+            Self::Half => {
+                let limit = f16::MAX.to_f32();
+                values.iter_mut().for_each(|value| *value = value.clamp(-limit, limit));
+                bytemuck::cast_slice_mut::<_, f16>(halves).convert_from_f32_slice(values);
+            }
+            Self::Brain => {
+                bytemuck::cast_slice_mut::<_, bf16>(halves).convert_from_f32_slice(values)
+            }
         }
-        let limit = f16::MAX.to_f32();
-        values.iter_mut().for_each(|value| *value = value.clamp(-limit, limit));
-        halves.resize(values.len(), f16::ZERO);
-        halves.convert_from_f32_slice(values);
         bytemuck::cast_slice(halves)
     }
 
@@ -56,15 +57,15 @@ impl Precision {
         count: usize,
         fill: impl FnOnce(&mut [u8]) -> Result<()>,
     ) -> Result<Vec<f32>> {
-        let mut values = vec![0.0; count];
-        match self {
-            Self::Single => fill(bytemuck::cast_slice_mut(&mut values))?,
-            Self::Half => {
-                let mut halves = vec![f16::ZERO; count];
-                fill(bytemuck::cast_slice_mut(&mut halves))?;
-                halves.convert_to_f32_slice(&mut values);
-            }
+        if self == Self::Single {
+            let mut values = vec![0.0; count];
+            return fill(bytemuck::cast_slice_mut(&mut values)).map(|()| values);
         }
-        Ok(values)
+        let mut halves = vec![0u16; count];
+        fill(bytemuck::cast_slice_mut(&mut halves))?;
+        Ok(match self {
+            Self::Brain => bytemuck::cast_slice::<_, bf16>(&halves).to_f32_vec(),
+            _ => bytemuck::cast_slice::<_, f16>(&halves).to_f32_vec(),
+        })
     }
 }

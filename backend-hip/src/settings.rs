@@ -17,7 +17,7 @@ pub enum Vendor {
 pub struct Settings {
     /// The card's number in the vendor's order. Without one, the first discrete card is taken.
     pub index: Option<usize>,
-    /// `float32` or `float16`.
+    /// Any but `int8`.
     pub compute_type: ComputeType,
     /// Who runs large matrix products.
     pub blas: Blas,

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use latimer_backend_hip::{Settings, Vendor};
+use latimer_backend_hip::{Blas, Settings, Vendor};
 use latimer_engine_core::backend::{Backend, Batch, ComputeType, Input, Role, Sequence, StateSpec};
 use latimer_engine_core::graph::{Attention, Builder, Heads, Keys, KvShape, Weight};
 use latimer_engine_core::tensor::Tensor;
@@ -24,9 +24,10 @@ fn unavailable(result: Result<Box<dyn Backend>>) -> String {
     }
 }
 
-/// Opens on this thread and runs on another, as the engine does.
+/// Opens on this thread and runs on another, as the engine does. `tests/backends` covers cuBLAS.
 fn conforms(compute_type: ComputeType) {
-    let mut backend = open(compute_type);
+    let settings = Settings { blas: Blas::Builtin, ..Settings::new(compute_type) };
+    let mut backend = latimer_backend_hip::open(Vendor::Nvidia, &settings).unwrap();
     println!("{}, {compute_type}", backend.capabilities().description);
     let suite = thread::spawn(move || {
         let outcomes = conformance::run(&mut *backend).inspect(|outcome| println!("{outcome}"));
@@ -66,14 +67,18 @@ fn int8_is_unavailable_and_the_error_names_the_alternative() {
 
 #[test]
 #[ignore = "needs an NVIDIA card"]
-fn every_op_conforms_in_float32() {
-    conforms(ComputeType::Float32);
+fn every_op_conforms_with_built_in_products() {
+    use ComputeType::{Bfloat16, Float16, Float32, Int8Bfloat16, Int8Float16};
+    [Float32, Float16, Bfloat16, Int8Float16, Int8Bfloat16].into_iter().for_each(conforms);
 }
 
 #[test]
 #[ignore = "needs an NVIDIA card"]
-fn every_op_conforms_in_float16() {
-    conforms(ComputeType::Float16);
+fn bfloat16_holds_what_overflows_float16() {
+    let mut backend = open(ComputeType::Bfloat16);
+    for rows in [1, 1000] {
+        assert_eq!(last_sum(&mut *backend, rows, 8, 65_536.0).unwrap(), 1_048_576.0);
+    }
 }
 
 #[test]
@@ -133,10 +138,10 @@ fn opening_and_dropping_again_and_again_leaks_no_memory() {
         std::iter::from_fn(|| backend.allocate(slice).ok()).count()
     };
     let before = room_in_slices();
-    for _ in 0..50 {
+    for _ in 0..100 {
         let mut backend = open(ComputeType::Float16);
         backend.allocate(memory(1)).unwrap();
     }
-    // A slice is 128 MiB, so a leak of 5 MiB a time shows.
+    // A slice is 128 MiB, so a leak of 3 MiB a time shows.
     assert!(room_in_slices() + 1 >= before);
 }

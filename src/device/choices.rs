@@ -40,11 +40,21 @@ pub enum ComputeType {
     Float16,
     /// Linear layers in 8-bit integers, on a CPU.
     Int8,
+    /// Like [`Float16`](Self::Float16), with the range of single precision and fewer digits.
+    Bfloat16,
+    /// [`Float16`](Self::Float16), with the weights of linear layers in 8-bit integers.
+    Int8Float16,
+    /// [`Bfloat16`](Self::Bfloat16), with the weights of linear layers in 8-bit integers.
+    Int8Bfloat16,
 }
 
-named!(ComputeType, "compute type", { Auto => "auto", Stored => "stored", Float32 => "float32", Float16 => "float16", Int8 => "int8" });
+named!(ComputeType, "compute type", { Auto => "auto", Stored => "stored", Float32 => "float32", Float16 => "float16", Int8 => "int8", Bfloat16 => "bfloat16", Int8Float16 => "int8_float16", Int8Bfloat16 => "int8_bfloat16" });
 
 impl ComputeType {
+    /// Those that a GPU has and a CPU lacks.
+    pub(crate) const OF_GPU_ALONE: [Self; 4] =
+        [Self::Float16, Self::Bfloat16, Self::Int8Float16, Self::Int8Bfloat16];
+
     pub(super) fn resolve(
         self,
         device: Device,
@@ -61,7 +71,11 @@ impl ComputeType {
                     backend::ComputeType::Int8
                 }
                 (_, _, Device::Cpu) => backend::ComputeType::Float32,
-                (Self::Auto, ..) | (_, Some(Element::F16 | Element::I8), _) if !overflows => {
+                (Self::Stored, Some(Element::Bf16), _) => backend::ComputeType::Bfloat16,
+                (Self::Stored, Some(Element::I8), _) if !overflows => {
+                    backend::ComputeType::Int8Float16
+                }
+                (Self::Auto, ..) | (_, Some(Element::F16), _) if !overflows => {
                     backend::ComputeType::Float16
                 }
                 _ => backend::ComputeType::Float32,
@@ -69,6 +83,9 @@ impl ComputeType {
             Self::Float32 => backend::ComputeType::Float32,
             Self::Float16 => backend::ComputeType::Float16,
             Self::Int8 => backend::ComputeType::Int8,
+            Self::Bfloat16 => backend::ComputeType::Bfloat16,
+            Self::Int8Float16 => backend::ComputeType::Int8Float16,
+            Self::Int8Bfloat16 => backend::ComputeType::Int8Bfloat16,
         }
     }
 
@@ -77,6 +94,9 @@ impl ComputeType {
             backend::ComputeType::Float32 => Self::Float32,
             backend::ComputeType::Float16 => Self::Float16,
             backend::ComputeType::Int8 => Self::Int8,
+            backend::ComputeType::Bfloat16 => Self::Bfloat16,
+            backend::ComputeType::Int8Float16 => Self::Int8Float16,
+            backend::ComputeType::Int8Bfloat16 => Self::Int8Bfloat16,
         }
     }
 }

@@ -31,7 +31,7 @@ pub(super) fn survey(device: Device) -> Driver {
         let CardReport { name, architecture, memory, integrated, kernels, vendor_blas, problem } =
             card;
         let compute_types = match problem {
-            None => vec![ComputeType::Float16, ComputeType::Float32],
+            None => [&ComputeType::OF_GPU_ALONE[..], &[ComputeType::Float32]].concat(),
             Some(_) => Vec::new(),
         };
         Gpu {

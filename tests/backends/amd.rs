@@ -17,14 +17,21 @@ pub(crate) struct Rig {
     /// Whether the conformance suite goes on to its last cases, those of selection. They take most
     /// of its time, and their kernel differs between cards only in the width of a wave.
     pub whole_suite: bool,
+    /// Whether its compute type has weights in 8 bits.
+    quantised: bool,
 }
 
 impl Rig {
     /// Each distinct build of the kernels, and the libraries in either release at either width.
-    pub(crate) fn all() -> [(Self, ComputeType); 9] {
-        use ComputeType::{Float16, Float32};
-        let builtin =
-            |architecture, rocm| Self { architecture, rocm, libraries: false, whole_suite: false };
+    pub(crate) fn all() -> [(Self, ComputeType); 11] {
+        use ComputeType::{Bfloat16, Float16, Float32, Int8Bfloat16};
+        let builtin = |architecture, rocm| Self {
+            architecture,
+            rocm,
+            libraries: false,
+            whole_suite: false,
+            quantised: false,
+        };
         let vendor = |architecture, rocm| Self { libraries: true, ..builtin(architecture, rocm) };
         let whole = |rig| Self { whole_suite: true, ..rig };
         [
@@ -37,6 +44,8 @@ impl Rig {
             (whole(builtin("gfx942", Rocm::V7)), Float32),
             (vendor("gfx1100", Rocm::V6), Float32),
             (vendor("gfx942", Rocm::V7), Float16),
+            (vendor("gfx942", Rocm::V7), Bfloat16),
+            (Self { quantised: true, ..builtin("gfx1100", Rocm::V7) }, Int8Bfloat16),
         ]
     }
 
@@ -66,6 +75,7 @@ impl Rig {
             "product_1" | "product_2" | "product_4" | "product_5" | "product_8" => !plain,
             "product_tiles_64" | "product_tiles_128" | "unfold" => self.libraries,
             "finish_product" => !self.libraries,
+            "expand" => !self.quantised,
             _ => false,
         };
         let idle: Vec<_> = journal.idle_kernels(0).filter(|kernel| !replaced(kernel)).collect();

@@ -32,13 +32,16 @@ struct Target {
 
 impl Target {
     fn all() -> Vec<Self> {
-        use ComputeType::{Float16, Float32, Int8};
+        use ComputeType::{Bfloat16, Float16, Float32, Int8, Int8Bfloat16, Int8Float16};
         let cpus = InstructionSet::ALL
             .iter()
             .flat_map(|&set| [Float32, Int8].map(|kind| (Processor::Cpu(set), kind)));
         let others = [
             (Processor::Cuda, Float32),
             (Processor::Cuda, Float16),
+            (Processor::Cuda, Bfloat16),
+            (Processor::Cuda, Int8Float16),
+            (Processor::Cuda, Int8Bfloat16),
             (Processor::Reference, Float32),
         ];
         cpus.chain(others)

@@ -60,8 +60,9 @@ fn agrees_with_transformers(target: Target, model: &str, source: &str, storage_e
         + match target.compute_type {
             ComputeType::Float32 => 2e-5,
             ComputeType::Float16 => 5e-3,
+            ComputeType::Bfloat16 => 8.0 * 5e-3,
             // Transformers itself moves by up to 0.067 when its linear layers are rounded so.
-            ComputeType::Int8 => 0.1,
+            ComputeType::Int8 | ComputeType::Int8Float16 | ComputeType::Int8Bfloat16 => 0.1,
         };
 
     assert_eq!(model.mels(), expected.mels);

@@ -131,7 +131,9 @@ impl Enqueue<'_> {
             ]);
             let grid = |depth, threads| Grid::new([count, heads.count, depth], threads);
             match tasks.cut {
-                Cut::Tiles(_) => self.launch(kernel, Grid { early: false, ..grid(1, TILE_THREADS) }, &[&shared])?,
+                Cut::Tiles(_) => {
+                    self.launch(kernel, Grid { early: false, ..grid(1, TILE_THREADS) }, &[&shared])?
+                }
                 Cut::Groups(_) => {
                     let groups = count * heads.count;
                     let parts = match tasks.cache {
@@ -145,8 +147,8 @@ impl Enqueue<'_> {
                         if parts > 1 { self.scratch(blends * BLEND_BYTES)? } else { Address::NULL };
                     let arguments: [&dyn Argument; 3] = [&shared, &blends, &parts];
                     // Blocks that each read many keys must be spread evenly.
-let early = parts == self.tables.memory_parts();
-self.launch(kernel, Grid { early, ..grid(parts, TILE_THREADS) }, &arguments)?;
+                    let early = parts == self.tables.memory_parts();
+                    self.launch(kernel, Grid { early, ..grid(parts, TILE_THREADS) }, &arguments)?;
                     if parts > 1 {
                         self.launch(Kernel::MergeParts, grid(1, TILE_THREADS), &arguments)?;
                     }

@@ -24,7 +24,7 @@ use latimer_engine_core::{Result, ensure_request};
 use norm::Remainder;
 
 use crate::kernels::{Kernel, MAX_INDEX, OCTET};
-use crate::memory::{ALIGNMENT, Heap, Matrix, Weights, Workspace};
+use crate::memory::{ALIGNMENT, Heap, Matrix, Stored, Weights, Workspace};
 use crate::platform::{Address, Grid};
 use crate::precision::Precision;
 use crate::program::{Program, Results};
@@ -119,7 +119,16 @@ impl<'a> Enqueue<'a> {
                     Index::Token => Table::Tokens,
                     Index::Position => Table::Positions(node.rows),
                 };
-                self.gather(self.weights.get(table)?, &entries, *scale, y, extent)
+                match self.weights.stored(table)? {
+                    Stored { matrix, steps: None } => {
+                        self.gather(matrix, &entries, *scale, y, extent)
+                    }
+                    Stored { matrix, steps: Some(steps) } => self.launch_cells(
+                        Kernel::Expand,
+                        extent,
+                        &[&matrix, &steps, &y, &self.table(&entries), scale],
+                    ),
+                }
             }
             Op::Norm { x, norm } => self.norm(*x, norm, y, Remainder::default()),
             Op::Linear { x, weight, epilogue } => self.linear(index, *x, weight, epilogue),

@@ -8,6 +8,7 @@ use super::epilogue::Outlet;
 use super::norm::Remainder;
 use super::{Enqueue, Extent, Sequel, is_in_octets};
 use crate::kernels::{Kernel, OCTET, WIDEST_WAVE};
+use crate::memory::{Matrix, Stored};
 use crate::platform::{Address, Grid, Product};
 use crate::precision::Precision;
 use crate::tables::Table;
@@ -27,6 +28,8 @@ const SMALL_PRODUCT: usize = 150_000_000;
 const ENOUGH_TILES: usize = 64;
 /// The blocks of a split product that a large card runs at once.
 const ENOUGH_PATCHES: usize = 256;
+/// Beyond these rows, tiles make better use of what they read.
+const MAX_SPLIT_ROWS: usize = 128;
 /// No grid is higher than 65,535 blocks.
 const MAX_SPLIT_OUTPUTS: usize = 1_000_000;
 
@@ -35,7 +38,8 @@ const MAX_SPLIT_OUTPUTS: usize = 1_000_000;
 enum Method {
     /// One of `product.hip`.
     FewRows(Kernel),
-    Split(Patch),
+    /// With the steps of a weight in 8 bits, or null.
+    Split(Patch, Address),
     Blas,
     Tiles,
 }
@@ -79,16 +83,21 @@ impl Enqueue<'_> {
         epilogue: &Epilogue,
     ) -> Result<()> {
         let (program, y) = (self.program, self.result(node));
-        let product = Product {
+        let Stored { matrix, steps } = self.weights.stored(weight)?;
+        let mut product = Product {
             x: self.value(x),
-            weight: self.weights.get(weight)?,
+            weight: matrix,
             y,
             rows: self.layout.rows(x.rows),
             inputs: weight.cols,
             outputs: weight.rows,
             groups: 1,
         };
-        let (method, outlet) = (self.method(&product, is_in_octets(x)), self.outlet(y, epilogue)?);
+        let (method, outlet) =
+            (self.method(&product, is_in_octets(x), steps), self.outlet(y, epilogue)?);
+        if let Some(steps) = steps.filter(|_| !matches!(method, Method::Split(..))) {
+            product.weight = self.expand(&product, steps)?;
+        }
         match program.sequels[node] {
             None => self.multiply_by(method, &product, &outlet),
             Some(Sequel::KvWrite { cache, layer, first }) => {
@@ -105,7 +114,7 @@ impl Enqueue<'_> {
                     ..Remainder::default()
                 };
                 let remainder = self.begin(method, &product, &outlet, unfinished)?;
-                
+
                 self.norm(sums, norm, self.result(node + 1), remainder)
             }
         }
@@ -117,24 +126,41 @@ impl Enqueue<'_> {
         self.multiply_by(method, product, outlet)
     }
 
-    fn method(&self, product: &Product, in_octets: bool) -> Method {
+    fn method(&self, product: &Product, in_octets: bool, steps: Option<Address>) -> Method {
         let (&Product { x, rows, inputs, outputs, .. }, platform) = (product, self.heap.platform());
         let blas = platform.has_blas() && (platform.card.records_blas || rows > MAX_STEP_ROWS);
         let quick = platform.card.has_matrix_instructions && x.precision != Precision::Single;
         let small =
             rows <= 16 || (rows <= MAX_STEP_ROWS && rows * inputs * outputs <= SMALL_PRODUCT);
         let splits = in_octets && outputs <= MAX_SPLIT_OUTPUTS;
+        let split = Method::Split(Patch::of(product), steps.unwrap_or(Address::NULL));
         match rows {
-            _ if splits && quick && small => Method::Split(Patch::of(product)),
+            _ if splits && quick && small => split,
+            ..=MAX_SPLIT_ROWS if splits && steps.is_some() => split,
             1 if in_octets => Method::FewRows(Kernel::Product1),
             2 if in_octets => Method::FewRows(Kernel::Product2),
             3 | 4 if in_octets => Method::FewRows(Kernel::Product4),
             5 if in_octets => Method::FewRows(Kernel::Product5),
             6..=8 if in_octets => Method::FewRows(Kernel::Product8),
             _ if blas => Method::Blas,
-            ..=128 if splits => Method::Split(Patch::of(product)),
+            ..=MAX_SPLIT_ROWS if splits => split,
             _ => Method::Tiles,
         }
+    }
+
+    /// The product's weight, which is in 8 bits, as numbers in the node's scratch memory.
+    fn expand(&mut self, product: &Product, steps: Address) -> Result<Matrix> {
+        let &Product { x, weight, inputs, outputs, .. } = product;
+        let stride = Matrix::padded(inputs);
+        let numbers =
+            Matrix { address: self.scratch(outputs * stride * x.precision.size())?, stride, ..x };
+        let extent = Extent { rows: outputs, width: stride };
+        self.launch_cells(
+            Kernel::Expand,
+            extent,
+            &[&weight, &steps, &numbers, &Address::NULL, &1.0f32],
+        )?;
+        Ok(numbers)
     }
 
     /// Does as much of a product as the norm after it cannot do better, and returns the rest.
@@ -147,12 +173,12 @@ impl Enqueue<'_> {
     ) -> Result<Remainder> {
         match method {
             Method::Blas => self.heap.platform().multiply(product).map(|()| unfinished),
-            Method::Split(patch) => {
+            Method::Split(patch, steps) => {
                 let part_inputs = patch.part_inputs(product);
                 let (count, part_stride) =
                     (product.inputs.div_ceil(part_inputs), product.rows * product.outputs);
                 let parts = self.scratch(count * part_stride * size_of::<f32>())?;
-                self.multiply_split(patch, product, outlet, parts, part_inputs)?;
+                self.multiply_split(patch, product, outlet, [steps, parts], part_inputs)?;
                 Ok(Remainder { parts, count, part_stride, ..unfinished })
             }
             _ => self.multiply_by(method, product, outlet).map(|()| Remainder::default()),
@@ -162,8 +188,8 @@ impl Enqueue<'_> {
     fn multiply_by(&self, method: Method, product: &Product, outlet: &Outlet) -> Result<()> {
         match method {
             Method::FewRows(kernel) => self.multiply_few_rows(kernel, product, outlet),
-            Method::Split(patch) => {
-                self.multiply_split(patch, product, outlet, Address::NULL, product.inputs)
+            Method::Split(patch, steps) => {
+                self.multiply_split(patch, product, outlet, [steps, Address::NULL], product.inputs)
             }
             Method::Tiles => self.multiply_in_tiles(product, outlet),
             Method::Blas => {
@@ -191,7 +217,7 @@ impl Enqueue<'_> {
         patch: Patch,
         product: &Product,
         outlet: &Outlet,
-        parts: Address,
+        [steps, parts]: [Address; 2],
         part_inputs: usize,
     ) -> Result<()> {
         let (Product { x, weight, rows, inputs, outputs, .. }, [down, across]) =
@@ -199,7 +225,17 @@ impl Enqueue<'_> {
         self.launch(
             patch.0,
             Grid::new([down, across, inputs.div_ceil(part_inputs)], SPLIT_THREADS),
-            &[&Struct(&[&x, &weight, outlet, &parts, &rows, &inputs, &outputs, &part_inputs])],
+            &[&Struct(&[
+                &x,
+                &weight,
+                outlet,
+                &steps,
+                &parts,
+                &rows,
+                &inputs,
+                &outputs,
+                &part_inputs,
+            ])],
         )
     }
 

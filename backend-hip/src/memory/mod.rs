@@ -7,7 +7,7 @@ mod workspace;
 
 pub(crate) use heap::Heap;
 pub(crate) use states::{CacheLayout, States};
-pub(crate) use weights::Weights;
+pub(crate) use weights::{Stored, Weights};
 pub(crate) use workspace::Workspace;
 
 use crate::kernels::OCTET;

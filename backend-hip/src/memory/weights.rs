@@ -18,19 +18,30 @@ const PIECE: usize = 1 << 16;
 /// Everything that has been loaded.
 pub(crate) struct Weights {
     precision: Precision,
+    /// Whether a linear layer's weight is held in 8 bits.
+    quantised: bool,
     loaded: Registry<backend::Weights, Loaded>,
     /// Each with the bytes of it that are taken.
     slabs: Vec<(Buffer, usize)>,
 }
 
 struct Loaded {
-    matrix: Matrix,
+    rows: Stored,
     description: (Role, usize, usize),
 }
 
+/// The rows of a weight.
+#[derive(Clone, Copy)]
+pub(crate) struct Stored {
+    /// With steps, its elements are the bytes of `levels.hip`, whatever its precision says.
+    pub matrix: Matrix,
+    /// A float for each row, padded to whole octets.
+    pub steps: Option<Address>,
+}
+
 impl Weights {
-    pub(crate) fn new(precision: Precision) -> Self {
-        Self { precision, loaded: Registry::default(), slabs: Vec::new() }
+    pub(crate) fn new(precision: Precision, quantised: bool) -> Self {
+        Self { precision, quantised, loaded: Registry::default(), slabs: Vec::new() }
     }
 
     pub(crate) fn load(
@@ -39,7 +50,42 @@ impl Weights {
         role: Role,
         tensor: &Tensor,
     ) -> Result<WeightId> {
-        let precision = if role == Role::Table { Precision::Single } else { self.precision };
+        let rows = match role {
+            Role::Matrix if self.quantised => self.load_levels(heap, tensor)?,
+            Role::Matrix | Role::Filter => self.load_numbers(heap, self.precision, tensor)?,
+            Role::Table => self.load_numbers(heap, Precision::Single, tensor)?,
+        };
+        Ok(self.loaded.insert(Loaded { rows, description: (role, tensor.rows(), tensor.cols()) }))
+    }
+
+    /// A weight that may be in 8 bits.
+    pub(crate) fn stored(&self, weight: &Weight) -> Result<Stored> {
+        let loaded = self.loaded.get(weight.id)?;
+        if loaded.description != (weight.role, weight.rows, weight.cols) {
+            return Err(Error::Graph(format!("{} was loaded by another backend", weight.name)));
+        }
+        Ok(loaded.rows)
+    }
+
+    /// A weight that cannot be.
+    pub(crate) fn get(&self, weight: &Weight) -> Result<Matrix> {
+        match self.stored(weight)? {
+            Stored { matrix, steps: None } => Ok(matrix),
+            _ => Err(Error::Graph(format!("{} was loaded for a linear layer", weight.name))),
+        }
+    }
+
+    /// The bytes of device memory that they take.
+    pub(crate) fn bytes(&self) -> usize {
+        self.slabs.iter().map(|(slab, _)| slab.bytes).sum()
+    }
+
+    fn load_numbers(
+        &mut self,
+        heap: &mut Heap,
+        precision: Precision,
+        tensor: &Tensor,
+    ) -> Result<Stored> {
         let (rows, cols) = (tensor.rows(), tensor.cols());
         let stride = Matrix::padded(cols);
         let address = self.reserve(heap, rows * stride * precision.size())?;
@@ -55,15 +101,30 @@ impl Weights {
             let bytes = precision.encode(piece, &mut halves);
             heap.platform().upload(matrix.skip(first * stride).address, bytes)?;
         }
-        Ok(self.loaded.insert(Loaded { matrix, description: (role, rows, cols) }))
+        Ok(Stored { matrix, steps: None })
     }
 
-    pub(crate) fn get(&self, weight: &Weight) -> Result<Matrix> {
-        let loaded = self.loaded.get(weight.id)?;
-        if loaded.description != (weight.role, weight.rows, weight.cols) {
-            return Err(Error::Graph(format!("{} was loaded by another backend", weight.name)));
+    fn load_levels(&mut self, heap: &mut Heap, tensor: &Tensor) -> Result<Stored> {
+        let (rows, cols) = (tensor.rows(), tensor.cols());
+        let stride = cols.next_multiple_of(16);
+        let address = self.reserve(heap, rows * stride)?;
+
+        let step = PIECE.div_ceil(stride).min(rows);
+        let (mut steps, mut scratch) = (vec![0.0; Matrix::padded(rows)], vec![0.0; cols]);
+        for first in (0..rows).step_by(step) {
+            let mut piece = vec![0i8; step.min(rows - first) * stride];
+            for (padded, row) in piece.chunks_exact_mut(stride).zip(first..) {
+                steps[row] = tensor.read_row_int8(row, &mut scratch, &mut padded[..cols]);
+            }
+            piece.iter_mut().for_each(|level| *level = level.wrapping_add_unsigned(128));
+            heap.platform().upload(address.plus(first * stride), bytemuck::cast_slice(&piece))?;
         }
-        Ok(loaded.matrix)
+        let place = self.reserve(heap, size_of_val(&*steps))?;
+        heap.platform().upload(place, bytemuck::cast_slice(&steps))?;
+        Ok(Stored {
+            matrix: Matrix { address, stride, precision: self.precision },
+            steps: Some(place),
+        })
     }
 
     fn reserve(&mut self, heap: &mut Heap, bytes: usize) -> Result<Address> {

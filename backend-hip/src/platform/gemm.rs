@@ -22,6 +22,7 @@ pub(super) struct Enums {
     pub transposed: c_int,
     pub single: c_int,
     pub half: c_int,
+    pub brain: c_int,
     pub sums_in_single: c_int,
     pub default_algorithm: c_int,
 }
@@ -44,6 +45,7 @@ pub(super) unsafe fn multiply<Status>(
     let format = |matrix: Matrix| match matrix.precision {
         Precision::Single => enums.single,
         Precision::Half => enums.half,
+Precision::Brain => enums.brain,
     };
     let (one, zero): (*const f32, *const f32) = (&1.0, &0.0);
     // SAFETY: the two factors are constants, and all else but the handle is device memory.

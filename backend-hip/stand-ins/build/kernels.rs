@@ -11,6 +11,9 @@ use crate::clang::{Clang, run};
 const ARCHITECTURES: &str = "gfx908 gfx90a gfx942 gfx950 gfx1030 gfx1031 gfx1032 gfx1036 gfx1100 \
                              gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1200 gfx1201";
 
+/// Each build takes some seconds, so only one card of each wave width has `bfloat16`.
+const WITH_BFLOAT16: [&str; 2] = ["gfx942", "gfx1100"];
+
 /// What `KERNEL` expands to, before and after its thread count.
 const MARK: [&str; 2] = ["[[clang::annotate(\"kernel\",", ")]] void"];
 
@@ -21,13 +24,14 @@ const FLAGS: &str = "-c -std=c++17 -O2 -march=x86-64-v3 -fPIC -fno-exceptions -f
 pub(crate) fn build(clang: &Clang) -> Result<String> {
     let (mut texts, mut targets) = (Vec::new(), String::new());
     for architecture in ARCHITECTURES.split_whitespace() {
-        for float16 in [false, true] {
-            let text = preprocess(clang, architecture, float16)?;
+        let bfloat16 = WITH_BFLOAT16.contains(&architecture).then_some("bfloat16");
+        for real in ["float32", "float16"].into_iter().chain(bfloat16) {
+            let text = preprocess(clang, architecture, real)?;
             let index = texts.iter().position(|other| *other == text).unwrap_or(texts.len());
             if index == texts.len() {
                 texts.push(text);
             }
-            writeln!(targets, "({architecture:?}, {float16}, &stand_in_build_{index}),")?;
+            writeln!(targets, "({architecture:?}, {real:?}, &stand_in_build_{index}),")?;
         }
     }
 
@@ -60,12 +64,12 @@ pub(crate) fn sources() -> Result<String> {
     Ok(format!("&[{list}]"))
 }
 
-fn preprocess(clang: &Clang, architecture: &str, float16: bool) -> Result<String> {
+fn preprocess(clang: &Clang, architecture: &str, real: &str) -> Result<String> {
     let generation = &architecture[3..architecture.len() - 2];
     let flags = format!(
         "-E -P -std=c++17 -Wno-builtin-macro-redefined -D__AMDGCN__ -D__{architecture}__ \
-         -D__GFX{generation}__ -DLATIMER_FLOAT16={}",
-        u8::from(float16)
+         -D__GFX{generation}__ -DLATIMER_REAL=LATIMER_{}",
+        real.to_uppercase()
     );
     run(clang.command(&flags).arg(path::absolute("host/module.cpp")?))
 }

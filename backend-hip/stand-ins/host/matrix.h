@@ -34,6 +34,11 @@ struct Cdna {
     static unsigned row(unsigned group, unsigned sum) { return 4 * group + sum; }
 };
 
+// A `short` is the upper bits of a float.
+inline float number(short x) { return __builtin_bit_cast(float, unsigned(x) << 16); }
+inline float number(_Float16 x) { return x; }
+inline float number(float x) { return x; }
+
 template <class Layout, class T>
 [[gnu::noinline]] Vector<float, Layout::SUMS> multiply(Vector<T, Layout::ELEMENTS> a,
                                                        Vector<T, Layout::ELEMENTS> b,
@@ -47,7 +52,7 @@ template <class Layout, class T>
 
     for (unsigned element = 0; element < Layout::ELEMENTS; ++element) {
         const unsigned k = Layout::depth(group, element);
-        const float left = a[element], right = b[element];
+        const float left = number(a[element]), right = number(b[element]);
         const auto differ = [](float x, float y) { return x != y && (x == x || y == y); };
         if (Layout::ELEMENTS == Layout::DEPTH && group > 0 &&
             (differ(wave.a[k][index], left) || differ(wave.b[k][index], right))) {
@@ -75,6 +80,7 @@ inline Vector<float, 4> mfma(Vector<T, COUNT> a, Vector<T, COUNT> b, Vector<floa
 
 #if defined(__GFX11__)
 #define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32 ::stand_in::multiply<::stand_in::Rdna3, _Float16>
+#define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32 ::stand_in::multiply<::stand_in::Rdna3, short>
 #endif
 
 #if defined(__GFX12__)
@@ -85,6 +91,8 @@ inline Vector<float, 4> mfma(Vector<T, COUNT> a, Vector<T, COUNT> b, Vector<floa
 #if defined(__gfx908__) || defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
 #define __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, c, ...) \
     ::stand_in::mfma<4, _Float16, __VA_ARGS__>(a, b, c)
+#define __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(a, b, c, ...) \
+    ::stand_in::mfma<4, short, __VA_ARGS__>(a, b, c)
 #define __builtin_amdgcn_mfma_f32_16x16x4f32(a, b, c, ...)                    \
     ::stand_in::mfma<1, float, __VA_ARGS__>(::stand_in::Vector<float, 1>{a}, \
                                             ::stand_in::Vector<float, 1>{b}, c)

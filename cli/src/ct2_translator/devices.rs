@@ -79,13 +79,16 @@ impl Precision {
             (Self::Float32, _) => (ComputeType::Float32, true),
             (Self::Int8 | Self::Int8Float32, Device::Cpu) => (ComputeType::Int8, true),
             (Self::Int8Float16 | Self::Int8Bfloat16, Device::Cpu) => (ComputeType::Int8, false),
-            (Self::Float16 | Self::Int16, Device::Cpu) => (ComputeType::Float32, false),
-            (Self::Float16, _) => (ComputeType::Float16, true),
-            // Models run in these because they need more range than `float16` has.
-            (Self::Bfloat16 | Self::Int8Bfloat16 | Self::Int8Float32, _) => {
+            (Self::Float16 | Self::Bfloat16 | Self::Int16, Device::Cpu) => {
                 (ComputeType::Float32, false)
             }
-            (Self::Int16 | Self::Int8 | Self::Int8Float16, _) => (ComputeType::Auto, false),
+            (Self::Float16, _) => (ComputeType::Float16, true),
+            (Self::Bfloat16, _) => (ComputeType::Bfloat16, true),
+            (Self::Int8Float16, _) => (ComputeType::Int8Float16, true),
+            (Self::Int8Bfloat16, _) => (ComputeType::Int8Bfloat16, true),
+            // Models run in this because they need more range than `float16` has.
+            (Self::Int8Float32, _) => (ComputeType::Float32, false),
+            (Self::Int16 | Self::Int8, _) => (ComputeType::Auto, false),
         }
     }
 }

@@ -14,6 +14,19 @@ pub enum ComputeType {
     ///
     /// [quantised]: crate::tensor::quantise
     Int8,
+    /// As [`Float16`](Self::Float16), in `bf16`.
+    Bfloat16,
+    /// As [`Float16`](Self::Float16), but each row of a linear layer's weight is quantised.
+    Int8Float16,
+    /// Likewise, with [`Bfloat16`](Self::Bfloat16).
+    Int8Bfloat16,
+}
+
+impl ComputeType {
+    /// Whether the weights of linear layers are quantised, and their inputs are not.
+    pub fn has_only_weights_in_int8(self) -> bool {
+        matches!(self, Self::Int8Float16 | Self::Int8Bfloat16)
+    }
 }
 
 impl fmt::Display for ComputeType {
@@ -22,6 +35,9 @@ impl fmt::Display for ComputeType {
             Self::Float32 => "float32",
             Self::Float16 => "float16",
             Self::Int8 => "int8",
+            Self::Bfloat16 => "bfloat16",
+            Self::Int8Float16 => "int8_float16",
+            Self::Int8Bfloat16 => "int8_bfloat16",
         })
     }
 }

@@ -54,12 +54,14 @@ pub fn run(backend: &mut dyn Backend) -> impl Iterator<Item = Outcome> {
 
 /// The largest error allowed, relative to the largest expected value of an observation.
 ///
-/// `f16` keeps 11 bits, and a few roundings add up. Int8 is compared with a reference that
-/// quantises alike, which leaves its `f16` caches and the odd input that rounds the other way.
+/// `f16` keeps 11 bits, and a few roundings add up; `bf16` keeps 3 fewer. Int8 is compared with a
+/// reference that quantises alike, which leaves its `f16` caches and the odd input that rounds the
+/// other way.
 fn tolerance(compute_type: ComputeType) -> f32 {
     match compute_type {
         ComputeType::Float32 => 2e-5,
-        ComputeType::Float16 | ComputeType::Int8 => 4e-3,
+        ComputeType::Float16 | ComputeType::Int8Float16 | ComputeType::Int8 => 4e-3,
+        ComputeType::Bfloat16 | ComputeType::Int8Bfloat16 => 8.0 * 4e-3,
     }
 }
 

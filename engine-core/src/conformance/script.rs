@@ -1,12 +1,14 @@
 //! What a case can do: draw random data, run graphs on it, and note the results.
 
-use half::f16;
+use half::{bf16, f16};
 
 use super::Play;
-use crate::backend::{Backend, Batch, Input, ProgramId, Role, Sequence, StateId, StateSpec};
+use crate::backend::{
+    Backend, Batch, ComputeType, Input, ProgramId, Role, Sequence, StateId, StateSpec,
+};
 use crate::graph::{Builder, Weight};
 use crate::passes::fuse;
-use crate::tensor::Tensor;
+use crate::tensor::{Tensor, quantise};
 use crate::{Error, Result, TokenId};
 
 /// Something that a case saw.
@@ -40,11 +42,15 @@ impl<'b> Script<'b> {
         played.map(|()| self.notes)
     }
 
-    /// Bell-shaped numbers with deviation `spread`. `f16` holds them exactly, so that every
-    /// compute type starts from the same data.
+    /// Bell-shaped numbers with deviation `spread`. The compute type holds them exactly, so that it
+    /// starts from the same data as the reference.
     pub(super) fn numbers(&mut self, count: usize, spread: f32) -> Vec<f32> {
+        let round: fn(f32) -> f32 = match self.backend.capabilities().compute_type {
+            ComputeType::Bfloat16 | ComputeType::Int8Bfloat16 => |x| bf16::from_f32(x).to_f32(),
+            _ => |x| f16::from_f32(x).to_f32(),
+        };
         let mut draw = || (0..3).map(|_| 2.0 * self.rng.f32() - 1.0).sum::<f32>() * spread;
-        (0..count).map(|_| f16::from_f32(draw()).to_f32()).collect()
+        (0..count).map(|_| round(draw())).collect()
     }
 
     /// Features for sequences of `lengths` rows.
@@ -67,8 +73,19 @@ impl<'b> Script<'b> {
         self.weight(Role::Table, 1, len)
     }
 
+    /// A weight that only the backend would quantise is put on its levels first.
     pub(super) fn load(&mut self, role: Role, rows: usize, values: &[f32]) -> Result<Weight> {
-        let tensor = Tensor::from_values(&[rows, values.len() / rows], values);
+        let (mut values, cols) = (values.to_vec(), values.len() / rows);
+        if role == Role::Matrix
+            && self.backend.capabilities().compute_type.has_only_weights_in_int8()
+        {
+            let mut levels = vec![0; cols];
+            for row in values.chunks_mut(cols) {
+                let step = quantise(row, &mut levels);
+                row.iter_mut().zip(&levels).for_each(|(x, &level)| *x = f32::from(level) * step);
+            }
+        }
+        let tensor = Tensor::from_values(&[rows, cols], &values);
         let tensor = tensor.ok_or_else(|| Error::Graph("a weight without values".into()))?;
         Weight::load(self.backend, "weight", role, &tensor)
     }

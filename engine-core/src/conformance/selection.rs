@@ -57,9 +57,13 @@ pub(super) fn add(suite: &mut Suite) {
     });
 
     suite.case("select a few among very many equals, and from a slope", |script| {
-        let logit = |at: usize| if at < 3 * 3000 { f32::from(at % 3 == 1) } else { (at % 3000 / 20) as f32 / 8.0 };
+        let logit = |at: usize| {
+            if at < 3 * 3000 { f32::from(at % 3 == 1) } else { (at % 3000 / 20) as f32 / 8.0 }
+        };
         let logits = (0..ROWS * 3000).map(logit).collect();
-        select(script, logits, |_, index| (Rules::default(), Choice::Best([1, 5, 32, 7][index / ROWS])))
+        select(script, logits, |_, index| {
+            (Rules::default(), Choice::Best([1, 5, 32, 7][index / ROWS]))
+        })
     });
 
     suite.case("select nothing when all is banned or a logit is not a number", |script| {

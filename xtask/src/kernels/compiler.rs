@@ -8,6 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use super::architecture::Architecture;
+use super::job::ComputeType;
 use crate::workspace;
 
 /// Relative to the workspace's root, where compilers run: hipcc hands its arguments to a shell, so
@@ -37,7 +38,11 @@ impl Compiler {
     }
 
     /// Compiles the module. The caller adds what to make of it.
-    pub(super) fn command(&self, architecture: &Architecture, float16: bool) -> Command {
+    pub(super) fn command(
+        &self,
+        architecture: &Architecture,
+        compute_type: ComputeType,
+    ) -> Command {
         let is_hipcc =
             self.path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("hipcc"));
         let mut command = Command::new(&self.path);
@@ -47,7 +52,7 @@ impl Compiler {
             .arg(if is_hipcc { "--genco" } else { "--cuda-device-only" })
             .args(FLAGS.split_whitespace())
             .arg(format!("--offload-arch={architecture}"))
-            .arg(format!("-DLATIMER_FLOAT16={}", u8::from(float16)))
+            .arg(format!("-DLATIMER_REAL=LATIMER_{}", compute_type.name().to_uppercase()))
             .arg(format!("{SOURCES}/module.hip"));
         command
     }
@@ -67,7 +72,7 @@ impl Compiler {
         if self.clang_version() < Some(oldest) {
             return Some(format!("it is older than clang {oldest}"));
         }
-        match self.command(architecture, true).arg("-fsyntax-only").output() {
+        match self.command(architecture, ComputeType::Float16).arg("-fsyntax-only").output() {
             Ok(output) if output.status.success() => None,
             Ok(output) => {
                 let log = String::from_utf8_lossy(&output.stderr);

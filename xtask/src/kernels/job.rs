@@ -22,15 +22,17 @@ pub(crate) fn folder(architecture: &Architecture) -> PathBuf {
 pub(super) enum ComputeType {
     Float32,
     Float16,
+    Bfloat16,
 }
 
 impl ComputeType {
-    pub(super) const ALL: [Self; 2] = [Self::Float32, Self::Float16];
+    pub(super) const ALL: [Self; 3] = [Self::Float32, Self::Float16, Self::Bfloat16];
 
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Float32 => "float32",
             Self::Float16 => "float16",
+            Self::Bfloat16 => "bfloat16",
         }
     }
 }
@@ -104,8 +106,8 @@ impl Job {
             Mode::Strict => &["-O3", "-Wall", "-Wextra", "-Werror"],
             Mode::Types => &["-O0", "-g"],
         };
-        let float16 = self.compute_type == ComputeType::Float16;
-        let mut command = self.compiler.command(&self.architecture, float16);
+
+        let mut command = self.compiler.command(&self.architecture, self.compute_type);
         let object = self.object();
         command
             .args(flags)

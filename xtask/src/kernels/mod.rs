@@ -81,11 +81,11 @@ fn jobs(architectures: &Architectures, compiler: Option<&Path>, mode: Mode) -> R
 /// Prints a table for each architecture, and names the matrix and attention kernels that spill.
 fn report(jobs: &[Job]) -> Result<Vec<String>> {
     let mut spilling = Vec::new();
-    for [single, half] in jobs.as_chunks().0 {
-        let kernels = [single.read()?.kernels, half.read()?.kernels];
+    for jobs @ [single, half, brain] in jobs.as_chunks().0 {
+        let kernels = [single.read()?.kernels, half.read()?.kernels, brain.read()?.kernels];
         println!("\n{}, by {}", single.architecture, single.compiler);
         print!("{}", resources::table(&kernels));
-        for (job, kernels) in [single, half].into_iter().zip(&kernels) {
+        for (job, kernels) in jobs.iter().zip(&kernels) {
             let culprits = kernels.iter().filter(|kernel| resources::spills_at_a_cost(kernel));
             spilling.extend(culprits.map(|kernel| format!("{} ({job})", kernel.name)));
         }

@@ -8,8 +8,8 @@ const HEADINGS: [&str; 5] = ["VGPRs", "SGPRs", "spills", "scratch", "LDS"];
 const HOT: [&str; 3] = ["product_", "attend_", "merge_parts"];
 
 /// A line for each kernel, with its compute types side by side.
-pub(super) fn table([single, half]: &[Vec<Kernel>; 2]) -> String {
-    let line = |name: &str, [single, half]: [String; 2]| format!("  {name:<18}{single}  {half}\n");
+pub(super) fn table(kernels: &[Vec<Kernel>; 3]) -> String {
+    let line = |name: &str, types: [String; 3]| format!("  {name:<18}{}\n", types.join("  "));
     let cells = |cells: [String; 5]| cells.map(|cell| format!("{cell:>8}")).concat();
     let figures = |kernel: &Kernel| {
         let Kernel { vector_registers, scalar_registers, scratch_bytes, shared_bytes, .. } =
@@ -19,8 +19,10 @@ pub(super) fn table([single, half]: &[Vec<Kernel>; 2]) -> String {
         cells(figures.map(|figure| figure.to_string()))
     };
     let mut table = line("", ComputeType::ALL.map(|it| format!("{:>40}", it.name())));
-    table += &line("kernel", [(); 2].map(|()| cells(HEADINGS.map(String::from))));
-    table.extend(single.iter().zip(half).map(|(a, b)| line(&a.name, [a, b].map(figures))));
+    table += &line("kernel", [(); 3].map(|()| cells(HEADINGS.map(String::from))));
+    for (index, first) in kernels[0].iter().enumerate() {
+        table += &line(&first.name, kernels.each_ref().map(|of_type| figures(&of_type[index])));
+    }
     table
 }
 

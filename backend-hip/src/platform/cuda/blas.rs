@@ -34,6 +34,7 @@ const ENUMS: Enums = Enums {
     transposed: cublasOperation_t::CUBLAS_OP_T as c_int,
     single: cudaDataType::CUDA_R_32F as c_int,
     half: cudaDataType::CUDA_R_16F as c_int,
+    brain: cudaDataType::CUDA_R_16BF as c_int,
     sums_in_single: cublasComputeType_t::CUBLAS_COMPUTE_32F as c_int,
     default_algorithm: cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT as c_int,
 };

@@ -25,6 +25,7 @@ const ENUMS: Enums = Enums {
     transposed: sys::HIPBLAS_OP_T,
     single: sys::HIP_R_32F,
     half: sys::HIP_R_16F,
+    brain: sys::HIP_R_16BF,
     sums_in_single: sys::HIPBLAS_COMPUTE_32F,
     default_algorithm: sys::HIPBLAS_GEMM_DEFAULT,
 };

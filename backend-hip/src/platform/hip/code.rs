@@ -12,6 +12,7 @@ pub(super) struct Embedded {
     architecture: &'static str,
     float32: &'static [u8],
     float16: &'static [u8],
+    bfloat16: &'static [u8],
 }
 
 static EMBEDDED: &[Embedded] = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
@@ -43,6 +44,7 @@ impl Origin {
         let code = match (self, precision) {
             (Self::Embedded(built), Precision::Single) => built.float32.to_vec(),
             (Self::Embedded(built), Precision::Half) => built.float16.to_vec(),
+            (Self::Embedded(built), Precision::Brain) => built.bfloat16.to_vec(),
             (Self::Compiler(hiprtc), _) => {
                 hiprtc.kernels(&card.architecture, precision, |log| unsupported(card, log))?
             }
@@ -82,6 +84,7 @@ mod tests {
     static WAVES_OF_32: Embedded = Embedded {
         architecture: "any",
         float32: b"single \xaf.wavefront_size\x20",
+        bfloat16: b"brain \xaf.wavefront_size\x20",
         float16: b"half \xaf.wavefront_size\x20",
     };
 

@@ -121,7 +121,7 @@ mod tests {
     fn the_installed_compiler_builds_every_kernel_at_the_right_wave_width() {
         let hiprtc = Hiprtc::load(&Runtime::find().unwrap()).unwrap();
         for (architecture, wave) in [("gfx1030", 32), ("gfx1100", 32), ("gfx942", 64)] {
-            for precision in [Precision::Single, Precision::Half] {
+            for precision in [Precision::Single, Precision::Half, Precision::Brain] {
                 let code = hiprtc.compiler.run(&options(architecture, precision)).unwrap();
                 println!("{architecture}, {precision:?}: {} bytes", code.len());
                 assert_eq!(wave_width(&code), Some(wave));

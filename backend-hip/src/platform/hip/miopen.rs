@@ -86,6 +86,7 @@ impl Miopen {
         let format = match precision {
             Precision::Single => sys::miopenFloat,
             Precision::Half => sys::miopenHalf,
+            Precision::Brain => sys::miopenBFloat16,
         };
         // Dimensions are always listed with the channels second. The strides give the layout.
         let lengths = [count, channels, 1, width].map(int);

@@ -95,6 +95,7 @@ pub(super) const HIPBLAS_COMPUTE_32F: c_int = 2;
 pub(super) const HIPBLAS_GEMM_DEFAULT: c_int = 160;
 pub(super) const HIP_R_32F: c_int = 0;
 pub(super) const HIP_R_16F: c_int = 2;
+pub(super) const HIP_R_16BF: c_int = 14;
 
 /// The [`Gemm`](crate::platform::gemm::Gemm) of ROCm 6, where the plain name takes other enums.
 pub(super) const GEMM_IN_6: &str = "hipblasGemmStridedBatchedEx_v2";
@@ -115,6 +116,7 @@ functions!(pub(super) HipblasWorkspace {
 });
 
 pub(super) const miopenStatusAllocFailed: Status = 4;
+pub(super) const miopenBFloat16: c_int = 5;
 pub(super) const miopenHalf: c_int = 0;
 pub(super) const miopenFloat: c_int = 1;
 pub(super) const miopenConvolution: c_int = 0;

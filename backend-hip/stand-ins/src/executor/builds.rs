@@ -3,10 +3,10 @@
 use std::ffi::{CStr, c_char};
 use std::slice;
 
-/// Each architecture, whether it is for `float16`, and the kernels. Several share one build.
-static TARGETS: &[(&str, bool, &Build)] = include!(concat!(env!("OUT_DIR"), "/builds.rs"));
+/// Each architecture, a format of numbers, and the kernels. Several share one build.
+static TARGETS: &[(&str, &str, &Build)] = include!(concat!(env!("OUT_DIR"), "/builds.rs"));
 
-/// Not a number in either compute type, and an index far beyond any array.
+/// Not a number in any format, and an index far beyond any array.
 pub(crate) const POISON: u8 = 0xFF;
 
 /// The whole module for one architecture and compute type, as `host/entry.h` describes it.
@@ -33,9 +33,9 @@ unsafe impl Sync for Build {}
 unsafe impl Sync for Kernel {}
 
 impl Build {
-    pub(crate) fn find(architecture: &str, float16: bool) -> Option<&'static Self> {
+    pub(crate) fn find(architecture: &str, real: &str) -> Option<&'static Self> {
         let mut targets = TARGETS.iter();
-        targets.find(|target| (target.0, target.1) == (architecture, float16)).map(|found| found.2)
+        targets.find(|target| (target.0, target.1) == (architecture, real)).map(|found| found.2)
     }
 
     pub(crate) fn kernel(&'static self, name: &str) -> Option<&'static Kernel> {

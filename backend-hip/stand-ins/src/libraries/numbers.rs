@@ -2,19 +2,20 @@
 
 use std::ptr;
 
-use half::f16;
+use half::{bf16, f16};
 
 use crate::world::{Claim, Outcome, World, require};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Format {
     Half,
+    Brain,
     Single,
 }
 
 impl Format {
     pub(super) fn bytes(self) -> usize {
-        if self == Self::Half { 2 } else { 4 }
+        if self == Self::Single { 4 } else { 2 }
     }
 }
 
@@ -45,6 +46,7 @@ impl Numbers {
         unsafe {
             match self.format {
                 Format::Half => (*self.place::<f16>(index)).to_f32(),
+                Format::Brain => (*self.place::<bf16>(index)).to_f32(),
                 Format::Single => *self.place(index),
             }
         }
@@ -56,6 +58,7 @@ impl Numbers {
         unsafe {
             match self.format {
                 Format::Half => *self.place(index) = f16::from_f32(value),
+                Format::Brain => *self.place(index) = bf16::from_f32(value),
                 Format::Single => *self.place(index) = value,
             }
         }

@@ -75,9 +75,9 @@ fn compile(world: &mut World, program: Handle, options: &[&str]) -> Outcome {
     };
     let target = value("--offload-arch=")?;
     let architecture = target.split(':').next().unwrap_or(target);
-    let float16 = value("-DLATIMER_FLOAT16=")? == "1";
+    let real = &value("-DLATIMER_REAL=LATIMER_")?.to_lowercase();
 
-    let unknown = Build::find(architecture, float16).is_none();
+    let unknown = Build::find(architecture, real).is_none();
     let complaint = unknown.then(|| format!("error: invalid target ID '{target}'\n"));
     let log = world.machine.compiler_log.clone().or(complaint);
     let program = world.programs.get(program)?;
@@ -85,7 +85,7 @@ fn compile(world: &mut World, program: Handle, options: &[&str]) -> Outcome {
         program.log = log;
         return Err(Refusal::blameless(COMPILATION));
     }
-    program.code = code_object::made_up(architecture, float16);
+    program.code = code_object::made_up(architecture, real);
     Event::Compiled(architecture.into()).note();
     Ok(())
 }

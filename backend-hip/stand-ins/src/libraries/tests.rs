@@ -106,7 +106,7 @@ fn each_product_takes_only_its_own_enums_and_whole_columns() {
 #[cfg_attr(not(has_kernels), ignore = "the kernels were not built")]
 fn a_launch_must_fit_its_card_and_its_kernel() {
     let stream = stream();
-    let code = |architecture| code_object::made_up(architecture, true);
+    let code = |architecture| code_object::made_up(architecture, "float16");
     let load = |module, code: &[u8]| stand_in_hipModuleLoadData(module, code.into());
     assert_eq!(load((&mut 0).into(), &code("gfx942")), NO_BINARY_FOR_GPU);
     let module = made(|module| load(module, &code("gfx1100")));

@@ -13,14 +13,15 @@ const GEMM_DEFAULT: c_int = 160;
 /// How an entry point numbers its types. Sums in anything but floats are not modelled.
 struct Enums {
     half: c_int,
+    brain: c_int,
     single: c_int,
     compute_in_single: c_int,
 }
 
 /// `hipblasDatatype_t`.
-const OLD: Enums = Enums { half: 150, single: 151, compute_in_single: 151 };
+const OLD: Enums = Enums { half: 150, brain: 168, single: 151, compute_in_single: 151 };
 /// `hipDataType` and `hipblasComputeType_t`.
-const NEW: Enums = Enums { half: 2, single: 0, compute_in_single: 2 };
+const NEW: Enums = Enums { half: 2, brain: 14, single: 0, compute_in_single: 2 };
 
 /// The arguments that describe A, B or C.
 #[derive(Clone, Copy)]
@@ -139,10 +140,16 @@ impl Gemm {
     }
 
     fn formats(&self, enums: &Enums) -> Outcome<[Format; 3]> {
-        use Format::{Half, Single};
+        use Format::{Brain, Half, Single};
         let kinds = self.operands.map(|operand| operand.kind);
-        let number = |format| if format == Half { enums.half } else { enums.single };
-        let mut supported = [[Half; 3], [Half, Half, Single], [Single; 3]].into_iter();
+        let number = |format| match format {
+            Half => enums.half,
+            Brain => enums.brain,
+            Single => enums.single,
+        };
+        let mut supported =
+            [[Half; 3], [Half, Half, Single], [Brain; 3], [Brain, Brain, Single], [Single; 3]]
+                .into_iter();
         let found = supported.find(|formats| formats.map(number) == kinds);
         found.filter(|_| self.compute == enums.compute_in_single).ok_or_else(|| {
             let why = format!("types {kinds:?} with compute type {} are unsupported", self.compute);

@@ -51,14 +51,18 @@ extern "C" fn stand_in_miopenSetTensorDescriptor(
     strides: In<c_int>,
 ) -> Status {
     call("miopenSetTensorDescriptor", |world| {
-        let modelled = dimensions == 4 && matches!(kind, 0 | 1);
+        let modelled = dimensions == 4 && matches!(kind, 0 | 1 | 5);
         require!(
             modelled,
             NOT_IMPLEMENTED,
             "{dimensions} dimensions of type {kind} are not modelled"
         );
         *world.tensors.get(tensor)? = Some(Tensor {
-            format: if kind == 0 { Format::Half } else { Format::Single },
+            format: match kind {
+                0 => Format::Half,
+                1 => Format::Single,
+                _ => Format::Brain,
+            },
             lengths: at_least(1, lengths.slice(4, BAD_PARAMETER)?)?,
             strides: at_least(1, strides.slice(4, BAD_PARAMETER)?)?,
         });

@@ -21,8 +21,8 @@ pub(crate) extern "C" fn stand_in_hipModuleLoadData(module: Out<Handle>, image: 
         require!(!image.is_null(), INVALID_IMAGE, "the image is null");
         let card = world.current_card()?;
         let architecture = &world.card(card).architecture;
-        let float16 = code_object::recognise(image, architecture, &world.machine);
-        let Some(build) = float16.and_then(|float16| Build::find(architecture, float16)) else {
+        let real = code_object::recognise(image, architecture, &world.machine);
+        let Some(build) = real.and_then(|real| Build::find(architecture, real)) else {
             let why = format!("the image is no whole code object for {architecture}");
             return Err(Refusal::misuse(NO_BINARY_FOR_GPU, why));
         };

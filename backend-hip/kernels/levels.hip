@@ -1,0 +1,52 @@
+// Weights in 8 bits.
+//
+// Layout: a byte is a level from -127 to 127, plus 128. Rows start at multiples of 16 bytes, and
+// each has a step, the number that level one stands for.
+// Work: `expand` has a thread for each cell of y.
+
+// Putting a byte in the low bits of 2^23 is quicker than converting it.
+DEVICE float level_in(u32 word, u32 byte) {
+    return from_bits(0x4B000000 | (word >> 8 * byte & 0xFF)) - (0x1p23f + 128.0f);
+}
+
+// Rows of levels as the lines of an operand, in which every Real holds them exactly. Whatever lies
+// past either end repeats what is there, so that loads need no branch.
+struct DistantLevels {
+    const unsigned char* first;
+    u32 stride, offset, count, end_chunk;
+
+    DEVICE Chunk at(u32 line, u32 chunk) const {
+        const unsigned char* row = first + u64(smaller(offset + line, count - 1)) * stride;
+        const unsigned char* own = row + smaller(chunk, end_chunk - 1) * CHUNK_REALS;
+        const auto words = read_pack<CHUNK_REALS / 4>(reinterpret_cast<const u32*>(own));
+        const auto word = [&](u32 i) {
+            if constexpr (LATIMER_HALVES) {
+                const u32 four = words.at[i * CHUNK_REALS / 16];
+                return to_pair(level_in(four, i % 2 * 2), level_in(four, i % 2 * 2 + 1));
+            } else {
+                return to_bits(level_in(words.at[0], i));
+            }
+        };
+        return Chunk{word(0), word(1), word(2), word(3)};
+    }
+
+    DEVICE DistantLevels from(u32 line) const {
+        return {first, stride, offset + line, count, end_chunk};
+    }
+};
+
+// Writes the rows that `entries` name, or if that is null all of them, as numbers times `scale`.
+KERNEL(CELL_THREADS)
+expand(View levels, const float* steps, View y, const u32* entries, float scale, Extent extent) {
+    const Cell cell = extent.own_cell();
+    await_turn();
+    if (cell.row >= extent.rows) return;
+    const u32 row = entries ? entries[cell.row] : cell.row;
+    const unsigned char* own = levels.at<unsigned char>(row, cell.column);
+    const auto words = read_pack<OCTET / 4>(reinterpret_cast<const u32*>(own));
+    Octet octet;
+    UNROLL for (u32 i = 0; i < OCTET; ++i) {
+        octet.at[i] = level_in(words.at[i / 4], i % 4) * steps[row] * scale;
+    }
+    y.set(cell, octet);
+}

@@ -20,6 +20,7 @@ pub struct LoadOptions {
     pub(crate) compute_type: ComputeType,
     pub(crate) blas: Blas,
     pub(crate) convolution: Convolution,
+    pub(crate) max_memory: Option<usize>,
     pub(crate) threads: usize,
     pub(crate) cpu_gemm: CpuGemm,
     pub(crate) on_download: Option<Arc<DownloadListener>>,
@@ -77,6 +78,13 @@ impl LoadOptions {
         Self { convolution, ..self }
     }
 
+    /// The most bytes of each GPU's memory that the model and its batches may take. Batches are
+    /// sized to fit. The driver and its libraries take some more.
+    #[must_use]
+    pub fn max_memory(self, bytes: usize) -> Self {
+        Self { max_memory: Some(bytes), ..self }
+    }
+
     /// The threads that it uses on a CPU, at most 1,024. Zero, the default, means one for each
     /// processor that the process may use.
     #[must_use]
@@ -100,6 +108,7 @@ impl LoadOptions {
     pub(crate) fn concerns_gpu(&self) -> bool {
         self.device_indices.iter().any(|&index| index > 0)
             || ComputeType::OF_GPU_ALONE.contains(&self.compute_type)
+            || self.max_memory.is_some()
             || self.blas == Blas::Vendor
             || self.convolution == Convolution::Miopen
     }
@@ -133,6 +142,7 @@ impl fmt::Debug for LoadOptions {
             .field("compute_type", &self.compute_type)
             .field("blas", &self.blas)
             .field("convolution", &self.convolution)
+            .field("max_memory", &self.max_memory)
             .field("threads", &self.threads)
             .field("cpu_gemm", &self.cpu_gemm)
             .field("on_download", &self.on_download.is_some())

@@ -6,7 +6,7 @@ use latimer_engine_core::backend::{
     Backend, Batch, Capabilities, ComputeType, Layout, Outputs, ProgramId, Programs, Registry,
     Role, StateId, StateSpec, WeightId,
 };
-use latimer_engine_core::graph::Graph;
+use latimer_engine_core::graph::{Cache, Graph};
 use latimer_engine_core::tensor::Tensor;
 use latimer_engine_core::{Error, Result};
 
@@ -18,6 +18,10 @@ use crate::program::{Program, Replays, Results};
 use crate::tables::Tables;
 use crate::{Settings, known_answer};
 
+/// The positions to allow for each hypothesis: its own, and its share of an encoder's result. Half
+/// the free memory goes to these, and the rest to activations and to growing the pool.
+const SLOTS_OF_A_SEQUENCE: usize = 400;
+
 /// Whatever holds a device's resources also holds the platform, which therefore goes last.
 pub(crate) struct Gpu {
     replays: Replays,
@@ -26,6 +30,8 @@ pub(crate) struct Gpu {
     states: States,
     weights: Weights,
     heap: Heap,
+    /// Those of one position in the largest pool that a program uses.
+    slot_bytes: usize,
     compute_type: ComputeType,
     precision: Precision,
     platform: Arc<Platform>,
@@ -45,7 +51,8 @@ impl Gpu {
             workspace: Workspace::default(),
             states: States::new(precision),
             weights: Weights::new(precision, compute_type.has_only_weights_in_int8()),
-            heap: Heap::new(Arc::clone(&platform)),
+            heap: Heap::new(Arc::clone(&platform), settings.max_memory)?,
+            slot_bytes: 0,
             compute_type,
             precision,
             platform,
@@ -87,15 +94,17 @@ impl Gpu {
 
 impl Backend for Gpu {
     fn capabilities(&self) -> Capabilities {
-        // Rows and sequences both take memory, so the card gets a share of each for every 2 GiB.
-        let shares = (self.platform.card.memory >> 31).clamp(1, 16);
+        let room = self.heap.budget().saturating_sub(self.weights.bytes());
+        let fitting = room / 2 / (SLOTS_OF_A_SEQUENCE * self.slot_bytes).max(1);
+        // A card's memory is a fair guide to how much work it takes to fill it.
+        let filling = (self.platform.card.memory >> 25).clamp(16, 4096);
         let convolutions = self.platform.convolver().map_or("", |_| ", MIOpen convolutions");
         let products = if self.platform.has_blas() { "" } else { ", built-in products" };
         Capabilities {
             description: format!("{}{convolutions}{products}", self.platform.card.description),
             compute_type: self.compute_type,
-            batch_rows: 1500 * shares,
-            batch_sequences: 16 * shares,
+            batch_rows: 1500 * (room >> 30).clamp(1, 16),
+            batch_sequences: fitting.clamp(16, filling),
         }
     }
 
@@ -116,6 +125,10 @@ impl Backend for Gpu {
     }
 
     fn compile(&mut self, graph: Graph) -> Result<ProgramId> {
+        if let Some(kv) = graph.cache(Cache::Pool) {
+            let bytes = kv.layers * 2 * kv.heads.width() * self.precision.size();
+            self.slot_bytes = self.slot_bytes.max(bytes);
+        }
         Ok(self.programs.insert(Program::new(graph, self.precision)?))
     }
 

@@ -23,12 +23,20 @@ pub struct Settings {
     pub blas: Blas,
     /// Who runs convolutions.
     pub convolution: Convolution,
+    /// The most bytes that weights, caches and activations may take on the card.
+    pub max_memory: Option<usize>,
 }
 
 impl Settings {
     /// Leaves every other choice to the backend.
     pub fn new(compute_type: ComputeType) -> Self {
-        Self { index: None, compute_type, blas: Blas::Auto, convolution: Convolution::Builtin }
+        Self {
+            index: None,
+            compute_type,
+            blas: Blas::Auto,
+            convolution: Convolution::Builtin,
+            max_memory: None,
+        }
     }
 }
 

@@ -30,6 +30,10 @@ pub(crate) struct LoadArguments {
     #[arg(long, value_name = "WHICH", default_value_t)]
     conv: Convolution,
 
+    /// The most of each GPU's memory to use, in MiB [default: all that is free]
+    #[arg(long, value_name = "MIB", allow_negative_numbers = true)]
+    max_memory: Option<usize>,
+
     /// Threads to use on a CPU [default: one for each processor]
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
@@ -47,7 +51,7 @@ impl LoadArguments {
 
     pub(crate) fn options(&self) -> LoadOptions {
         let threads = self.threads.map_or(0, usize::from);
-        LoadOptions::default()
+        let options = LoadOptions::default()
             .device(self.device)
             .device_indices(self.device_index.iter().copied())
             .compute_type(self.compute_type)
@@ -55,7 +59,11 @@ impl LoadArguments {
             .convolution(self.conv)
             .threads(threads)
             .cpu_gemm(self.cpu_gemm)
-            .on_download(download_bar())
+            .on_download(download_bar());
+        match self.max_memory {
+            Some(mebibytes) => options.max_memory(mebibytes.saturating_mul(1 << 20)),
+            None => options,
+        }
     }
 }
 

@@ -21,7 +21,8 @@ pub(super) fn open(
         Convolution::Builtin => hip::Convolution::Builtin,
         Convolution::Miopen => hip::Convolution::Miopen,
     };
-    hip::open(vendor(device), &Settings { index, compute_type, blas, convolution })
+    let max_memory = options.max_memory;
+    hip::open(vendor(device), &Settings { index, compute_type, blas, convolution, max_memory })
         .map_err(Error::engine)
 }
 

@@ -2,40 +2,62 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use latimer_engine_core::{Error, Result};
 
 use super::ALIGNMENT;
 use crate::platform::{Address, Platform};
 
-const MAX_SPARES: usize = 1024;
-/// Spare buffers may fill one part in this many of the card.
+const MAX_SPARES: usize = 4096;
+/// Spare buffers may fill one part in this many of the budget.
 const SPARE_SHARE: usize = 8;
 
 /// One allocation, which is freed when dropped.
 pub(super) struct Buffer {
     pub address: Address,
     pub bytes: usize,
+    held: Arc<AtomicUsize>,
     platform: Arc<Platform>,
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
         self.platform.free(self.address);
+        self.held.fetch_sub(self.bytes, Relaxed);
     }
 }
 
 /// The source of all device memory.
 pub(crate) struct Heap {
     platform: Arc<Platform>,
+    /// The bytes of all buffers, spare or not.
+    held: Arc<AtomicUsize>,
+    /// What those may never exceed.
+    limit: usize,
+    /// What they can expect to get: no more than was free at the start.
+    budget: usize,
     /// Oldest first.
     spares: VecDeque<Buffer>,
     spare_bytes: usize,
 }
 
 impl Heap {
-    pub(crate) fn new(platform: Arc<Platform>) -> Self {
-        Self { platform, spares: VecDeque::new(), spare_bytes: 0 }
+    pub(crate) fn new(platform: Arc<Platform>, max_memory: Option<usize>) -> Result<Self> {
+        let limit = platform.card.memory.min(max_memory.unwrap_or(usize::MAX));
+        let budget = limit.min(platform.free_memory()?);
+        Ok(Self {
+            platform,
+            held: Arc::default(),
+            limit,
+            budget,
+            spares: VecDeque::new(),
+            spare_bytes: 0,
+        })
+    }
+
+    pub(crate) fn budget(&self) -> usize {
+        self.budget
     }
 
     pub(crate) fn platform(&self) -> &Platform {
@@ -56,23 +78,37 @@ impl Heap {
             self.spare_bytes -= bytes;
             return Ok(spare);
         }
-        if bytes > self.platform.card.memory {
+        if bytes > self.limit {
             return Err(self.exhausted(bytes));
         }
-        let mut address = self.platform.allocate(bytes)?;
+        let mut address = self.allocate_within_limit(bytes)?;
         if address.is_none() {
             self.keep_spares(0, 0);
-            address = self.platform.allocate(bytes)?;
+            address = self.allocate_within_limit(bytes)?;
         }
         let address = address.ok_or_else(|| self.exhausted(bytes))?;
-        Ok(Buffer { address, bytes, platform: Arc::clone(&self.platform) })
+        self.held.fetch_add(bytes, Relaxed);
+        Ok(Buffer {
+            address,
+            bytes,
+            held: Arc::clone(&self.held),
+            platform: Arc::clone(&self.platform),
+        })
     }
 
     /// Keeps `buffer` for a later request of its size.
     pub(super) fn recycle(&mut self, buffer: Buffer) {
         self.spare_bytes += buffer.bytes;
         self.spares.push_back(buffer);
-        self.keep_spares(MAX_SPARES, self.platform.card.memory / SPARE_SHARE);
+        self.keep_spares(MAX_SPARES, self.budget / SPARE_SHARE);
+    }
+
+    fn allocate_within_limit(&self, bytes: usize) -> Result<Option<Address>> {
+        if self.held.load(Relaxed) + bytes > self.limit {
+            Ok(None)
+        } else {
+            self.platform.allocate(bytes)
+        }
     }
 
     fn keep_spares(&mut self, count: usize, bytes: usize) {
@@ -84,12 +120,16 @@ impl Heap {
     }
 
     fn exhausted(&self, bytes: usize) -> Error {
+        let (room, remedy) = match self.limit < self.platform.card.memory {
+            true => ("the limit of", "raise the limit"),
+            false => ("its", "close other programs that use the card"),
+        };
         Error::OutOfMemory(format!(
-            "{} is out of memory: {} MiB more did not fit in its {} MiB; use a smaller model or \
-             batch, or close other programs that use the card",
+            "{} is out of memory: {} MiB more did not fit in {room} {} MiB; use a smaller model or \
+             batch, or {remedy}",
             self.platform.card.description,
             bytes.div_ceil(1 << 20),
-            self.platform.card.memory >> 20,
+            self.limit >> 20,
         ))
     }
 }

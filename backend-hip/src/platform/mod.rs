@@ -57,6 +57,11 @@ pub(crate) struct Facts {
 }
 
 impl Platform {
+    /// The bytes of the card that no program uses just now.
+    pub(crate) fn free_memory(&self) -> Result<usize> {
+        self.queue.free_memory()
+    }
+
     /// `bytes` at a multiple of 256, or nothing if the card has no room.
     pub(crate) fn allocate(&self, bytes: usize) -> Result<Option<Address>> {
         self.queue.allocate(bytes)

@@ -10,6 +10,7 @@ use crate::kernels::Kernel;
 
 /// A queue of work on a card, and the card's memory.
 pub(super) trait Stream: Transfers {
+    fn free_memory(&self) -> Result<usize>;
     fn allocate(&self, bytes: usize) -> Result<Option<Address>>;
     fn free(&self, address: Address);
     fn copy(&self, from: Address, to: Address, bytes: usize) -> Result<()>;

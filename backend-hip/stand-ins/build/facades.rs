@@ -12,7 +12,8 @@ use crate::clang::{Clang, run};
 
 /// `a=b` exports `a` as a jump to `b`, and `#` is the major version.
 const RUNTIME: &str = "hipRuntimeGetVersion=version_# hipGetErrorName hipGetLastError \
-    hipGetDeviceCount hipSetDevice hipMalloc hipFree hipHostMalloc hipHostFree hipMemcpyAsync \
+    hipGetDeviceCount hipSetDevice hipMemGetInfo \
+    hipMalloc hipFree hipHostMalloc hipHostFree hipMemcpyAsync \
     hipStreamCreateWithFlags hipStreamSynchronize hipStreamDestroy hipStreamBeginCapture \
     hipStreamEndCapture hipGraphInstantiateWithFlags hipGraphLaunch hipGraphDestroy \
     hipGraphExecDestroy hipModuleLoadData hipModuleGetFunction hipModuleUnload \

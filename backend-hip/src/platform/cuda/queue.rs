@@ -58,6 +58,14 @@ impl Queue {
 }
 
 impl Stream for Queue {
+    fn free_memory(&self) -> Result<usize> {
+        self.bind()?;
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the card is this thread's, and it writes two sizes.
+        let status = unsafe { sys::cuMemGetInfo_v2(&mut free, &mut total) };
+        self.check("report its memory", status).map(|()| free)
+    }
+
     fn allocate(&self, bytes: usize) -> Result<Option<Address>> {
         self.bind()?;
         let mut address = Address::NULL;

@@ -110,6 +110,14 @@ impl Queue {
 }
 
 impl Stream for Queue {
+    fn free_memory(&self) -> Result<usize> {
+        self.bind()?;
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the card is this thread's, and it writes two sizes.
+        let status = unsafe { (self.hip().hipMemGetInfo)(&mut free, &mut total) };
+        self.check("report its memory", status).map(|()| free)
+    }
+
     /// Plain memory, because the stream-ordered allocator has lost data on some cards.
     fn allocate(&self, bytes: usize) -> Result<Option<Address>> {
         self.bind()?;

@@ -57,6 +57,7 @@ functions!(pub(super) Hip {
     hipStreamCreateWithFlags(*mut Handle, c_uint) -> Status;
     hipStreamSynchronize(Handle) -> Status;
     hipStreamDestroy(Handle) -> Status;
+    hipMemGetInfo(*mut usize, *mut usize) -> Status;
     hipMalloc(*mut *mut c_void, usize) -> Status;
     hipFree(*mut c_void) -> Status;
     hipHostMalloc(*mut *mut c_void, usize, c_uint) -> Status;

@@ -2,7 +2,7 @@
 
 use std::{iter, thread};
 
-use latimer_backend_hip::{Vendor, survey};
+use latimer_backend_hip::{Settings, Vendor, survey};
 use latimer_engine_core::Error;
 use latimer_engine_core::backend::{Backend, Role, StateId, StateSpec};
 use latimer_engine_core::graph::{Heads, KvShape};
@@ -20,6 +20,7 @@ pub(crate) fn trials() -> Vec<Trial> {
     let mut trials = vec![
         trial("the_backend_works_again_after_running_out_of_memory", small_card, out_of_memory),
         trial("a_batch_that_did_not_fit_leaves_room_for_half_of_it", small_card, half_the_batch),
+        trial("a_limit_on_memory_holds_and_makes_batches_smaller", usual_site, limited),
         trial("a_failed_launch_is_an_error_that_names_its_cause", usual_site, failed_launch),
         trial("any_one_call_may_fail_without_harm", usual_site, any_one_call_fails),
         trial("loading_and_unloading_again_and_again_leaks_nothing", small_card, again_and_again),
@@ -92,6 +93,17 @@ fn out_of_memory() {
 
     inject(&[Fault::always("hipMalloc", OUT_OF_MEMORY)]);
     assert_exhausted(backend.allocate(memory(3)).unwrap_err());
+}
+
+/// The weights' first slab takes 32 MiB, and the workspace a few more.
+fn limited() {
+    let mut backend = open(Settings { max_memory: Some(64 << 20), ..AUTO }).unwrap();
+    let held = fill(&mut *backend, 0);
+    assert!((24..=32).contains(&held.len()), "{} MiB fitted", held.len());
+    assert_says(&backend.allocate(memory(1)).unwrap_err().to_string(), &["limit of 64 MiB"]);
+    held.iter().for_each(|&state| backend.release(state));
+    backend.allocate(memory(20)).unwrap();
+    assert!(backend.capabilities().batch_rows < open(AUTO).unwrap().capabilities().batch_rows);
 }
 
 fn failed_launch() {

@@ -12,6 +12,7 @@ pub(crate) const AUTO: Settings = Settings {
     compute_type: ComputeType::Float16,
     blas: Blas::Auto,
     convolution: Convolution::Builtin,
+    max_memory: None,
 };
 pub(crate) const BUILTIN: Settings = Settings { blas: Blas::Builtin, ..AUTO };
 pub(crate) const VENDOR: Settings = Settings { blas: Blas::Vendor, ..AUTO };

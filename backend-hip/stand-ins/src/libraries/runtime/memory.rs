@@ -13,6 +13,15 @@ const DEVICE_TO_HOST: c_int = 2;
 const DEVICE_TO_DEVICE: c_int = 3;
 
 #[unsafe(no_mangle)]
+extern "C" fn stand_in_hipMemGetInfo(free: Out<usize>, total: Out<usize>) -> Status {
+    call("hipMemGetInfo", |world| {
+        let card = world.current_card()?;
+        free.set(world.card(card).memory - world.memory.used(card), INVALID_VALUE)?;
+        total.set(world.card(card).memory, INVALID_VALUE)
+    })
+}
+
+#[unsafe(no_mangle)]
 pub(crate) extern "C" fn stand_in_hipMalloc(address: Out<usize>, bytes: usize) -> Status {
     call("hipMalloc", |world| {
         address.set(if bytes == 0 { 0 } else { world.allocate(bytes)? }, INVALID_VALUE)

@@ -1,0 +1,218 @@
+"""Times Latimer beside CTranslate2 and PyTorch on an NVIDIA card, and prints a Markdown table.
+
+It needs ctranslate2, faster-whisper, nvidia-ml-py, torch and transformers, and the card to itself.
+docs/gpu-performance.md describes the workloads.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import threading
+import time
+import wave
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pynvml
+
+import gpu_models
+
+Fields = dict[str, Any]
+
+WINDOWS = 60
+WINDOW_TOKENS = 100
+SENTENCES = 3000
+SENTENCE_TOKENS = 30
+# About what a vocabulary of 32,000 pieces makes of English news.
+TOKENS_A_WORD = 1.35
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A time, and the most device memory that its process held."""
+
+    ms: float
+    megabytes: float
+
+    def __str__(self) -> str:
+        """Return two cells of the table."""
+        return f"{self.ms:,.{2 if self.ms < 100 else 0}f} ms | {self.megabytes:,.0f} MB"
+
+
+Row = tuple[str, Figure, Figure]
+
+
+def watched(work: Callable[[], Fields]) -> Fields:
+    """Add to what `work` returns its time, and how far the card's used memory rose meanwhile."""
+    card, done = pynvml.nvmlDeviceGetHandleByIndex(0), threading.Event()
+    used = [pynvml.nvmlDeviceGetMemoryInfo(card).used]
+
+    def watch() -> None:
+        while not done.wait(0.02):
+            used.append(pynvml.nvmlDeviceGetMemoryInfo(card).used)
+
+    threading.Thread(target=watch, daemon=True).start()
+    start = time.perf_counter()
+    result = work()
+    done.set()
+    wall_ms = 1000 * (time.perf_counter() - start)
+    return result | {"wall_ms": wall_ms, "megabytes": (max(used) - used[0]) / 1e6}
+
+
+def figure(result: Fields, key: str = "ms") -> Figure:
+    """Pick one time out of a result."""
+    return Figure(result[key], result["megabytes"])
+
+
+def answer(*command: object) -> Fields:
+    """Run a program that prints JSON."""
+    return watched(lambda: json.loads(subprocess.check_output(list(map(str, command)))))
+
+
+def peer(task: str, **setup: object) -> Fields:
+    """Run a function of `gpu_peer.py` in a process of its own."""
+    setup |= {"task": task, "end_of_text": gpu_models.END_OF_TEXT}
+    script = Path(__file__).with_name("gpu_peer.py")
+    return answer(sys.executable, script, json.dumps(setup, default=str))
+
+
+class Bench:
+    """The workloads. Each yields its rows of the table."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        """Keep the command line."""
+        self.binaries: Path = options.binaries
+        self.work: Path = options.work
+        self.text: Path = options.sentences
+
+    def model(self, name: str) -> Path:
+        """Return a model's folder, which is written the first time."""
+        if not (self.work / name).exists():
+            gpu_models.save(gpu_models.SHAPES[name], self.work / name)
+        return self.work / name
+
+    def latimer(self, command: str, model: str, flags: str) -> list[str]:
+        """Return a command line that runs on the card in float16."""
+        start = [str(self.binaries / "latimer"), command, "--model", str(self.model(model))]
+        return [*start, "--device", "cuda", "--compute-type", "float16", *flags.split()]
+
+    def both(self, batch_size: int, tokens: int, runs: int) -> tuple[Fields, Fields]:
+        """Run `latimer bench` on large-v3, and then the peer's equal of it."""
+        flags = f"--batch-size {batch_size} --tokens {tokens} --runs {runs} --json"
+        ours = answer(*self.latimer("bench", "large-v3", flags))
+        model = self.model("large-v3")
+        return ours, peer("drill", model=model, batch_size=batch_size, tokens=tokens, runs=runs)
+
+    def start(self) -> Iterator[Row]:
+        """Time whole processes. The first pair fills the caches of kernels and of files."""
+        _, (ours, theirs) = (self.both(1, 1, 1) for _ in range(2))
+        name = "large-v3, a process that decodes one token twice"
+        yield name, figure(ours, "wall_ms"), figure(theirs, "wall_ms")
+
+    def large(self) -> Iterator[Row]:
+        """Time large-v3's encoder and steps."""
+        fused = peer("fused_encoder", batch_sizes=[1, 16])
+        for size in (1, 16):
+            ours, theirs = self.both(size, WINDOW_TOKENS, 5)
+            name = f"large-v3 encoder, batch {size} (PyTorch: {fused[str(size)]:.1f} ms)"
+            yield name, figure(ours, "encode_ms"), figure(theirs, "encode_ms")
+            yield f"large-v3 step, batch {size}", figure(ours, "step_ms"), figure(theirs, "step_ms")
+
+    def transcribe(self, files: int) -> Figure:
+        """Time half an hour of noise in some files, from when the model has loaded."""
+        paths = [self.work / f"noise-{index}-of-{files}.wav" for index in range(files)]
+        samples = np.random.default_rng(0).integers(-3000, 3000, WINDOWS * 480_000, np.int16)
+        for path, share in zip(paths, np.split(samples, files), strict=True):
+            with wave.open(str(path), "wb") as file:
+                file.setparams((1, 2, 16_000, 0, "NONE", ""))
+                file.writeframes(share.tobytes())
+        flags = (
+            "--vad off --language en --temperature 0 --without-timestamps --output-format json "
+            f"--max-new-tokens {WINDOW_TOKENS} --suppress-tokens {gpu_models.END_OF_TEXT}"
+        )
+        # This has files read side by side, and one of a single window has no previous text.
+        flags += " --condition-on-previous-text" if files == WINDOWS else ""
+        command = [*self.latimer("transcribe", "large-v3-turbo", flags), *map(str, paths)]
+
+        def work() -> Fields:
+            with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+                assert child.stdout and child.stderr
+                # The first line names the device that the model has been loaded on.
+                note, start = child.stderr.readline(), time.perf_counter()
+                lines, end = [child.stdout.readline() for _ in paths], time.perf_counter()
+                note += child.stderr.read()
+            assert child.returncode == 0, note
+            segments = [segment for line in lines for segment in json.loads(line)["segments"]]
+            # Latimer ends each window at a quiet moment, so it may have a few more than the peer.
+            assert sum(len(segment["tokens"]) for segment in segments) >= WINDOWS * WINDOW_TOKENS
+            return {"ms": 1000 * (end - start)}
+
+        return figure(watched(work))
+
+    def turbo(self) -> Iterator[Row]:
+        """Time one long recording, and the same in pieces."""
+        whole, pieces = self.transcribe(1), self.transcribe(WINDOWS)
+        model, path = self.model("large-v3-turbo"), self.work / "noise-0-of-1.wav"
+        theirs = peer("transcribe", model=model, path=path, tokens=WINDOW_TOKENS, batch_size=16)
+        yield "large-v3-turbo, 30 minutes in one file", whole, figure(theirs)
+        yield f"large-v3-turbo, 30 minutes in {WINDOWS} files", pieces, figure(theirs)
+
+    def translate(self, path: Path, copies: int) -> Figure:
+        """Time `ct2-translator` warm: by what three more passes over a file add to one."""
+        flags = (
+            "--device cuda --compute_type float16 --beam_size 4 --batch_size 256 --log_throughput "
+            f"--min_decoding_length {SENTENCE_TOKENS} --max_decoding_length {SENTENCE_TOKENS} "
+            f"--device_index {','.join('0' * copies)}"
+        )
+        start = [self.binaries / "ct2-translator", "--model", self.model("transformer-base")]
+        command = [*map(str, start), *flags.split()]
+
+        def time_of(text: bytes) -> float:
+            done = subprocess.run(command, input=text, capture_output=True, check=True)
+            tokens = len(done.stdout.split())
+            assert tokens == text.count(b"\n") * SENTENCE_TOKENS
+            return 1000 * tokens / float(done.stderr.split()[-1])
+
+        text = path.read_bytes()
+        return figure(watched(lambda: {"ms": (time_of(4 * text) - time_of(text)) / 3}))
+
+    def base(self) -> Iterator[Row]:
+        """Time random sentences, as long as those of the given text."""
+        path, generator = self.work / "sentences.txt", np.random.default_rng(0)
+        words = np.array(gpu_models.TEXT_VOCABULARY[4:])
+        lines = self.text.read_text(encoding="utf-8").splitlines()[:SENTENCES]
+        lengths = [round(TOKENS_A_WORD * len(line.split())) for line in lines]
+        path.write_text("".join(" ".join(generator.choice(words, n)) + "\n" for n in lengths))
+        setup = {"model": self.model("transformer-base"), "path": path, "tokens": SENTENCE_TOKENS}
+        for workers, batch_size in [(1, 1024), (4, 256)]:
+            theirs = peer("translate", workers=workers, batch_size=batch_size, **setup)
+            name = f"Transformer base, {len(lines):,} sentences, workers: {workers}"
+            yield name, self.translate(path, workers), figure(theirs)
+
+
+def main() -> None:
+    """Run the chosen workloads."""
+    workloads = ["start", "large", "turbo", "base"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--binaries", type=Path, required=True, help="has both commands")
+    parser.add_argument("--work", type=Path, required=True, help="keeps 5 GB of models")
+    parser.add_argument("--sentences", type=Path, required=True, help="newstest2014's English")
+    parser.add_argument("--workloads", nargs="+", choices=workloads, default=workloads)
+    options = parser.parse_args()
+    options.work.mkdir(parents=True, exist_ok=True)
+
+    pynvml.nvmlInit()
+    card = pynvml.nvmlDeviceGetName(pynvml.nvmlDeviceGetHandleByIndex(0))
+    print(f"{card}, driver {pynvml.nvmlSystemGetDriverVersion()}\n")
+    print("| Workload | Latimer | Memory | CTranslate2 | Memory | Ratio |\n" + "| --- " * 6 + "|")
+    for workload in options.workloads:
+        for name, ours, theirs in getattr(Bench(options), workload)():
+            print(f"| {name} | {ours} | {theirs} | {theirs.ms / ours.ms:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

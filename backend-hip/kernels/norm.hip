@@ -71,7 +71,7 @@ struct Remainder {
 };
 
 // For rows of whole, aligned octets of Reals, which it reads once. It has a thread for each octet.
-KERNEL(NORM_MAX_OCTETS)
+CROWDED_KERNEL(NORM_MAX_OCTETS, 2)
 norm_octets(View x, View y, View scale, View shift, float epsilon, u32 centred, u32 width,
             Remainder remainder) {
     SHARED float of_wave[2][NORM_MAX_OCTETS / WAVE];

@@ -1,8 +1,8 @@
 // Attention for a query that shares its keys with no other, as in a decoder's self-attention.
 //
 // Layout: see Attention. Heads are whole, aligned octets, and at most DIM wide.
-// Work: a task is one query. Teams with a lane for each octet of a head share out the keys, and each
-// has LONE_KEYS keys and values on their way at once.
+// Work: a task is one query. Teams with a lane for each octet of a head share out the keys, and
+// each has LONE_KEYS keys and values on their way at once.
 
 constexpr u32 LONE_MAX_THREADS = 256;
 constexpr u32 LONE_KEYS = 4;
@@ -52,14 +52,18 @@ DEVICE void attend_alone(const Attention& a, u32 threads) {
         UNROLL for (u32 j = 0; j < LONE_KEYS; ++j) {
             const float weight = power_of_two(scores[j] - round.peak);
             round.total += weight;
-            UNROLL for (u32 i = 0; i < OCTET; ++i) round.sums.at[i] += weight * widen(values[j].at[i]);
+            UNROLL for (u32 i = 0; i < OCTET; ++i) {
+                round.sums.at[i] += weight * widen(values[j].at[i]);
+            }
         }
         blend.add(round);
     }
 
     UNROLL for (u32 mask = TEAM; mask < WAVE; mask *= 2) {
         Blend other = {{}, shuffle_xor(blend.total, mask), shuffle_xor(blend.peak, mask)};
-        UNROLL for (u32 i = 0; i < OCTET; ++i) other.sums.at[i] = shuffle_xor(blend.sums.at[i], mask);
+        UNROLL for (u32 i = 0; i < OCTET; ++i) {
+            other.sums.at[i] = shuffle_xor(blend.sums.at[i], mask);
+        }
         blend.add(other);
     }
     if (lane_index() < TEAM) of_wave[wave_index()][lane_index()] = blend;

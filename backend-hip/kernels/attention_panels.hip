@@ -1,9 +1,9 @@
 // Carries the queries, keys and values of one head into shared memory, as the fragment's operands.
 //
 // Layout: a row of DIM Reals is cut into lines. A panel holds the first line of each of its rows,
-// then the second of each. Panels of keys and of values are KEY_LINES lines, so the wider a head, the
-// fewer its keys. Unless the fragment READS_TRANSPOSED, values lie the other way round: column c is
-// in line c % KEY_LINES, with its keys in the order of `depth_of`.
+// then the second of each. Panels of keys and of values are KEY_LINES lines, so the wider a head,
+// the fewer its keys. Unless the fragment READS_TRANSPOSED, values lie the other way round: column
+// c is in line c % KEY_LINES, with its keys in the order of `depth_of`.
 // Work: adjacent threads take adjacent chunks of a row, or adjacent keys if they transpose them.
 
 constexpr u32 TILE_THREADS = 128;
@@ -23,7 +23,9 @@ struct HeadPanel {
         return lines.from(chunk / LINE_CHUNKS * ROWS + row);
     }
 
-    DEVICE static u32 own_row(u32 load) { return (load * TILE_THREADS + thread_index()) / ROW_CHUNKS; }
+    DEVICE static u32 own_row(u32 load) {
+        return (load * TILE_THREADS + thread_index()) / ROW_CHUNKS;
+    }
     DEVICE static u32 own_chunk() { return thread_index() % ROW_CHUNKS; }
 
     DEVICE Chunk& own_place(u32 load) const {

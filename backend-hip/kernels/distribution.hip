@@ -40,7 +40,9 @@ struct Tally {
         float highest = peak;
         UNROLL for (u32 i = 0; i < OCTET; ++i) highest = larger_number(highest, scores.at[i]);
         raise(highest);
-        UNROLL for (u32 i = 0; i < OCTET; ++i) total += power_of_two((scores.at[i] - peak) * LOG2_E);
+        UNROLL for (u32 i = 0; i < OCTET; ++i) {
+            total += power_of_two((scores.at[i] - peak) * LOG2_E);
+        }
     }
 
     DEVICE Tally of_block() const {

@@ -12,8 +12,8 @@ struct Sums {
 DEVICE u32 own_row(u32 r) { return r * 8 + lane_index() / 4; }
 DEVICE u32 own_column(u32 c) { return c / 2 * 8 + lane_index() % 4 * 2 + c % 2; }
 
-// Two halves from each of four squares of 8 lines by one chunk. The instruction wants the squares of
-// rows in the order down and then along, and those of columns along and then down.
+// Two halves from each of four squares of 8 lines by one chunk. The instruction wants the squares
+// of rows in the order down and then along, and those of columns along and then down.
 template <Axis AXIS>
 struct Operand {
     u32 pairs[4];

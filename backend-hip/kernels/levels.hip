@@ -1,12 +1,28 @@
 // Weights in 8 bits.
 //
-// Layout: a byte is a level from -127 to 127, plus 128. Rows start at multiples of 16 bytes, and
-// each has a step, the number that level one stands for.
+// Layout: a byte is a level from -127 to 127, plus 128. The four of a word are in the order 0, 2,
+// 1, 3, so that a mask leaves two neighbours in its halves. Rows start at multiples of 16 bytes,
+// and each has a step, the number that level one stands for.
 // Work: `expand` has a thread for each cell of y.
 
 // Putting a byte in the low bits of 2^23 is quicker than converting it.
-DEVICE float level_in(u32 word, u32 byte) {
-    return from_bits(0x4B000000 | (word >> 8 * byte & 0xFF)) - (0x1p23f + 128.0f);
+DEVICE float level_in(u32 word, u32 index) {
+    const u32 byte = word >> (index % 2 * 16 + index / 2 * 8) & 0xFF;
+    return from_bits(0x4B000000 | byte) - (0x1p23f + 128.0f);
+}
+
+// The `index`-th word of Reals that `levels` make.
+DEVICE u32 reals_in(const u32* levels, u32 index) {
+#if LATIMER_REAL == LATIMER_FLOAT16
+    // Likewise with 2^10, two at a time.
+    const u32 bytes = levels[index / 2] >> index % 2 * 8 & 0x00FF00FF;
+    return difference_of_pairs(0x64006400 | bytes, 0x64806480);
+#elif LATIMER_REAL == LATIMER_BFLOAT16
+    const u32 word = levels[index / 2];
+    return to_pair(level_in(word, index % 2 * 2), level_in(word, index % 2 * 2 + 1));
+#else
+    return to_bits(level_in(levels[0], index));
+#endif
 }
 
 // Rows of levels as the lines of an operand, in which every Real holds them exactly. Whatever lies
@@ -19,15 +35,8 @@ struct DistantLevels {
         const unsigned char* row = first + u64(smaller(offset + line, count - 1)) * stride;
         const unsigned char* own = row + smaller(chunk, end_chunk - 1) * CHUNK_REALS;
         const auto words = read_pack<CHUNK_REALS / 4>(reinterpret_cast<const u32*>(own));
-        const auto word = [&](u32 i) {
-            if constexpr (LATIMER_HALVES) {
-                const u32 four = words.at[i * CHUNK_REALS / 16];
-                return to_pair(level_in(four, i % 2 * 2), level_in(four, i % 2 * 2 + 1));
-            } else {
-                return to_bits(level_in(words.at[0], i));
-            }
-        };
-        return Chunk{word(0), word(1), word(2), word(3)};
+        return Chunk{reals_in(words.at, 0), reals_in(words.at, 1), reals_in(words.at, 2),
+                     reals_in(words.at, 3)};
     }
 
     DEVICE DistantLevels from(u32 line) const {

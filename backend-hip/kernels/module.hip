@@ -37,6 +37,7 @@ namespace latimer {
 #include "attention_general.hip"
 #include "attention_lone.hip"
 #include "attention_panels.hip"
+#include "attention_share.hip"
 #include "attention_tiles.hip"
 
 #include "distribution.hip"

@@ -81,6 +81,10 @@ DEVICE u32 to_pair(float low, float high) {
 }
 
 // `a` and `b` are two halves each.
+DEVICE u32 difference_of_pairs(u32 a, u32 b) {
+    return __builtin_bit_cast(u32, __builtin_bit_cast(Pair, a) - __builtin_bit_cast(Pair, b));
+}
+
 DEVICE float add_dot_of_pairs(float sum, u32 a, u32 b) {
     const Pair x = __builtin_bit_cast(Pair, a), y = __builtin_bit_cast(Pair, b);
 #if defined(LATIMER_DOT)
@@ -116,7 +120,8 @@ DEVICE float power_of_two(float x) { return __builtin_exp2f(x); }
 
 #define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads) void
 // Takes so few registers that `blocks` blocks fit on a multiprocessor.
-#define CROWDED_KERNEL(threads, blocks) extern "C" __global__ __launch_bounds__(threads, blocks) void
+#define CROWDED_KERNEL(threads, blocks) \
+    extern "C" __global__ __launch_bounds__(threads, blocks) void
 #define DEVICE __device__ __forceinline__
 #define SHARED __shared__
 
@@ -179,6 +184,19 @@ DEVICE Half to_half(float x) {
     return rounded;
 }
 
+DEVICE u32 difference_of_pairs(u32 a, u32 b) {
+#if __CUDA_ARCH__ >= 530
+    asm("sub.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+#else
+    const auto in = [&](u32 shift) {
+        const auto low = [](u32 pair) { return from_half({static_cast<unsigned short>(pair)}); };
+        return u32(to_half(low(a >> shift) - low(b >> shift)).bits) << shift;
+    };
+    return in(0) | in(16);
+#endif
+}
+
 DEVICE float add_dot_of_pairs(float sum, u32 a, u32 b) {
     const auto low = [](u32 pair) { return from_half({static_cast<unsigned short>(pair)}); };
     return sum + low(a) * low(b) + low(a >> 16) * low(b >> 16);
@@ -228,7 +246,8 @@ DEVICE float power_of_two(float x) {
 struct Parcel {
     DEVICE void send(const void* from, Chunk& to) {
         const u32 place = u32(__cvta_generic_to_shared(&to));
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(place), "l"(from) : "memory");
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(place), "l"(from)
+                     : "memory");
     }
 
     DEVICE void deliver(Chunk&) const {}

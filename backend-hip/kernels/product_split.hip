@@ -92,9 +92,9 @@ DEVICE void multiply_split(const SplitProduct& p) {
         const u32 bytes = (chunks * CHUNK_REALS * size + 15) & ~15u;
         prefetch(static_cast<const char*>(p.weight.data) + own * size, bytes);
     }
+    const float* bias = static_cast<const float*>(p.outlet.epilogue.bias.data);
     if (thread_index() == SPLIT_THREADS - 1 && outputs == OUTPUTS) {
-        const View bias = p.outlet.epilogue.bias;
-        if (bias.data) prefetch(bias.at<float>(0, output), OUTPUTS * sizeof(float));
+        if (bias) prefetch(bias + output, OUTPUTS * sizeof(float));
         if (p.steps) prefetch(p.steps + output, OUTPUTS * sizeof(float));
     }
 
@@ -107,25 +107,31 @@ DEVICE void multiply_split(const SplitProduct& p) {
         const Real* own = p.weight.at<Real>(output, 0);
         patch.multiply(x, DistantLines{own, p.weight.stride, int(outputs), end}, first);
     }
+
+    // A thread finishes one cell. Its steps and its bias come while the sums are being gathered.
+    constexpr u32 IN_ROW = OUTPUTS / OCTET;
+    static_assert(ROWS * IN_ROW <= SPLIT_THREADS);
+    const u32 r = thread_index() / IN_ROW, c = thread_index() % IN_ROW * OCTET;
+    const bool busy = r < rows && c < outputs;
+    Outlet outlet = p.outlet;
+    Octet steps = {{1, 1, 1, 1, 1, 1, 1, 1}}, sums = {};
+    if (busy && p.steps) steps = read_octet(p.steps + output + c);
+    if (busy && bias && !p.parts) sums = read_octet(bias + output + c);
+    outlet.epilogue.bias.data = nullptr;
+
     const Sheet<OUTPUTS> sheets(floats.at);
     patch.set_down(sheets);
     barrier();
-
-    constexpr u32 IN_ROW = OUTPUTS / OCTET;
-    ROLLED for (u32 i = thread_index(); i < rows * IN_ROW; i += SPLIT_THREADS) {
-        const u32 r = i / IN_ROW, c = i % IN_ROW * OCTET;
-        if (c >= outputs) continue;
-        Octet sums = sheets.get(r, c);
-        UNROLL for (u32 s = 1; s < SPLIT_WAVES; ++s) sums += sheets.get(s * ROWS + r, c);
-        if (p.steps) {
-            const Octet steps = read_octet(p.steps + output + c);
-            UNROLL for (u32 o = 0; o < OCTET; ++o) sums.at[o] *= steps.at[o];
-        }
-        if (p.parts) {
-            write_pack(p.parts + u64(block_z() * p.rows + row + r) * p.outputs + output + c, sums);
-        } else {
-            p.outlet.put({row + r, output + c, outputs - c}, sums);
-        }
+    if (!busy) return;
+    Octet gathered = sheets.get(r, c);
+    UNROLL for (u32 wave = 1; wave < SPLIT_WAVES; ++wave) {
+        gathered += sheets.get(wave * ROWS + r, c);
+    }
+    UNROLL for (u32 i = 0; i < OCTET; ++i) sums.at[i] += gathered.at[i] * steps.at[i];
+    if (p.parts) {
+        write_pack(p.parts + u64(block_z() * p.rows + row + r) * p.outputs + output + c, sums);
+    } else {
+        outlet.put({row + r, output + c, outputs - c}, sums);
     }
 }
 

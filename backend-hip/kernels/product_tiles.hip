@@ -72,7 +72,9 @@ struct Tile {
                 const u32 r = i / IN_ROW, c = i % IN_ROW * OCTET;
                 const Cell cell = {row + half * HALF + r, block_y() * p.outputs + output + c,
                                    p.outputs - output - c};
-                if (cell.row < p.rows && output + c < p.outputs) p.outlet.put(cell, sheet.get(r, c));
+                if (cell.row < p.rows && output + c < p.outputs) {
+                    p.outlet.put(cell, sheet.get(r, c));
+                }
             }
             barrier();
         }

@@ -96,8 +96,9 @@ impl Backend for Gpu {
     fn capabilities(&self) -> Capabilities {
         let room = self.heap.budget().saturating_sub(self.weights.bytes());
         let fitting = room / 2 / (SLOTS_OF_A_SEQUENCE * self.slot_bytes).max(1);
-        // A card's memory is a fair guide to how much work it takes to fill it.
-        let filling = (self.platform.card.memory >> 25).clamp(16, 4096);
+        // A card's memory is a fair guide to how much work it takes to fill it. Beyond a thousand
+        // hypotheses, the host's bookkeeping outgrows its caches.
+        let filling = (self.platform.card.memory >> 25).clamp(16, 1024);
         let convolutions = self.platform.convolver().map_or("", |_| ", MIOpen convolutions");
         let products = if self.platform.has_blas() { "" } else { ", built-in products" };
         Capabilities {

@@ -31,12 +31,13 @@ macro_rules! sources {
 }
 
 /// The translation unit, and then the files that it includes.
-pub(crate) const SOURCES: [Source; 29] = sources![
+pub(crate) const SOURCES: [Source; 30] = sources![
     module,
     attention,
     attention_general,
     attention_lone,
     attention_panels,
+    attention_share,
     attention_tiles,
     columns,
     distribution,

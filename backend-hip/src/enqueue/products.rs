@@ -22,7 +22,8 @@ const PANEL_THREADS: usize = 256;
 /// A decoding step has no more rows than these, but for prompts. Such a product is never given to a
 /// BLAS that would keep the step from being recorded.
 pub(crate) const MAX_STEP_ROWS: usize = 256;
-/// Up to these multiply-adds, a split product takes less time than BLAS and a pass for the epilogue.
+/// Up to these multiply-adds, a split product takes less time than BLAS and a pass for the
+/// epilogue.
 const SMALL_PRODUCT: usize = 150_000_000;
 /// Fewer tiles than these leave much of a desktop card idle, so a smaller size is taken.
 const ENOUGH_TILES: usize = 64;

@@ -116,7 +116,10 @@ impl Weights {
             for (padded, row) in piece.chunks_exact_mut(stride).zip(first..) {
                 steps[row] = tensor.read_row_int8(row, &mut scratch, &mut padded[..cols]);
             }
-            piece.iter_mut().for_each(|level| *level = level.wrapping_add_unsigned(128));
+            for word in piece.as_chunks_mut().0 {
+                let [a, b, c, d] = word.map(|level: i8| level.wrapping_add_unsigned(128));
+                *word = [a, c, b, d];
+            }
             heap.platform().upload(address.plus(first * stride), bytemuck::cast_slice(&piece))?;
         }
         let place = self.reserve(heap, size_of_val(&*steps))?;

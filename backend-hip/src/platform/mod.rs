@@ -146,7 +146,8 @@ pub(crate) struct Grid {
     pub blocks: [u32; 3],
     pub threads: u32,
     /// Whether its blocks may take their places while the last kernel still runs, on a card that
-    /// allows it. That hides the launch, but crowds them on whichever multiprocessors are free first.
+    /// allows it. That hides the launch, but crowds them on whichever multiprocessors are free
+    /// first.
     pub early: bool,
 }
 

@@ -1,4 +1,5 @@
-//! What a vendor supplies to make a [`Platform`](super::Platform), whose methods say what each does.
+//! What a vendor supplies to make a [`Platform`](super::Platform), whose methods say what each
+//! does.
 
 use std::sync::Arc;
 

@@ -85,7 +85,8 @@ impl Results {
         };
         let selected = |answer: &Answer| {
             let (pairs, _) = words[answer.candidates.clone()].as_chunks();
-            let candidates = pairs.iter().map_while(candidate).collect();
+            let mut candidates = Vec::with_capacity(pairs.len());
+            candidates.extend(pairs.iter().map_while(candidate));
             Selected { candidates, probes: floats(&answer.probes) }
         };
         Outputs {

@@ -75,7 +75,9 @@ impl<'a> Tables<'a> {
             "rows and positions on a GPU must be below {MAX_INDEX}"
         );
 
-        let mut writer = Writer { batch, layout, states, results, lists: Lists::default() };
+        let slots = batch.sequences.iter().map(|sequence| sequence.slots.len()).sum();
+        let mut writer =
+            Writer { batch, layout, states, results, lists: Lists(Vec::with_capacity(slots)) };
         let (mut words, mut places) = (Vec::new(), Vec::new());
         for table in &program.tables {
             let start = words.len();
@@ -162,7 +164,6 @@ impl Writer<'_> {
     }
 }
 
-#[derive(Default)]
 struct Lists(Vec<u32>);
 
 impl Lists {

@@ -35,7 +35,7 @@ impl Writer<'_> {
         let lists = &mut self.lists;
         let ids = |token: &TokenId| token.0;
         let mut masks = HashMap::new();
-        let mut questions = Vec::new();
+        let mut questions = Vec::with_capacity(self.batch.selections.len());
         for (selection, answer) in self.batch.selections.iter().zip(self.results.answers()) {
             let Selection { rules, choice, probes, .. } = selection;
             let mask = rules.mask.as_ref().map(|mask| {

@@ -29,7 +29,8 @@ pub(crate) enum Cut {
     Singly,
     /// Those of one query.
     Lone,
-    /// The short ones, from this many queries. Adjacent sequences that share a memory share tasks too.
+    /// The short ones, from this many queries. Adjacent sequences that share a memory share tasks
+    /// too.
     Groups(usize),
     /// The long ones, this many queries at a time.
     Tiles(usize),

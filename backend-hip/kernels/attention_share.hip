@@ -1,0 +1,118 @@
+// A wave's part in attention on the fragment: its scores, its running softmax and its sums.
+//
+// Layout: all stay in registers, as fragments of queries by keys and of queries by columns. Scores
+// become weights in place, and then the left operand of the product with the values.
+// Work: the waves share out the queries first, and then the keys of each tile.
+
+template <u32 DIM, u32 QUERIES>
+struct Share {
+    using Carrier = KeyCarrier<DIM>;
+    static constexpr u32 KEYS = Carrier::KEYS, WAVES = TILE_THREADS / WAVE;
+    // Wide heads leave too few fragments for every wave. The others only carry.
+    static constexpr u32 WAVES_DOWN = smaller(WAVES, QUERIES / FRAGMENT);
+    static constexpr u32 WAVES_ACROSS =
+        smaller(WAVES / WAVES_DOWN, KEYS / larger(FRAGMENT, STEP_REALS));
+    // A wave takes its keys in rounds, which are shorter if the next tile waits in its registers.
+    static constexpr u32 OWN_KEYS = KEYS / WAVES_ACROSS;
+    static constexpr u32 ROUND_KEYS =
+        sizeof(Parcel) < sizeof(Chunk) ? OWN_KEYS : smaller(OWN_KEYS, 32u);
+    // A wave's fragments: of queries, of a round's keys, and of a head's columns.
+    static constexpr u32 DOWN = QUERIES / FRAGMENT / WAVES_DOWN;
+    static constexpr u32 ACROSS = ROUND_KEYS / FRAGMENT, COLUMNS = DIM / FRAGMENT;
+    using Scores = Sums[DOWN][ACROSS];
+
+    // As in a Blend, for each of a lane's rows. A total covers that lane's keys alone.
+    Sums sums[DOWN][COLUMNS] = {};
+    float totals[DOWN][OWN_ROWS] = {}, peaks[DOWN][OWN_ROWS];
+
+    DEVICE Share() {
+        UNROLL for (u32 q = 0; q < DOWN * OWN_ROWS; ++q) peaks[q / OWN_ROWS][q % OWN_ROWS] = LOWEST;
+    }
+
+    DEVICE static u32 first_query() { return wave_index() / WAVES_ACROSS * DOWN * FRAGMENT; }
+    DEVICE static u32 first_key() { return wave_index() % WAVES_ACROSS * OWN_KEYS; }
+
+    // `key` is the round's first in the panel.
+    DEVICE static void score(Scores& scores, HeadPanel<DIM, QUERIES> queries, Chunk* panel,
+                             u32 key) {
+        const typename Carrier::Panel keys(panel);
+        UNROLL_STEPS for (u32 chunk = 0; chunk < DIM / CHUNK_REALS; chunk += STEP_CHUNKS) {
+            Operand<Axis::Rows> left[DOWN];
+            UNROLL for (u32 i = 0; i < DOWN; ++i) {
+                const Lines lines = queries.holding(first_query() + i * FRAGMENT, chunk);
+                left[i].read(lines, chunk % LINE_CHUNKS);
+            }
+            UNROLL for (u32 j = 0; j < ACROSS; ++j) {
+                Operand<Axis::Columns> right;
+                right.read(keys.holding(key + j * FRAGMENT, chunk), chunk % LINE_CHUNKS);
+                UNROLL for (u32 i = 0; i < DOWN; ++i) multiply_add(scores[i][j], left[i], right);
+            }
+        }
+    }
+
+    // Hides the keys that a query does not see, in the round that starts at `first`.
+    DEVICE static void mask(Scores& scores, const Attention& a, const Task& task, u32 first) {
+        UNROLL for (u32 q = 0; q < DOWN * OWN_ROWS; ++q) {
+            const u32 i = q / OWN_ROWS, r = q % OWN_ROWS;
+            const Span visible = a.visible(task, first_query() + i * FRAGMENT + own_row(r));
+            UNROLL for (u32 k = 0; k < ACROSS * OWN_COLUMNS; ++k) {
+                const u32 j = k / OWN_COLUMNS, c = k % OWN_COLUMNS;
+                const u32 key = first + j * FRAGMENT + own_column(c);
+                if (!visible.holds(key)) scores[i][j].at[r * OWN_COLUMNS + c] = -infinity();
+            }
+        }
+    }
+
+    // Turns scores into weights, and scales down what was summed under a lower peak.
+    DEVICE void soften(Scores& scores, float scale) {
+        UNROLL for (u32 q = 0; q < DOWN * OWN_ROWS; ++q) {
+            const u32 i = q / OWN_ROWS, r = q % OWN_ROWS, row = r * OWN_COLUMNS;
+            float highest = scores[i][0].at[row];
+            UNROLL for (u32 k = 1; k < ACROSS * OWN_COLUMNS; ++k) {
+                highest =
+                    larger_number(highest, scores[i][k / OWN_COLUMNS].at[row + k % OWN_COLUMNS]);
+            }
+            const float peak =
+                larger_number(peaks[i][r], scale * across_row<LargerNumber>(highest));
+            const float factor = power_of_two(peaks[i][r] - peak);
+            peaks[i][r] = peak;
+            totals[i][r] *= factor;
+            UNROLL for (u32 k = 0; k < COLUMNS * OWN_COLUMNS; ++k) {
+                sums[i][k / OWN_COLUMNS].at[row + k % OWN_COLUMNS] *= factor;
+            }
+            UNROLL for (u32 k = 0; k < ACROSS * OWN_COLUMNS; ++k) {
+                Sums& own = scores[i][k / OWN_COLUMNS];
+                const float weight =
+                    power_of_two(fused_sum(own.at[row + k % OWN_COLUMNS], scale, -peak));
+                own.at[row + k % OWN_COLUMNS] = weight;
+                totals[i][r] += weight;
+            }
+        }
+    }
+
+    DEVICE void weigh(const Scores& weights, Chunk* panel, u32 key) {
+        UNROLL for (u32 step = 0; step < ROUND_KEYS; step += STEP_REALS) {
+            Operand<Axis::Rows> left[DOWN];
+            UNROLL for (u32 i = 0; i < DOWN; ++i) {
+                left[i] = as_operand(weights[i], step / CHUNK_REALS);
+            }
+            UNROLL for (u32 j = 0; j < COLUMNS; ++j) {
+                Operand<Axis::Columns> right;
+                Carrier::read(right, panel, key + step, j * FRAGMENT);
+                UNROLL for (u32 i = 0; i < DOWN; ++i) multiply_add(sums[i][j], left[i], right);
+            }
+        }
+    }
+
+    // The waves that share a query each have their own row for it, QUERIES apart.
+    DEVICE void set_down(Sheet<DIM> sheet, Pack<float, 2>* totals_and_peaks) const {
+        UNROLL for (u32 i = 0; i < DOWN; ++i) {
+            const u32 row = wave_index() % WAVES_ACROSS * QUERIES + first_query() + i * FRAGMENT;
+            UNROLL for (u32 j = 0; j < COLUMNS; ++j) sheet.set(row, j * FRAGMENT, sums[i][j]);
+            UNROLL for (u32 r = 0; r < OWN_ROWS; ++r) {
+                const float total = across_row<Sum>(totals[i][r]);
+                if (own_column(0) == 0) totals_and_peaks[row + own_row(r)] = {{total, peaks[i][r]}};
+            }
+        }
+    }
+};

@@ -4,9 +4,10 @@ use std::thread;
 
 use latimer_backend_hip::{Blas, Settings, Vendor};
 use latimer_engine_core::backend::{Backend, Batch, ComputeType, Input, Role, Sequence, StateSpec};
+use latimer_engine_core::conformance::{self, Outcome};
 use latimer_engine_core::graph::{Attention, Builder, Heads, Keys, KvShape, Weight};
 use latimer_engine_core::tensor::Tensor;
-use latimer_engine_core::{Error, Result, conformance};
+use latimer_engine_core::{Error, Result};
 
 fn open_cuda(index: usize, compute_type: ComputeType) -> Result<Box<dyn Backend>> {
     let settings = Settings { index: Some(index), ..Settings::new(compute_type) };
@@ -24,16 +25,21 @@ fn unavailable(result: Result<Box<dyn Backend>>) -> String {
     }
 }
 
-/// Opens on this thread and runs on another, as the engine does. `tests/backends` covers cuBLAS.
-fn conforms(compute_type: ComputeType) {
-    let settings = Settings { blas: Blas::Builtin, ..Settings::new(compute_type) };
-    let mut backend = latimer_backend_hip::open(Vendor::Nvidia, &settings).unwrap();
-    println!("{}, {compute_type}", backend.capabilities().description);
-    let suite = thread::spawn(move || {
-        let outcomes = conformance::run(&mut *backend).inspect(|outcome| println!("{outcome}"));
-        outcomes.filter(|outcome| outcome.result.is_err()).count()
-    });
-    assert_eq!(suite.join().unwrap(), 0, "cases failed");
+/// In every compute type at once. Each is opened on this thread and run on another, as by an
+/// engine.
+fn conforms(blas: Blas, suite: fn(&mut dyn Backend) -> Vec<Outcome>) {
+    use ComputeType::{Bfloat16, Float16, Float32, Int8Bfloat16, Int8Float16};
+    let start = |compute_type| {
+        let settings = Settings { blas, ..Settings::new(compute_type) };
+        let mut backend = latimer_backend_hip::open(Vendor::Nvidia, &settings).unwrap();
+        (compute_type, thread::spawn(move || suite(&mut *backend)))
+    };
+    for (compute_type, suite) in [Float32, Float16, Bfloat16, Int8Float16, Int8Bfloat16].map(start)
+    {
+        let outcomes = suite.join().unwrap();
+        outcomes.iter().for_each(|outcome| println!("{compute_type}: {outcome}"));
+        assert!(outcomes.iter().all(|outcome| outcome.result.is_ok()), "{compute_type} failed");
+    }
 }
 
 /// A memory of `gibibytes` in `float16`.
@@ -68,8 +74,19 @@ fn int8_is_unavailable_and_the_error_names_the_alternative() {
 #[test]
 #[ignore = "needs an NVIDIA card"]
 fn every_op_conforms_with_built_in_products() {
-    use ComputeType::{Bfloat16, Float16, Float32, Int8Bfloat16, Int8Float16};
-    [Float32, Float16, Bfloat16, Int8Float16, Int8Bfloat16].into_iter().for_each(conforms);
+    conforms(Blas::Builtin, |backend| conformance::run(backend).collect());
+}
+
+#[test]
+#[ignore = "needs an NVIDIA card and cuBLAS"]
+fn large_shapes_conform_with_cublas() {
+    conforms(Blas::Vendor, |backend| conformance::run_large(backend).collect());
+}
+
+#[test]
+#[ignore = "needs an NVIDIA card"]
+fn large_shapes_conform_with_built_in_products() {
+    conforms(Blas::Builtin, |backend| conformance::run_large(backend).collect());
 }
 
 #[test]

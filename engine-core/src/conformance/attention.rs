@@ -107,7 +107,7 @@ pub(super) fn add(suite: &mut Suite) {
 }
 
 /// Attention over an input that holds queries, keys and values side by side, and its width.
-fn graph(attention: Attention) -> (Builder, usize) {
+pub(super) fn graph(attention: Attention) -> (Builder, usize) {
     let (queries, keys) = (attention.heads.width(), attention.key_heads().width());
     let mut g = Builder::default();
     let (q, rest) = g.input(queries + 2 * keys).split(queries);

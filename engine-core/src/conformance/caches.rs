@@ -69,7 +69,7 @@ fn decoder(
 
 /// Prefills two prompts, then forks, reorders and extends them as a beam search does, while the
 /// pool grows.
-fn decode(
+pub(super) fn decode(
     script: &mut Script<'_>,
     attention: &Attention,
     rotated: bool,
@@ -116,7 +116,11 @@ fn decode(
 }
 
 /// Writes memories of different lengths, reads them back, and attends to them in groups.
-fn attend_to_memories(script: &mut Script<'_>, attention: &Attention, rows: usize) -> Result<()> {
+pub(super) fn attend_to_memories(
+    script: &mut Script<'_>,
+    attention: &Attention,
+    rows: usize,
+) -> Result<()> {
     let heads = attention.key_heads();
     let (mut encoder, mut decoder) = (Builder::default(), Builder::default());
     let width = 5 + 2 * LAYERS * heads.width();

@@ -7,6 +7,7 @@
 
 mod attention;
 mod caches;
+mod large;
 mod products;
 mod rows;
 mod script;
@@ -49,7 +50,14 @@ pub fn run(backend: &mut dyn Backend) -> impl Iterator<Item = Outcome> {
     caches::add(&mut suite);
     sequels::add(&mut suite);
     selection::add(&mut suite);
-    suite.cases.into_iter().map(|case| Outcome { result: case.check(backend), name: case.name })
+    suite.play(backend)
+}
+
+/// Likewise, for cases at the shapes of a large model. The reference takes a minute over these.
+pub fn run_large(backend: &mut dyn Backend) -> impl Iterator<Item = Outcome> {
+    let mut suite = Suite::default();
+    large::add(&mut suite);
+    suite.play(backend)
 }
 
 /// The largest error allowed, relative to the largest expected value of an observation.
@@ -71,6 +79,10 @@ struct Suite {
 }
 
 impl Suite {
+    fn play(self, backend: &mut dyn Backend) -> impl Iterator<Item = Outcome> {
+        self.cases.into_iter().map(|case| Outcome { result: case.check(backend), name: case.name })
+    }
+
     fn case(
         &mut self,
         name: impl Into<String>,

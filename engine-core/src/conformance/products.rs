@@ -26,15 +26,7 @@ pub(super) fn add(suite: &mut Suite) {
         (515, 136, 451),
         (1025, 72, 899),
     ];
-    for (rows, inputs, outputs) in shapes {
-        suite.case(format!("linear {rows}x{inputs}x{outputs}"), move |script| {
-            let mut g = Builder::default();
-            let x = g.input(inputs);
-            let y = g.linear(x, &script.weight(Role::Matrix, outputs, inputs)?);
-            g.output(y);
-            script.run_random(g, &[rows], inputs)
-        });
-    }
+    shapes.into_iter().for_each(|shape| add_linear(suite, shape));
 
     for (rows, inputs, outputs) in [(3, 40, 72), (5, 128, 128), (70, 37, 131), (130, 9, 1347)] {
         suite.case(
@@ -117,5 +109,15 @@ pub(super) fn add(suite: &mut Suite) {
         let y = g.conv1d(y, &script.weight(Role::Filter, 32, 3 * 32)?, window(2), 1);
         g.output(y);
         script.run_random(g, &[1, 30, 31], 16)
+    });
+}
+
+pub(super) fn add_linear(suite: &mut Suite, (rows, inputs, outputs): (usize, usize, usize)) {
+    suite.case(format!("linear {rows}x{inputs}x{outputs}"), move |script| {
+        let mut g = Builder::default();
+        let x = g.input(inputs);
+        let y = g.linear(x, &script.weight(Role::Matrix, outputs, inputs)?);
+        g.output(y);
+        script.run_random(g, &[rows], inputs)
     });
 }

@@ -7,31 +7,7 @@ use crate::graph::{Attention, Builder, Cache, Heads, KvShape, Mask, Norm, NormKi
 
 pub(super) fn add(suite: &mut Suite) {
     let shapes = [(5, 4168, 40), (1, 24, 1280), (37, 2056, 72), (270, 16, 136), (9, 33, 64)];
-    for (rows, inputs, width) in shapes {
-        for kind in [NormKind::Layer, NormKind::Rms] {
-            suite.case(
-                format!("{kind:?} norm after linear {rows}x{inputs}x{width}"),
-                move |script| {
-                    let mut g = Builder::default();
-                    let (residual, x) = g.input(width + inputs).split(width);
-                    let mut sum = g.linear(x, &script.weight(Role::Matrix, width, inputs)?);
-                    let mut shift = None;
-                    if kind == NormKind::Layer {
-                        sum = g.bias(sum, &script.vector(width)?);
-                        sum = g.add(sum, residual);
-                        shift = Some(script.vector(width)?);
-                    }
-                    let y = g.norm(
-                        sum,
-                        Norm { kind, scale: script.vector(width)?, shift, epsilon: 1e-5 },
-                    );
-                    g.output(sum);
-                    g.output(y);
-                    script.run_random(g, &[rows], width + inputs)
-                },
-            );
-        }
-    }
+    shapes.into_iter().for_each(|shape| add_norms(suite, shape));
 
     for (rows, read_again) in [(3, false), (21, false), (260, false), (3, true)] {
         let name = format!("cache write after linear of {rows} rows, keys read again {read_again}");
@@ -58,6 +34,26 @@ pub(super) fn add(suite: &mut Suite) {
             batch.pool = Some(script.allocate(StateSpec::Pool { slots: rows, kv })?);
             batch.sequences[0].slots = &slots;
             script.run(program, &batch)
+        });
+    }
+}
+
+pub(super) fn add_norms(suite: &mut Suite, (rows, inputs, width): (usize, usize, usize)) {
+    for kind in [NormKind::Layer, NormKind::Rms] {
+        suite.case(format!("{kind:?} norm after linear {rows}x{inputs}x{width}"), move |script| {
+            let mut g = Builder::default();
+            let (residual, x) = g.input(width + inputs).split(width);
+            let mut sum = g.linear(x, &script.weight(Role::Matrix, width, inputs)?);
+            let mut shift = None;
+            if kind == NormKind::Layer {
+                sum = g.bias(sum, &script.vector(width)?);
+                sum = g.add(sum, residual);
+                shift = Some(script.vector(width)?);
+            }
+            let y = g.norm(sum, Norm { kind, scale: script.vector(width)?, shift, epsilon: 1e-5 });
+            g.output(sum);
+            g.output(y);
+            script.run_random(g, &[rows], width + inputs)
         });
     }
 }

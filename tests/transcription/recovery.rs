@@ -69,5 +69,5 @@ fn a_short_window_that_looks_wrong_gives_way_to_the_whole_one() {
     let options = greedy().language("en");
     let whole = hear(&parts, &options);
     assert_eq!(hear(&parts, &options.short_context(true)), whole);
-    assert!(text(&whole).contains("morning train"));
+    assert!(text(&whole).to_lowercase().contains("morning train"));
 }

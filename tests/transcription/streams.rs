@@ -24,6 +24,17 @@ fn live_text_comes_while_the_pipe_is_open_and_dropping_does_not_wait_for_it() {
 }
 
 #[test]
+fn live_speech_that_has_piled_up_shares_a_window() {
+    let whisper = crate::load(latimer::ComputeType::Int8, 2);
+    let speech = [samples(SAMPLE), vec![0.0; 16_000]].concat().repeat(4);
+    let audio = Audio::stream(Cursor::new(raw(speech)), "a backlog");
+    let audio = audio.raw(16_000, 1, SampleFormat::default());
+    let transcript = whisper.transcribe(audio, &greedy().language("en").live(true)).unwrap();
+    assert_eq!(transcript.text().matches("warm coat").count(), 4, "{}", transcript.text());
+    assert!(whisper.profile().unwrap().stages[0].sequences < 4);
+}
+
+#[test]
 fn channels_are_chosen_or_labelled_in_order_of_time() {
     let (speech, pause) = (samples(SAMPLE), [0.0; 16_000 * 6]);
     let (left, right) = ([&pause[..], &speech].concat(), [&speech[..], &pause].concat());

@@ -1,5 +1,6 @@
 //! The codecs in which telephone systems record calls and voicemail.
 
+use audio_codec::g722::G722Decoder;
 use oxideav_adpcm::g726::{self, BitOrder, Rate};
 use oxideav_gsm::UnpackedFrame;
 
@@ -19,8 +20,10 @@ pub(crate) enum Telephone {
 }
 
 impl Telephone {
+    /// Five bits are refused, since this decoder makes noise of what FFmpeg encodes with them.
     pub(crate) fn g726(bits: u64) -> Result<Self, ErrorKind> {
-        let rate = Rate::all().iter().copied().find(|rate| u64::from(rate.bits()) == bits);
+        let rates = [Rate::R16, Rate::R24, Rate::R32];
+        let rate = rates.into_iter().find(|rate| u64::from(rate.bits()) == bits);
         rate.map(Self::G726)
             .ok_or_else(|| ErrorKind::unsupported_codec(format!("{bits}-bit G.726")))
     }
@@ -37,7 +40,7 @@ impl Telephone {
     pub(super) fn open(self, rate: u32) -> Box<dyn Decode> {
         let state = match self {
             Self::Gsm => State::Gsm(Box::default()),
-            Self::G722 => State::G722(oxideav_g722::Decoder::new(oxideav_g722::Mode::Mode1).into()),
+            Self::G722 => State::G722(Box::default()),
             Self::G726(bits) => State::G726(g726::State::new(bits)),
         };
         Box::new(Line { state, rate })
@@ -51,7 +54,7 @@ struct Line {
 
 enum State {
     Gsm(Box<oxideav_gsm::DecoderState>),
-    G722(Box<oxideav_g722::Decoder>),
+    G722(Box<G722Decoder>),
     G726(g726::State),
 }
 
@@ -68,9 +71,12 @@ impl Decode for Line {
                     samples.extend(state.decode_frame(&second).map(full));
                 }
             }
-            // Its samples have 15 bits.
             State::G722(state) => {
-                samples.extend(state.decode(packet).into_iter().map(|x| x as f32 / 16384.0));
+                let mut decoded = vec![0; 2 * packet.len()];
+                state
+                    .decode_frame_into(packet, &mut decoded)
+                    .map_err(|error| ErrorKind::damaged(error.to_string()))?;
+                samples.extend(decoded.into_iter().map(full));
             }
             State::G726(state) => {
                 let codes = g726::unpack_codes(packet, state.rate(), BitOrder::MsbFirst);

@@ -10,7 +10,6 @@ mod paged;
 mod term;
 mod wide;
 
-use std::f32::consts::LOG2_E;
 use std::ops::Range;
 
 use latimer_engine_core::graph::Attention;
@@ -20,7 +19,7 @@ pub(crate) use paged::{Paged, slot_len, write_slots};
 pub(crate) use term::Term;
 pub(crate) use wide::Wide;
 
-use crate::simd::math::{exp2, largest, log_sum_exp};
+use crate::simd::math::{exp, largest, log_sum_exp};
 use crate::simd::{MAX_LANES, MAX_VECTORS, Simd};
 use crate::team::{Crew, Scratch, Tile};
 use crate::view::View;
@@ -272,7 +271,7 @@ impl Kernel<'_> {
                     s.map(
                         weights,
                         #[inline(always)]
-                        |x| exp2(s, s.mul(s.sub(s.sub(x, most), total), s.splat(LOG2_E))),
+                        |x| exp(s, s.sub(s.sub(x, most), total)),
                     );
                 }
             },
@@ -315,7 +314,7 @@ fn exponentiate<S: Simd>(
     let mut lanes = s.load(total);
     let most = largest(s, scores, FLOOR);
     if most > *shift {
-        let decay = exp2(s, s.splat((*shift - most) * LOG2_E));
+        let decay = exp(s, s.splat(*shift - most));
         s.map(
             sums,
             #[inline(always)]
@@ -324,9 +323,9 @@ fn exponentiate<S: Simd>(
         lanes = s.mul(lanes, decay);
         *shift = most;
     }
-    let (shift, log2_e) = (s.splat(*shift), s.splat(LOG2_E));
+    let shift = s.splat(*shift);
     for scores in scores.chunks_exact_mut(S::LANES) {
-        let weights = exp2(s, s.mul(s.sub(s.load(scores), shift), log2_e));
+        let weights = exp(s, s.sub(s.load(scores), shift));
         lanes = s.add(lanes, weights);
         s.store(weights, scores);
     }

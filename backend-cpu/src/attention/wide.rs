@@ -5,7 +5,6 @@
 //! queries as `[dimension][query]`, its sums likewise, and one block's weights as `[key][query]`.
 //! Keys and values stream past, packed in the order in which they are read.
 
-use std::f32::consts::LOG2_E;
 use std::ops::Range;
 use std::slice::from_raw_parts;
 
@@ -15,7 +14,7 @@ use latimer_engine_core::graph::{Attention, Mask};
 use super::FLOOR;
 use crate::buffer::Buffer;
 use crate::simd::Simd;
-use crate::simd::math::exp2;
+use crate::simd::math::exp;
 use crate::team::{Crew, Scratch, Tile};
 use crate::view::View;
 
@@ -144,8 +143,7 @@ impl Wide<'_> {
         let [queries, weights, sums] = scratch.split([depth * width, KEYS * width, depth * width]);
         queries.fill(0.0);
         sums.fill(0.0);
-        // Scores are then powers of two.
-        let scale = self.attention.scale * LOG2_E;
+        let scale = self.attention.scale;
         for (lane, query) in
             self.q.slice_rows(tile.rows()).slice_cols(tile.cols()).iter().enumerate()
         {
@@ -249,12 +247,12 @@ fn exponentiate<S: Simd, const V: usize>(
         }
     }
     for v in 0..V {
-        decays[v] = exp2(s, s.sub(decays[v], shifts[v]));
+        decays[v] = exp(s, s.sub(decays[v], shifts[v]));
         totals[v] = s.mul(totals[v], decays[v]);
     }
     for scores in scores.chunks_exact_mut(V * S::LANES) {
         for v in 0..V {
-            let weights = exp2(s, s.sub(s.load(&scores[v * S::LANES..]), shifts[v]));
+            let weights = exp(s, s.sub(s.load(&scores[v * S::LANES..]), shifts[v]));
             totals[v] = s.add(totals[v], weights);
             s.store(weights, &mut scores[v * S::LANES..]);
         }

@@ -28,6 +28,12 @@ pub(crate) fn exp2<S: Simd>(s: S, x: S::Floats) -> S::Floats {
     s.mul(polynomial(s, fraction, &FRACTION), s.shift_to_exponent(rounded))
 }
 
+/// e to the power `x`, with the limits of [`exp2`].
+#[inline(always)]
+pub(crate) fn exp<S: Simd>(s: S, x: S::Floats) -> S::Floats {
+    exp2(s, s.mul(x, s.splat(LOG2_E)))
+}
+
 /// The logistic function.
 #[inline(always)]
 pub(crate) fn sigmoid<S: Simd>(s: S, x: S::Floats) -> S::Floats {
@@ -77,7 +83,7 @@ pub(crate) fn largest<S: Simd>(s: S, x: &[f32], floor: f32) -> f32 {
 /// The logarithm of the sum of `exp(x - offset)`.
 #[inline(always)]
 pub(crate) fn log_sum_exp<S: Simd>(s: S, x: &[f32], offset: f32) -> f32 {
-    let (offset, log2_e) = (s.splat(offset), s.splat(LOG2_E));
+    let offset = s.splat(offset);
     // Summing block by block keeps a vocabulary's many tiny terms from being rounded away.
     let mut total = 0.0;
     for block in x.chunks(32 * S::LANES) {
@@ -86,7 +92,7 @@ pub(crate) fn log_sum_exp<S: Simd>(s: S, x: &[f32], offset: f32) -> f32 {
             f32::NEG_INFINITY,
             s.splat(0.0),
             #[inline(always)]
-            |sum, x| s.add(sum, exp2(s, s.mul(s.sub(x, offset), log2_e))),
+            |sum, x| s.add(sum, exp(s, s.sub(x, offset))),
         );
         total += f64::from(s.sum_lanes(sum));
     }

@@ -18,12 +18,10 @@ use crate::simd::math::exp;
 use crate::team::{Crew, Scratch, Tile};
 use crate::view::View;
 
-/// The most vectors of queries in a task.
-const VECTORS: usize = 3;
-/// The keys in a block.
-const KEYS: usize = 64;
-/// Keys and dimensions are padded to a multiple of this: whole register tiles in every set.
-const GRAIN: usize = 8;
+/// The most rows of a register tile. Keys and dimensions are padded to whole tiles.
+const MAX_ROWS: usize = 8;
+/// The register tiles in a block of keys.
+const TILES: usize = 8;
 /// How many numbers ahead of a kernel its keys and values are fetched.
 const PREFETCH: usize = 256;
 
@@ -36,7 +34,7 @@ pub(crate) struct Wide<'a> {
 }
 
 /// A register tile: a vector of queries to a column, and a key or a dimension to a row.
-type Sums<S, const V: usize> = [[<S as Simd>::Floats; V]; GRAIN];
+type Sums<S, const V: usize> = [[<S as Simd>::Floats; V]; MAX_ROWS];
 
 impl Wide<'_> {
     pub(crate) fn suits(attention: &Attention) -> bool {
@@ -53,7 +51,8 @@ impl Wide<'_> {
         out: &mut [f32],
     ) -> Result<()> {
         let (heads, key_heads) = (self.attention.heads, self.attention.key_heads());
-        let head_len = |rows: &Range<usize>| 2 * rows.len().next_multiple_of(GRAIN) * self.depth();
+        let (depth, block) = (self.depth::<S>(), TILES * S::WIDE_ROWS);
+        let head_len = |rows: &Range<usize>| 2 * rows.len().next_multiple_of(S::WIDE_ROWS) * depth;
         let mut free =
             space.scratch(sequences.iter().map(|rows| key_heads.count * head_len(rows)).sum())?;
         let mut packed: Vec<&mut [f32]> = (sequences.iter())
@@ -63,11 +62,10 @@ impl Wide<'_> {
         // A task packs one block of every head, so that it reads whole rows.
         let blocks = sequences.iter().zip(&mut packed).flat_map(|(rows, packed)| {
             let heads = packed.chunks_exact_mut(head_len(rows));
-            let mut heads: Vec<_> =
-                heads.map(|head| head.chunks_mut(2 * KEYS * self.depth())).collect();
-            rows.clone().step_by(KEYS).map(move |top| {
+            let mut heads: Vec<_> = heads.map(|head| head.chunks_mut(2 * block * depth)).collect();
+            rows.clone().step_by(block).map(move |top| {
                 let blocks: Vec<_> = heads.iter_mut().filter_map(Iterator::next).collect();
-                (top..rows.end.min(top + KEYS), blocks)
+                (top..rows.end.min(top + block), blocks)
             })
         });
         crew.each_item(blocks, |(keys, mut blocks), _| {
@@ -77,7 +75,8 @@ impl Wide<'_> {
             );
         });
 
-        let starts = sequences.iter().flat_map(|rows| rows.clone().step_by(VECTORS * S::LANES));
+        let queries = S::WIDE_VECTORS * S::LANES;
+        let starts = sequences.iter().flat_map(|rows| rows.clone().step_by(queries));
         let cuts: Vec<usize> = starts.chain([self.q.rows()]).collect();
         crew.each_tile(out, heads.width(), &cuts, heads.dim, |mut tile, scratch| {
             let sequence = sequences.partition_point(|rows| rows.end <= tile.rows().start);
@@ -88,8 +87,10 @@ impl Wide<'_> {
                 #[inline(always)]
                 || match tile.rows().len().div_ceil(S::LANES) {
                     1 => self.attend::<S, 1>(s, blocks, keys, tile, scratch),
-                    2 => self.attend::<S, 2>(s, blocks, keys, tile, scratch),
-                    _ => self.attend::<S, VECTORS>(s, blocks, keys, tile, scratch),
+                    3 if S::WIDE_VECTORS == 3 => {
+                        self.attend::<S, 3>(s, blocks, keys, tile, scratch)
+                    }
+                    _ => self.attend::<S, 2>(s, blocks, keys, tile, scratch),
                 },
             );
         });
@@ -97,16 +98,16 @@ impl Wide<'_> {
     }
 
     /// The padded dimensions of a head.
-    fn depth(&self) -> usize {
-        self.attention.heads.dim.next_multiple_of(GRAIN)
+    fn depth<S: Simd>(&self) -> usize {
+        self.attention.heads.dim.next_multiple_of(S::WIDE_ROWS)
     }
 
     /// Writes each head's block: `keys` as `[tile][dimension][key]`, and then their values as
     /// `[tile][key][dimension]`.
     #[inline(always)]
     fn pack<S: Simd>(&self, keys: Range<usize>, blocks: &mut [&mut [f32]]) {
-        let (heads, depth, side) = (self.attention.key_heads(), self.depth(), S::WIDE_ROWS);
-        let padded = keys.len().next_multiple_of(GRAIN);
+        let (heads, depth, side) = (self.attention.key_heads(), self.depth::<S>(), S::WIDE_ROWS);
+        let padded = keys.len().next_multiple_of(side);
         if padded > keys.len() || depth > heads.dim {
             blocks.iter_mut().for_each(|block| block.fill(0.0));
         }
@@ -139,8 +140,9 @@ impl Wide<'_> {
         tile: &mut Tile<'_>,
         scratch: &mut Scratch,
     ) {
-        let (width, depth, side) = (V * S::LANES, self.depth(), S::WIDE_ROWS);
-        let [queries, weights, sums] = scratch.split([depth * width, KEYS * width, depth * width]);
+        let (width, depth, side) = (V * S::LANES, self.depth::<S>(), S::WIDE_ROWS);
+        let most = TILES * side;
+        let [queries, weights, sums] = scratch.split([depth * width, most * width, depth * width]);
         queries.fill(0.0);
         sums.fill(0.0);
         let scale = self.attention.scale;
@@ -152,18 +154,18 @@ impl Wide<'_> {
 
         let (zero, mut shifts) = (s.splat(0.0), [s.splat(FLOOR); V]);
         let mut totals = [zero; V];
-        for (first, block) in (0..).step_by(KEYS).zip(blocks.chunks(2 * KEYS * depth)) {
+        for (first, block) in (0..).step_by(most).zip(blocks.chunks(2 * most * depth)) {
             let (block_keys, values) = block.split_at(block.len() / 2);
             let weights = &mut weights[..values.len() / depth * width];
             let tiles = block_keys.chunks_exact(side * depth);
             for (keys, scores) in tiles.zip(weights.chunks_exact_mut(side * width)) {
-                store(s, &multiply::<S, V>(s, keys, queries, [[zero; V]; GRAIN]), scores);
+                store(s, &multiply::<S, V>(s, keys, queries, [[zero; V]; MAX_ROWS]), scores);
             }
-            weights[KEYS.min(keys - first) * width..].fill(f32::NEG_INFINITY);
+            weights[most.min(keys - first) * width..].fill(f32::NEG_INFINITY);
             let decays = exponentiate(s, weights, &mut shifts, &mut totals);
             let tiles = values.chunks_exact(values.len() / depth * side);
             for (values, sums) in tiles.zip(sums.chunks_exact_mut(side * width)) {
-                let (mut start, sums) = ([[zero; V]; GRAIN], &mut sums[..side * width]);
+                let (mut start, sums) = ([[zero; V]; MAX_ROWS], &mut sums[..side * width]);
                 for row in 0..side {
                     for v in 0..V {
                         start[row][v] = s.mul(s.load(&sums[(row * V + v) * S::LANES..]), decays[v]);
@@ -192,15 +194,15 @@ fn multiply<S: Simd, const V: usize>(
     vectors: &[f32],
     mut sums: Sums<S, V>,
 ) -> Sums<S, V> {
-    // The steps that take a cache line of scalars.
-    let (side, steps) = (S::WIDE_ROWS, 16 / S::WIDE_ROWS);
-    let len = steps * V * S::LANES;
-    for line in 0..(scalars.len() / 16).min(vectors.len() / len) {
+    // Up to a cache line of scalars.
+    let (side, steps) = (S::WIDE_ROWS, 2);
+    let (count, len) = (steps * side, steps * V * S::LANES);
+    for turn in 0..(scalars.len() / count).min(vectors.len() / len) {
         // SAFETY: both have this many whole parts. Checks, or zipped chunks, cost a fifth of the speed.
         let (scalars, vectors) = unsafe {
             (
-                from_raw_parts(scalars.as_ptr().add(line * 16), 16),
-                from_raw_parts(vectors.as_ptr().add(line * len), len),
+                from_raw_parts(scalars.as_ptr().add(turn * count), count),
+                from_raw_parts(vectors.as_ptr().add(turn * len), len),
             )
         };
         s.prefetch(scalars.as_ptr().wrapping_add(PREFETCH).cast());

@@ -54,7 +54,7 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
     const FLOAT_ROWS: usize = 6;
     // Without VNNI, `dot` needs two more registers than a multiply-add does.
     const INT_ROWS: usize = if VNNI { 6 } else { 5 };
-    const WIDE_ROWS: usize = 4;
+    const WIDE_ROWS: usize = 6;
     const RAISE: u8 = 128;
     const SATURATES: bool = !VNNI;
 

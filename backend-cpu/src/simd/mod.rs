@@ -55,8 +55,10 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     const FLOAT_ROWS: usize;
     /// The rows of a register tile of integers, at most six.
     const INT_ROWS: usize;
-    /// The rows of a register tile that is three vectors wide: four or eight.
+    /// The rows of a register tile of an encoder's attention: six or eight.
     const WIDE_ROWS: usize;
+    /// Its vectors: two or three. The compiler spills a sum unless one register is left over.
+    const WIDE_VECTORS: usize = if Self::WIDE_ROWS == 8 { 3 } else { 2 };
     /// What is added to each 8-bit weight: 128 where [`dot`](Self::dot) takes them unsigned, or 0.
     const RAISE: u8;
     /// Whether [`dot`](Self::dot) saturates each pair of products at 16 bits.

@@ -31,7 +31,7 @@ impl Simd for Portable {
     const VECTORS: usize = 2;
     const FLOAT_ROWS: usize = 5;
     const INT_ROWS: usize = 3;
-    const WIDE_ROWS: usize = 4;
+    const WIDE_ROWS: usize = 6;
     const RAISE: u8 = 128;
     const SATURATES: bool = false;
 

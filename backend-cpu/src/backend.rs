@@ -14,6 +14,7 @@ use latimer_engine_core::tensor::Tensor;
 use crate::buffer::Buffer;
 use crate::run::{Operands, Run, Workspace};
 use crate::simd::{Element, MAX_LANES, Simd};
+use crate::slab::Slab;
 use crate::state::State;
 use crate::team::Team;
 use crate::weight::Loaded;
@@ -24,6 +25,7 @@ pub(crate) struct Cpu<S, E> {
     simd: S,
     capabilities: Capabilities,
     team: Team,
+    slab: Slab,
     weights: Registry<Weights, Loaded<S>>,
     states: Registry<States, State<E>>,
     /// The state released last. A recording's windows take turns in it, without page faults.
@@ -51,6 +53,7 @@ impl<S: Simd, E: Element> Cpu<S, E> {
                 batch_sequences: 128,
             },
             team: Team::new(threads)?,
+            slab: Slab::default(),
             weights: Registry::default(),
             states: Registry::default(),
             spare: None,
@@ -67,8 +70,9 @@ impl<S: Simd, E: Element> Backend for Cpu<S, E> {
     }
 
     fn load(&mut self, role: Role, tensor: &Tensor) -> Result<WeightId> {
-        let loaded =
-            Loaded::new(self.simd, &mut self.team, tensor, role, self.capabilities.compute_type)?;
+        let (team, slab, compute_type) =
+            (&mut self.team, &mut self.slab, self.capabilities.compute_type);
+        let loaded = Loaded::new(self.simd, team, slab, tensor, role, compute_type)?;
         Ok(self.weights.insert(loaded))
     }
 

@@ -14,17 +14,20 @@ pub(crate) struct Buffer<T> {
     element: PhantomData<T>,
 }
 
+pub(crate) fn pages(bytes: usize) -> Result<MmapMut> {
+    let pages = MmapMut::map_anon(bytes).map_err(|error| {
+        Error::Compute(format!("cannot allocate {} MB of memory: {error}", bytes >> 20))
+    })?;
+    // Kernels stream through these, and huge pages spare them most page faults and table walks. A
+    // system that declines is merely slower.
+    #[cfg(target_os = "linux")]
+    let _ = pages.advise(memmap2::Advice::HugePage);
+    Ok(pages)
+}
+
 impl<T: Pod> Buffer<T> {
     pub(crate) fn zeroed(len: usize) -> Result<Self> {
-        let bytes = len.saturating_mul(size_of::<T>());
-        let pages = MmapMut::map_anon(bytes).map_err(|error| {
-            Error::Compute(format!("cannot allocate {} MB of memory: {error}", bytes >> 20))
-        })?;
-        // Kernels stream through these, and huge pages spare them most page faults and table
-        // walks. A system that declines is merely slower.
-        #[cfg(target_os = "linux")]
-        let _ = pages.advise(memmap2::Advice::HugePage);
-        Ok(Self { pages, element: PhantomData })
+        Ok(Self { pages: pages(len.saturating_mul(size_of::<T>()))?, element: PhantomData })
     }
 
     /// The first `len` elements, after replacing the buffer if it is shorter.

@@ -17,6 +17,7 @@ mod rows;
 mod run;
 mod select;
 mod simd;
+mod slab;
 mod state;
 mod team;
 mod view;

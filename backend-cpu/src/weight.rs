@@ -6,6 +6,7 @@ use latimer_engine_core::tensor::Tensor;
 
 use crate::product::{FloatPanels, Int8Panels};
 use crate::simd::Simd;
+use crate::slab::Slab;
 use crate::team::Team;
 
 pub(crate) enum Loaded<S> {
@@ -19,6 +20,7 @@ impl<S: Simd> Loaded<S> {
     pub(crate) fn new(
         s: S,
         team: &mut Team,
+        slab: &mut Slab,
         tensor: &Tensor,
         role: Role,
         compute_type: ComputeType,
@@ -26,10 +28,10 @@ impl<S: Simd> Loaded<S> {
         match (role, compute_type) {
             (Role::Table, _) => Ok(Self::Table(tensor.to_vec())),
             (Role::Matrix, ComputeType::Int8) => {
-                team.work(|crew| Int8Panels::pack(s, crew, tensor)).map(Self::Int8)
+                team.work(|crew| Int8Panels::pack(s, crew, slab, tensor)).map(Self::Int8)
             }
             (Role::Matrix | Role::Filter, _) => {
-                team.work(|crew| FloatPanels::pack(crew, tensor)).map(Self::Float)
+                team.work(|crew| FloatPanels::pack(crew, slab, tensor)).map(Self::Float)
             }
         }
     }

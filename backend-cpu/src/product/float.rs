@@ -7,8 +7,8 @@ use latimer_engine_core::Result;
 use latimer_engine_core::tensor::Tensor;
 
 use super::{Sums, each_input, with_rows};
-use crate::buffer::Buffer;
 use crate::simd::{Element, MAX_VECTORS, Simd};
+use crate::slab::{Piece, Slab};
 use crate::team::Crew;
 use crate::view::View;
 
@@ -17,16 +17,16 @@ const BLOCK_BYTES: usize = 128 << 10;
 
 /// A packed matrix. Its last panel is filled up with zeros.
 pub(crate) struct FloatPanels<S> {
-    values: Buffer<f32>,
+    values: Piece<f32>,
     inputs: usize,
     outputs: usize,
     layout: PhantomData<S>,
 }
 
 impl<S: Simd> FloatPanels<S> {
-    pub(crate) fn pack(crew: &mut Crew<'_>, tensor: &Tensor) -> Result<Self> {
+    pub(crate) fn pack(crew: &mut Crew<'_>, slab: &mut Slab, tensor: &Tensor) -> Result<Self> {
         let (outputs, inputs) = (tensor.rows(), tensor.cols());
-        let mut values = Buffer::zeroed(outputs.next_multiple_of(S::PANEL) * inputs)?;
+        let mut values = slab.zeroed(outputs.next_multiple_of(S::PANEL) * inputs)?;
         crew.each_item(
             values.chunks_mut(S::PANEL * inputs).enumerate(),
             |(panel, values), scratch| {

@@ -13,8 +13,8 @@ use latimer_engine_core::tensor::Tensor;
 use super::quantiser::Quantised;
 use super::stripe::{Excess, MAX_ROWS, Stripe};
 use super::{Sums, each_input, with_rows};
-use crate::buffer::Buffer;
 use crate::simd::{MAX_VECTORS, Simd};
+use crate::slab::{Piece, Slab};
 use crate::team::Crew;
 
 /// Four adjacent inputs' raised weights for one output.
@@ -22,7 +22,7 @@ type Quad = [u8; 4];
 
 /// A packed matrix.
 pub(crate) struct Int8Panels<S> {
-    levels: Buffer<Quad>,
+    levels: Piece<Quad>,
     /// The value of one level, for each output of every panel.
     steps: Vec<f32>,
     quads: usize,
@@ -31,11 +31,16 @@ pub(crate) struct Int8Panels<S> {
 }
 
 impl<S: Simd> Int8Panels<S> {
-    pub(crate) fn pack(s: S, crew: &mut Crew<'_>, tensor: &Tensor) -> Result<Self> {
+    pub(crate) fn pack(
+        s: S,
+        crew: &mut Crew<'_>,
+        slab: &mut Slab,
+        tensor: &Tensor,
+    ) -> Result<Self> {
         let (outputs, inputs) = (tensor.rows(), tensor.cols());
         let quads = inputs.div_ceil(4);
         let mut steps = vec![0.0; outputs.next_multiple_of(S::PANEL)];
-        let mut levels = Buffer::<Quad>::zeroed(steps.len() * quads)?;
+        let mut levels = slab.zeroed::<Quad>(steps.len() * quads)?;
         let panels = levels.chunks_mut(S::PANEL * quads).zip(steps.chunks_mut(S::PANEL));
         crew.each_item(panels.enumerate(), |(panel, (levels, steps)), scratch| {
             let [floats, row] = scratch.split([inputs, quads]);

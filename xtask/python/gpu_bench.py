@@ -122,44 +122,42 @@ class Bench:
             yield name, figure(ours, "encode_ms"), figure(theirs, "encode_ms")
             yield f"large-v3 step, batch {size}", figure(ours, "step_ms"), figure(theirs, "step_ms")
 
-    def transcribe(self, files: int) -> Figure:
-        """Time half an hour of noise in some files, from when the model has loaded."""
-        paths = [self.work / f"noise-{index}-of-{files}.wav" for index in range(files)]
-        samples = np.random.default_rng(0).integers(-3000, 3000, WINDOWS * 480_000, np.int16)
-        for path, share in zip(paths, np.split(samples, files), strict=True):
-            with wave.open(str(path), "wb") as file:
-                file.setparams((1, 2, 16_000, 0, "NONE", ""))
-                file.writeframes(share.tobytes())
+    def transcribe(self, path: Path) -> Figure:
+        """Time the second of two recordings, which is held back in a pipe until then."""
         flags = (
             "--vad off --language en --temperature 0 --without-timestamps --output-format json "
             f"--max-new-tokens {WINDOW_TOKENS} --suppress-tokens {gpu_models.END_OF_TEXT}"
         )
-        # This has files read side by side, and one of a single window has no previous text.
-        flags += " --condition-on-previous-text" if files == WINDOWS else ""
-        command = [*self.latimer("transcribe", "large-v3-turbo", flags), *map(str, paths)]
+        command = [*self.latimer("transcribe", "large-v3-turbo", flags), str(path), "-"]
+        recording, pipe = path.read_bytes(), subprocess.PIPE
 
         def work() -> Fields:
-            with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
-                assert child.stdout and child.stderr
-                # The first line names the device that the model has been loaded on.
-                note, start = child.stderr.readline(), time.perf_counter()
-                lines, end = [child.stdout.readline() for _ in paths], time.perf_counter()
-                note += child.stderr.read()
+            with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe) as child:
+                assert child.stdin and child.stdout and child.stderr
+                child.stdout.readline()
+                start = time.perf_counter()
+                child.stdin.write(recording)
+                child.stdin.close()
+                line, end = child.stdout.readline(), time.perf_counter()
+                note = child.stderr.read()
             assert child.returncode == 0, note
-            segments = [segment for line in lines for segment in json.loads(line)["segments"]]
             # Latimer ends each window at a quiet moment, so it may have a few more than the peer.
-            assert sum(len(segment["tokens"]) for segment in segments) >= WINDOWS * WINDOW_TOKENS
+            tokens = sum(len(segment["tokens"]) for segment in json.loads(line)["segments"])
+            assert tokens >= WINDOWS * WINDOW_TOKENS
             return {"ms": 1000 * (end - start)}
 
         return figure(watched(work))
 
     def turbo(self) -> Iterator[Row]:
-        """Time one long recording, and the same in pieces."""
-        whole, pieces = self.transcribe(1), self.transcribe(WINDOWS)
-        model, path = self.model("large-v3-turbo"), self.work / "noise-0-of-1.wav"
+        """Time half an hour of noise."""
+        model, path = self.model("large-v3-turbo"), self.work / "noise.wav"
+        samples = np.random.default_rng(0).integers(-3000, 3000, WINDOWS * 480_000, np.int16)
+        with wave.open(str(path), "wb") as file:
+            file.setparams((1, 2, 16_000, 0, "NONE", ""))
+            file.writeframes(samples.tobytes())
+        ours = self.transcribe(path)
         theirs = peer("transcribe", model=model, path=path, tokens=WINDOW_TOKENS, batch_size=16)
-        yield "large-v3-turbo, 30 minutes in one file", whole, figure(theirs)
-        yield f"large-v3-turbo, 30 minutes in {WINDOWS} files", pieces, figure(theirs)
+        yield "large-v3-turbo, 30 minutes", ours, figure(theirs)
 
     def translate(self, path: Path, copies: int) -> Figure:
         """Time `ct2-translator` warm: by what three more passes over a file add to one."""

@@ -9,7 +9,7 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use latimer_engine_core::Result;
 
 use super::voice::{Slice, slices_in};
-use super::{Cutter, Passage, Passages, Progress};
+use super::{Cutter, LazyPassage, Passage, Passages, Progress};
 use crate::transcription::{Job, lost, spawn};
 
 /// The cuts that may wait, which is up to six minutes of speech.
@@ -48,7 +48,7 @@ impl Backlog {
 }
 
 impl Passages for Backlog {
-    fn next(&mut self) -> Result<Option<Passage>> {
+    fn next(&mut self) -> Result<Option<LazyPassage>> {
         if self.is_done() {
             return Ok(None);
         }
@@ -69,7 +69,7 @@ impl Passages for Backlog {
                 other => self.held = Some(other),
             }
         }
-        Ok(Some(Passage::of(&slices, &self.job.crew)))
+        Ok(Some(Passage::lazily(slices, &self.job.crew)))
     }
 
     fn is_done(&self) -> bool {

@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 
 use latimer_engine_core::Result;
 
+use super::listener::{Listener, Next, Take};
 use super::pauses::Pauses;
-use super::voice::{SLICE, Slice, Voice, slices, slices_in};
-use super::{Clips, Passage, Passages, Progress};
+use super::voice::{Slice, slices, slices_in};
+use super::{Clips, LazyPassage, Passage, Passages, Progress};
 use crate::TranscribeOptions;
 use crate::transcription::Job;
 
@@ -20,50 +21,55 @@ const LATE_BONUS: f32 = 1.0;
 
 pub(crate) struct Cutter {
     job: Job,
-    clips: Clips,
+    listener: Listener,
+    /// What follows the last take.
+    next: Result<Next>,
+    pauses: Pauses,
     /// The most slices in a passage.
     limit: usize,
-    /// Between clips there is none.
-    listener: Option<Listener>,
     kept: Vec<Slice>,
     ready: VecDeque<Vec<Slice>>,
 }
 
-/// The state that lasts for one clip.
-struct Listener {
-    voice: Voice,
-    pauses: Pauses,
-    /// Less than a slice, from `position` on.
-    rest: Vec<f32>,
-    position: u64,
-}
-
 impl Passages for Cutter {
-    fn next(&mut self) -> Result<Option<Passage>> {
-        Ok(self.next_cut()?.map(|slices| Passage::of(&slices, &self.job.crew)))
+    fn next(&mut self) -> Result<Option<LazyPassage>> {
+        Ok(self.next_cut()?.map(|slices| Passage::lazily(slices, &self.job.crew)))
     }
 
     fn is_done(&self) -> bool {
-        self.ready.is_empty() && self.listener.is_none() && self.clips.is_last()
+        self.ready.is_empty() && matches!(self.next, Ok(Next::End(_)))
     }
 
     fn progress(&self) -> Progress {
-        self.clips.progress()
+        if let Ok(Next::End(progress)) = self.next { progress } else { Progress::default() }
     }
 }
 
 impl Cutter {
-    pub(crate) fn new(job: Job, clips: Clips) -> Self {
-        let longest = if job.crew.options.live { slices(LIVE_LENGTH) } else { usize::MAX };
-        let limit = slices_in(job.crew.window_frames).clamp(2, longest);
-        Self { job, clips, limit, listener: None, kept: Vec::new(), ready: VecDeque::new() }
+    pub(crate) fn new(job: Job, clips: Clips) -> Result<Self> {
+        let (listener, longest) = if job.crew.options.live {
+            (Listener::live(clips), slices(LIVE_LENGTH))
+        } else {
+            (Listener::ahead(clips, job.crew.size)?, usize::MAX)
+        };
+        Ok(Self {
+            listener,
+            next: Ok(Next::SameClip),
+            pauses: Pauses::new(&job.crew.options),
+            limit: slices_in(job.crew.window_frames).clamp(2, longest),
+            kept: Vec::new(),
+            ready: VecDeque::new(),
+            job,
+        })
     }
 
     /// The slices of the next passage.
     pub(super) fn next_cut(&mut self) -> Result<Option<Vec<Slice>>> {
         while self.ready.is_empty() && self.job.is_wanted() {
-            let Some(listener) = self.listener.take().or_else(|| self.start_clip()) else { break };
-            self.listen(listener)?;
+            if let Next::End(_) = self.next.clone()? {
+                break;
+            }
+            self.listen();
         }
         Ok(self.ready.pop_front())
     }
@@ -72,42 +78,23 @@ impl Cutter {
         &self.job.crew.options
     }
 
-    fn start_clip(&mut self) -> Option<Listener> {
-        let position = self.clips.next_clip()?;
-        Some(Listener {
-            voice: Voice::new(),
-            pauses: Pauses::new(self.options()),
-            rest: Vec::new(),
-            position,
-        })
-    }
-
-    /// Takes the clip's next samples, and keeps `listener` unless the clip has ended.
-    fn listen(&mut self, mut listener: Listener) -> Result<()> {
-        let chunk = self.clips.read()?;
-        let ended = chunk.is_none();
-        let mut samples = std::mem::take(&mut listener.rest);
-        samples.extend(chunk.unwrap_or_default());
-        listener.rest =
-            samples.split_off(if ended { samples.len() } else { samples.len() / SLICE * SLICE });
-        for samples in samples.chunks(SLICE) {
-            let slice = listener.voice.score(listener.position, samples.to_vec());
-            listener.position += SLICE as u64;
+    fn listen(&mut self) {
+        let Take { slices, next } = self.listener.next();
+        for slice in slices {
             let paused = if self.options().vad {
-                listener.pauses.push(slice, &mut self.kept)
+                self.pauses.push(slice, &mut self.kept)
             } else {
                 self.kept.push(slice);
                 false
             };
             self.cut(paused && self.options().live);
         }
-        if ended {
-            listener.pauses.close(&mut self.kept);
+        if let Ok(Next::OtherClip | Next::End(_)) = next {
+            self.pauses.close(&mut self.kept);
+            self.pauses = Pauses::new(self.options());
             self.cut(true);
-        } else {
-            self.listener = Some(listener);
         }
-        Ok(())
+        self.next = next;
     }
 
     /// Makes passages of what is too long for one, and with `flush`, of the rest too.

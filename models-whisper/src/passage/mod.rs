@@ -1,14 +1,17 @@
 //! Audio that is decoded on its own, and how a recording is cut into such.
 //!
-//! `clips` passes on the wanted times, `voice` scores them, `pauses` drops what is not speech, and
-//! `cutter` gathers the rest into passages. Those of live audio wait in a `backlog`.
+//! `clips` passes on the wanted times, `listener` has `voice` score them, `pauses` drops what is
+//! not speech, and `cutter` gathers the rest into passages. Those of live audio wait in a `backlog`.
 
 mod backlog;
 mod clips;
 mod cutter;
+mod listener;
 mod pauses;
 mod timeline;
 mod voice;
+
+use std::sync::{Arc, LazyLock};
 
 use latimer_engine_core::Result;
 
@@ -32,10 +35,13 @@ pub(crate) struct Passage {
     pub speech_end: Option<usize>,
 }
 
+/// A passage whose features are computed by the thread that first needs them.
+pub(crate) type LazyPassage = LazyLock<Passage, Box<dyn FnOnce() -> Passage + Send>>;
+
 /// A recording's passages, in order.
 pub(crate) trait Passages {
     /// Reads on until there is one. There are no more once the job is not wanted.
-    fn next(&mut self) -> Result<Option<Passage>>;
+    fn next(&mut self) -> Result<Option<LazyPassage>>;
 
     /// Whether it is certain that none follows.
     fn is_done(&self) -> bool;
@@ -45,6 +51,11 @@ pub(crate) trait Passages {
 }
 
 impl Passage {
+    fn lazily(slices: Vec<Slice>, crew: &Arc<Crew>) -> LazyPassage {
+        let crew = Arc::clone(crew);
+        LazyLock::new(Box::new(move || Self::of(&slices, &crew)))
+    }
+
     /// Joins at least one slice.
     fn of(slices: &[Slice], crew: &Crew) -> Self {
         let seconds = |samples: u64| samples as f64 / SAMPLE_RATE;

@@ -43,26 +43,49 @@ pub(super) fn slices(seconds: f64) -> usize {
     (seconds * SAMPLE_RATE / SLICE as f64).round() as usize
 }
 
+/// The recent peak of a recording, as the root mean square of a slice.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Level(f32);
+
+impl Level {
+    /// Takes the next slice into account.
+    pub(super) fn follow(&mut self, samples: &[f32]) {
+        let mean = mean_of(samples, |x| x);
+        let power = mean_of(samples, |x| (x - mean).powi(2));
+        // A float file can hold any number, and one absurd sample must not deafen the rest.
+        self.0 = (self.0 * FADE).max(power.sqrt().min(1e5)).max(QUIETEST);
+    }
+}
+
 pub(super) struct Voice {
     detector: Box<Detector>,
-    peak: f32,
+    level: Level,
 }
 
 impl Voice {
-    pub(super) fn new() -> Self {
-        Self { detector: Detector::default_boxed(), peak: 0.0 }
+    /// `level` is that of what came before the first slice.
+    pub(super) fn new(level: Level) -> Self {
+        Self { detector: Detector::default_boxed(), level }
     }
 
-    pub(super) fn score(&mut self, position: u64, samples: Vec<f32>) -> Slice {
-        let mean = samples.iter().sum::<f32>() / samples.len() as f32;
-        let power = samples.iter().map(|x| (x - mean).powi(2)).sum::<f32>() / samples.len() as f32;
-        // A float file can hold any number, and one absurd sample must not deafen the rest.
-        self.peak = (self.peak * FADE).max(power.sqrt().min(1e5)).max(QUIETEST);
-        let mut levelled = [0.0; SLICE];
-        for (levelled, sample) in levelled.iter_mut().zip(&samples) {
-            let raised = (sample - mean) * LEVEL / self.peak;
+    /// Hears the next slice.
+    pub(super) fn score(&mut self, samples: &[f32]) -> f32 {
+        self.level.follow(samples);
+        let (mean, mut levelled) = (mean_of(samples, |x| x), [0.0; SLICE]);
+        for (levelled, sample) in levelled.iter_mut().zip(samples) {
+            let raised = (sample - mean) * LEVEL / self.level.0;
             *levelled = if raised.is_nan() { 0.0 } else { raised.clamp(-1.0, 1.0) };
         }
-        Slice { position, samples, score: self.detector.predict_f32(&levelled) }
+        self.detector.predict_f32(&levelled)
     }
+}
+
+/// Several sums side by side, which the compiler can keep in a vector.
+fn mean_of(samples: &[f32], term: impl Fn(f32) -> f32) -> f32 {
+    let (groups, rest) = samples.as_chunks::<16>();
+    let mut sums = [0.0; 16];
+    for group in groups {
+        sums.iter_mut().zip(group).for_each(|(sum, &x)| *sum += term(x));
+    }
+    sums.into_iter().chain(rest.iter().map(|&x| term(x))).sum::<f32>() / samples.len() as f32
 }

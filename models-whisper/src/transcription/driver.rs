@@ -32,10 +32,11 @@ impl Driver {
         let result = if job.crew.options.is_sequential() {
             self.sequential(clips)
         } else if job.crew.options.live {
-            Backlog::start(job.clone(), Cutter::new(job, clips))
+            Cutter::new(job.clone(), clips)
+                .and_then(|cutter| Backlog::start(job, cutter))
                 .and_then(|live| self.at_pauses(live))
         } else {
-            self.at_pauses(Cutter::new(job, clips))
+            Cutter::new(job, clips).and_then(|cutter| self.at_pauses(cutter))
         };
         self.agenda.slot().send(result.map(Report::End));
     }
@@ -102,7 +103,7 @@ impl Driver {
         let in_order = options.is_conditioned() || options.live;
         // So that the next recording need not wait for this one's language.
         self.baton.take_if(|_| !in_order && ahead.is_empty() && passages.is_done());
-        let windows = [&passage].into_iter().chain(&ahead).map(|passage| (passage, 0));
+        let windows = [&passage].into_iter().chain(&ahead).map(|passage| (&**passage, 0));
         let (language, mut heard) = self.announce(&worker, windows)?;
         let mut walk = Walk::new(&language, true);
         loop {

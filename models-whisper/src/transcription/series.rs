@@ -13,6 +13,9 @@ use super::reports::{agenda, lost};
 use super::{Listener, Recording, Started, Transcription};
 use crate::{TranscribeOptions, WhisperModel};
 
+/// A device that takes more windows than these at once decodes faster than one file can be read.
+const PLACES_OF_A_READER: usize = 4;
+
 /// A transcription for each of some recordings, in their order. Work goes on in the background,
 /// on later recordings too, until this and all that it has yielded are dropped.
 pub struct Transcriptions {
@@ -76,7 +79,11 @@ fn dispatch(
     deliver: impl Fn(Result<Started>) -> bool,
 ) {
     // A recording that is decoded in order fills only one place.
-    let at_once = if crew.options.is_conditioned() { crew.size } else { 1 };
+    let at_once = if crew.options.is_conditioned() {
+        crew.size
+    } else {
+        crew.size.div_ceil(PLACES_OF_A_READER)
+    };
     let (sender, returned) = channel();
     for (index, recording) in recordings.enumerate() {
         let baton = Arc::new(Baton(sender.clone()));

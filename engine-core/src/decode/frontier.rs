@@ -40,6 +40,8 @@ pub(crate) struct Frontier {
     beam: Option<BeamState>,
     live: Vec<Hypothesis>,
     finished: Vec<Hypothesis>,
+    /// Those that were alive a step ago. Reusing their memory keeps the host ahead of a GPU.
+    spent: Vec<Hypothesis>,
     seeds: fastrand::Rng,
 }
 
@@ -55,7 +57,8 @@ impl Frontier {
             ..Hypothesis::default()
         };
         let seeds = fastrand::Rng::with_seed(search.seed);
-        Self { search, vocabulary, beam, live: vec![root; roots], finished: Vec::new(), seeds }
+        let (live, finished, spent) = (vec![root; roots], Vec::new(), Vec::new());
+        Self { search, vocabulary, beam, live, finished, spent, seeds }
     }
 
     /// The hypotheses still to be continued. The search is over when there are none.
@@ -109,11 +112,15 @@ impl Frontier {
             }
         };
 
-        let extend = |extension: &Extension| {
-            extended(&self.live[extension.parent], extension, &answers[extension.parent])
+        let extend = |hypothesis: &mut Hypothesis, extension: &Extension| {
+            hypothesis.extend(&self.live[extension.parent], extension, &answers[extension.parent])
         };
-        self.finished.extend(finishing.iter().map(extend));
-        self.live = continuing.iter().map(extend).collect();
+        finishing
+            .iter()
+            .for_each(|each| extend(self.finished.push_mut(Hypothesis::default()), each));
+        self.spent.resize_with(continuing.len(), Hypothesis::default);
+        self.spent.iter_mut().zip(&continuing).for_each(|(spent, each)| extend(spent, each));
+        std::mem::swap(&mut self.live, &mut self.spent);
         Ok(continuing.iter().map(|extension| (extension.parent, extension.candidate)).collect())
     }
 
@@ -154,18 +161,22 @@ impl Frontier {
                     })
             },
         );
-        each.collect()
+        let count = answers.iter().map(|answer| answer.selected.candidates.len()).sum();
+        let mut extensions = Vec::with_capacity(count);
+        each.for_each(|extension| extensions.push(extension));
+        extensions
     }
 }
 
-fn extended(parent: &Hypothesis, extension: &Extension, answer: &Answer) -> Hypothesis {
-    let mut hypothesis = parent.clone();
-    if extension.ends {
-        hypothesis.end = Some(extension.candidate.token);
-    } else {
-        hypothesis.tokens.push(extension.candidate.token);
+impl Hypothesis {
+    /// Becomes `parent` with one more token.
+    fn extend(&mut self, parent: &Self, extension: &Extension, answer: &Answer) {
+        let token = extension.candidate.token;
+        self.tokens.clone_from(&parent.tokens);
+        self.tokens.extend((!extension.ends).then_some(token));
+        self.end = extension.ends.then_some(token);
+        self.log_prob = extension.log_prob;
+        self.attention.clone_from(&parent.attention);
+        self.attention.extend(answer.attention.clone());
     }
-    hypothesis.log_prob = extension.log_prob;
-    hypothesis.attention.extend(answer.attention.clone());
-    hypothesis
 }

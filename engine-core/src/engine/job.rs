@@ -183,8 +183,7 @@ impl Job {
                     let _ = progress.send(*token);
                 }
                 let parents = steps.iter().map(|&(parent, _)| if in_prompt { 0 } else { parent });
-                let forks = parents.map(|parent| pool.fork(&self.tables[parent])).collect();
-                pool.release(std::mem::replace(&mut self.tables, forks));
+                pool.reorder(&mut self.tables, &Vec::from_iter(parents));
             }
             Err(error) => self.fail(error),
         }

@@ -50,13 +50,30 @@ impl Pool {
         }
     }
 
-    pub(super) fn fork(&mut self, table: &[u32]) -> Vec<u32> {
+    /// Replaces `tables` by copies of those at `parents`.
+    ///
+    /// A table with a child stands for one of them, so most slots keep their count.
+    pub(super) fn reorder(&mut self, tables: &mut Vec<Vec<u32>>, parents: &[usize]) {
+        let mut children: Vec<Vec<u32>> = Vec::with_capacity(parents.len());
+        for (index, &parent) in parents.iter().enumerate() {
+            children.push(match parents[..index].iter().position(|&other| other == parent) {
+                Some(elder) => self.fork(&children[elder]),
+                None => std::mem::take(&mut tables[parent]),
+            });
+        }
+        self.release(std::mem::replace(tables, children));
+    }
+
+    /// The copy has room to grow.
+    fn fork(&mut self, table: &[u32]) -> Vec<u32> {
         table.iter().for_each(|&slot| self.users[slot as usize] += 1);
-        table.to_vec()
+        let mut copy = Vec::with_capacity((table.len() + 1).next_power_of_two());
+        copy.extend_from_slice(table);
+        copy
     }
 
     pub(super) fn release(&mut self, tables: Vec<Vec<u32>>) {
-        for slot in tables.into_iter().flat_map(|table| table.into_iter().rev()) {
+        for slot in tables.iter().flat_map(|table| table.iter().copied().rev()) {
             self.users[slot as usize] -= 1;
             if self.users[slot as usize] == 0 {
                 self.free.push(slot);

@@ -45,7 +45,7 @@ pub(super) unsafe fn multiply<Status>(
     let format = |matrix: Matrix| match matrix.precision {
         Precision::Single => enums.single,
         Precision::Half => enums.half,
-Precision::Brain => enums.brain,
+        Precision::Brain => enums.brain,
     };
     let (one, zero): (*const f32, *const f32) = (&1.0, &0.0);
     // SAFETY: the two factors are constants, and all else but the handle is device memory.

@@ -11,6 +11,7 @@ use cudarc::cublas::sys::{
 use cudarc::driver::sys::CUstream;
 use latimer_engine_core::{Error, Result};
 
+use super::graph::pause_captures;
 use super::queue::Queue;
 use crate::platform::gemm::{self, Enums, Gemm};
 use crate::platform::library::{Library, functions};
@@ -60,8 +61,10 @@ impl Blas {
         let gemm = gemm.map_err(|why| failure(queue, &why))?;
         let stream = queue.bind()?;
         let mut handle = ptr::null_mut();
+        let paused = pause_captures();
         // SAFETY: the context is bound, and it writes one handle.
         check(queue, unsafe { (cublas.cublasCreate_v2)(&mut handle) })?;
+        drop(paused);
         let mut blas = Self { cublas, gemm, handle, workspace: None, queue: Arc::clone(queue) };
 
         blas.workspace = queue.allocate(WORKSPACE_BYTES)?;
@@ -92,6 +95,7 @@ impl Multiplier for Blas {
 impl Drop for Blas {
     fn drop(&mut self) {
         let _ = self.queue.wait();
+        let _paused = pause_captures();
         // SAFETY: the handle is alive, and is not used again.
         let _ = unsafe { (self.cublas.cublasDestroy_v2)(self.handle) };
         if let Some(workspace) = self.workspace {

@@ -1,13 +1,22 @@
 //! Recorded work, as a CUDA graph.
 
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock, RwLockWriteGuard};
 
 use cudarc::driver::sys::{self, CUgraphExec, CUstreamCaptureMode};
 use latimer_engine_core::Result;
 
 use super::queue::Queue;
 use crate::platform::Recording;
+
+/// Shared by the threads that are capturing.
+static CAPTURES: RwLock<()> = RwLock::new(());
+
+/// Keeps every thread from capturing. Starting or ending cuBLAS or a module waits for all the
+/// streams of a context, and the driver can crash if one of those is being captured.
+pub(super) fn pause_captures() -> RwLockWriteGuard<'static, ()> {
+    CAPTURES.write().unwrap_or_else(PoisonError::into_inner)
+}
 
 pub(super) struct Graph {
     executable: CUgraphExec,
@@ -23,6 +32,7 @@ impl Graph {
         enqueue: &mut dyn FnMut() -> Result<()>,
     ) -> Result<Self> {
         const ACTION: &str = "record a graph";
+        let _capturing = CAPTURES.read().unwrap_or_else(PoisonError::into_inner);
         let stream = queue.bind()?;
         // The default mode would forbid other threads to allocate meanwhile.
         let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;

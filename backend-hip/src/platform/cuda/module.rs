@@ -10,6 +10,7 @@ use cudarc::driver::sys::{
 };
 use latimer_engine_core::Result;
 
+use super::graph::pause_captures;
 use super::queue::Queue;
 use crate::kernels::Kernel;
 use crate::platform::Grid;
@@ -33,8 +34,10 @@ impl Module {
     pub(super) fn load(queue: &Arc<Queue>, code: &[u8]) -> Result<Self> {
         queue.bind()?;
         let mut handle = ptr::null_mut();
+        let paused = pause_captures();
         // SAFETY: the code is a whole cubin, or PTX with its final NUL: the cache checks its sum.
         let status = unsafe { sys::cuModuleLoadData(&mut handle, code.as_ptr().cast()) };
+        drop(paused);
         queue.check("load the kernels", status)?;
 
         let mut module = Self { handle, functions: Vec::new(), queue: Arc::clone(queue) };
@@ -90,6 +93,7 @@ impl Launcher for Module {
 impl Drop for Module {
     fn drop(&mut self) {
         let _ = self.queue.wait();
+        let _paused = pause_captures();
         // SAFETY: the module is loaded, and none of its kernels is running.
         let _ = unsafe { sys::cuModuleUnload(self.handle) };
     }

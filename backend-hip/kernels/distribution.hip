@@ -1,7 +1,7 @@
 // Applies a selection's rules to its row of logits. The first half of `select`.
 //
-// Layout: the row is copied to `scores`, padded with minus infinity to whole octets, and edited
-// there. Lists of tokens are in `lists`.
+// Layout: the row is copied to `scores`, unless it is there already. It is padded with minus
+// infinity to whole octets, and edited there. Lists of tokens are in `lists`.
 // Work: one block. Octet i belongs to thread i % SELECT_THREADS.
 
 constexpr u32 SELECT_THREADS = 1024;
@@ -111,24 +111,32 @@ struct Distribution {
 
     // Returns whether any token can be chosen.
     DEVICE bool prepare(View logits, const Rules& rules, const u32* lists) {
-        copy_unbanned(logits, rules, lists);
-        penalise(rules, lists);
-        if (!normalise(rules.timestamp_boundary)) return false;
+        const bool unedited = logits.at<float>(block_x(), 0) == scores && rules.penalised.len == 0;
+        if (!unedited) {
+            copy_unbanned(logits, rules, lists);
+            penalise(rules, lists);
+        }
+        if (!normalise(rules, lists, unedited)) return false;
         if (rules.favoured != NONE) favour(rules.favoured, rules.bias);
         return true;
     }
 
   private:
+    // A bit for each banned token of an octet.
+    DEVICE u32 bans_from(u32 token, const Rules& rules, const u32* lists) const {
+        u32 bans = ~bits_below(size, token);
+        if (rules.mask != NONE) bans |= lists[rules.mask + token / 32] >> token % 32;
+        ROLLED for (u32 i = 0; i < rules.banned.len; i += 2) {
+            const u32* range = lists + rules.banned.start + i;
+            bans |= bits_below(range[1], token) & ~bits_below(range[0], token);
+        }
+        return bans % (1 << OCTET);
+    }
+
     DEVICE void copy_unbanned(View logits, const Rules& rules, const u32* lists) {
         for (u32 token = thread_index() * OCTET; token < size; token += SELECT_STEP) {
-            u32 bans = ~bits_below(size, token);
-            if (rules.mask != NONE) bans |= lists[rules.mask + token / 32] >> token % 32;
             const Octet octet = logits.get({block_x(), token, size - token});
-            for (u32 i = 0; i < rules.banned.len; i += 2) {
-                const u32* range = lists + rules.banned.start + i;
-                bans |= bits_below(range[1], token) & ~bits_below(range[0], token);
-            }
-            write_pack(scores + token, without(octet, bans));
+            write_pack(scores + token, without(octet, bans_from(token, rules, lists)));
         }
         barrier();
     }
@@ -142,9 +150,15 @@ struct Distribution {
     }
 
     // Text, below the boundary, and timestamps are summed apart, so that either can stand alone.
-    DEVICE bool normalise(u32 boundary) {
+    // `unedited` scores get their bans on the way, which saves a pass over them.
+    DEVICE bool normalise(const Rules& rules, const u32* lists, bool unedited) {
+        const u32 boundary = rules.timestamp_boundary;
         Tally own_text, own_time;
-        each_octet(thread_index() * OCTET, SELECT_STEP, [&](u32 token, const Octet& octet) {
+        each_octet(thread_index() * OCTET, SELECT_STEP, [&](u32 token, Octet octet) {
+            if (const u32 bans = unedited ? bans_from(token, rules, lists) : 0) {
+                octet = without(octet, bans);
+                write_pack(scores + token, octet);
+            }
             if (token < boundary) own_text.add(without(octet, ~bits_below(boundary, token)));
             if (token + OCTET > boundary) own_time.add(without(octet, bits_below(boundary, token)));
         });

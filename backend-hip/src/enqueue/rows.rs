@@ -86,7 +86,10 @@ impl Enqueue<'_> {
 
     pub(super) fn select(&mut self, logits: Value) -> Result<()> {
         let (rows, stride) = (self.layout.rows(logits.rows), Matrix::padded(logits.width));
-        let scores = floats(self.scratch(rows * stride * size_of::<f32>())?, stride);
+        let scores = match self.program.selects_in_place {
+            true => self.value(logits),
+            false => floats(self.scratch(rows * stride * size_of::<f32>())?, stride),
+        };
         let (questions, results) =
             (self.table(&Table::Questions), self.workspace.results.address());
         self.launch(

@@ -6,7 +6,7 @@ mod results;
 pub(crate) use replays::Replays;
 pub(crate) use results::Results;
 
-use latimer_engine_core::graph::{Graph, Op, Rows};
+use latimer_engine_core::graph::{Graph, Node, Op, Rows};
 use latimer_engine_core::passes::Plan;
 use latimer_engine_core::{Error, Result};
 
@@ -30,6 +30,8 @@ pub(crate) struct Program {
     pub rows: Vec<Rows>,
     /// The width of the logits that it selects from.
     pub vocabulary: Option<usize>,
+    /// Whether those are whole rows of floats that nothing reads afterwards, and may be edited.
+    pub selects_in_place: bool,
 }
 
 impl Program {
@@ -59,10 +61,19 @@ impl Program {
         (0..nodes.len())
             .filter(|&index| sequels[index].is_some())
             .for_each(|index| plan.join(index));
+        let precisions = precisions(&graph, precision);
+        let selects = |node: &Node| matches!(node.op, Op::Select { .. });
+        let selects_in_place = matches!(
+            nodes.iter().position(selects).map(|first| &nodes[first..]),
+            Some([Node { op: Op::Select { logits }, .. }])
+                if precisions[logits.node] == Precision::Single
+                    && logits.width == nodes[logits.node].width
+        );
         Ok(Self {
             plan,
             sequels,
-            precisions: precisions(&graph, precision),
+            precisions,
+            selects_in_place,
             tables: distinct(tables),
             rows: distinct(nodes.iter().map(|node| node.rows)),
             vocabulary: nodes.iter().find_map(|node| match node.op {

@@ -14,12 +14,13 @@ import wave
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pynvml
 
 import gpu_models
+import gpu_peer
 
 Fields = dict[str, Any]
 
@@ -160,23 +161,31 @@ class Bench:
         yield "large-v3-turbo, 30 minutes", ours, figure(theirs)
 
     def translate(self, path: Path, copies: int) -> Figure:
-        """Time `ct2-translator` warm: by what three more passes over a file add to one."""
+        """Time passes of a file through one `ct2-translator`."""
         flags = (
-            "--device cuda --compute_type float16 --beam_size 4 --batch_size 256 --log_throughput "
+            "--device cuda --compute_type float16 --beam_size 4 --batch_size 256 "
             f"--min_decoding_length {SENTENCE_TOKENS} --max_decoding_length {SENTENCE_TOKENS} "
             f"--device_index {','.join('0' * copies)}"
         )
         start = [self.binaries / "ct2-translator", "--model", self.model("transformer-base")]
         command = [*map(str, start), *flags.split()]
+        text, pipe = path.read_bytes(), subprocess.PIPE
 
-        def time_of(text: bytes) -> float:
-            done = subprocess.run(command, input=text, capture_output=True, check=True)
-            tokens = len(done.stdout.split())
-            assert tokens == text.count(b"\n") * SENTENCE_TOKENS
-            return 1000 * tokens / float(done.stderr.split()[-1])
+        def send(to: IO[bytes]) -> None:
+            to.write(text)
+            to.flush()
 
-        text = path.read_bytes()
-        return figure(watched(lambda: {"ms": (time_of(4 * text) - time_of(text)) / 3}))
+        def one_pass(child: subprocess.Popen[bytes]) -> None:
+            assert child.stdin and child.stdout
+            threading.Thread(target=send, args=[child.stdin]).start()
+            for _ in range(text.count(b"\n")):
+                assert child.stdout.readline().count(b" ") == SENTENCE_TOKENS - 1
+
+        def work() -> Fields:
+            with subprocess.Popen(command, stdin=pipe, stdout=pipe) as child:
+                return {"ms": gpu_peer.timed(lambda: one_pass(child), 3)}
+
+        return figure(watched(work))
 
     def base(self) -> Iterator[Row]:
         """Time random sentences, as long as those of the given text."""

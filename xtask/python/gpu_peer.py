@@ -102,7 +102,7 @@ def translate(setup: Fields) -> Fields:
     lines = [line.split() for line in Path(setup["path"]).read_text().splitlines()]
     lengths = {"min_decoding_length": setup["tokens"], "max_decoding_length": setup["tokens"]}
     options = {"beam_size": 4, "max_batch_size": setup["batch_size"], **lengths}
-    return {"ms": timed(lambda: model.translate_batch(lines, **options), 1)}
+    return {"ms": timed(lambda: model.translate_batch(lines, **options), 3)}
 
 
 def fused_encoder(setup: Fields) -> Fields:

@@ -44,6 +44,7 @@ pub use device::{Blas, ComputeType, Convolution, CpuGemm, Device};
 pub use error::{Error, ErrorKind};
 pub use format::{Format, FormatOptions, Formatter};
 pub use latimer_models_transformer::Quantization;
+pub use latimer_models_transformer::text::Repertoire;
 pub use latimer_models_transformer::translate::{
     Hypothesis, Score, Token, TokenTranslation, TranslateOptions, Translation,
 };

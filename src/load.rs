@@ -23,6 +23,8 @@ pub struct LoadOptions {
     pub(crate) max_memory: Option<usize>,
     pub(crate) threads: usize,
     pub(crate) cpu_gemm: CpuGemm,
+    pub(crate) cache_dir: Option<PathBuf>,
+    pub(crate) local_files_only: bool,
     pub(crate) on_download: Option<Arc<DownloadListener>>,
 }
 
@@ -98,6 +100,18 @@ impl LoadOptions {
         Self { cpu_gemm, ..self }
     }
 
+    /// Keeps downloads here, instead of in the Hugging Face cache. The layout is the same.
+    #[must_use]
+    pub fn cache_dir(self, directory: impl Into<PathBuf>) -> Self {
+        Self { cache_dir: Some(directory.into()), ..self }
+    }
+
+    /// Makes a model that has not been downloaded an error.
+    #[must_use]
+    pub fn local_files_only(self, local_files_only: bool) -> Self {
+        Self { local_files_only, ..self }
+    }
+
     /// Calls `listener` while files are being downloaded.
     #[must_use]
     pub fn on_download(self, listener: impl Fn(Download<'_>) + Send + Sync + 'static) -> Self {
@@ -145,6 +159,8 @@ impl fmt::Debug for LoadOptions {
             .field("max_memory", &self.max_memory)
             .field("threads", &self.threads)
             .field("cpu_gemm", &self.cpu_gemm)
+            .field("cache_dir", &self.cache_dir)
+            .field("local_files_only", &self.local_files_only)
             .field("on_download", &self.on_download.is_some())
             .finish()
     }

@@ -52,7 +52,9 @@ fn download(id: &str, options: &LoadOptions) -> Result<PathBuf> {
             });
         }
     };
-    latimer_hub::fetch(id, &mut report).map_err(|error| Error::new(ErrorKind::Download, error))
+    let (cache, offline) = (options.cache_dir.as_deref(), options.local_files_only);
+    latimer_hub::fetch_with(id, latimer_hub::Overrides { cache, offline }, &mut report)
+        .map_err(|error| Error::new(ErrorKind::Download, error))
 }
 
 #[cfg(not(feature = "hub"))]

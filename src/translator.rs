@@ -9,8 +9,8 @@ use latimer_models_transformer::translate::{Deferred, TextModel};
 
 use crate::device::Replicas;
 use crate::{
-    ComputeType, Device, Error, LoadOptions, Profile, Result, Score, Token, TokenTranslation,
-    TranslateOptions, Translation,
+    ComputeType, Device, Error, LoadOptions, Profile, Repertoire, Result, Score, Token,
+    TokenTranslation, TranslateOptions, Translation,
 };
 
 /// A loaded encoder-decoder model for text.
@@ -139,6 +139,11 @@ impl Translator {
     /// Checks that the model can translate tokens with `options`, as translating does.
     pub fn check_tokens(&self, options: &TranslateOptions) -> Result<()> {
         self.models.first().check(options).map_err(Error::engine)
+    }
+
+    /// The languages that the model translates between.
+    pub fn languages(&self) -> Result<Repertoire> {
+        Ok(self.tokenizer()?.repertoire())
     }
 
     /// Whether the model has a map for [`TranslateOptions::use_vocabulary_map`].

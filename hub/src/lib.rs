@@ -35,7 +35,7 @@ mod snapshot;
 mod tests;
 mod transport;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use download::Progress;
 pub use error::{Error, ErrorKind};
@@ -51,7 +51,29 @@ pub use error::{Error, ErrorKind};
 /// If the id is malformed, the repository is absent, private or holds no usable model, the hub
 /// cannot be reached, or the cache cannot be written.
 pub fn fetch(repo_id: &str, progress: &mut dyn FnMut(Progress<'_>)) -> Result<PathBuf, Error> {
-    settings::Settings::from_environment()
+    fetch_with(repo_id, Overrides::default(), progress)
+}
+
+/// What a caller says in place of the environment.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Overrides<'a> {
+    /// The cache.
+    pub cache: Option<&'a Path>,
+    /// Whether to use the cache only, whatever `HF_HUB_OFFLINE` is.
+    pub offline: bool,
+}
+
+/// Like [`fetch`], with `overrides`.
+///
+/// # Errors
+///
+/// As for [`fetch`].
+pub fn fetch_with(
+    repo_id: &str,
+    overrides: Overrides<'_>,
+    progress: &mut dyn FnMut(Progress<'_>),
+) -> Result<PathBuf, Error> {
+    settings::Settings::from_environment(overrides)
         .and_then(|settings| snapshot::fetch(&settings, repo_id, progress))
         .map_err(|kind| kind.of(repo_id))
 }

@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use ureq::Proxy;
 
-use crate::ErrorKind;
+use crate::{ErrorKind, Overrides};
 
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 const LEAST_PATIENCE_SECONDS: u32 = 60;
@@ -26,10 +26,15 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
-    pub(crate) fn from_environment() -> Result<Self, ErrorKind> {
+    pub(crate) fn from_environment(overrides: Overrides<'_>) -> Result<Self, ErrorKind> {
+        let lookup = |name: &str| match (name, overrides.cache) {
+            ("HF_HUB_CACHE", Some(cache)) => Some(cache.into()),
+            ("HF_HUB_OFFLINE", _) if overrides.offline => Some("1".into()),
+            _ => env::var_os(name),
+        };
         Ok(Self {
             proxy: Proxy::try_from_env(),
-            ..Self::from_variables(|name| env::var_os(name), env::home_dir().as_deref())?
+            ..Self::from_variables(lookup, env::home_dir().as_deref())?
         })
     }
 

@@ -28,5 +28,6 @@ mod words;
 pub use mel::Spectrogram;
 pub use model::WhisperModel;
 pub use options::{Task, TranscribeOptions};
+pub use passage::Monitor;
 pub use segment::{Segment, Word};
 pub use transcription::{Recording, Samples, Track, Transcription, Transcriptions};

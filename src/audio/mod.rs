@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use latimer_audio::{RawPcm, Reader};
-use latimer_engine_core::Error as EngineError;
+use latimer_engine_core::{Error as EngineError, ensure_request};
 use latimer_models_whisper::{Recording, Samples, Track};
 
 use crate::{Error, ErrorKind, Result};
@@ -20,6 +20,7 @@ pub struct Audio {
     source: Source,
     raw: Option<RawPcm>,
     channels: Channels,
+    max_duration: f64,
 }
 
 enum Source {
@@ -74,17 +75,39 @@ impl Audio {
         Self { channels, ..self }
     }
 
+    /// Makes a recording of more than `seconds` an error: at once if it says that it is longer, and
+    /// otherwise when that much has been read.
+    #[must_use]
+    pub fn max_duration(self, seconds: f64) -> Self {
+        Self { max_duration: seconds, ..self }
+    }
+
     /// Whether `path` has the extension of an audio or video file, for walking a folder.
     pub fn is_likely(path: &Path) -> bool {
         latimer_audio::is_named_like_a_recording(path)
     }
 
     fn new(source: Source) -> Self {
-        Self { source, raw: None, channels: Channels::Mix }
+        Self { source, raw: None, channels: Channels::Mix, max_duration: f64::INFINITY }
     }
 
     pub(crate) fn open(self) -> Result<Recording, EngineError> {
-        self.tracks().map_err(unreadable)
+        let most = self.max_duration;
+        let check = move |seconds: f64| {
+            ensure_request!(seconds <= most, "the recording is longer than the limit of {most} s");
+            Ok(())
+        };
+        let Recording { tracks, duration } = self.tracks().map_err(unreadable)?;
+        duration.map_or(Ok(()), check)?;
+        let limit = |Track { channel, samples }| {
+            let mut count = 0;
+            let samples = samples.map(move |chunk| {
+                count += chunk.as_ref().map_or(0, Vec::len);
+                check(count as f64 / f64::from(latimer_audio::SAMPLE_RATE)).and(chunk)
+            });
+            Track { channel, samples: Box::new(samples) }
+        };
+        Ok(Recording { tracks: tracks.into_iter().map(limit).collect(), duration })
     }
 
     fn tracks(self) -> Result<Recording, latimer_audio::Error> {

@@ -72,3 +72,20 @@ fn many_recordings_keep_their_order_their_results_and_their_own_errors() {
         assert_eq!(results.collect::<Vec<_>>(), files.map(alone));
     }
 }
+
+#[test]
+fn a_cancelled_transcription_is_an_error_and_not_a_short_text() {
+    let error = INT8.transcribe(SAMPLE, &greedy().cancel_when(|| true)).unwrap_err();
+    assert!(error.to_string().contains("cancelled"), "{error}");
+}
+
+#[test]
+fn a_recording_past_its_limit_is_refused_whether_or_not_it_declares_its_length() {
+    let piped = Audio::stream(Cursor::new(raw(samples(SAMPLE))), "the pipe");
+    for audio in [Audio::file(SAMPLE), piped.raw(16_000, 1, SampleFormat::default())] {
+        let error = INT8.transcribe(audio.max_duration(4.0), &greedy()).unwrap_err();
+        assert_eq!(error.to_string(), "the recording is longer than the limit of 4 s");
+    }
+    let text = INT8.transcribe(Audio::file(SAMPLE).max_duration(6.0), &greedy()).unwrap().text();
+    assert_eq!(text, SENTENCE);
+}

@@ -12,6 +12,9 @@ use crate::graph::{Cache, Graph};
 use crate::passes::fuse;
 use crate::{Error, Result, ensure_request};
 
+/// How many urgent sources may go ahead of one that is not.
+const OVERTAKINGS: usize = 8;
+
 /// An encoder's result on the device, with the keys and values that the decoder reads from it.
 /// Clones share it, and its memory is reused once the last is dropped.
 #[derive(Clone, Debug)]
@@ -22,6 +25,7 @@ struct Memory {
     state: StateId,
     rows: usize,
     width: usize,
+    urgent: bool,
     /// Tells one engine's encodings from another's.
     owner: Arc<()>,
 }
@@ -50,20 +54,22 @@ struct Program {
 /// Where an encoding goes.
 pub(super) enum Recipient {
     Caller(Reply<Encoding>),
+    /// A caller whose source goes first, and holds others back until it drops the result.
+    Urgent(Reply<Encoding>),
     Decoder(Box<Decode>, Reply<Decoded>),
 }
 
 impl Recipient {
     pub(super) fn fail(self, error: Error) {
         match self {
-            Self::Caller(reply) => reply.send(Err(error)),
+            Self::Caller(reply) | Self::Urgent(reply) => reply.send(Err(error)),
             Self::Decoder(_, reply) => reply.send(Err(error)),
         }
     }
 
     fn is_cancelled(&self) -> bool {
         match self {
-            Self::Caller(reply) => reply.is_cancelled(),
+            Self::Caller(reply) | Self::Urgent(reply) => reply.is_cancelled(),
             Self::Decoder(_, reply) => reply.is_cancelled(),
         }
     }
@@ -73,6 +79,14 @@ struct Waiting {
     source: Source,
     len: usize,
     recipient: Recipient,
+    /// The urgent sources that it will still give way to.
+    patience: usize,
+}
+
+impl Waiting {
+    fn is_urgent(&self) -> bool {
+        matches!(self.recipient, Recipient::Urgent(_))
+    }
 }
 
 pub(super) struct Encoder {
@@ -115,10 +129,26 @@ impl Encoder {
     }
 
     pub(super) fn accept(&mut self, source: Source, recipient: Recipient) {
-        match Layout::input_len(&self.program(&source).graph, input(&source), 0) {
-            Ok(len) => self.waiting.push_back(Waiting { source, len, recipient }),
-            Err(error) => recipient.fail(error),
+        let len = match Layout::input_len(&self.program(&source).graph, input(&source), 0) {
+            Ok(len) => len,
+            Err(error) => return recipient.fail(error),
+        };
+        let (mut arrival, mut place) =
+            (Waiting { source, len, recipient, patience: OVERTAKINGS }, self.waiting.len());
+        if arrival.is_urgent() {
+            arrival.patience = 0;
+            for overtaken in self.waiting.iter_mut().rev().take_while(|other| other.patience > 0) {
+                overtaken.patience -= 1;
+                place -= 1;
+            }
         }
+        self.waiting.insert(place, arrival);
+    }
+
+    /// Whether the first source waits for an urgent one to be decoded.
+    pub(super) fn is_giving_way(&self) -> bool {
+        self.waiting.front().is_some_and(|first| first.patience > 0)
+            && self.issued.iter().any(|encoding| encoding.0.urgent)
     }
 
     /// Releases the memories that nobody holds, and forgets the sources that nobody waits for.
@@ -138,13 +168,16 @@ impl Encoder {
         limits: &mut Limits,
         decoding: bool,
     ) -> Vec<(Encoding, Recipient)> {
-        let Some(first) = self.waiting.front().filter(|_| !(self.full && decoding)) else {
+        let held = (self.full && decoding) || self.is_giving_way();
+        let Some(first) = self.waiting.front().filter(|_| !held) else {
             return Vec::new();
         };
         let (program, mut rows) = (self.program(&first.source).id, 0);
         let fitting = self.waiting.iter().take_while(|waiting| {
             rows += waiting.len;
-            rows <= limits.source_rows && self.program(&waiting.source).id == program
+            rows <= limits.source_rows
+                && self.program(&waiting.source).id == program
+                && (first.patience > 0 || waiting.patience == 0)
         });
         let batch: Vec<Waiting> = self.waiting.drain(..fitting.count().max(1)).collect();
         let recipients = |batch: Vec<Waiting>| batch.into_iter().map(|waiting| waiting.recipient);
@@ -190,8 +223,8 @@ impl Encoder {
         };
         let (rows, width) = (graph.sequence_len(stored.rows, waiting.len), stored.width);
         let state = backend.allocate(StateSpec::Memory { rows, width, kv })?;
-        let encoding =
-            Encoding(Arc::new(Memory { state, rows, width, owner: Arc::clone(&self.owner) }));
+        let (urgent, owner) = (waiting.is_urgent(), Arc::clone(&self.owner));
+        let encoding = Encoding(Arc::new(Memory { state, rows, width, urgent, owner }));
         self.issued.push(encoding.clone());
         Ok(encoding)
     }

@@ -115,6 +115,12 @@ impl Engine {
         self.submit(|reply| Request::Encode(source, Recipient::Caller(reply)))
     }
 
+    /// The same, ahead of other sources. Those also wait until the result is dropped, so that its
+    /// decoding steps do not alternate with their encodings. None gives way more than eight times.
+    pub fn encode_urgently(&self, source: Source) -> Pending<Encoding> {
+        self.submit(|reply| Request::Encode(source, Recipient::Urgent(reply)))
+    }
+
     /// Copies an encoder result to the host, row after row.
     pub fn read(&self, encoding: &Encoding) -> Pending<Vec<f32>> {
         self.submit(|reply| Request::Read(encoding.clone(), reply))

@@ -9,6 +9,7 @@
 //! holds until the scheduler is next idle. Only a request that does not fit alone fails.
 
 use std::sync::mpsc::Receiver;
+use std::time::Duration;
 
 use super::decoder::Decoder;
 use super::encoder::{Encoder, Recipient};
@@ -21,6 +22,8 @@ use crate::{Error, Result};
 
 /// While this many requests wait for a place in the decoder, more encodings would only fill memory.
 const BACKLOG: usize = 4;
+/// How often an idle scheduler looks whether an urgent encoding has been dropped.
+const GLANCE: Duration = Duration::from_millis(1);
 
 pub(super) enum Request {
     Encode(Source, Recipient),
@@ -55,6 +58,11 @@ impl Scheduler {
                 self.limits = Limits::new(&self.backend.capabilities());
                 let Ok(request) = requests.recv() else { return };
                 self.accept(request);
+            } else if self.decoder.is_idle()
+                && self.encoder.as_ref().is_some_and(Encoder::is_giving_way)
+                && let Ok(request) = requests.recv_timeout(GLANCE)
+            {
+                self.accept(request);
             }
             for request in requests.try_iter().take(QUEUE.saturating_sub(self.waiting())) {
                 self.accept(request);
@@ -72,7 +80,7 @@ impl Scheduler {
             let decoding = !self.decoder.is_idle();
             for (encoding, recipient) in encoder.round(device, &mut self.limits, decoding) {
                 match recipient {
-                    Recipient::Caller(reply) => reply.send(Ok(encoding)),
+                    Recipient::Caller(reply) | Recipient::Urgent(reply) => reply.send(Ok(encoding)),
                     Recipient::Decoder(request, reply) => {
                         self.decoder.accept(Decode { encoding: Some(encoding), ..*request }, reply)
                     }

@@ -69,6 +69,26 @@ fn shares_limit_how_many_requests_run_together() {
 }
 
 #[test]
+fn a_source_waits_while_an_urgent_result_is_held_but_gives_way_only_eight_times() {
+    let (engine, log) = toy::start();
+    let source = || Source::Tokens(ids(&[2]));
+    let urgently = || engine.encode_urgently(source()).wait().unwrap();
+    let encoded = || log.lock().unwrap().batches.iter().sum::<usize>();
+
+    let first = urgently();
+    let ordinary = engine.encode(source());
+    let mut held = Vec::from_iter((0..7).map(|_| urgently()));
+    assert_eq!(encoded(), 8);
+    held.push(urgently());
+    ordinary.wait().unwrap();
+
+    let ordinary = engine.encode(source());
+    drop((first, held));
+    ordinary.wait().unwrap();
+    assert_eq!(encoded(), 11);
+}
+
+#[test]
 fn the_pool_grows_only_for_what_is_alive() {
     let (engine, log) = toy::start();
     let encoding = encode(&engine, &[2]);

@@ -115,6 +115,19 @@ impl Languages {
         Err(Error::Request(format!("the {role} language {wanted:?} {reason}")))
     }
 
+    /// For each, the plainest code that names it and no other, such as `de` or `zh-Hant`.
+    pub(super) fn plain_codes(&self) -> Vec<String> {
+        let plainest = |token: &String| {
+            let (own, names_it) = (code_of(token), |code: &String| {
+                self.token("", Some(code)).is_ok_and(|found| found == token)
+            });
+            let short = two_letters(own);
+            let with_variant = format!("{short}-{}", split(own).1);
+            [short, with_variant].into_iter().find(names_it).unwrap_or_else(|| own.to_owned())
+        };
+        self.0.iter().map(plainest).collect()
+    }
+
     fn choices(&self, near: &str) -> String {
         let mut tokens: Vec<&str> = self.0.iter().map(String::as_str).collect();
         if tokens.len() <= LISTED {
@@ -144,6 +157,14 @@ pub(super) fn covers(code: &str, own: &str) -> bool {
 /// Whether `code` names one language, and not a group as `mul`, `roa` or `fr+es` do.
 pub(super) fn is_single(code: &str) -> bool {
     code != "mul" && Language::from_639_3(&standard_form(split(code).0)).is_some()
+}
+
+/// The language of `code` in two letters, if it has such a form.
+pub(super) fn two_letters(code: &str) -> String {
+    let (language, _) = split(code);
+    let broad = STANDARD_FORMS.iter().find(|(_, form)| *form == language).map(|(broad, _)| *broad);
+    let short = |long| Language::from_639_3(long)?.to_639_1();
+    short(language).or_else(|| short(broad?)).unwrap_or(language).to_owned()
 }
 
 fn code_of(token: &str) -> &str {

@@ -20,4 +20,4 @@ mod unigram;
 
 pub use direction::Direction;
 pub use sentences::{join, sentences};
-pub use tokenizer::Tokenizer;
+pub use tokenizer::{Repertoire, Tokenizer};

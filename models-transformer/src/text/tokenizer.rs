@@ -23,6 +23,18 @@ pub struct Tokenizer {
     settings: Settings,
 }
 
+/// The languages that a model translates between, as codes that its options take.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Repertoire {
+    /// Empty if the model's files do not say.
+    pub sources: Vec<String>,
+    /// Likewise.
+    pub targets: Vec<String>,
+    /// Whether it takes no codes, and is told what to do by a source prefix, as T5 is.
+    pub is_prompted: bool,
+}
+
 impl Tokenizer {
     /// Reads the tokenizer of a Hugging Face or CTranslate2 directory.
     pub fn read(directory: &Path) -> Result<Self> {
@@ -64,6 +76,21 @@ impl Tokenizer {
             frame.target_prefix.insert(0, END.to_owned());
         }
         Ok(Direction::new(Arc::clone(&self.codec), frame))
+    }
+
+    /// The model's languages.
+    pub fn repertoire(&self) -> Repertoire {
+        let fixed = |key| Vec::from_iter(self.settings.text(key).map(languages::two_letters));
+        let (sources, targets) = match &self.family {
+            Family::Plain | Family::Marian => (fixed("source_lang"), fixed("target_lang")),
+            Family::MultiTargetMarian(all) => (fixed("source_lang"), all.plain_codes()),
+            Family::T5 | Family::Bart => Default::default(),
+            Family::Madlad(all)
+            | Family::LanguageFirst(all)
+            | Family::LegacyNllb(all)
+            | Family::Mbart(all) => (all.plain_codes(), all.plain_codes()),
+        };
+        Repertoire { sources, targets, is_prompted: matches!(self.family, Family::T5) }
     }
 
     fn frame(&self, source: Option<&str>, target: Option<&str>) -> Result<Frame> {

@@ -5,6 +5,7 @@ mod setters;
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 /// What to make of the speech.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -23,6 +24,22 @@ impl fmt::Display for Task {
             Self::Transcribe => "transcribe",
             Self::Translate => "translate",
         })
+    }
+}
+
+/// Says whether the caller has lost interest.
+#[derive(Clone, Default)]
+pub(crate) struct Cancellation(Option<Arc<dyn Fn() -> bool + Send + Sync>>);
+
+impl Cancellation {
+    pub(crate) fn has_come(&self) -> bool {
+        self.0.as_ref().is_some_and(|condition| condition())
+    }
+}
+
+impl fmt::Debug for Cancellation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.is_some().fmt(f)
     }
 }
 
@@ -74,6 +91,8 @@ pub struct TranscribeOptions {
     pub(crate) batch_size: Option<usize>,
     pub(crate) short_context: bool,
     pub(crate) live: bool,
+    pub(crate) favour_short: bool,
+    pub(crate) cancellation: Cancellation,
     pub(crate) vad: bool,
     pub(crate) vad_threshold: f32,
     pub(crate) vad_neg_threshold: Option<f32>,
@@ -121,6 +140,8 @@ impl Default for TranscribeOptions {
             batch_size: None,
             short_context: false,
             live: false,
+            favour_short: false,
+            cancellation: Cancellation::default(),
             vad: true,
             vad_threshold: 0.5,
             vad_neg_threshold: None,

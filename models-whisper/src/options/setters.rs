@@ -1,10 +1,11 @@
 //! A method for each option, with its meaning and default.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use latimer_engine_core::setters;
 
-use super::{Task, TranscribeOptions};
+use super::{Cancellation, Task, TranscribeOptions};
 
 /// The language.
 impl TranscribeOptions {
@@ -137,5 +138,17 @@ impl TranscribeOptions {
         vad_min_silence(seconds: f64) => vad_min_silence: Some(seconds);
         /// What is kept on each side of speech, up to 10 seconds. The default is 0.4.
         vad_speech_pad(seconds: f64) => vad_speech_pad: seconds;
+    }
+}
+
+/// Sharing a model with other callers.
+impl TranscribeOptions {
+    setters! {
+        /// Lets a recording whose speech fits in one window go ahead of the model's other work.
+        favour_short(favour: bool) => favour_short: favour;
+        /// Ends the transcription with an error soon after `condition` holds, as another thread can
+        /// make it. Once it holds, it must go on holding.
+        cancel_when(condition: impl Fn() -> bool + Send + Sync + 'static)
+            => cancellation: Cancellation(Some(Arc::new(condition)));
     }
 }

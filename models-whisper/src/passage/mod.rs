@@ -7,6 +7,7 @@ mod backlog;
 mod clips;
 mod cutter;
 mod listener;
+mod monitor;
 mod pauses;
 mod timeline;
 mod voice;
@@ -18,6 +19,7 @@ use latimer_engine_core::Result;
 pub(crate) use backlog::Backlog;
 pub(crate) use clips::{Clips, Progress};
 pub(crate) use cutter::Cutter;
+pub use monitor::Monitor;
 pub(crate) use timeline::Timeline;
 use voice::{SLICE, Slice};
 

@@ -79,6 +79,11 @@ impl Pauses {
         self.close(kept)
     }
 
+    /// Whether the last slice was voiced, and part of speech.
+    pub(super) fn is_speaking(&self) -> bool {
+        self.stretch.as_ref().is_some_and(|stretch| stretch.is_speech && stretch.silent == 0)
+    }
+
     /// Ends the current stretch. Returns whether it was speech.
     pub(super) fn close(&mut self, kept: &mut Vec<Slice>) -> bool {
         let was_speech = self.stretch.take().is_some_and(|stretch| stretch.is_speech);

@@ -7,7 +7,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-use latimer_engine_core::engine::{Decode, Decoded, Encoding, Source};
+use latimer_engine_core::engine::{Decode, Decoded, Encoding, Engine, Source};
 use latimer_engine_core::{Error, Result};
 
 use crate::mel::FRAME_RATE;
@@ -53,6 +53,8 @@ pub(crate) struct Worker {
     // Dropped in this order, so that the model is back before the loan is seen to end.
     model: Arc<WhisperModel>,
     loan: Loan,
+    /// Whether its windows go ahead of others.
+    pub(super) urgent: bool,
 }
 
 struct Loan(Job);
@@ -96,7 +98,8 @@ impl Drop for Employer {
 
 impl Job {
     pub(crate) fn is_wanted(&self) -> bool {
-        !self.cancelled.load(Ordering::Relaxed) && !self.crew.is_dismissed()
+        let cancelled = self.cancelled.load(Ordering::Relaxed);
+        !(cancelled || self.crew.is_dismissed() || self.crew.options.cancellation.has_come())
     }
 
     /// Waits for a place, and takes the model that the fewest hold.
@@ -105,11 +108,14 @@ impl Job {
         let mut roster =
             self.crew.wait_while(|roster| roster.working == size && !roster.models.is_empty());
         let model = roster.models.iter().min_by_key(|model| Arc::strong_count(model)).cloned();
-        let model =
-            model.ok_or_else(|| Error::Compute("the transcription was cancelled".into()))?;
+        let model = model.ok_or_else(cancelled)?;
         roster.working += 1;
-        Ok(Worker { model, loan: Loan(self.clone()) })
+        Ok(Worker { model, loan: Loan(self.clone()), urgent: false })
     }
+}
+
+pub(super) fn cancelled() -> Error {
+    Error::Compute("the transcription was cancelled".into())
 }
 
 impl Drop for Loan {
@@ -145,7 +151,8 @@ impl Worker {
         let frames = self.window_frames().min(passage.spectrogram.frames() - seek);
         let padded = span.frames(frames, self.model.window_frames);
         let features = passage.spectrogram.window(seek..seek + frames, padded);
-        let pending = self.model.engine().encode(Source::Features(features));
+        let encode = if self.urgent { Engine::encode_urgently } else { Engine::encode };
+        let pending = encode(self.model.engine(), Source::Features(features));
         pending.wait_unless(|| !self.loan.0.is_wanted())
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use latimer_engine_core::Result;
 
-use super::crew::{Job, Worker};
+use super::crew::{Job, Worker, cancelled};
 use super::reports::{Agenda, Report, Slot};
 use super::series::{Baton, spawn};
 use crate::language::{Heard, Language};
@@ -38,7 +38,9 @@ impl Driver {
         } else {
             Cutter::new(job, clips).and_then(|cutter| self.at_pauses(cutter))
         };
-        self.agenda.slot().send(result.map(Report::End));
+        // Passages simply end once they are not wanted, which must not pass for the recording's end.
+        let end = |progress| self.job.is_wanted().then_some(Report::End(progress));
+        self.agenda.slot().send(result.and_then(|progress| end(progress).ok_or_else(cancelled)));
     }
 
     /// Each clip is one passage, whose features are computed a little ahead of its windows.
@@ -101,8 +103,10 @@ impl Driver {
 
         let mut worker = job.hire()?;
         let in_order = options.is_conditioned() || options.live;
+        let is_short = ahead.is_empty() && passages.is_done();
+        worker.urgent = is_short && options.favour_short;
         // So that the next recording need not wait for this one's language.
-        self.baton.take_if(|_| !in_order && ahead.is_empty() && passages.is_done());
+        self.baton.take_if(|_| !in_order && is_short);
         let windows = [&passage].into_iter().chain(&ahead).map(|passage| (&**passage, 0));
         let (language, mut heard) = self.announce(&worker, windows)?;
         let mut walk = Walk::new(&language, true);

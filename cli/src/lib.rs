@@ -10,6 +10,7 @@ mod lines;
 mod model;
 mod output;
 mod pipeline;
+mod serve;
 mod terminal;
 mod transcribe;
 mod translate;
@@ -32,6 +33,8 @@ enum Command {
     Transcribe(Box<transcribe::Arguments>),
     /// Translate plain text, line by line
     Translate(translate::Arguments),
+    /// Serve Home Assistant over Wyoming, and OpenAI's audio API over HTTP
+    Serve(Box<serve::Arguments>),
     /// Write a model in CTranslate2's format
     Convert(convert::Arguments),
     /// Time a model on a fixed amount of work
@@ -46,6 +49,7 @@ pub fn latimer() -> ExitCode {
     terminal::run(transcribe::respell(wild::args_os()), |cli: Cli| match cli.command {
         Command::Transcribe(arguments) => transcribe::run(&arguments),
         Command::Translate(arguments) => translate::run(&arguments),
+        Command::Serve(arguments) => serve::run(*arguments),
         Command::Convert(arguments) => convert::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),

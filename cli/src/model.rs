@@ -9,9 +9,9 @@ use crate::terminal;
 
 #[derive(clap::Args)]
 pub(crate) struct LoadArguments {
-    /// Where to run: auto, cpu, hip or cuda
-    #[arg(long, default_value_t)]
-    device: Device,
+    /// Where to run: auto, cpu, hip or cuda, perhaps with a card's index, as in hip:1
+    #[arg(long, default_value = "auto", value_parser = device)]
+    device: (Device, Option<usize>),
 
     /// The GPUs to spread the work over, counting from 0 [default: the first discrete card]
     #[arg(long, value_name = "N,...", value_delimiter = ',', allow_negative_numbers = true)]
@@ -19,7 +19,7 @@ pub(crate) struct LoadArguments {
 
     /// The precision: auto (int8 on a CPU, float16 on a GPU), stored, float32 or int8; and
     /// on a GPU float16, bfloat16, int8_float16 or int8_bfloat16
-    #[arg(long, value_name = "TYPE", default_value_t)]
+    #[arg(long, value_name = "TYPE", default_value_t, value_parser = compute_type)]
     compute_type: ComputeType,
 
     /// What runs a GPU's large matrix products: auto, vendor (hipBLAS or cuBLAS) or builtin
@@ -35,7 +35,7 @@ pub(crate) struct LoadArguments {
     max_memory: Option<usize>,
 
     /// Threads to use on a CPU [default: one for each processor]
-    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = clap::value_parser!(u16).range(1..=1024))]
+    #[arg(long, alias = "cpu-threads", value_name = "N", allow_negative_numbers = true, value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
 
     /// What runs a CPU's large matrix products: auto, builtin, or in a build that has them, mkl or onednn
@@ -44,6 +44,10 @@ pub(crate) struct LoadArguments {
 }
 
 impl LoadArguments {
+    pub(crate) fn device(&self) -> Device {
+        self.device.0
+    }
+
     /// How many devices will work at once.
     pub(crate) fn devices(&self) -> usize {
         self.device_index.len().max(1)
@@ -52,8 +56,13 @@ impl LoadArguments {
     pub(crate) fn options(&self) -> LoadOptions {
         let threads = self.threads.map_or(0, usize::from);
         let options = LoadOptions::default()
-            .device(self.device)
-            .device_indices(self.device_index.iter().copied())
+            .device(self.device())
+            .device_indices(
+                self.device_index
+                    .iter()
+                    .copied()
+                    .chain(self.device.1.filter(|_| self.device_index.is_empty())),
+            )
             .compute_type(self.compute_type)
             .blas(self.blas)
             .convolution(self.conv)
@@ -64,6 +73,20 @@ impl LoadArguments {
             Some(mebibytes) => options.max_memory(mebibytes.saturating_mul(1 << 20)),
             None => options,
         }
+    }
+}
+
+fn device(text: &str) -> anyhow::Result<(Device, Option<usize>)> {
+    let (name, index) = text.split_once(':').map_or((text, None), |(name, at)| (name, Some(at)));
+    Ok((name.parse()?, index.map(str::parse).transpose()?))
+}
+
+/// Also takes two of CTranslate2's names.
+fn compute_type(name: &str) -> latimer::Result<ComputeType> {
+    match name {
+        "default" => Ok(ComputeType::Auto),
+        "int8_float32" => Ok(ComputeType::Int8),
+        _ => name.parse(),
     }
 }
 

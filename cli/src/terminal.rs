@@ -5,13 +5,15 @@ use std::fmt::{Debug, Display};
 use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::Parser;
 use clap::error::ErrorKind;
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
-use tracing::{Event, Level, Subscriber};
+use tracing::{Event, Level, Metadata, Subscriber};
+use tracing_subscriber::filter::dynamic_filter_fn;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
@@ -21,14 +23,24 @@ const USAGE: u8 = 2;
 /// The bars on show. They are drawn only on a terminal.
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
+static DEBUG: AtomicBool = AtomicBool::new(false);
+
+/// Has the effect of `LATIMER_LOG=debug`.
+pub(crate) fn log_everything() {
+    DEBUG.store(true, Ordering::Relaxed);
+}
+
 /// Parses `command_line` and runs `command`. Whatever fails is reported in one line.
 pub(crate) fn run<A: Parser>(
     command_line: impl Iterator<Item = OsString>,
     command: impl FnOnce(A) -> anyhow::Result<ExitCode>,
 ) -> ExitCode {
     let level = std::env::var("LATIMER_LOG").ok().and_then(|level| level.parse().ok());
-    tracing_subscriber::registry().with(Log.with_filter(level.unwrap_or(LevelFilter::WARN))).init();
-
+    let level = level.unwrap_or(LevelFilter::WARN);
+    let is_wanted = move |event: &Metadata<'_>, _: &Context<'_, _>| {
+        *event.level() <= level || (*event.level() <= Level::DEBUG && DEBUG.load(Ordering::Relaxed))
+    };
+    tracing_subscriber::registry().with(Log.with_filter(dynamic_filter_fn(is_wanted))).init();
     let arguments = match A::try_parse_from(command_line) {
         Ok(arguments) => arguments,
         Err(help)

@@ -5,6 +5,7 @@
 mod bench;
 mod build;
 mod ci;
+mod clients;
 mod decoding;
 mod eval;
 mod fixtures;
@@ -37,6 +38,8 @@ enum Chore {
     Build(build::Options),
     /// Run every check but the tests
     Ci,
+    /// Test the server with the Wyoming, OpenAI and LibreTranslate clients, and a browser
+    Clients(clients::Options),
     /// Measure the word error rate on a folder of recordings
     Eval(eval::Options),
     /// Regenerate the sample and the test fixtures
@@ -56,6 +59,7 @@ fn main() -> ExitCode {
         Chore::Bench(options) => bench::run(&options),
         Chore::Build(options) => build::run(&options),
         Chore::Ci => ci::run(),
+        Chore::Clients(options) => clients::run(&options),
         Chore::Eval(options) => eval::run(&options),
         Chore::Fixtures(options) => fixtures::run(&options),
         Chore::Kernels(options) => kernels::run(&options),

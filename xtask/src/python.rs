@@ -11,21 +11,25 @@ use crate::{process, workspace};
 /// A list of packages in `xtask/python/requirements`.
 #[derive(Clone, Copy)]
 pub(crate) enum Packages {
+    Clients,
     Converter,
     Libraries,
     Lint,
     Peer,
     Voice,
+    Wyoming,
 }
 
 impl Packages {
     fn name(self) -> &'static str {
         match self {
+            Self::Clients => "clients",
             Self::Converter => "converter",
             Self::Libraries => "libraries",
             Self::Lint => "lint",
             Self::Peer => "peer",
             Self::Voice => "voice",
+            Self::Wyoming => "wyoming",
         }
     }
 }

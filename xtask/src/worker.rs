@@ -13,7 +13,7 @@ use crate::python::{Packages, Python};
 use crate::{libraries, machine, process, workspace};
 
 /// What keeps Latimer, CTranslate2, MKL and oneDNN to AVX2.
-const ONLY_AVX2: [(&str, &str); 4] = [
+pub(crate) const ONLY_AVX2: [(&str, &str); 4] = [
     ("LATIMER_CPU_ISA", "avx2"),
     ("CT2_FORCE_CPU_ISA", "AVX2"),
     ("MKL_ENABLE_INSTRUCTIONS", "AVX2"),

@@ -194,7 +194,7 @@ impl DecodingFlags {
     }
 }
 
-fn tasks() -> impl TypedValueParser<Value = Task> {
+pub(crate) fn tasks() -> impl TypedValueParser<Value = Task> {
     PossibleValuesParser::new(["transcribe", "translate"])
         .map(|name| if name == "translate" { Task::Translate } else { Task::Transcribe })
 }

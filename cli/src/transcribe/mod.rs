@@ -13,6 +13,7 @@ use indicatif::ProgressBar;
 use latimer::{Transcription, Whisper};
 
 use decoding::DecodingFlags;
+pub(crate) use decoding::tasks;
 use inputs::{Input, InputFlags};
 use outputs::{Destination, OutputFlags};
 pub(crate) use spelling::respell;

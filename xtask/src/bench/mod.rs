@@ -7,6 +7,7 @@ mod chart;
 mod outcome;
 mod products;
 mod providers;
+mod serve;
 mod speech;
 mod summary;
 mod text;
@@ -60,6 +61,8 @@ enum Workload {
     Providers,
     /// `long` with one thread, with too many, and beside a busy neighbour
     Threads,
+    /// `latimer serve` beside wyoming-faster-whisper, during a long file, and with 32 clients
+    Serve,
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
@@ -73,6 +76,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             Workload::Process => summary.races.push(speech::process(options)?),
             Workload::Products => summary.shares.extend(products::run(options)?),
             Workload::Providers => providers::run(options)?,
+            Workload::Serve => serve::run(options)?,
             Workload::Threads => threads::run(options)?,
         }
     }

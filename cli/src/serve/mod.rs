@@ -1,0 +1,166 @@
+//! `latimer serve`.
+
+mod decoding;
+mod models;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::Arg;
+use clap::builder::{BoolishValueParser, NonEmptyStringValueParser, RangedU64ValueParser};
+use latimer_server::{Limits, Pair, Settings, Translation, Uri};
+
+use crate::terminal;
+use decoding::DecodingFlags;
+use models::ModelFlags;
+
+const DEFAULT_URI: &str = "127.0.0.1:10300";
+const DEFAULT_HTTP: &str = "127.0.0.1:8000";
+/// No time is longer than a year, so that none overflows a clock.
+const LONGEST: f64 = 365.0 * 86_400.0;
+
+#[derive(clap::Args)]
+#[command(
+    args_override_self = true,
+    mut_args = from_environment,
+    after_help = "With neither --uri nor --http, it serves both tcp://127.0.0.1:10300 and 127.0.0.1:8000."
+)]
+pub(crate) struct Arguments {
+    /// Where to speak Wyoming: tcp://HOST:PORT, unix://PATH or stdio://
+    #[arg(long)]
+    uri: Option<Uri>,
+
+    /// Where to serve the HTTP API and the page
+    #[arg(long, value_name = "HOST:PORT")]
+    http: Option<String>,
+
+    /// Advertise the Wyoming server to Home Assistant, under this name
+    #[arg(long, value_name = "NAME", num_args = 0..=1, default_missing_value = "latimer")]
+    zeroconf: Option<String>,
+
+    /// What HTTP clients must present [env: LATIMER_API_KEY]
+    #[arg(long, value_name = "KEY", env = "LATIMER_API_KEY", value_parser = NonEmptyStringValueParser::new())]
+    api_key: Option<String>,
+
+    /// A model for /translate: a Hugging Face or CTranslate2 directory, or a hub id
+    #[arg(long, value_name = "MODEL")]
+    translation_model: Option<String>,
+
+    /// Its languages, if its files do not name them [default for T5: en:de,en:fr,en:ro]
+    #[arg(long, value_name = "FROM:TO,...", value_delimiter = ',', requires = "translation_model")]
+    translation_pairs: Vec<Pair>,
+
+    /// Free a model's memory after this long without use
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    idle_unload: Option<Duration>,
+
+    /// Also log each request, without its audio or text
+    #[arg(long, value_parser = BoolishValueParser::new())]
+    debug: bool,
+
+    #[command(flatten)]
+    models: ModelFlags,
+
+    #[command(flatten)]
+    decoding: DecodingFlags,
+
+    /// The most open connections, for each protocol
+    #[arg(long, value_name = "N", default_value_t = 256, value_parser = count(), help_heading = "Limits")]
+    max_connections: usize,
+
+    /// The most requests that are running or waiting
+    #[arg(long, value_name = "N", default_value_t = 64, value_parser = count(), help_heading = "Limits")]
+    max_queue: usize,
+
+    /// The largest HTTP request
+    #[arg(long, value_name = "MIB", default_value_t = 1024, value_parser = count(), help_heading = "Limits")]
+    max_upload: usize,
+
+    /// The longest recording. Over Wyoming it is at most 20 minutes
+    #[arg(long, value_name = "SECONDS", default_value = "21600", value_parser = seconds, help_heading = "Limits")]
+    max_duration: Duration,
+
+    /// How long a client may keep the server waiting
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds, help_heading = "Limits")]
+    idle_timeout: Duration,
+
+    #[command(flatten)]
+    foreign: ForeignFlags,
+}
+
+/// wyoming-faster-whisper's flags that have no effect here.
+#[derive(clap::Args)]
+struct ForeignFlags {
+    #[arg(long, hide = true, value_parser = ["auto", "faster-whisper", "transformers"])]
+    stt_library: Option<String>,
+    #[arg(long, hide = true)]
+    log_format: Option<String>,
+    #[arg(long, hide = true)]
+    hass_token: Option<String>,
+    #[arg(long, hide = true, aliases = ["hass-refresh-seconds", "hass-prompt-max-tokens", "hass-prompt-timeout"])]
+    hass_api: Option<String>,
+}
+
+pub(crate) fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let Arguments { uri, http, zeroconf, api_key, idle_unload, models, decoding, .. } = arguments;
+    if arguments.debug {
+        terminal::log_everything();
+    }
+    if arguments.foreign.hass_token.is_some() {
+        terminal::warn("--hass-token is ignored; put the names of your devices in --hotwords");
+    }
+    let (wyoming, http) = match (uri, http) {
+        (None, None) => (Some(Uri::Tcp(DEFAULT_URI.into())), Some(DEFAULT_HTTP.into())),
+        chosen => chosen,
+    };
+    anyhow::ensure!(zeroconf.is_none() || wyoming.is_some(), "--zeroconf needs --uri");
+    let translates = arguments.translation_model.is_some();
+    anyhow::ensure!(!translates || http.is_some(), "--translation-model needs --http");
+    let translation = arguments.translation_model.map(|name| Translation {
+        model: models.translator(&name),
+        model_name: models::public_name(&name),
+        pairs: arguments.translation_pairs,
+    });
+    let (model_name, model) = models.whisper();
+    let settings = Settings {
+        wyoming,
+        zeroconf,
+        http,
+        api_key,
+        model_name,
+        model,
+        options: decoding.options(),
+        speech_pad: decoding.speech_pad(),
+        endpointing: decoding.vad_endpointing,
+        translation,
+        idle_unload,
+        limits: Limits {
+            connections: arguments.max_connections,
+            queue: arguments.max_queue,
+            upload_bytes: arguments.max_upload.saturating_mul(1 << 20),
+            duration: arguments.max_duration,
+            idle: arguments.idle_timeout,
+        },
+    };
+    latimer_server::run(settings, |line| terminal::note(line))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// As for wyoming-faster-whisper, `--beam-size` can also be given as `WYO_WHISPER_BEAM_SIZE`.
+fn from_environment(flag: Arg) -> Arg {
+    let name = flag.get_all_aliases().and_then(|aliases| aliases.first().copied());
+    let name = name.or(flag.get_long()).unwrap_or_default();
+    let variable = format!("WYO_WHISPER_{}", name.to_uppercase().replace('-', "_"));
+    // A compose file leaves a variable empty to mean that it is not set.
+    let is_set = std::env::var_os(&variable).is_some_and(|value| !value.is_empty());
+    if is_set { flag.env(variable) } else { flag }.hide_env(true)
+}
+
+fn count() -> RangedU64ValueParser<usize> {
+    (1..=1 << 20).into()
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|&seconds: &f64| seconds > 0.0 && seconds <= LONGEST);
+    seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds above 0, up to a year")
+}

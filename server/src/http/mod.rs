@@ -1,0 +1,148 @@
+//! HTTP: the routes, and the connections that lead to them.
+
+mod audio;
+mod guard;
+mod libre;
+mod replies;
+mod upload;
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use axum::extract::rejection::PathRejection;
+use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::http::StatusCode;
+use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::middleware::from_fn_with_state;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, get, post};
+use axum::{Json, Router};
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+
+use crate::listen::{self, Protocol, Socket};
+use crate::refusal::{Cause, Refusal};
+use crate::service::Service;
+
+/// The most bytes in a request's line and headers.
+const MAX_HEAD: usize = 64 << 10;
+const PAGE_POLICY: &str =
+    "default-src 'self'; media-src blob:; img-src data:; base-uri 'none'; form-action 'none'";
+
+type Shared = State<Arc<Service>>;
+
+#[derive(Clone)]
+struct Http {
+    service: Arc<Service>,
+    router: Router,
+}
+
+pub(crate) fn start(service: &Arc<Service>, listener: TcpListener) {
+    let keyed = Router::new()
+        .route("/v1/audio/transcriptions", post(audio::transcriptions))
+        .route("/v1/audio/translations", post(audio::translations))
+        .route("/v1/models", get(models))
+        .route("/v1/models/{*id}", get(model))
+        .route("/metrics", get(metrics))
+        .route_layer(from_fn_with_state(Arc::clone(service), guard::require_key))
+        .layer(DefaultBodyLimit::disable());
+    let router = Router::new()
+        .route("/", asset("text/html", include_str!("page/index.html")))
+        .route("/page.css", asset("text/css", include_str!("page/page.css")))
+        .route("/page.js", asset("text/javascript", include_str!("page/page.js")))
+        .route("/health", get(async || Json(json!({ "status": "ok" }))))
+        .route("/translate", post(libre::translate).layer(DefaultBodyLimit::max(libre::MAX_BODY)))
+        .route("/languages", get(libre::languages).post(libre::languages))
+        .merge(keyed)
+        .fallback(async || Cause::NotFound.because("there is no such route"))
+        .method_not_allowed_fallback(async || Cause::WrongMethod.because("use another method"))
+        .layer(from_fn_with_state(Arc::clone(service), guard::oversee))
+        .with_state(Arc::clone(service));
+    let protocol = Http { service: Arc::clone(service), router };
+    listen::accept(service, listen::tcp_clients(listener), protocol);
+}
+
+impl Protocol for Http {
+    /// When the client leaves, its request's future is dropped, and that cancels the job.
+    async fn converse(&self, socket: &mut Socket) {
+        let mut builder = http1::Builder::new();
+        builder.max_buf_size(MAX_HEAD).timer(TokioTimer::new());
+        builder.header_read_timeout(self.service.settings.limits.idle);
+        let routes = TowerToHyperService::new(self.router.clone());
+        let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), routes));
+        // Its errors are the client's, who has been told if that was possible.
+        if self.service.stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
+            connection.as_mut().graceful_shutdown();
+            let _ = connection.await;
+        }
+    }
+
+    fn farewell(refusal: Refusal) -> Vec<u8> {
+        let (status, body) = (status(&refusal), replies::error(&refusal).to_string());
+        let headers = "content-type: application/json\r\nconnection: close\r\nretry-after: 1";
+        format!("HTTP/1.1 {status}\r\n{headers}\r\ncontent-length: {}\r\n\r\n{body}", body.len())
+            .into_bytes()
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        respond(&self, replies::error(&self))
+    }
+}
+
+fn respond(refusal: &Refusal, body: Value) -> Response {
+    let advice = match refusal.cause {
+        Cause::Busy => Some([("retry-after", "1")]),
+        Cause::Unauthorised => Some([("www-authenticate", "Bearer")]),
+        Cause::Internal => {
+            tracing::warn!("an HTTP request failed: {}", refusal.message);
+            None
+        }
+        _ => None,
+    };
+    (status(refusal), advice, Json(body)).into_response()
+}
+
+fn status(refusal: &Refusal) -> StatusCode {
+    StatusCode::from_u16(refusal.cause.codes().0).expect("each is a status")
+}
+
+fn asset(kind: &'static str, content: &'static str) -> MethodRouter<Arc<Service>> {
+    get(async move || {
+        let kind = [(CONTENT_TYPE, format!("{kind}; charset=utf-8"))];
+        (
+            kind,
+            [(CONTENT_SECURITY_POLICY, PAGE_POLICY), (X_CONTENT_TYPE_OPTIONS, "nosniff")],
+            content,
+        )
+    })
+}
+
+fn model_cards(service: &Service) -> Vec<Value> {
+    let names = [&service.speech.name].into_iter().chain(service.text.as_ref().map(|t| &t.name));
+    names
+        .map(|id| json!({ "id": id, "object": "model", "created": 0, "owned_by": "latimer" }))
+        .collect()
+}
+
+async fn models(State(service): Shared) -> Json<Value> {
+    Json(json!({ "object": "list", "data": model_cards(&service) }))
+}
+
+async fn model(
+    State(service): Shared,
+    id: Result<Path<String>, PathRejection>,
+) -> Result<Json<Value>, Refusal> {
+    let card =
+        id.ok().and_then(|id| model_cards(&service).into_iter().find(|card| card["id"] == *id));
+    card.map(Json).ok_or_else(|| Cause::NotFound.because("there is no such model; see /v1/models"))
+}
+
+async fn metrics(State(service): Shared) -> impl IntoResponse {
+    let report = service.metrics.report(service.jobs(), service.speech.model.is_loaded());
+    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], report)
+}

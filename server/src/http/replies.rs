@@ -1,0 +1,152 @@
+//! Transcripts and errors in OpenAI's shapes.
+
+use axum::Json;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use latimer::{Format, FormatOptions, Formatter, Segment, Task};
+use serde_json::{Value, json};
+
+use super::upload::Upload;
+use crate::refusal::{Cause, Refusal};
+use crate::speech::Heard;
+use crate::text::name_of;
+
+/// How a client wants its transcript.
+#[derive(Clone, Copy)]
+pub(super) struct Shape {
+    pub stream: bool,
+    pub words: bool,
+    kind: Kind,
+    task: Task,
+    /// Whether a stream's last event has the subtitle files.
+    subtitles: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Json,
+    Verbose,
+    Text,
+    Subtitles(Format),
+}
+
+impl Shape {
+    pub(super) fn of(upload: &Upload, task: Task) -> Result<Self, Refusal> {
+        let refuse = |reason: &str| Err(Cause::Invalid.because(reason));
+        let kind = match upload.one("response_format").unwrap_or("json") {
+            "json" => Kind::Json,
+            "verbose_json" => Kind::Verbose,
+            "text" => Kind::Text,
+            "srt" => Kind::Subtitles(Format::Srt),
+            "vtt" => Kind::Subtitles(Format::Vtt),
+            _ => return refuse("response_format must be json, text, srt, vtt or verbose_json"),
+        };
+        let stream = match &*upload.one("stream").unwrap_or("false").to_lowercase() {
+            "true" | "1" => true,
+            "false" | "0" => false,
+            _ => return refuse("stream must be true or false"),
+        };
+        let granularities = Vec::from_iter(upload.all("timestamp_granularities"));
+        if !granularities.iter().all(|each| ["word", "segment"].contains(each)) {
+            return refuse("timestamp_granularities may hold word and segment");
+        }
+        let words = granularities.contains(&"word");
+        if words && kind != Kind::Verbose {
+            return refuse("the times of words need the response_format verbose_json");
+        }
+        if upload.all("include").any(|each| each != "subtitles") {
+            return refuse("include may hold only subtitles");
+        }
+        Ok(Self { stream, words, kind, task, subtitles: upload.one("include").is_some() })
+    }
+
+    pub(super) fn whole(self, heard: &Heard) -> Response {
+        let text = |kind, body: String| ([(CONTENT_TYPE, kind)], body).into_response();
+        match self.kind {
+            Kind::Json | Kind::Verbose => {
+                let mut reply = self.json(heard);
+                reply["usage"] =
+                    json!({ "type": "duration", "seconds": heard.seconds.ceil() as u64 });
+                Json(reply).into_response()
+            }
+            Kind::Text => text("text/plain; charset=utf-8", heard.text() + "\n"),
+            Kind::Subtitles(Format::Vtt) => {
+                text("text/vtt; charset=utf-8", file(heard, Format::Vtt))
+            }
+            Kind::Subtitles(format) => text("text/plain; charset=utf-8", file(heard, format)),
+        }
+    }
+
+    /// The last event of a stream.
+    pub(super) fn done(self, heard: &Heard) -> Value {
+        let mut event = self.json(heard);
+        event["type"] = "transcript.text.done".into();
+        event
+    }
+
+    fn json(self, heard: &Heard) -> Value {
+        let mut reply = json!({ "text": heard.text() });
+        for format in [Format::Srt, Format::Vtt] {
+            if self.subtitles || self.kind == Kind::Subtitles(format) {
+                reply[format.to_string()] = file(heard, format).into();
+            }
+        }
+        if self.kind == Kind::Verbose {
+            let language = if self.task == Task::Translate { "en" } else { &heard.language };
+            reply["task"] = self.task.to_string().into();
+            reply["language"] = name_of(language).to_lowercase().into();
+            reply["duration"] = heard.seconds.into();
+            reply["segments"] = heard.segments.iter().map(segment).collect();
+        }
+        if self.words {
+            let words = heard.segments.iter().flat_map(|segment| &segment.words).map(|word| {
+                json!({ "word": word.text.trim(), "start": time(word.start), "end": time(word.end) })
+            });
+            reply["words"] = words.collect();
+        }
+        reply
+    }
+}
+
+/// Deltas add up to the final text. Their times are Latimer's addition.
+pub(super) fn delta(segment: &Segment) -> Value {
+    let text = if segment.id == 0 { segment.text.trim_start() } else { &segment.text };
+    let (start, end) = (time(segment.start), time(segment.end));
+    json!({ "type": "transcript.text.delta", "delta": text, "start": start, "end": end })
+}
+
+pub(super) fn error(refusal: &Refusal) -> Value {
+    let kind = match refusal.cause {
+        Cause::Internal => "server_error",
+        Cause::Busy => "rate_limit_error",
+        _ => "invalid_request_error",
+    };
+    let code = refusal.cause.codes().1;
+    json!({ "error": { "message": refusal.message, "type": kind, "param": null, "code": code } })
+}
+
+fn segment(segment: &Segment) -> Value {
+    json!({
+        "id": segment.id,
+        "seek": segment.seek,
+        "start": time(segment.start),
+        "end": time(segment.end),
+        "text": segment.text,
+        "tokens": segment.tokens,
+        "temperature": segment.temperature,
+        "avg_logprob": segment.avg_logprob,
+        "compression_ratio": segment.compression_ratio,
+        "no_speech_prob": segment.no_speech_prob,
+    })
+}
+
+fn file(heard: &Heard, format: Format) -> String {
+    let mut formatter = Formatter::new(format, &FormatOptions::default());
+    let cues = String::from_iter(heard.segments.iter().map(|segment| formatter.segment(segment)));
+    cues + &formatter.finish(&heard.language)
+}
+
+/// To the millisecond.
+fn time(seconds: f64) -> f64 {
+    (seconds * 1e3).round() / 1e3
+}

@@ -1,0 +1,75 @@
+//! Reads a multipart form: its file to disk, and its other fields into memory.
+
+use axum::extract::{FromRequest, Multipart, Request};
+use tempfile::{NamedTempFile, TempPath};
+use tokio::io::{AsyncWriteExt, BufWriter};
+
+use crate::refusal::{Cause, Refusal};
+
+/// The most fields, and the most bytes in all but the file.
+const MAX_FIELDS: usize = 1000;
+const MAX_TEXT: usize = 2 << 20;
+
+#[derive(Default)]
+pub(super) struct Upload {
+    /// With its size. Many containers cannot be read without seeking. The client's name for it is
+    /// not used.
+    pub file: Option<(TempPath, usize)>,
+    fields: Vec<(String, String)>,
+}
+
+impl Upload {
+    /// A field called `file` is kept only if one is `wanted`.
+    pub(super) async fn read(request: Request, wanted: bool) -> Result<Self, Refusal> {
+        let not_a_form = |_| Cause::Invalid.because("the request must be multipart/form-data");
+        let mut form = Multipart::from_request(request, &()).await.map_err(not_a_form)?;
+        let malformed = |error: axum::extract::multipart::MultipartError| {
+            Cause::Invalid.because(format!("the form is malformed: {}", error.body_text()))
+        };
+        let (mut upload, mut text_size) = (Self::default(), 0);
+        while let Some(mut field) = form.next_field().await.map_err(malformed)? {
+            let name = field.name().unwrap_or_default().trim_end_matches("[]").to_owned();
+            if wanted && name == "file" {
+                if upload.file.is_some() {
+                    return Err(Cause::Invalid.because("send one file in each request"));
+                }
+                let (file, path) = NamedTempFile::with_prefix("latimer-")?.into_parts();
+                let file = tokio::fs::File::from_std(file);
+                let (mut file, mut size) = (BufWriter::with_capacity(1 << 16, file), 0);
+                while let Some(chunk) = field.chunk().await.map_err(malformed)? {
+                    file.write_all(&chunk).await?;
+                    size += chunk.len();
+                }
+                file.flush().await?;
+                upload.file = Some((path, size));
+                continue;
+            }
+            let mut value = Vec::new();
+            text_size += name.len();
+            while text_size + value.len() <= MAX_TEXT
+                && let Some(chunk) = field.chunk().await.map_err(malformed)?
+            {
+                value.extend(chunk);
+            }
+            text_size += value.len();
+            if text_size > MAX_TEXT || upload.fields.len() == MAX_FIELDS {
+                let reason = format!("a form may have {MAX_FIELDS} fields, of 2 MiB in all");
+                return Err(Cause::TooLarge.because(reason));
+            }
+            let not_text = |_| Cause::Invalid.because(format!("the field {name:.40} is not UTF-8"));
+            let value = String::from_utf8(value).map_err(not_text)?;
+            upload.fields.push((name, value));
+        }
+        Ok(upload)
+    }
+
+    /// The values of a field, with or without `[]` after its name.
+    pub(super) fn all(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.fields.iter().filter(move |(own, _)| own == name).map(|(_, value)| value.as_str())
+    }
+
+    /// The last value of a field. An empty one counts as absent.
+    pub(super) fn one(&self, name: &str) -> Option<&str> {
+        self.all(name).last().filter(|value| !value.is_empty())
+    }
+}

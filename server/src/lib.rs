@@ -1,0 +1,69 @@
+//! Serves one Whisper model over Wyoming and over OpenAI's audio API, and perhaps a translation
+//! model as LibreTranslate does.
+//!
+//! One thread runs every connection, and never waits for a model. `wyoming` and `http` turn
+//! requests into jobs of the `service`, which queues them and runs each on a thread of its own.
+
+#![forbid(unsafe_code)]
+
+mod http;
+mod listen;
+mod metrics;
+mod refusal;
+mod resident;
+mod service;
+mod settings;
+mod speech;
+mod text;
+mod wyoming;
+mod zeroconf;
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+pub use settings::{Limits, Loader, Pair, Settings, Translation, Uri};
+
+use listen::Signals;
+use service::Service;
+
+/// Loads and warms the models, and serves until it is told to stop or standard input ends.
+/// `announce` is given a line for each model and address that is ready.
+pub fn run(settings: Settings, announce: impl Fn(&str)) -> Result<()> {
+    let service = Arc::new(Service::load(settings, &announce)?);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(serve(&service, &announce));
+    // A thread may be stuck reading standard input.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn serve(service: &Arc<Service>, announce: &dyn Fn(&str)) -> Result<()> {
+    let mut signals = Signals::new()?;
+    // Both are bound before either is announced, so that a client finds both or neither.
+    let settings = &service.settings;
+    let http = match &settings.http {
+        Some(address) => Some(listen::tcp(address).await?),
+        None => None,
+    };
+    let _advertisement = match &settings.wyoming {
+        Some(uri) => wyoming::start(service, uri, announce).await?,
+        None => None,
+    };
+    if let Some(listener) = http {
+        announce(&format!("HTTP is listening on http://{}", listener.local_addr()?));
+        http::start(service, listener);
+    }
+    service.tasks.spawn(Arc::clone(service).unload_when_idle());
+
+    tokio::select! {
+        () = signals.next() => service.stopping.cancel(),
+        () = service.stopping.cancelled() => {}
+    }
+    service.tasks.close();
+    tokio::select! {
+        () = signals.next() => bail!("stopped with requests unfinished"),
+        () = service.tasks.wait() => service.unload(),
+    }
+    Ok(())
+}

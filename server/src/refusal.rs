@@ -1,0 +1,68 @@
+//! Why a request gets no result, in terms that each protocol puts in its own shape.
+
+use std::fmt::Display;
+use std::io;
+
+use latimer::ErrorKind;
+use tokio::task::JoinError;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Refusal {
+    pub cause: Cause,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    Invalid,
+    Unauthorised,
+    Forbidden,
+    NotFound,
+    WrongMethod,
+    Stalled,
+    TooLarge,
+    Busy,
+    Internal,
+}
+
+impl Cause {
+    pub(crate) fn because(self, message: impl Display) -> Refusal {
+        Refusal { cause: self, message: message.to_string() }
+    }
+
+    /// Its HTTP status, and a word for programs.
+    pub(crate) fn codes(self) -> (u16, &'static str) {
+        match self {
+            Self::Invalid => (400, "invalid_request"),
+            Self::Unauthorised => (401, "invalid_api_key"),
+            Self::Forbidden => (403, "forbidden"),
+            Self::NotFound => (404, "not_found"),
+            Self::WrongMethod => (405, "method_not_allowed"),
+            Self::Stalled => (408, "timeout"),
+            Self::TooLarge => (413, "too_large"),
+            Self::Busy => (429, "rate_limit_exceeded"),
+            Self::Internal => (500, "server_error"),
+        }
+    }
+}
+
+impl From<latimer::Error> for Refusal {
+    fn from(error: latimer::Error) -> Self {
+        match error.kind() {
+            ErrorKind::InvalidOption | ErrorKind::Input => Cause::Invalid.because(error),
+            _ => Cause::Internal.because(error),
+        }
+    }
+}
+
+impl From<io::Error> for Refusal {
+    fn from(error: io::Error) -> Self {
+        Cause::Internal.because(error)
+    }
+}
+
+impl From<JoinError> for Refusal {
+    fn from(_: JoinError) -> Self {
+        Cause::Internal.because("a thread of the server ended early")
+    }
+}

@@ -1,0 +1,143 @@
+//! What all connections share: the models, and the queue for them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::sync::Semaphore;
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::Limits;
+use crate::metrics::Metrics;
+use crate::refusal::{Cause, Refusal};
+use crate::settings::{Settings, Uri};
+use crate::speech::Speech;
+use crate::text::Text;
+
+/// The jobs of each [`Lane`] that run at a time. A long one fills several of the model's places.
+const SHORT_JOBS: usize = 16;
+const LONG_JOBS: usize = 2;
+const IDLE_CHECK: Duration = Duration::from_millis(250);
+
+pub(crate) struct Service {
+    pub settings: Front,
+    pub speech: Speech,
+    pub text: Option<Text>,
+    pub metrics: Metrics,
+    /// Is cancelled when no more requests are to be accepted.
+    pub stopping: CancellationToken,
+    /// Whatever must end before the server does.
+    pub tasks: TaskTracker,
+    queue: Arc<Semaphore>,
+    lanes: [Semaphore; 2],
+}
+
+/// The [`Settings`] that concern no model.
+pub(crate) struct Front {
+    pub wyoming: Option<Uri>,
+    pub zeroconf: Option<String>,
+    pub http: Option<String>,
+    pub api_key: Option<String>,
+    pub speech_pad: Option<Duration>,
+    pub endpointing: Option<Duration>,
+    pub idle_unload: Option<Duration>,
+    pub limits: Limits,
+}
+
+/// Short jobs never queue behind long ones.
+#[derive(Clone, Copy)]
+pub(crate) enum Lane {
+    Short,
+    Long,
+}
+
+impl Service {
+    pub(crate) fn load(settings: Settings, announce: &dyn Fn(&str)) -> Result<Self> {
+        let Settings { model_name, model, options, translation, .. } = settings;
+        let Settings { wyoming, zeroconf, http, api_key, .. } = settings;
+        let Settings { speech_pad, endpointing, idle_unload, limits, .. } = settings;
+        Ok(Self {
+            speech: Speech::load(model_name, model, options, announce)?,
+            text: translation.map(|translation| Text::load(translation, announce)).transpose()?,
+            metrics: Metrics::new(),
+            stopping: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            queue: Arc::new(Semaphore::new(limits.queue)),
+            lanes: [SHORT_JOBS, LONG_JOBS].map(Semaphore::new),
+            settings: Front {
+                wyoming,
+                zeroconf,
+                http,
+                api_key,
+                speech_pad,
+                endpointing,
+                idle_unload,
+                limits,
+            },
+        })
+    }
+
+    /// The jobs that are running or waiting.
+    pub(crate) fn jobs(&self) -> usize {
+        self.settings.limits.queue - self.queue.available_permits()
+    }
+
+    /// Refuses now what [`submit`](Self::submit) would.
+    pub(crate) fn check_room(&self) -> Result<(), Refusal> {
+        self.queue.try_acquire().map(drop).map_err(|_| self.busy())
+    }
+
+    /// Runs `job` on a thread of its own when its turn comes, unless it is `cancelled` first.
+    pub(crate) fn submit(
+        self: &Arc<Self>,
+        lane: Lane,
+        cancelled: CancellationToken,
+        job: impl FnOnce(&Self) + Send + 'static,
+    ) -> Result<(), Refusal> {
+        let ticket = Arc::clone(&self.queue).try_acquire_owned().map_err(|_| self.busy())?;
+        let service = Arc::clone(self);
+        self.tasks.spawn(async move {
+            let turn = cancelled.run_until_cancelled(service.lanes[lane as usize].acquire()).await;
+            if turn.is_some() {
+                let service = Arc::clone(&service);
+                // Whoever waits for a job that panics sees its channel close.
+                let _ = spawn_blocking(move || job(&service)).await;
+            }
+            drop(ticket);
+        });
+        Ok(())
+    }
+
+    /// Starts to load the speech model if it has been unloaded. A failure is left for a job to meet.
+    pub(crate) fn wake(self: &Arc<Self>) {
+        if !self.speech.model.is_loaded() {
+            let service = Arc::clone(self);
+            self.tasks.spawn_blocking(move || drop(service.speech.model.get()));
+        }
+    }
+
+    pub(crate) async fn unload_when_idle(self: Arc<Self>) {
+        let Some(idle) = self.settings.idle_unload else { return };
+        while self.stopping.run_until_cancelled(tokio::time::sleep(IDLE_CHECK)).await.is_some() {
+            let service = Arc::clone(&self);
+            let _ = spawn_blocking(move || service.unload_after(idle)).await;
+        }
+    }
+
+    /// Frees the devices, which must not be left to the end of the process.
+    pub(crate) fn unload(&self) {
+        self.unload_after(Duration::ZERO);
+    }
+
+    fn unload_after(&self, idle: Duration) {
+        self.speech.model.unload_after(idle);
+        self.text.iter().for_each(|text| text.model.unload_after(idle));
+    }
+
+    fn busy(&self) -> Refusal {
+        let most = self.settings.limits.queue;
+        Cause::Busy.because(format!("the queue is full, with {most} requests; try again later"))
+    }
+}

@@ -1,0 +1,102 @@
+//! What the operator chooses. No request can change any of it.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use latimer::{TranscribeOptions, Translator, Whisper};
+
+/// Loads a model: at the start, and again after it has been idle. Only the first call may download.
+pub type Loader<M> = Box<dyn FnMut() -> latimer::Result<M> + Send>;
+
+/// What to serve, and where.
+pub struct Settings {
+    /// Where to speak Wyoming.
+    pub wyoming: Option<Uri>,
+    /// The name to advertise that under.
+    pub zeroconf: Option<String>,
+    /// The host and port to speak HTTP on.
+    pub http: Option<String>,
+    /// What HTTP clients must present.
+    pub api_key: Option<String>,
+    /// What clients are told the speech model is called.
+    pub model_name: String,
+    /// The speech model.
+    pub model: Loader<Whisper>,
+    /// What a request's own options are added to.
+    pub options: TranscribeOptions,
+    /// How much silence those keep after speech, if they detect voice.
+    pub speech_pad: Option<Duration>,
+    /// The silence that ends a Wyoming utterance without waiting for `audio-stop`.
+    pub endpointing: Option<Duration>,
+    /// The text model.
+    pub translation: Option<Translation>,
+    /// How long a model stays loaded without use.
+    pub idle_unload: Option<Duration>,
+    /// What clients may ask.
+    pub limits: Limits,
+}
+
+/// A model for `/translate`.
+pub struct Translation {
+    /// What clients are told it is called.
+    pub model_name: String,
+    /// The model.
+    pub model: Loader<Translator>,
+    /// Its languages, if its files do not name them.
+    pub pairs: Vec<Pair>,
+}
+
+/// A source and a target language. It is parsed from `en:de`.
+#[derive(Clone, Debug)]
+pub struct Pair(pub(crate) String, pub(crate) String);
+
+/// Past each of these, a client is refused at once.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Open connections, for each protocol.
+    pub connections: usize,
+    /// Requests that are running or waiting for their turn.
+    pub queue: usize,
+    /// The size of an HTTP request.
+    pub upload_bytes: usize,
+    /// The length of a recording.
+    pub duration: Duration,
+    /// How long a client may neither send nor read when it is its turn.
+    pub idle: Duration,
+}
+
+/// Where to speak Wyoming.
+#[derive(Clone, Debug)]
+pub enum Uri {
+    /// `tcp://HOST:PORT`
+    Tcp(String),
+    /// `unix://PATH`
+    Unix(PathBuf),
+    /// `stdio://`
+    Stdio,
+}
+
+impl FromStr for Uri {
+    type Err = &'static str;
+
+    fn from_str(uri: &str) -> Result<Self, Self::Err> {
+        match uri.split_once("://") {
+            Some(("tcp", address)) => Ok(Self::Tcp(address.trim_end_matches('/').into())),
+            Some(("unix", path)) if !path.is_empty() => Ok(Self::Unix(path.into())),
+            Some(("stdio", "")) => Ok(Self::Stdio),
+            _ => Err("write tcp://HOST:PORT, unix://PATH or stdio://"),
+        }
+    }
+}
+
+impl FromStr for Pair {
+    type Err = &'static str;
+
+    fn from_str(pair: &str) -> Result<Self, Self::Err> {
+        match pair.split_once(':') {
+            None | Some(("", _) | (_, "")) => Err("write SOURCE:TARGET, as in en:de"),
+            Some((source, target)) => Ok(Self(source.into(), target.into())),
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Transcriptions as jobs, whose segments a connection awaits.
+
+use std::sync::Arc;
+
+use latimer::{Audio, Segment, TranscribeOptions, Whisper};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::Loader;
+use crate::refusal::{Cause, Refusal};
+use crate::resident::Resident;
+use crate::service::{Lane, Service};
+
+pub(crate) struct Speech {
+    pub name: String,
+    pub model: Resident<Whisper>,
+    pub languages: Vec<String>,
+    pub options: TranscribeOptions,
+}
+
+/// A transcription that is waiting or running. Dropping it cancels the work.
+pub(crate) struct Job {
+    updates: UnboundedReceiver<Result<Update, Refusal>>,
+    /// What has come so far.
+    pub heard: Heard,
+    _interest: DropGuard,
+}
+
+#[derive(Default)]
+pub(crate) struct Heard {
+    pub segments: Vec<Segment>,
+    /// These are known at the end.
+    pub language: String,
+    pub seconds: f64,
+}
+
+enum Update {
+    Segment(Box<Segment>),
+    End { language: String, seconds: f64 },
+}
+
+impl Speech {
+    /// Also runs the model once, so that the first request finds its memory and kernels ready.
+    pub(crate) fn load(
+        name: String,
+        load: Loader<Whisper>,
+        options: TranscribeOptions,
+        announce: &dyn Fn(&str),
+    ) -> latimer::Result<Self> {
+        let model = Resident::new(load);
+        let whisper = model.get()?;
+        whisper.check(&options)?;
+        let brief = options.clone().vad(false).temperatures([0.0]).max_new_tokens(4);
+        whisper.transcribe(Audio::samples([0.0; 16_000], 16_000), &brief)?;
+        announce(&format!(
+            "{name} runs on {} in {}",
+            whisper.device_name(),
+            whisper.compute_type()
+        ));
+        let languages = whisper.languages().into_iter().map(str::to_owned).collect();
+        Ok(Self { name, model, languages, options: options.favour_short(true) })
+    }
+
+    /// The operator's options in a client's language, which may have a region, as `en-GB` does.
+    pub(crate) fn options_in(&self, language: &str) -> Result<TranscribeOptions, Refusal> {
+        let code = language.trim().split(['-', '_']).next().unwrap_or_default().to_lowercase();
+        match &*code {
+            "" | "auto" => Ok(self.options.clone()),
+            _ if self.languages.contains(&code) => Ok(self.options.clone().language(code)),
+            _ => Err(Cause::Invalid.because(format!(
+                "the model does not know the language {language:.40}; choose from {}",
+                self.languages.join(", ")
+            ))),
+        }
+    }
+}
+
+impl Job {
+    /// `keep` is dropped when the recording has been read for the last time.
+    pub(crate) fn start(
+        service: &Arc<Service>,
+        lane: Lane,
+        (audio, keep): (Audio, impl Send + 'static),
+        options: TranscribeOptions,
+    ) -> Result<Self, Refusal> {
+        let ((sender, updates), cancelled) = (unbounded_channel(), CancellationToken::new());
+        let seen = cancelled.clone();
+        let options = options.cancel_when(move || seen.is_cancelled());
+        let audio = audio.max_duration(service.settings.limits.duration.as_secs_f64());
+        service.submit(lane, cancelled.clone(), move |service| {
+            // A send fails only once the job is cancelled.
+            let transcribe = || {
+                let whisper = service.speech.model.get()?;
+                let mut transcription = whisper.start(audio, &options)?;
+                for segment in &mut transcription {
+                    let _ = sender.send(Ok(Update::Segment(Box::new(segment?))));
+                }
+                let seconds = transcription.duration().unwrap_or_default();
+                service.metrics.audio_seconds.inc_by(seconds);
+                Ok(Update::End { language: transcription.language().into(), seconds })
+            };
+            let end = transcribe();
+            drop(keep);
+            let _ = sender.send(end);
+        })?;
+        Ok(Self { updates, heard: Heard::default(), _interest: cancelled.drop_guard() })
+    }
+
+    /// The next segment, or nothing at the end. A call that is dropped loses nothing.
+    pub(crate) async fn next(&mut self) -> Result<Option<&Segment>, Refusal> {
+        if !self.heard.language.is_empty() {
+            return Ok(None);
+        }
+        let lost = || Cause::Internal.because("the transcription ended early");
+        match self.updates.recv().await.ok_or_else(lost)?? {
+            Update::Segment(segment) => {
+                self.heard.segments.push(*segment);
+                Ok(self.heard.segments.last())
+            }
+            Update::End { language, seconds } => {
+                (self.heard.language, self.heard.seconds) = (language, seconds);
+                Ok(None)
+            }
+        }
+    }
+}
+
+impl Heard {
+    pub(crate) fn text(&self) -> String {
+        String::from_iter(self.segments.iter().map(|segment| &*segment.text)).trim().to_owned()
+    }
+}

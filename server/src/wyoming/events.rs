@@ -1,0 +1,85 @@
+//! What the events of speech recognition hold.
+
+use latimer_audio::{RawPcm, SampleFormat};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::frame::Event;
+use crate::refusal::{Cause, Refusal};
+use crate::service::Service;
+
+/// A client's wishes for the next utterance. The name of a model is not among those heeded.
+#[derive(Deserialize)]
+pub(super) struct Transcribe {
+    pub language: Option<String>,
+    pub context: Option<Value>,
+    transcript_names: Option<Vec<String>>,
+    transcript_terms: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+struct Format {
+    rate: u32,
+    width: u8,
+    channels: u16,
+}
+
+impl Transcribe {
+    pub(super) fn of(event: &Event) -> Result<Self, Refusal> {
+        data(event)
+    }
+
+    /// Names come first, since the end of a long list is cut.
+    pub(super) fn hotwords(&self) -> Option<String> {
+        let lists = [&self.transcript_names, &self.transcript_terms];
+        let words = Vec::from_iter(lists.into_iter().flatten().flatten().map(String::as_str));
+        (!words.is_empty()).then(|| words.join(", "))
+    }
+}
+
+/// That of the payload of an `audio-chunk`.
+pub(super) fn layout(event: &Event) -> Result<RawPcm, Refusal> {
+    let Format { rate, width, channels } = data(event)?;
+    let format = match width {
+        1 => SampleFormat::U8,
+        2 => SampleFormat::S16Le,
+        3 => SampleFormat::S24Le,
+        4 => SampleFormat::S32Le,
+        _ => return Err(Cause::Invalid.because(format!("a width of {width} is not from 1 to 4"))),
+    };
+    Ok(RawPcm { rate, channels, format })
+}
+
+fn data<'a, T: Deserialize<'a>>(event: &'a Event) -> Result<T, Refusal> {
+    T::deserialize(&event.data).map_err(|error| {
+        Cause::Invalid.because(format!("{} is malformed: {:.200}", event.kind, error.to_string()))
+    })
+}
+
+pub(super) fn info(service: &Service) -> Event {
+    let (speech, version) = (&service.speech, env!("CARGO_PKG_VERSION"));
+    let attribution = json!({ "name": "OpenAI", "url": "https://github.com/openai/whisper" });
+    let model = json!({
+        "name": speech.name,
+        "description": speech.name,
+        "attribution": attribution,
+        "installed": true,
+        "version": version,
+        "languages": speech.languages,
+    });
+    let program = json!({
+        "name": "latimer",
+        "description": "Whisper, run by Latimer",
+        "attribution": attribution,
+        "installed": true,
+        "version": version,
+        "models": [model],
+        "supports_transcript_streaming": true,
+        "requires_external_vad": service.settings.endpointing.is_none(),
+    });
+    Event::new("info", json!({ "asr": [program] }))
+}
+
+pub(super) fn error(refusal: &Refusal) -> Event {
+    Event::new("error", json!({ "text": refusal.message, "code": refusal.cause.codes().1 }))
+}

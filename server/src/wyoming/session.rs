@@ -1,0 +1,247 @@
+//! One client's conversation, which may hold any number of utterances.
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::future::OptionFuture;
+use futures_util::{SinkExt, StreamExt};
+use serde_json::{Value, json};
+use tokio::time::{sleep, sleep_until};
+use tokio_util::codec::Framed;
+
+use super::events::{self, Transcribe};
+use super::frame::{Event, Frames};
+use super::utterance::{News, Utterance};
+use crate::listen::Socket;
+use crate::refusal::{Cause, Refusal};
+use crate::service::Service;
+use crate::speech::Job;
+
+/// A client that has stopped sending may still be reading, and only a write that fails shows that
+/// it has gone. So it is told the text so far this often.
+const PROBE: Duration = Duration::from_millis(100);
+
+pub(super) struct Session<'a> {
+    service: &'a Arc<Service>,
+    wire: Framed<&'a mut Socket, Frames>,
+    idle: Option<Duration>,
+    /// What was read during an answer, and must wait for its end. Nothing is the end of the input.
+    held: Option<Option<Result<Event, Refusal>>>,
+    wishes: Option<Transcribe>,
+    state: State,
+    /// Whether `transcript-start` has been sent, and `transcript-stop` has not.
+    is_streaming: bool,
+}
+
+enum State {
+    Ready,
+    Listening(Box<Utterance>),
+    /// The utterance has had its answer, and the rest of it is ignored.
+    Answered,
+}
+
+impl<'a> Session<'a> {
+    /// `idle` is how long the client may take over its next event.
+    pub(super) fn new(
+        service: &'a Arc<Service>,
+        socket: &'a mut Socket,
+        idle: Option<Duration>,
+    ) -> Self {
+        let (wire, state) = (Framed::new(socket, Frames::default()), State::Ready);
+        Self { service, wire, idle, held: None, wishes: None, state, is_streaming: false }
+    }
+
+    pub(super) async fn run(mut self) {
+        // A failed write means that the client has gone, and leaves nobody to tell.
+        let _ = self.converse().await;
+    }
+
+    async fn converse(&mut self) -> io::Result<()> {
+        loop {
+            match self.next_event().await? {
+                Some(Ok(event)) => self.handle(event).await?,
+                // After a bad frame, there is no telling where the next starts.
+                Some(Err(refusal)) => return self.refuse(&refusal, Instant::now()).await,
+                None => return Ok(()),
+            }
+        }
+    }
+
+    /// Passes on news of the utterance while it waits.
+    async fn next_event(&mut self) -> io::Result<Option<Result<Event, Refusal>>> {
+        let mut since = tokio::time::Instant::now();
+        loop {
+            if let Some(held) = self.held.take() {
+                return Ok(held);
+            }
+            let news = match &mut self.state {
+                State::Listening(utterance) => Some(utterance.news(self.service)),
+                _ => None,
+            };
+            let is_between = news.is_none() && self.wishes.is_none();
+            let stalled = OptionFuture::from(self.idle.map(|idle| sleep_until(since + idle)));
+            let news = tokio::select! {
+                biased;
+                () = self.service.stopping.cancelled(), if is_between => return Ok(None),
+                event = self.wire.next() => return Ok(event),
+                Some(news) = OptionFuture::from(news) => news,
+                Some(()) = stalled => {
+                    let has_begun = !is_between || self.wire.codec().is_midway();
+                    let refusal = Cause::Stalled.because("the next event did not come in time");
+                    return Ok(has_begun.then_some(Err(refusal)));
+                }
+            };
+            match news {
+                News::Text(text) => self.stream(&text).await?,
+                News::Endpoint => {
+                    self.answer().await?;
+                    since = tokio::time::Instant::now();
+                }
+            }
+        }
+    }
+
+    async fn handle(&mut self, event: Event) -> io::Result<()> {
+        let outcome = match &*event.kind {
+            "transcribe" => self.wish(&event),
+            "audio-start" => self.begin(),
+            "audio-chunk" => self.hear(event).await,
+            "audio-stop" => {
+                let outcome = if let State::Ready = self.state { self.begin() } else { Ok(()) };
+                match outcome {
+                    Ok(()) => self.answer().await?,
+                    Err(refusal) => self.refuse(&refusal, Instant::now()).await?,
+                }
+                (self.state, self.wishes) = (State::Ready, None);
+                Ok(())
+            }
+            _ => return self.chat(&event).await,
+        };
+        let Err(refusal) = outcome else { return Ok(()) };
+        self.state = State::Answered;
+        self.refuse(&refusal, Instant::now()).await
+    }
+
+    /// Answers an event that has nothing to do with audio, or ignores it.
+    async fn chat(&mut self, event: &Event) -> io::Result<()> {
+        match &*event.kind {
+            "describe" => self.wire.send(events::info(self.service)).await,
+            "ping" => self.send("pong", json!({ "text": event.data.get("text") })).await,
+            _ => Ok(()),
+        }
+    }
+
+    /// Some clients say what they want only after `audio-start`.
+    fn wish(&mut self, event: &Event) -> Result<(), Refusal> {
+        let wishes = self.wishes.insert(Transcribe::of(event)?);
+        if let State::Listening(utterance) = &mut self.state {
+            return utterance.heed(self.service, wishes);
+        }
+        self.state = State::Ready;
+        Ok(())
+    }
+
+    fn begin(&mut self) -> Result<(), Refusal> {
+        let mut utterance = Utterance::new(self.service);
+        self.wishes.iter().try_for_each(|wishes| utterance.heed(self.service, wishes))?;
+        self.state = State::Listening(Box::new(utterance));
+        Ok(())
+    }
+
+    async fn hear(&mut self, chunk: Event) -> Result<(), Refusal> {
+        if let State::Ready = self.state {
+            self.begin()?;
+        }
+        match &mut self.state {
+            State::Listening(utterance) if !chunk.payload.is_empty() => {
+                utterance.ear.hear(events::layout(&chunk)?, chunk.payload).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Ends the current utterance, if there is one, with its transcript or an error.
+    async fn answer(&mut self) -> io::Result<()> {
+        let State::Listening(utterance) = std::mem::replace(&mut self.state, State::Answered)
+        else {
+            return Ok(());
+        };
+        let (start, context) =
+            (Instant::now(), self.wishes.take().and_then(|wishes| wishes.context));
+        let job = match utterance.finish(self.service).await {
+            Ok(job) => self.follow(job).await?,
+            Err(refusal) => Err(refusal),
+        };
+        let heard = match job {
+            Ok(job) => job.heard,
+            Err(refusal) => return self.refuse(&refusal, start).await,
+        };
+        let mut data = json!({ "text": heard.text(), "language": heard.language });
+        if let Some(context) = context {
+            data["context"] = context;
+        }
+        self.service.metrics.record("wyoming", 200, start);
+        self.send("transcript", data).await?;
+        self.end_stream().await
+    }
+
+    /// Streams the text of `job` until it ends, and goes on reading meanwhile.
+    async fn follow(&mut self, mut job: Job) -> io::Result<Result<Job, Refusal>> {
+        let mut told = job.heard.segments.len();
+        loop {
+            let is_mute = matches!(self.held, Some(None | Some(Err(_))));
+            tokio::select! {
+                biased;
+                next = job.next() => match next.map(|segment| segment.is_some()) {
+                    // Each chunk repeats all the text, so a long one is told less and less often.
+                    Ok(true) if job.heard.segments.len() > told + told / 8 => {
+                        told = job.heard.segments.len();
+                        self.stream(&job.heard.text()).await?;
+                    }
+                    Ok(true) => {}
+                    Ok(false) => return Ok(Ok(job)),
+                    Err(refusal) => return Ok(Err(refusal)),
+                },
+                next = self.wire.next(), if self.held.is_none() => match next {
+                    Some(Ok(event)) if !concerns_audio(&event) => self.chat(&event).await?,
+                    other => self.held = Some(other),
+                },
+                () = sleep(PROBE * (1 + told as u32)), if is_mute => {
+                    self.stream(&job.heard.text()).await?;
+                }
+            }
+        }
+    }
+
+    async fn stream(&mut self, text: &str) -> io::Result<()> {
+        if !std::mem::replace(&mut self.is_streaming, true) {
+            self.send("transcript-start", Value::Null).await?;
+        }
+        self.send("transcript-chunk", json!({ "text": text })).await
+    }
+
+    async fn end_stream(&mut self) -> io::Result<()> {
+        if std::mem::take(&mut self.is_streaming) {
+            self.send("transcript-stop", Value::Null).await?;
+        }
+        Ok(())
+    }
+
+    async fn refuse(&mut self, refusal: &Refusal, start: Instant) -> io::Result<()> {
+        if refusal.cause == Cause::Internal {
+            tracing::warn!("a Wyoming request failed: {}", refusal.message);
+        }
+        self.service.metrics.record("wyoming", refusal.cause.codes().0, start);
+        self.wire.send(events::error(refusal)).await?;
+        self.end_stream().await
+    }
+
+    async fn send(&mut self, kind: &str, data: Value) -> io::Result<()> {
+        self.wire.send(Event::new(kind, data)).await
+    }
+}
+
+fn concerns_audio(event: &Event) -> bool {
+    matches!(&*event.kind, "transcribe" | "audio-start" | "audio-chunk" | "audio-stop")
+}

@@ -1,0 +1,110 @@
+//! One stretch of audio, from its first chunk to its transcript.
+//!
+//! A voice assistant sends `audio-stop` only after most of a second of silence. Voice detection
+//! would drop that silence anyway. So the transcription starts as soon as the speaker pauses, and
+//! stands unless they go on.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use latimer::{Audio, TranscribeOptions};
+use latimer_audio::SAMPLE_RATE;
+
+use super::ear::{Ear, samples_in};
+use super::events::Transcribe;
+use crate::refusal::Refusal;
+use crate::service::{Lane, Service};
+use crate::speech::Job;
+
+/// A longer utterance is no command, and is transcribed once, at its end.
+const SHORT: Duration = Duration::from_secs(30);
+/// A shorter pause is as likely to be between two words.
+const LEAST_PAUSE: Duration = Duration::from_millis(300);
+
+pub(super) struct Utterance {
+    pub ear: Ear,
+    options: TranscribeOptions,
+    /// The end of speech at which the last guess was made.
+    guessed_at: Option<usize>,
+    guess: Option<Job>,
+    /// Whether all its text has been given.
+    guess_is_told: bool,
+}
+
+pub(super) enum News {
+    /// The text so far, which may yet change.
+    Text(String),
+    /// The speaker has finished.
+    Endpoint,
+}
+
+impl Utterance {
+    pub(super) fn new(service: &Arc<Service>) -> Self {
+        let (settings, options) = (&service.settings, service.speech.options.clone());
+        let ear = Ear::new(&options, settings.limits.duration, settings.endpointing);
+        service.wake();
+        Self { ear, options, guessed_at: None, guess: None, guess_is_told: false }
+    }
+
+    pub(super) fn heed(&mut self, service: &Service, wishes: &Transcribe) -> Result<(), Refusal> {
+        let options = service.speech.options_in(wishes.language.as_deref().unwrap_or_default())?;
+        self.options = wishes.hotwords().into_iter().fold(options, TranscribeOptions::hotwords);
+        (self.guess, self.guessed_at) = (None, None);
+        Ok(())
+    }
+
+    /// Follows the speaker until there is something to tell. A call that is dropped loses nothing.
+    pub(super) async fn news(&mut self, service: &Arc<Service>) -> News {
+        loop {
+            if self.ear.sound.borrow_and_update().is_over {
+                return News::Endpoint;
+            }
+            self.reconsider(service);
+            let guess = self.guess.as_mut().filter(|_| !self.guess_is_told);
+            let told = async move {
+                let guess = guess?;
+                Some(guess.next().await.map(|next| next.is_some()).map(|more| (more, guess)))
+            };
+            tokio::select! {
+                Ok(()) = self.ear.sound.changed() => {}
+                Some(next) = told => match next {
+                    Ok((true, guess)) => return News::Text(guess.heard.text()),
+                    Ok((false, _)) => self.guess_is_told = true,
+                    // If the fault lasts, the real transcription will meet it.
+                    Err(_) => self.guess = None,
+                },
+                // The ear has failed, as the next chunk or the end will show.
+                else => std::future::pending().await,
+            }
+        }
+    }
+
+    /// The transcription of all that was said.
+    pub(super) async fn finish(mut self, service: &Arc<Service>) -> Result<Job, Refusal> {
+        self.ear.settle().await?;
+        let is_current = self.guessed_at == self.ear.sound.borrow().speech_end;
+        self.guess.take().filter(|_| is_current).map_or_else(|| self.transcribe(service), Ok)
+    }
+
+    /// Drops a guess that speech has outdated, and makes one in a pause if the model is idle.
+    fn reconsider(&mut self, service: &Arc<Service>) {
+        let sound = self.ear.sound.borrow();
+        if sound.speech_end == self.guessed_at {
+            return;
+        }
+        self.guess = None;
+        let pause = service.settings.speech_pad.map(|pad| pad.max(LEAST_PAUSE));
+        let is_due = pause.is_some_and(|pause| sound.has_paused(pause));
+        if is_due && sound.samples.len() <= samples_in(SHORT) && service.jobs() == 0 {
+            (self.guessed_at, self.guess_is_told) = (sound.speech_end, false);
+            drop(sound);
+            self.guess = self.transcribe(service).ok();
+        }
+    }
+
+    fn transcribe(&self, service: &Arc<Service>) -> Result<Job, Refusal> {
+        let samples = self.ear.sound.borrow().samples.clone();
+        let lane = if samples.len() <= samples_in(SHORT) { Lane::Short } else { Lane::Long };
+        Job::start(service, lane, (Audio::samples(samples, SAMPLE_RATE), ()), self.options.clone())
+    }
+}

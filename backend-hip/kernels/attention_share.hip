@@ -13,9 +13,11 @@ struct Share {
     static constexpr u32 WAVES_ACROSS =
         smaller(WAVES / WAVES_DOWN, KEYS / larger(FRAGMENT, STEP_REALS));
     // A wave takes its keys in rounds, which are shorter if the next tile waits in its registers.
+    // Unpacking bfloat16 for plain arithmetic leaves room for fewer still.
     static constexpr u32 OWN_KEYS = KEYS / WAVES_ACROSS;
+    static constexpr u32 FEW_KEYS = LATIMER_REAL == LATIMER_BFLOAT16 && STEP_CHUNKS == 1 ? 16 : 32;
     static constexpr u32 ROUND_KEYS =
-        sizeof(Parcel) < sizeof(Chunk) ? OWN_KEYS : smaller(OWN_KEYS, 32u);
+        sizeof(Parcel) < sizeof(Chunk) ? OWN_KEYS : smaller(OWN_KEYS, FEW_KEYS);
     // A wave's fragments: of queries, of a round's keys, and of a head's columns.
     static constexpr u32 DOWN = QUERIES / FRAGMENT / WAVES_DOWN;
     static constexpr u32 ACROSS = ROUND_KEYS / FRAGMENT, COLUMNS = DIM / FRAGMENT;

@@ -23,7 +23,7 @@ pub(crate) struct Rig {
 
 impl Rig {
     /// Each distinct build of the kernels, and the libraries in either release at either width.
-    pub(crate) fn all() -> [(Self, ComputeType); 11] {
+    pub(crate) fn all() -> [(Self, ComputeType); 12] {
         use ComputeType::{Bfloat16, Float16, Float32, Int8Bfloat16};
         let builtin = |architecture, rocm| Self {
             architecture,
@@ -40,6 +40,7 @@ impl Rig {
             (builtin("gfx1201", Rocm::V7), Float16),
             (builtin("gfx942", Rocm::V6), Float16),
             (builtin("gfx950", Rocm::V7), Float16),
+            (builtin("gfx1031", Rocm::V6), Bfloat16),
             (builtin("gfx1031", Rocm::V7), Float32),
             (whole(builtin("gfx942", Rocm::V7)), Float32),
             (vendor("gfx1100", Rocm::V6), Float32),

@@ -11,8 +11,9 @@ use crate::clang::{Clang, run};
 const ARCHITECTURES: &str = "gfx908 gfx90a gfx942 gfx950 gfx1030 gfx1031 gfx1032 gfx1036 gfx1100 \
                              gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1200 gfx1201";
 
-/// Each build takes some seconds, so only one card of each wave width has `bfloat16`.
-const WITH_BFLOAT16: [&str; 2] = ["gfx942", "gfx1100"];
+/// Each build takes some seconds, so only one card of each wave width has `bfloat16`, and one
+/// without matrix instructions.
+const WITH_BFLOAT16: [&str; 3] = ["gfx942", "gfx1031", "gfx1100"];
 
 /// What `KERNEL` expands to, before and after its thread count.
 const MARK: [&str; 2] = ["[[clang::annotate(\"kernel\",", ")]] void"];

@@ -12,8 +12,8 @@ use crate::platform::Recording;
 /// Shared by the threads that are capturing.
 static CAPTURES: RwLock<()> = RwLock::new(());
 
-/// Keeps every thread from capturing. Starting or ending cuBLAS or a module waits for all the
-/// streams of a context, and the driver can crash if one of those is being captured.
+/// Keeps every thread from capturing. Starting or ending cuBLAS or a module may wait for all the
+/// streams of a context, which is not allowed while one of those is being captured.
 pub(super) fn pause_captures() -> RwLockWriteGuard<'static, ()> {
     CAPTURES.write().unwrap_or_else(PoisonError::into_inner)
 }

@@ -58,7 +58,7 @@ def test_a_streams_deltas_add_up_to_its_text(client, recording):
 
 
 def test_the_prompt_and_the_languages_are_heeded(client):
-    assert transcribe(client, prompt="ALL OF THIS IS IN CAPITAL LETTERS.").text.isupper()
+    assert "Morning Train" in transcribe(client, prompt="Morning Train, Warm Coat.").text
     verbose = {"response_format": "verbose_json"}
     assert transcribe(client, GERMAN, **verbose).language == "german"
     assert transcribe(client, GERMAN, language="nl", **verbose).language == "dutch"
@@ -68,7 +68,8 @@ def test_the_prompt_and_the_languages_are_heeded(client):
 @pytest.mark.parametrize("kind", ["json", "text", "srt", "vtt", "verbose_json"])
 def test_translations_are_in_english(client, kind):
     reply = client.audio.translations.create(model="-", file=GERMAN, response_format=kind)
-    assert " the " in getattr(reply, "text", reply).lower()
+    # As in faster-whisper's translations, which are among the fixtures.
+    assert " idea." in getattr(reply, "text", reply)
 
 
 def test_a_file_with_its_index_last_is_read_and_no_name_is_a_path(client):

@@ -34,12 +34,13 @@ class Crowd:
         """Prepare the audio."""
         self.server, self.random = server, random.Random(0)
         self.parts = [pcm()[2 * int(start * RATE) : 2 * int(end * RATE)] for start, end in PARTS]
-        self.client = openai.AsyncOpenAI(base_url=f"{server.url}/v1", api_key="-", max_retries=0)
         self.expected: dict[tuple[str, bytes], str] = {}
         self.stalled: list[asyncio.StreamWriter] = []
 
     async def run(self, requests: int) -> Counter[str]:
         """Make `requests`, and return how many there were of each kind."""
+        url = f"{self.server.url}/v1"
+        self.client = openai.AsyncOpenAI(base_url=url, api_key="-", max_retries=0)
         if not self.expected:
             for key in [(kind, part) for kind in ("wyoming", "http") for part in self.parts]:
                 self.expected[key] = await self._text(*key)
@@ -56,6 +57,7 @@ class Crowd:
                     await self._misbehave(kind, part)
 
         await asyncio.gather(*(client() for _ in range(CLIENTS)))
+        await self.client.close()
         while self.stalled:
             self.stalled.pop().close()
         return Counter(kinds)

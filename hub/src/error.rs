@@ -26,7 +26,7 @@ pub enum ErrorKind {
     NoCache,
     /// Downloads are turned off, and this cache lacks all or part of the model.
     #[error(
-        "HF_HUB_OFFLINE is set and {} has no complete copy; unset it to download one",
+        "{} has no complete copy, and HF_HUB_OFFLINE is set or only local files were asked for",
         .0.display()
     )]
     Offline(PathBuf),

@@ -83,6 +83,11 @@ def test_a_wyoming_event_past_a_limit_is_refused(strict, request_, code):
     assert (json.loads(header)["type"], json.loads(data)["code"]) == ("error", code)
 
 
+def test_a_form_that_never_reaches_a_field_is_not_held_whole(server):
+    head = UPLOAD + FORM + b"Content-Length: 900000000\r\n\r\n--b\r\nX: "
+    assert last_words(server.url, head + b"x" * 2_000_000).startswith("HTTP/1.1 413")
+
+
 def test_a_silent_connection_is_closed(strict):
     assert (last_words(strict.uri, b""), last_words(strict.url, b"GET / HT")) == ("", "")
 

@@ -6,6 +6,7 @@ mod bench;
 mod convert;
 mod ct2_translator;
 mod doctor;
+mod serve;
 mod transcribe;
 mod translate;
 

@@ -76,3 +76,23 @@ fn a_model_without_language_tokens_points_to_a_source_prefix() {
         assert_refused(name, None, Some("de"), "source prefix");
     }
 }
+
+#[test]
+fn a_model_lists_its_languages_by_codes_that_it_takes() {
+    for (name, source, targets) in [
+        ("nllb", "en", &["ar", "de", "fr", "zh-Hans", "zh-Hant"][..]),
+        ("madlad", "en", &["de", "zh", "zh-Hant"]),
+        ("marian", "en", &["de"]),
+        ("marian-multi", "en", &["de", "nl", "yi"]),
+        ("mbart50", "en", &["de", "fr"]),
+        ("m2m100", "en", &["de", "zu"]),
+    ] {
+        let own = Tokenizer::read(&Fixture::named(name).folder).unwrap().repertoire();
+        assert!(own.sources.contains(&source.to_owned()) && !own.is_prompted, "{name}: {own:?}");
+        assert!(targets.iter().all(|&code| own.targets.contains(&code.into())), "{name}: {own:?}");
+        own.targets
+            .iter()
+            .for_each(|code| drop(direction(name, Some(source), Some(code)).unwrap()));
+    }
+    assert!(Tokenizer::read(&Fixture::named("t5").folder).unwrap().repertoire().is_prompted);
+}

@@ -1,6 +1,12 @@
 //! Reads a multipart form: its file to disk, and its other fields into memory.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use axum::body::Body;
+use axum::extract::multipart::{Field, MultipartError};
 use axum::extract::{FromRequest, Multipart, Request};
+use futures_util::StreamExt;
 use tempfile::{NamedTempFile, TempPath};
 use tokio::io::{AsyncWriteExt, BufWriter};
 
@@ -9,6 +15,8 @@ use crate::refusal::{Cause, Refusal};
 /// The most fields, and the most bytes in all but the file.
 const MAX_FIELDS: usize = 1000;
 const MAX_TEXT: usize = 2 << 20;
+/// The parser holds what comes between one field's content and the next's, however long that is.
+const MAX_BETWEEN: usize = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct Upload {
@@ -21,10 +29,20 @@ pub(super) struct Upload {
 impl Upload {
     /// A field called `file` is kept only if one is `wanted`.
     pub(super) async fn read(request: Request, wanted: bool) -> Result<Self, Refusal> {
+        let unused = Arc::new(AtomicUsize::new(0));
+        let request = request.map(|body| metered(body, Arc::clone(&unused)));
         let not_a_form = |_| Cause::Invalid.because("the request must be multipart/form-data");
         let mut form = Multipart::from_request(request, &()).await.map_err(not_a_form)?;
-        let malformed = |error: axum::extract::multipart::MultipartError| {
-            Cause::Invalid.because(format!("the form is malformed: {}", error.body_text()))
+        let malformed = |error: MultipartError| match unused.load(Ordering::Relaxed) {
+            ..=MAX_BETWEEN => {
+                Cause::Invalid.because(format!("the form is malformed: {}", error.body_text()))
+            }
+            _ => Cause::TooLarge.because("the form has over 1 MiB outside its fields"),
+        };
+        let next_chunk = async |field: &mut Field<'_>| {
+            let chunk = field.chunk().await.map_err(malformed)?;
+            unused.store(0, Ordering::Relaxed);
+            Ok::<_, Refusal>(chunk)
         };
         let (mut upload, mut text_size) = (Self::default(), 0);
         while let Some(mut field) = form.next_field().await.map_err(malformed)? {
@@ -36,7 +54,7 @@ impl Upload {
                 let (file, path) = NamedTempFile::with_prefix("latimer-")?.into_parts();
                 let file = tokio::fs::File::from_std(file);
                 let (mut file, mut size) = (BufWriter::with_capacity(1 << 16, file), 0);
-                while let Some(chunk) = field.chunk().await.map_err(malformed)? {
+                while let Some(chunk) = next_chunk(&mut field).await? {
                     file.write_all(&chunk).await?;
                     size += chunk.len();
                 }
@@ -47,7 +65,7 @@ impl Upload {
             let mut value = Vec::new();
             text_size += name.len();
             while text_size + value.len() <= MAX_TEXT
-                && let Some(chunk) = field.chunk().await.map_err(malformed)?
+                && let Some(chunk) = next_chunk(&mut field).await?
             {
                 value.extend(chunk);
             }
@@ -72,4 +90,15 @@ impl Upload {
     pub(super) fn one(&self, name: &str) -> Option<&str> {
         self.all(name).last().filter(|value| !value.is_empty())
     }
+}
+
+/// Adds each chunk's size to `unused`, and breaks off once that is too much.
+fn metered(body: Body, unused: Arc<AtomicUsize>) -> Body {
+    Body::from_stream(body.into_data_stream().map(move |chunk| {
+        let size = chunk.as_ref().map_or(0, |chunk| chunk.len());
+        match unused.fetch_add(size, Ordering::Relaxed) {
+            ..=MAX_BETWEEN => chunk,
+            _ => Err(axum::Error::new("the form is too large")),
+        }
+    }))
 }

@@ -52,7 +52,7 @@ pub use latimer_models_whisper::{Segment, Task, TranscribeOptions, Word};
 pub use load::{Download, LoadOptions};
 pub use profile::{OpProfile, Profile, Stage};
 pub use translator::{Pending, Translator};
-pub use whisper::{Transcript, Transcription, Transcriptions, Whisper};
+pub use whisper::*;
 
 /// A result whose error defaults to [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -3,7 +3,7 @@
 //! A recording is cut at its pauses into `passage`s, which are decoded side by side, or else it is
 //! one long passage. A `walk` takes a passage window by window, making `attempt`s at each until one
 //! looks right, and times its `words` if they are needed. `transcription` has the threads that do
-//! this while the recording is still being read.
+//! this while the recording is still being read. `window` serves callers that do all that themselves.
 
 #![forbid(unsafe_code)]
 
@@ -23,6 +23,7 @@ mod span;
 mod transcription;
 mod vocabulary;
 mod walk;
+pub mod window;
 mod words;
 
 pub use mel::Spectrogram;

@@ -12,7 +12,7 @@ use latimer_models_transformer::{Family, Network, Transformer, alignment_heads};
 use crate::mel::FRAME_RATE;
 use crate::rules::WhisperRules;
 use crate::vocabulary::Vocabulary;
-
+use crate::window::Suppressions;
 use crate::{Task, TranscribeOptions};
 
 /// The frames that become one row of the encoder, and so one step of the timestamps.
@@ -25,11 +25,13 @@ pub(crate) const TIMESTAMP_RATE: f64 = FRAME_RATE / FRAMES_PER_TIMESTAMP as f64;
 pub struct WhisperModel {
     engine: Engine,
     mels: usize,
+    width: usize,
     /// The frames that the encoder takes at once: 30 seconds' worth in every published model.
     pub(crate) window_frames: usize,
     /// The tokens that the decoder has positions for.
     pub(crate) context: usize,
     pub(crate) vocabulary: Vocabulary,
+    pub(crate) suppressions: Suppressions,
 }
 
 impl WhisperModel {
@@ -66,15 +68,18 @@ impl WhisperModel {
             .unwrap_or(1);
 
         let heads = alignment_heads(directory, &transformer.spec.decoder)?;
-        let model = transformer
-            .build(&mut *backend, &heads, |net| stem(net, mels, transformer.spec.encoder.width))?;
+        let (suppressions, width) =
+            (Suppressions::read(directory)?, transformer.spec.encoder.width);
+        let model = transformer.build(&mut *backend, &heads, |net| stem(net, mels, width))?;
 
         Ok(Self {
             engine: Engine::start(backend, model)?,
             mels,
+            width,
             window_frames,
             context,
             vocabulary,
+            suppressions,
         })
     }
 
@@ -102,6 +107,21 @@ impl WhisperModel {
         self.mels
     }
 
+    /// The columns of the encoder's output.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// Each id's token, as vocabulary files write it.
+    pub fn tokens(&self) -> Vec<String> {
+        self.vocabulary.spellings()
+    }
+
+    /// Whether the model was trained with language tokens.
+    pub fn is_multilingual(&self) -> bool {
+        !self.vocabulary.languages.is_empty()
+    }
+
     /// The codes of the languages that the model knows.
     pub fn languages(&self) -> Vec<&str> {
         match &self.vocabulary.languages[..] {
@@ -113,7 +133,7 @@ impl WhisperModel {
     /// Checks that `options` are in range, and that this model can honour them.
     pub fn check(&self, options: &TranscribeOptions) -> Result<()> {
         options.check()?;
-        let (languages, english_only) = (self.languages(), self.vocabulary.languages.is_empty());
+        let (languages, english_only) = (self.languages(), !self.is_multilingual());
         let mut named = options.language.iter().chain(&options.allowed_languages);
         if let Some(code) = named.find(|code| !languages.contains(&code.as_str())) {
             ensure_request!(

@@ -27,10 +27,18 @@ pub(crate) struct WhisperRules {
     end: TokenId,
     /// What a window may not start with.
     blanks: Vec<TokenId>,
-    /// The token for time zero, unless there are to be no timestamps.
-    first_timestamp: Option<TokenId>,
-    latest_start: u32,
+    timestamps: Option<Timestamps>,
     repetition: Repetition,
+}
+
+/// The order that timestamps come in.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Timestamps {
+    /// The token for time zero.
+    first: TokenId,
+    /// The steps after it by which a window's first segment opens.
+    latest_start: u32,
+    end: TokenId,
 }
 
 impl WhisperRules {
@@ -58,25 +66,37 @@ impl WhisperRules {
         let named = options.suppress_tokens.iter().copied().map(TokenId);
         let suppressed = annotations.into_iter().flatten().chain(named).chain(controls);
         let spaces = vocabulary.text_tokens().filter(|(_, bytes)| bytes == b" ").map(|(id, _)| id);
+        let latest_start = (options.max_initial_timestamp * TIMESTAMP_RATE).round() as u32;
         Self {
             suppressed: Arc::new(TokenMask::banning(vocabulary.size, suppressed)),
             end: vocabulary.end,
             blanks: spaces.chain([vocabulary.end]).filter(|_| options.suppress_blank).collect(),
-            first_timestamp: options.timestamps.then(|| vocabulary.first_timestamp()),
-            latest_start: (options.max_initial_timestamp * TIMESTAMP_RATE).round() as u32,
+            timestamps: options.timestamps.then(|| Timestamps::new(vocabulary, latest_start)),
             repetition: Repetition {
                 penalty: options.repetition_penalty,
                 ngram: options.no_repeat_ngram_size,
             },
         }
     }
+}
 
-    /// What would break the order of the timestamps, of which `first` is time zero.
-    fn untimely(&self, generated: &[TokenId], first: TokenId) -> Vec<Range<TokenId>> {
-        let (zero, beyond) = (TokenId(0), TokenId(u32::MAX));
+impl Timestamps {
+    pub(crate) fn new(vocabulary: &Vocabulary, latest_start: u32) -> Self {
+        Self { first: vocabulary.first_timestamp(), latest_start, end: vocabulary.end }
+    }
+
+    /// Adds to the `rules` for the token after `generated`.
+    pub(crate) fn restrict(&self, generated: &[TokenId], rules: &mut Rules) {
+        rules.banned.extend(self.untimely(generated));
+        rules.timestamp_boundary = Some(self.first);
+    }
+
+    /// What would break the order.
+    fn untimely(&self, generated: &[TokenId]) -> Vec<Range<TokenId>> {
+        let (zero, first, beyond) = (TokenId(0), self.first, TokenId(u32::MAX));
         match *generated {
             // A window opens with an early timestamp.
-            [] => vec![zero..first, first.plus(self.latest_start + 1)..beyond],
+            [] => vec![zero..first, first.plus(self.latest_start).plus(1)..beyond],
             // One that closes a segment is followed by the next one's opening, or by the end.
             [.., before, last] if before < first && last >= first => {
                 vec![zero..self.end, first..last]
@@ -97,15 +117,14 @@ impl WhisperRules {
 impl Constraint for WhisperRules {
     fn rules(&self, generated: &[TokenId]) -> Rules {
         let mut rules = self.repetition.rules(generated);
-        match self.first_timestamp {
-            Some(first) => rules.banned.extend(self.untimely(generated, first)),
+        match self.timestamps {
+            Some(timestamps) => timestamps.restrict(generated, &mut rules),
             None if generated.is_empty() => {
                 rules.banned.extend(self.blanks.iter().map(|&blank| blank..blank.plus(1)))
             }
             None => {}
         }
-        let mask = Some(Arc::clone(&self.suppressed));
-        Rules { mask, timestamp_boundary: self.first_timestamp, ..rules }
+        Rules { mask: Some(Arc::clone(&self.suppressed)), ..rules }
     }
 }
 
@@ -123,7 +142,7 @@ pub(crate) struct Finishing {
 impl Constraint for Finishing {
     fn rules(&self, generated: &[TokenId]) -> Rules {
         let (mut rules, end) = (self.rules.rules(generated), self.rules.end);
-        if let (Some(first), &[.., closing, opening]) = (self.rules.first_timestamp, generated) {
+        if let (Some(first), &[.., closing, opening]) = (rules.timestamp_boundary, generated) {
             let early = first..first.plus((self.until / FRAMES_PER_TIMESTAMP) as u32);
             if closing >= first && early.contains(&opening) {
                 rules.banned.push(end..end.plus(1));

@@ -13,6 +13,8 @@ const ENGLISH_ONLY_END: TokenId = TokenId(50_256);
 pub(crate) struct Vocabulary {
     /// The bytes of each text token.
     text: Vec<Box<[u8]>>,
+    /// The names of the other tokens, as far as the model's files list them.
+    special: Vec<String>,
     /// The number of ids.
     pub size: usize,
     /// Each language's code and token. Empty for an English-only model.
@@ -61,6 +63,7 @@ impl Vocabulary {
         let bytes = ByteAlphabet::new();
         Ok(Self {
             text: tokens[..end.index()].iter().map(|token| bytes.decode(token)).collect(),
+            special: tokens[end.index()..].to_vec(),
             size,
             languages: (start.0 + 1..translate.0).filter_map(language).collect(),
             end,
@@ -89,6 +92,14 @@ impl Vocabulary {
         self.text.get(token.index()).map_or(&[], |bytes| bytes)
     }
 
+    /// Every token, as vocabulary files write it.
+    pub(crate) fn spellings(&self) -> Vec<String> {
+        let alphabet = ByteAlphabet::new();
+        let text = self.text.iter().map(|bytes| alphabet.encode(bytes));
+        let timestamps = (0..).map(|step| format!("<|{}.{:02}|>", step / 50, step % 50 * 2));
+        text.chain(self.special.iter().cloned()).chain(timestamps).take(self.size).collect()
+    }
+
     /// Those of `tokens` that are text.
     pub(crate) fn text_only(&self, tokens: &[TokenId]) -> Vec<TokenId> {
         tokens.iter().copied().filter(|&token| token < self.end).collect()
@@ -114,6 +125,14 @@ impl ByteAlphabet {
                 .filter(|byte| matches!(byte, 0..=0x20 | 0x7F..=0xA0 | 0xAD))
                 .collect(),
         }
+    }
+
+    fn encode(&self, bytes: &[u8]) -> String {
+        let character = |byte: &u8| match self.invisible.binary_search(byte) {
+            Ok(index) => char::from_u32(256 + index as u32).expect("it is below the surrogates"),
+            Err(_) => char::from(*byte),
+        };
+        bytes.iter().map(character).collect()
     }
 
     /// A token with characters from outside the alphabet was added as plain text.

@@ -1,14 +1,16 @@
 //! Times for words, from where some heads of the decoder attend while it reads the text.
 
 mod grouping;
-
+mod reading;
 mod trimming;
 mod warp;
 
 use std::ops::Range;
 
-use latimer_engine_core::engine::{Decode, Encoding, Probe};
+use latimer_engine_core::engine::Encoding;
 use latimer_engine_core::{Result, TokenId};
+
+pub(crate) use reading::Reading;
 
 use crate::Word;
 use crate::model::{FRAMES_PER_TIMESTAMP, TIMESTAMP_RATE};
@@ -66,29 +68,15 @@ impl Aligner<'_> {
     /// When each token of `text` starts, and when the last ends; and each one's probability.
     fn align(&self, text: &[TokenId]) -> Result<(Vec<f64>, Vec<f32>)> {
         let (model, task) = (self.worker.model(), self.worker.options().task);
-        let (instruction, vocabulary) = (model.instruction(self.language, task), &model.vocabulary);
-        // The row of the token before each one is that which predicts it.
-        let first = instruction.len();
-        let probe = |(position, &token)| Probe {
-            position,
-            tokens: vec![token],
-            limit: Some(vocabulary.end),
-        };
-        let request = Decode {
-            prompt: [&instruction, &[vocabulary.no_timestamps][..], text, &[vocabulary.end]]
-                .concat(),
-            probes: (first..).zip(text).map(probe).collect(),
-            attention: true,
-            ..Decode::default()
-        };
+        let instruction = model.instruction(self.language, task);
+        let (reading, request) = Reading::request(&model.vocabulary, &instruction, text);
         let decoded = self.worker.decode(self.encoding, request)?;
 
         let keys = (self.frames / FRAMES_PER_TIMESTAMP).max(1);
-        let affinity = warp::affinity(&decoded.prompt_attention, self.encoding.rows(), keys);
-        let steps = warp::entries(&affinity[first..=first + text.len()]);
+        let steps = reading.steps(&decoded, self.encoding.rows(), keys, warp::REACH);
         Ok((
-            steps.into_iter().map(|step| self.start + step as f64 / TIMESTAMP_RATE).collect(),
-            decoded.probes.iter().map(|probe| probe[0].exp()).collect(),
+            steps.iter().map(|steps| self.start + steps.start as f64 / TIMESTAMP_RATE).collect(),
+            Reading::probabilities(&decoded),
         ))
     }
 }

@@ -1,5 +1,7 @@
 //! Speech to text.
 
+pub mod window;
+
 use std::path::Path;
 use std::sync::Arc;
 

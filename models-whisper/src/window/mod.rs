@@ -1,0 +1,111 @@
+//! Whisper one window at a time, for a caller that makes its own features and prompts. The results
+//! are CTranslate2's.
+
+mod align;
+mod options;
+mod rules;
+mod search;
+
+use std::fmt;
+use std::sync::Arc;
+
+use latimer_engine_core::engine::{Decode, Decoded, Encoding, Pending, Probe, Source};
+use latimer_engine_core::{Error, Result, ensure_request};
+
+pub use align::Alignment;
+pub use options::SearchOptions;
+pub(crate) use rules::Suppressions;
+pub use search::{Found, Sequence};
+
+use crate::WhisperModel;
+
+/// An encoded window on a device. Clones share it.
+#[derive(Clone, Debug)]
+pub struct Window {
+    // Dropped in this order, so that the last holder of a model has let go of its memory.
+    encoding: Encoding,
+    model: Arc<WhisperModel>,
+}
+
+type Finish<T> = dyn FnOnce(&dyn Fn() -> bool) -> Result<T> + Send;
+
+/// A request to the engine, and the work that remains once it is answered. Dropping it cancels it.
+#[must_use = "dropping this cancels the work"]
+pub struct Awaited<T>(Box<Finish<T>>);
+
+impl Window {
+    /// Encodes log-mel `features`, which hold the frames of one band after another.
+    pub fn encode(model: &Arc<WhisperModel>, features: &[f32]) -> Result<Awaited<Self>> {
+        let (mels, most) = (model.mels(), model.window_frames);
+        let frames = features.len() / mels;
+        ensure_request!(
+            features.len().is_multiple_of(mels) && (1..=most).contains(&frames),
+            "the model takes {mels} mel bands of 1 to {most} frames, which {} numbers are not",
+            features.len()
+        );
+        let frame = |index| features[index..].iter().step_by(frames).copied();
+        Ok(Self::submit(model, Source::Features((0..frames).flat_map(frame).collect())))
+    }
+
+    /// Puts what [`read`](Self::read) gave back on a device.
+    pub fn restore(model: &Arc<WhisperModel>, rows: Vec<f32>) -> Awaited<Self> {
+        Self::submit(model, Source::Encoded(rows))
+    }
+
+    /// The number of rows in the encoder's output.
+    pub fn rows(&self) -> usize {
+        self.encoding.rows()
+    }
+
+    /// The encoder's output, row after row.
+    pub fn read(&self) -> Awaited<Vec<f32>> {
+        Awaited::after(self.model.engine().read(&self.encoding), |rows| rows)
+    }
+
+    /// Each language's code and its probability among them all, the likeliest first.
+    pub fn languages(&self) -> Result<Awaited<Vec<(String, f32)>>> {
+        let vocabulary = &self.model.vocabulary;
+        let (codes, tokens): (Vec<_>, Vec<_>) = vocabulary.languages.iter().cloned().unzip();
+        ensure_request!(!codes.is_empty(), "this model knows only English; it detects no language");
+        let probes = vec![Probe::new(0, tokens)];
+        let request = Decode { prompt: vec![vocabulary.start], probes, ..Decode::default() };
+        Ok(Awaited::after(self.decode(request), |decoded| {
+            let log_probs = decoded.probes.concat();
+            let best = log_probs.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+            let weights = log_probs.iter().map(|log_prob| (log_prob - best).exp());
+            let total: f32 = weights.clone().sum();
+            let mut ranked: Vec<_> = codes.into_iter().zip(weights.map(|w| w / total)).collect();
+            ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+            ranked
+        }))
+    }
+
+    fn submit(model: &Arc<WhisperModel>, source: Source) -> Awaited<Self> {
+        let (pending, model) = (model.engine().encode(source), Arc::clone(model));
+        Awaited::after(pending, |encoding| Self { encoding, model })
+    }
+
+    fn decode(&self, request: Decode) -> Pending<Decoded> {
+        self.model.engine().decode(Decode { encoding: Some(self.encoding.clone()), ..request })
+    }
+}
+
+impl<T> Awaited<T> {
+    fn after<A: Send + 'static>(
+        pending: Pending<A>,
+        finish: impl FnOnce(A) -> T + Send + 'static,
+    ) -> Self {
+        Self(Box::new(move |unwanted| pending.wait_unless(unwanted).map(finish)))
+    }
+
+    /// Blocks until the result is there, or gives up soon after `unwanted` starts to hold.
+    pub fn wait_unless(self, unwanted: impl Fn() -> bool) -> Result<T, Error> {
+        (self.0)(&unwanted)
+    }
+}
+
+impl<T> fmt::Debug for Awaited<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Awaited").finish_non_exhaustive()
+    }
+}

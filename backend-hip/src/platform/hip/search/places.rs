@@ -119,9 +119,11 @@ impl List<'_> {
         driver.into_iter().for_each(|driver| self.add(driver));
     }
 
-    /// The active environments, the one that the executable is installed in, and one beside it.
+    /// What the Python package names, since its interpreter may belong to another environment.
+    /// Then the active environments, the one that the executable is installed in, and one beside it.
     fn python(&mut self) {
         let machine = self.machine;
+        machine.path_list("LATIMER_SITE_PACKAGES").iter().for_each(|folder| self.wheels(folder));
         let (conda, program) = (machine.path("CONDA_PREFIX"), machine.program_folder());
         let around = program.as_deref().and_then(Path::parent).map(Path::to_owned);
         let beside = program.map(|folder| folder.join(".venv"));

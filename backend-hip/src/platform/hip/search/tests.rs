@@ -34,6 +34,7 @@ fn each_place_on_linux_is_preferred_to_those_after_it() {
         "/app/bin",
         "/my rocm/lib",
         "/hip/lib64",
+        "/imported/_rocm_sdk_core/lib",
         "/venv/lib/python3.12/site-packages/_rocm_sdk_core/lib",
         "/app/lib/python3.13/site-packages/_rocm_sdk_core/lib",
         "/app/bin/.venv/lib/python3.13/site-packages/_rocm_sdk_core/lib",
@@ -53,6 +54,7 @@ fn each_place_on_linux_is_preferred_to_those_after_it() {
         let machine = Fake::linux()
             .set("ROCM_PATH", "/my rocm")
             .set("HIP_PATH", "/hip")
+            .set("LATIMER_SITE_PACKAGES", "/empty;/imported")
             .set("VIRTUAL_ENV", "/venv")
             .set("CONDA_PREFIX", "/conda")
             .set("LD_LIBRARY_PATH", "/empty;/listed")
@@ -68,6 +70,7 @@ fn each_place_on_windows_is_preferred_to_those_after_it() {
     let folders = [
         "/app/bin",
         "/Zoë's SDK/bin",
+        "/imported/_rocm_sdk_core/bin",
         "/venv/Lib/site-packages/_rocm_sdk_core/bin",
         "/conda/Library/bin",
         "/therock/bin",
@@ -82,6 +85,7 @@ fn each_place_on_windows_is_preferred_to_those_after_it() {
     for first in 0..files.len() {
         let machine = Fake::windows()
             .set("HIP_PATH", "/Zoë's SDK/")
+            .set("LATIMER_SITE_PACKAGES", "/empty;/imported")
             .set("VIRTUAL_ENV", "/venv")
             .set("CONDA_PREFIX", "/conda")
             .set("PATH", "/Windows/System32/;/Python312/Scripts;/therock/bin")

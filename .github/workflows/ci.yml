@@ -1,4 +1,4 @@
-# Tests on Linux and Windows. For a tag or on request, it also builds the release archives.
+# Tests on Linux and Windows. For a tag or on request, it also builds the release archives and wheels.
 name: CI
 
 on:
@@ -33,6 +33,7 @@ jobs:
       - run: rustup toolchain install 1.95 --profile minimal --component clippy
       - run: cargo +1.95 clippy --locked --workspace --all-targets -- -D warnings
       - run: cargo +1.95 test --locked --workspace
+      - run: cargo +1.95 xtask wheel
 
   # Debian 12, so that the binaries need no C library newer than its own.
   linux-archive:
@@ -42,7 +43,7 @@ jobs:
     container: rust:1.95-bookworm
     steps:
       - uses: actions/checkout@v4
-      - run: apt-get update && apt-get install -y --no-install-recommends clang-22 lld-22
+      - run: apt-get update && apt-get install -y --no-install-recommends clang-22 lld-22 python3-venv
       - run: cargo xtask build --arch all
       - run: target/release/latimer doctor
       - run: >-
@@ -56,6 +57,14 @@ jobs:
         with:
           name: kernels
           path: target/kernels/*/*.co
+      - run: |
+          python3 -m venv target/maturin && target/maturin/bin/pip install maturin
+          export LATIMER_CODE_OBJECTS=$(ls -d "$PWD"/target/kernels/*/ | paste -s -d :)
+          target/maturin/bin/maturin build --release --out wheels
+      - uses: actions/upload-artifact@v4
+        with:
+          name: latimer-wheel-linux
+          path: wheels
 
   # Code objects are the same for every system, so this embeds those that Linux built.
   windows-archive:
@@ -74,6 +83,8 @@ jobs:
       - run: |
           $env:LATIMER_CODE_OBJECTS = (Get-ChildItem target/kernels -Directory).FullName -join ';'
           cargo +1.95 build --locked --release --package latimer-cli
+          $env:RUSTUP_TOOLCHAIN = '1.95'
+          python -m pip wheel --no-deps --wheel-dir wheels .
       - run: target/release/latimer.exe doctor
       - run: >-
           Compress-Archive -DestinationPath latimer-x86_64-windows.zip -Path
@@ -83,3 +94,7 @@ jobs:
         with:
           name: latimer-x86_64-windows
           path: latimer-x86_64-windows.zip
+      - uses: actions/upload-artifact@v4
+        with:
+          name: latimer-wheel-windows
+          path: wheels

@@ -15,7 +15,8 @@ pub(crate) fn run() -> Result<()> {
     check_python()?;
     kernels::run(&kernels::Options::default())?;
     process::run(&mut cargo(
-        "clippy --locked --workspace --all-targets --features latimer-xtask/worker -- -D warnings",
+        "clippy --locked --workspace --all-targets \
+         --features latimer-xtask/worker,latimer-python/extension -- -D warnings",
     ))?;
     let bare = || cargo("check --locked --package latimer --no-default-features");
     process::run(&mut bare())?;

@@ -20,6 +20,7 @@ mod protocol;
 mod python;
 mod references;
 mod timings;
+mod wheel;
 mod word_errors;
 mod worker;
 mod workspace;
@@ -40,6 +41,8 @@ enum Chore {
     Ci,
     /// Test the server with the Wyoming, OpenAI and LibreTranslate clients, and a browser
     Clients(clients::Options),
+    /// Compare faster-whisper on the Python package with itself on CTranslate2
+    DropIn(wheel::Comparison),
     /// Measure the word error rate on a folder of recordings
     Eval(eval::Options),
     /// Regenerate the sample and the test fixtures
@@ -52,6 +55,8 @@ enum Chore {
     Neon,
     /// Compare ct2-translator with CTranslate2 on random inputs and options
     Parity(parity::Options),
+    /// Build the Python package's wheel, and test it
+    Wheel(wheel::Options),
 }
 
 fn main() -> ExitCode {
@@ -60,12 +65,14 @@ fn main() -> ExitCode {
         Chore::Build(options) => build::run(&options),
         Chore::Ci => ci::run(),
         Chore::Clients(options) => clients::run(&options),
+        Chore::DropIn(options) => wheel::compare(&options),
         Chore::Eval(options) => eval::run(&options),
         Chore::Fixtures(options) => fixtures::run(&options),
         Chore::Kernels(options) => kernels::run(&options),
         Chore::Libraries => libraries::run(),
         Chore::Neon => neon::run(),
         Chore::Parity(options) => parity::run(&options),
+        Chore::Wheel(options) => wheel::run(&options),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -17,6 +17,7 @@ pub(crate) enum Packages {
     Lint,
     Peer,
     Voice,
+    Wheel,
     Wyoming,
 }
 
@@ -29,6 +30,7 @@ impl Packages {
             Self::Lint => "lint",
             Self::Peer => "peer",
             Self::Voice => "voice",
+            Self::Wheel => "wheel",
             Self::Wyoming => "wyoming",
         }
     }
@@ -60,7 +62,7 @@ impl Python {
         let alone = matches!(packages, Packages::Libraries).then_some("--no-deps");
         process::run(
             self.program("pip")
-                .args(["install", "--quiet"])
+                .args(["install", "--quiet", "--no-compile"])
                 .args(alone)
                 .arg("-r")
                 .arg(requirements),

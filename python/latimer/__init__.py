@@ -1,0 +1,39 @@
+"""Fast inference for Whisper and Transformer models, on CPUs and GPUs.
+
+    for segment in latimer.Whisper("base").transcribe("interview.mp3"):
+        print(segment.start, segment.text)
+
+`latimer.ctranslate2` has CTranslate2's API, and `latimer.ray` works on Ray Data's datasets.
+Warnings go to the logger `latimer`.
+"""
+
+import atexit
+
+from . import _native
+from ._machine import announce_wheels, survey
+from ._model import LoadOptions, convert
+from ._options import TranscribeOptions, TranslateOptions
+from ._recording import Recording
+from ._transcript import Segment, Transcript, Transcription, Word
+from ._translator import Translation, Translator
+from ._whisper import Whisper
+
+__all__ = [
+    "LoadOptions",
+    "Recording",
+    "Segment",
+    "TranscribeOptions",
+    "Transcript",
+    "Transcription",
+    "TranslateOptions",
+    "Translation",
+    "Translator",
+    "Whisper",
+    "Word",
+    "convert",
+    "survey",
+]
+__version__ = _native.VERSION
+
+announce_wheels()
+atexit.register(_native.shut_down)

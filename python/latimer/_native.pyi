@@ -1,0 +1,77 @@
+"""The extension module. `python/src` says what each stream yields."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any, Generic, Self, TypeAlias, TypeVar, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._transcript import Segment
+
+_T = TypeVar("_T")
+_Path: TypeAlias = str | PathLike[str]
+_Options: TypeAlias = Mapping[str, object]
+_Floats: TypeAlias = NDArray[np.float32]
+_Recording: TypeAlias = tuple[bytes, str] | tuple[_Floats, int] | str
+_Download: TypeAlias = tuple[str, int, int]
+_Loading: TypeAlias = Stream[_Download | tuple[_T, str, str, str]]
+_Ids: TypeAlias = Sequence[int]
+_Tokens: TypeAlias = Sequence[str]
+
+VERSION: str
+
+def convert(model: _Path, output: _Path, quantization: str | None) -> Stream[_Download]: ...
+def is_recording(path: _Path) -> bool: ...
+def lay_out(segments: Sequence[Segment], language: str, format: str, options: _Options) -> str: ...
+def shut_down() -> None: ...
+def survey() -> str: ...
+
+@final
+class Stream(Generic[_T]):
+    def __iter__(self) -> Self: ...
+    def __next__(self) -> _T: ...
+    def close(self) -> None: ...
+
+@final
+class Whisper:
+    @staticmethod
+    def load(model: _Path, options: _Options) -> _Loading[Whisper]: ...
+    def describe(self) -> tuple[list[str], bool, int, int]: ...
+    def tokens(self) -> list[str]: ...
+    def transcribe(
+        self, recordings: Sequence[_Recording], channel: str, max_duration: float, options: _Options
+    ) -> Stream[Any]: ...
+    def encode(self, inputs: Sequence[_Floats], encoded: bool) -> Stream[Window]: ...
+
+@final
+class Window:
+    @property
+    def rows(self) -> int: ...
+    @staticmethod
+    def read(windows: Sequence[Window]) -> Stream[bytearray]: ...
+    @staticmethod
+    def languages(windows: Sequence[Window]) -> Stream[list[tuple[str, float]]]: ...
+    @staticmethod
+    def search(
+        windows: Sequence[Window], prompts: Sequence[_Ids], seed: int, options: _Options
+    ) -> Stream[tuple[list[list[int]], list[float], float]]: ...
+    @staticmethod
+    def align(
+        windows: Sequence[Window],
+        instruction: _Ids,
+        texts: Sequence[tuple[_Ids, int]],
+        filter_width: int,
+    ) -> Stream[tuple[list[tuple[int, int]], list[float]]]: ...
+
+@final
+class Translator:
+    @staticmethod
+    def load(model: _Path, options: _Options) -> _Loading[Translator]: ...
+    def languages(self) -> tuple[list[str], list[str]]: ...
+    def translate(
+        self, texts: Sequence[str], options: _Options
+    ) -> Stream[tuple[str, list[str], bool, bool]]: ...
+    def score_tokens(
+        self, pairs: Sequence[tuple[_Tokens, _Tokens]], options: _Options
+    ) -> Stream[tuple[list[str], list[float]]]: ...

@@ -1,0 +1,138 @@
+"""What a transcription yields."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, Self
+
+from . import _native
+
+
+@dataclass(slots=True, kw_only=True)
+class Word:
+    """A word, with its punctuation and any space before it. Times are in seconds."""
+
+    text: str
+    start: float
+    end: float
+    probability: float
+
+
+@dataclass(slots=True, kw_only=True)
+class Segment:
+    """A stretch of speech. Times are in seconds from the start of the recording."""
+
+    id: int
+    start: float
+    end: float
+    text: str
+    """With the space that separates it from the segment before."""
+    words: list[Word]
+    """Empty without `word_timestamps`."""
+    language: str
+    channel: int | None
+    """From 1, unless the channels were mixed."""
+    seek: int
+    """Where its window starts, in hundredths of a second. The fields below describe that window."""
+    tokens: list[int]
+    temperature: float
+    avg_logprob: float
+    compression_ratio: float
+    no_speech_prob: float
+
+
+@dataclass(slots=True, kw_only=True)
+class Transcript:
+    """All that was said in a recording."""
+
+    segments: list[Segment]
+    language: str
+    language_probability: float
+    """1 if the language was given, and 0 if there was no speech."""
+    duration: float
+
+    @property
+    def text(self) -> str:
+        """The text of all segments."""
+        return "".join(segment.text for segment in self.segments).strip()
+
+    def format(
+        self,
+        format: str,
+        *,
+        max_line_width: int | None = None,
+        max_line_count: int | None = None,
+        max_words_per_line: int | None = None,
+        highlight_words: bool = False,
+    ) -> str:
+        """Return the content of a `txt`, `srt`, `vtt`, `tsv` or `json` file.
+
+        The keywords lay out subtitles, and act on segments that have their words.
+        """
+        options = {
+            "max_line_width": max_line_width,
+            "max_line_count": max_line_count,
+            "max_words_per_line": max_words_per_line,
+            "highlight_words": highlight_words,
+        }
+        return _native.lay_out(self.segments, self.language, format, options)
+
+
+class Transcription(Iterator[Segment]):
+    """Yields each segment as soon as it is known. Closing or dropping it stops the work."""
+
+    language: str
+    language_probability: float
+    duration: float | None
+    """In seconds. Until the last segment, it is only what the file claims."""
+
+    def __init__(self, items: Generator[Any, None, None]) -> None:
+        """Wait for the language, which is the first of a recording's `items`."""
+        self.language, self.language_probability, self.duration = next(items)
+        self._items = items
+        self._segments: list[Segment] = []
+        self._complete = False
+
+    def __next__(self) -> Segment:
+        """Wait for the next segment."""
+        item = next(self._items)
+        if not isinstance(item, dict):
+            self.duration, self._complete = item, True
+            self.close()
+            raise StopIteration
+        item["words"] = [Word(**word) for word in item["words"]]
+        self._segments.append(Segment(**item))
+        return self._segments[-1]
+
+    def result(self) -> Transcript:
+        """Wait for the end, and return everything, the segments already yielded included."""
+        with closing(self):
+            for _ in self:
+                pass
+        if not self._complete:
+            raise RuntimeError("the transcription was stopped before its end")
+        return Transcript(
+            segments=list(self._segments),
+            language=self.language,
+            language_probability=self.language_probability,
+            duration=self.duration or 0.0,
+        )
+
+    @property
+    def text(self) -> str:
+        """The whole text, which this waits for."""
+        return self.result().text
+
+    def close(self) -> None:
+        """Stop the work."""
+        self._items.close()
+
+    def __enter__(self) -> Self:
+        """Return this, which is closed on leaving."""
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Stop the work."""
+        self.close()

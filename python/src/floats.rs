@@ -1,0 +1,34 @@
+//! Single-precision numbers, to and from NumPy's buffers.
+
+use pyo3::buffer::PyBuffer;
+use pyo3::prelude::*;
+use pyo3::types::PyByteArray;
+
+/// Comes from any buffer of `float32`, in C's order, and becomes a `bytearray`.
+pub(crate) struct Floats(pub Vec<f32>);
+
+impl FromPyObject<'_, '_> for Floats {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        // An empty array's address need not be aligned.
+        if object.len()? == 0 {
+            return Ok(Self(Vec::new()));
+        }
+        PyBuffer::get(&object)?.to_vec(object.py()).map(Self)
+    }
+}
+
+impl<'py> IntoPyObject<'py> for Floats {
+    type Target = PyByteArray;
+    type Output = Bound<'py, PyByteArray>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+        PyByteArray::new_with(py, size_of_val(&self.0[..]), |bytes| {
+            let places = bytes.as_chunks_mut().0.iter_mut();
+            places.zip(&self.0).for_each(|(place, number)| *place = number.to_ne_bytes());
+            Ok(())
+        })
+    }
+}

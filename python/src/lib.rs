@@ -1,0 +1,60 @@
+//! `latimer._native`: the `latimer` crate, for the Python package to call.
+//!
+//! Whatever takes time returns a `Stream` at once, and works on a thread that never touches Python.
+//! Options come as dictionaries whose keys are the names of the crate's setters.
+
+#![cfg(feature = "extension")]
+#![forbid(unsafe_code)]
+
+mod error;
+mod floats;
+mod load;
+mod log;
+mod options;
+mod resident;
+mod segment;
+mod stream;
+mod translator;
+mod whisper;
+mod window;
+
+use std::path::PathBuf;
+
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+
+/// What `latimer doctor` finds, as JSON.
+#[pyfunction]
+fn survey(py: Python<'_>) -> PyResult<String> {
+    serde_json::to_string(&py.detach(latimer::doctor::Machine::survey))
+        .map_err(|error| PyRuntimeError::new_err(error.to_string()))
+}
+
+/// Whether `path` has the extension of an audio or video file.
+#[pyfunction]
+fn is_recording(path: PathBuf) -> bool {
+    latimer::Audio::is_likely(&path)
+}
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{
+        is_recording,
+        load::convert,
+        segment::lay_out,
+        stream::{Stream, shut_down},
+        survey,
+        translator::Translator,
+        whisper::Whisper,
+        window::Window,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init() {
+        crate::log::collect();
+    }
+}

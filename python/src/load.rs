@@ -1,0 +1,86 @@
+//! Loading and converting models. Their streams yield each step of a download, as a file's name, the
+//! bytes that have arrived and its size.
+
+use std::path::PathBuf;
+
+use latimer::{ConvertOptions, Download, LoadOptions};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::options::{named, parsed};
+use crate::stream::{Outlet, Stream};
+
+named!(LoadOptions {
+    device: String => parsed,
+    device_indices: Vec<usize>,
+    compute_type: String => parsed,
+    threads: usize,
+    blas: String => parsed,
+    convolution: String => parsed,
+    max_memory: usize,
+    cache_dir: PathBuf,
+    local_files_only: bool,
+});
+
+/// Declares the class for one of the crate's models, with `methods` besides `load`.
+macro_rules! model {
+    ($(#[$doc:meta])+ $name:ident { $($methods:tt)* }) => {
+        $(#[$doc])+
+        #[pyclass(frozen, module = "latimer._native")]
+        pub(crate) struct $name($crate::resident::Resident<latimer::$name>);
+
+        #[pymethods]
+        impl $name {
+            /// The last item is the model, its device, that device's name and the compute type.
+            #[staticmethod]
+            fn load(
+                model: std::path::PathBuf,
+                options: &Bound<'_, pyo3::types::PyDict>,
+            ) -> PyResult<$crate::stream::Stream> {
+                $crate::load::start(options, move |options, outlet| {
+                    let model = latimer::$name::load_with(model, &options)?;
+                    let (device, compute_type) = (model.device(), model.compute_type());
+                    let name = model.device_name().to_owned();
+                    let model = Self($crate::resident::Resident::new(model));
+                    outlet.send((model, device.to_string(), name, compute_type.to_string()));
+                    Ok(())
+                })
+            }
+
+            $($methods)*
+        }
+    };
+}
+
+pub(crate) use model;
+
+pub(crate) fn start(
+    options: &Bound<'_, PyDict>,
+    load: impl FnOnce(LoadOptions, &Outlet) -> latimer::Result<()> + Send + 'static,
+) -> PyResult<Stream> {
+    let options: LoadOptions = crate::options::read(options)?;
+    Stream::start(move |outlet| load(options.on_download(reporter(outlet)), outlet))
+}
+
+/// Writes `model` in CTranslate2's format.
+#[pyfunction]
+pub(crate) fn convert(
+    model: PathBuf,
+    output: PathBuf,
+    quantization: Option<&str>,
+) -> PyResult<Stream> {
+    let mut options = ConvertOptions::default();
+    if let Some(name) = quantization {
+        let unknown = |error| PyValueError::new_err(format!("{error}"));
+        options = options.quantization(name.parse().map_err(unknown)?);
+    }
+    Stream::start(move |outlet| {
+        latimer::convert(model, output, &options.on_download(reporter(outlet)))
+    })
+}
+
+fn reporter(outlet: &Outlet) -> impl Fn(Download<'_>) + use<> {
+    let outlet = outlet.clone();
+    move |download| outlet.send((download.file.to_owned(), download.done, download.total))
+}

@@ -1,0 +1,114 @@
+//! Whisper's encoded windows. Each function takes a batch of them, and yields an item for each.
+
+use latimer::window::{self, Alignment, Found, Request, SearchOptions};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::floats::Floats;
+use crate::options::{self, named};
+use crate::resident::Resident;
+use crate::stream::Stream;
+
+named!(SearchOptions {
+    beam_size: usize,
+    patience: f32,
+    hypotheses: usize,
+    length_penalty: f32,
+    repetition_penalty: f32,
+    no_repeat_ngram_size: usize,
+    max_length: usize,
+    max_initial_timestamp_index: u32,
+    suppress_blank: bool,
+    suppress_usual: bool,
+    suppress_tokens: Vec<u32>,
+    top_k: usize,
+    temperature: f32,
+});
+
+/// The encoder's output for one window, on a device.
+#[pyclass(frozen, module = "latimer._native")]
+pub(crate) struct Window(Resident<window::Window>);
+
+impl Window {
+    pub(crate) fn new(window: window::Window) -> Self {
+        Self(Resident::new(window))
+    }
+}
+
+#[pymethods]
+impl Window {
+    /// One for each 20 ms.
+    #[getter]
+    fn rows(&self) -> PyResult<usize> {
+        Ok(self.0.get()?.rows())
+    }
+
+    /// The rows, as a `bytearray`.
+    #[staticmethod]
+    fn read(windows: Vec<Py<Self>>) -> PyResult<Stream> {
+        stream(handles(windows)?, |_, window| Ok(window.read()), Floats)
+    }
+
+    /// The languages' codes and probabilities.
+    #[staticmethod]
+    fn languages(windows: Vec<Py<Self>>) -> PyResult<Stream> {
+        stream(handles(windows)?, |_, window| window.languages(), |ranked| ranked)
+    }
+
+    /// Each sequence's ids, each one's score, and the probability of no speech.
+    #[staticmethod]
+    fn search(
+        windows: Vec<Py<Self>>,
+        prompts: Vec<Vec<u32>>,
+        seed: u64,
+        options: &Bound<'_, PyDict>,
+    ) -> PyResult<Stream> {
+        let options: SearchOptions = options::read(options)?;
+        let inputs = handles(windows)?.into_iter().zip(prompts).collect();
+        let submit = move |index, (window, prompt): (window::Window, Vec<u32>)| {
+            window.search(&prompt, &options.clone().seed(seed.wrapping_add(index)))
+        };
+        stream(inputs, submit, |Found { sequences, no_speech_prob, .. }| {
+            let (ids, scores): (Vec<_>, Vec<_>) =
+                sequences.into_iter().map(|sequence| (sequence.tokens, sequence.score)).unzip();
+            (ids, scores, no_speech_prob)
+        })
+    }
+
+    /// The pairs of a token's and a step's index on the path, and each token's probability. Each of
+    /// `texts` comes with its frames.
+    #[staticmethod]
+    fn align(
+        windows: Vec<Py<Self>>,
+        instruction: Vec<u32>,
+        texts: Vec<(Vec<u32>, usize)>,
+        filter_width: usize,
+    ) -> PyResult<Stream> {
+        let inputs = handles(windows)?.into_iter().zip(texts).collect();
+        let submit = move |_, (window, (text, frames)): (window::Window, (Vec<u32>, usize))| {
+            window.align(&instruction, &text, frames, filter_width)
+        };
+        stream(inputs, submit, |Alignment { steps, probabilities, .. }| {
+            let rows = steps.into_iter().enumerate();
+            let path = rows.flat_map(|(token, steps)| steps.map(move |step| (token, step)));
+            (path.collect::<Vec<_>>(), probabilities)
+        })
+    }
+}
+
+pub(crate) fn stream<I: Send + 'static, T: 'static, P>(
+    inputs: Vec<I>,
+    submit: impl Fn(u64, I) -> latimer::Result<Request<T>> + Send + 'static,
+    present: fn(T) -> P,
+) -> PyResult<Stream>
+where
+    P: for<'py> IntoPyObject<'py> + Send + 'static,
+{
+    Stream::of_requests(inputs, submit, move |request, outlet| {
+        request.wait_unless(|| outlet.is_closed()).map(|result| outlet.send(present(result)))
+    })
+}
+
+fn handles(windows: Vec<Py<Window>>) -> PyResult<Vec<window::Window>> {
+    windows.iter().map(|window| window.get().0.get()).collect()
+}

@@ -1,0 +1,22 @@
+"""The files that the tests use, and a way to run a program in a process of its own."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+FIXTURES = ROOT / "tests" / "fixtures"
+SAMPLE = ROOT / "samples" / "speech.flac"
+SENTENCE = "The morning train leaves the station early, so please bring a warm coat."
+LONG = FIXTURES / "speech" / "long.mp3"
+GERMAN = FIXTURES / "speech" / "german.flac"
+T5 = "google-t5/t5-small"
+TO_GERMAN = "translate English to German: "
+
+
+def python(*arguments, **variables):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(
+        command, capture_output=True, text=True, timeout=300, env=os.environ | variables
+    )

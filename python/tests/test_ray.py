@@ -1,0 +1,113 @@
+"""`latimer.ray`, on a cluster that these tests start on this machine."""
+
+import os
+import shutil
+import signal
+
+import psutil
+import pytest
+import ray
+from faster_whisper import decode_audio
+from huggingface_hub.constants import HF_HOME
+
+import latimer.ray
+from material import SAMPLE, SENTENCE, T5, TO_GERMAN
+
+QUICK = {"options": {"language": "en", "short_context": True}, "load": {"compute_type": "float32"}}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cluster(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    # Without this file, Ray asks the clouds' metadata services where it is, statistics or not.
+    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", HF_HOME)
+        for name in ("HOME", "USERPROFILE"):
+            patch.setenv(name, str(home))
+        # One more processor than two actors take, so that Ray can still read their input.
+        ray.init(
+            "local", num_cpus=3, num_gpus=0, include_dashboard=False, object_store_memory=200 << 20
+        )
+        yield
+        ray.shutdown()
+
+
+def actors():
+    """Return the processes of this cluster that transcribe."""
+    found = []
+    for child in psutil.Process().children(recursive=True):
+        try:
+            if "Transcriber" in " ".join(child.cmdline()):
+                found.append(child)
+        except psutil.Error:
+            pass
+    return found
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+def test_every_file_has_one_result_though_a_worker_is_killed(tmp_path):
+    good = [tmp_path / f"part {index % 3}" / f"{index}.flac" for index in range(46)]
+    for path in good:
+        path.parent.mkdir(exist_ok=True)
+        shutil.copy(SAMPLE, path)
+    bad = [tmp_path / "empty.wav", tmp_path / "page.mp3"]
+    for path, content in zip(bad, [b"", b"<html></html>"], strict=True):
+        path.write_bytes(content)
+    (tmp_path / "notes.txt").write_text("not a recording")
+    shutil.copy(SAMPLE, tmp_path / ".hidden.flac")
+
+    files = latimer.ray.recordings(tmp_path)
+    dataset = latimer.ray.transcribe(files, "tiny", actors=2, **QUICK)
+    rows, victim = [], None
+    for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+        rows += batch.to_pylist()
+        if victim is None:
+            victim, _ = actors()
+            victim.send_signal(signal.SIGKILL)
+            done_by_then = len(rows)
+
+    assert done_by_then < len(good) / 2
+    assert sorted(row["path"] for row in rows) == sorted(map(str, good + bad))
+    for row in rows:
+        if row["path"].endswith(".flac"):
+            assert (row["text"], row["language"], row["error"]) == (SENTENCE, "en", None)
+            assert row["segments"][0]["text"].strip() == SENTENCE
+        else:
+            assert row["text"] is None
+            assert row["path"] in row["error"]
+
+
+def test_contents_are_transcribed_and_then_translated_with_their_errors():
+    contents = [SAMPLE.read_bytes(), b"junk", None]
+    dataset = ray.data.from_items([{"id": n, "bytes": each} for n, each in enumerate(contents)])
+    dataset = latimer.ray.transcribe(dataset, "tiny", column="bytes", actors=1, **QUICK)
+    dataset = latimer.ray.translate(dataset, T5, options={"source_prefix": TO_GERMAN}, actors=1)
+    good, junk, absent = sorted(dataset.take_all(), key=lambda row: row["id"])
+    assert "bytes" not in good
+    assert (good["text"], good["truncated"], good["error"]) == (SENTENCE, False, None)
+    assert "Mantel" in good["translation"]
+    assert (junk["translation"], absent["error"]) == (None, "the row has no bytes")
+    assert "the recording" in junk["error"]
+
+
+def test_samples_are_transcribed():
+    samples = decode_audio(str(SAMPLE))
+    dataset = ray.data.from_items([{"audio": samples}, {"audio": samples[:800]}])
+    rows = latimer.ray.transcribe(dataset, "tiny", column="audio", actors=1, **QUICK)
+    assert sorted(row["text"] for row in rows.take_all()) == ["", SENTENCE]
+
+
+def test_a_bad_option_ends_the_job_instead_of_filling_it_with_errors():
+    files = ray.data.from_items([{"path": str(SAMPLE)}])
+    with pytest.raises(Exception, match="unknown language"):
+        latimer.ray.transcribe(files, "tiny", options={"language": "klingon"}, actors=1).take_all()
+
+
+def test_a_bad_folder_or_device_is_refused_at_once(tmp_path):
+    with pytest.raises(FileNotFoundError):
+        latimer.ray.recordings(tmp_path / "absent")
+    with pytest.raises(ValueError, match="no recording"):
+        latimer.ray.recordings(tmp_path)
+    with pytest.raises(ValueError, match="num_gpus"):
+        latimer.ray.transcribe(ray.data.range(1), load={"device": "cuda"})

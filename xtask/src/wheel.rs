@@ -1,0 +1,62 @@
+//! `cargo xtask wheel` and `cargo xtask drop-in`: build the Python package, install it, and use it.
+
+use std::fs;
+use std::num::NonZero;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use crate::model::{self, Format};
+use crate::python::{Packages, Python};
+use crate::{process, workspace};
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// For pytest
+    #[arg(allow_hyphen_values = true)]
+    arguments: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Comparison {
+    /// The folder that holds the workloads' recordings
+    #[arg(long, value_name = "DIR", default_value = "../shared/data")]
+    data: PathBuf,
+    /// Timed runs of each engine
+    #[arg(long, default_value = "3")]
+    runs: NonZero<usize>,
+}
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    // Built like this, only PyO3 and the module itself are new after the workspace's tests.
+    let python = install(&["--profile", "dev", "--features", "workspace"])?;
+    let tests = workspace::root().join("python").join("tests");
+    process::run(python.program("pytest").args(&options.arguments).current_dir(tests))
+}
+
+pub(crate) fn compare(options: &Comparison) -> Result<()> {
+    let model = model::whisper("base", Format::Ct2)?;
+    let mut script = install(&["--release"])?.script("compare_drop_in.py");
+    process::run(script.arg(model).arg(&options.data).arg(format!("--runs={}", options.runs)))
+}
+
+/// An environment that has the wheel, built with these of maturin's `flags`.
+fn install(flags: &[&str]) -> Result<Python> {
+    let (python, folder) = (Python::with(Packages::Wheel)?, workspace::kept("wheel"));
+    if folder.exists() {
+        fs::remove_dir_all(&folder)?;
+    }
+    let (mut maturin, cargo) = (python.program("maturin"), workspace::cargo(""));
+    for (name, value) in cargo.get_envs() {
+        match value {
+            Some(value) => maturin.env(name, value),
+            None => maturin.env_remove(name),
+        };
+    }
+    maturin.args(["build", "--compression-level", "1", "--out"]).arg(&folder).args(flags);
+    process::run(maturin.current_dir(workspace::root()))?;
+    let wheel = fs::read_dir(&folder)?.next().context("maturin made no wheel")??.path();
+    let again = ["install", "--quiet", "--no-deps", "--force-reinstall"];
+    process::run(python.program("pip").args(again).arg(wheel))?;
+    Ok(python)
+}

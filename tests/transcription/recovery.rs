@@ -49,7 +49,8 @@ fn a_window_may_fill_the_context_unless_it_is_decoded_as_the_peer_does() {
 
 #[test]
 fn a_short_context_hears_a_command_with_a_fraction_of_the_work() {
-    let whisper = crate::load(latimer::ComputeType::Int8, 2);
+    // In so short a window the first capital is a near-tie, which 8 bits can tip.
+    let whisper = crate::load(latimer::ComputeType::Float32, 2);
     let options = greedy().short_context(true).word_timestamps(true);
     let transcript = whisper.transcribe(SAMPLE, &options).unwrap();
     assert_eq!((transcript.text().as_str(), transcript.language.as_str()), (SENTENCE, "en"));

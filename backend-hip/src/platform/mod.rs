@@ -148,6 +148,7 @@ pub(crate) struct Grid {
     /// Whether its blocks may take their places while the last kernel still runs, on a card that
     /// allows it. That hides the launch, but crowds them on whichever multiprocessors are free
     /// first.
+    #[cfg_attr(not(feature = "cuda"), expect(dead_code, reason = "no AMD card allows it"))]
     pub early: bool,
 }
 

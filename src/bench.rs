@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use latimer_engine_core::backend::Backend;
 use latimer_engine_core::engine::{Drill, Engine, Specimen};
 use latimer_engine_core::setters;
+use latimer_models_transformer::generate::LanguageModel;
 use latimer_models_transformer::translate::TextModel;
 use latimer_models_transformer::{Family, Transformer};
 use latimer_models_whisper::WhisperModel;
@@ -79,7 +80,7 @@ impl BenchOptions {
     }
 }
 
-/// Loads a Whisper or translation model, named as for [`Whisper::load`](crate::Whisper::load), and
+/// Loads a Whisper, translation or decoder-only model, named as for [`Whisper::load`](crate::Whisper::load), and
 /// times its encoder and its decoding steps on one device.
 pub fn bench(
     model: impl AsRef<Path>,
@@ -113,6 +114,7 @@ pub fn bench(
 enum Model {
     Speech(Box<WhisperModel>),
     Text(Box<TextModel>),
+    Language(Box<LanguageModel>),
 }
 
 impl Model {
@@ -125,6 +127,9 @@ impl Model {
             Family::Whisper => {
                 Self::Speech(WhisperModel::load(directory, transformer, backend)?.into())
             }
+            Family::Generator => {
+                Self::Language(LanguageModel::load(directory, transformer, backend)?.into())
+            }
             _ => Self::Text(TextModel::load(directory, transformer, backend)?.into()),
         })
     }
@@ -133,6 +138,7 @@ impl Model {
         match self {
             Self::Speech(model) => (model.engine(), model.specimen()),
             Self::Text(model) => (model.engine(), model.specimen()),
+            Self::Language(model) => (model.engine(), model.specimen()),
         }
     }
 }

@@ -9,7 +9,8 @@
 //! # Ok::<(), latimer::Error>(())
 //! ```
 //!
-//! [`Translator`] does the same for text.
+//! [`Translator`] translates text, [`Generator`] continues it and [`Encoder`] embeds it. [`Wav2Vec2`]
+//! is the other kind of model for speech.
 //!
 //! | Feature | What it adds |
 //! | --- | --- |
@@ -28,30 +29,45 @@ mod bench;
 mod convert;
 mod device;
 pub mod doctor;
+mod encoder;
 mod error;
 mod format;
+mod generator;
+mod kind;
 mod load;
 mod locate;
 mod names;
+mod pending;
 mod profile;
 mod translator;
+mod wav2vec2;
 mod whisper;
 
 pub use audio::{Audio, Channels, SampleFormat};
 pub use bench::{BenchOptions, Benchmark, bench};
 pub use convert::{ConvertOptions, convert};
 pub use device::{Blas, ComputeType, Convolution, CpuGemm, Device};
+pub use encoder::Encoder;
 pub use error::{Error, ErrorKind};
 pub use format::{Format, FormatOptions, Formatter};
-pub use latimer_models_transformer::Quantization;
+pub use generator::{Generation, Generator};
+pub use kind::ModelKind;
+pub use latimer_models_transformer::ctc::CtcOptions;
+pub use latimer_models_transformer::embed::{EmbedOptions, Embedding, HiddenStates};
+pub use latimer_models_transformer::generate::{
+    Completion, Finish, GenerateOptions, Message, Step,
+};
 pub use latimer_models_transformer::text::Repertoire;
 pub use latimer_models_transformer::translate::{
     Hypothesis, Score, Token, TokenTranslation, TranslateOptions, Translation,
 };
+pub use latimer_models_transformer::{Quantization, ndarray};
 pub use latimer_models_whisper::{Segment, Task, TranscribeOptions, Word};
 pub use load::{Download, LoadOptions};
+pub use pending::Pending;
 pub use profile::{OpProfile, Profile, Stage};
-pub use translator::{Pending, Translator};
+pub use translator::Translator;
+pub use wav2vec2::{CtcTranscription, Wav2Vec2};
 pub use whisper::*;
 
 /// A result whose error defaults to [`Error`].

@@ -26,6 +26,8 @@ pub struct LoadOptions {
     pub(crate) cache_dir: Option<PathBuf>,
     pub(crate) local_files_only: bool,
     pub(crate) on_download: Option<Arc<DownloadListener>>,
+    /// Whether a download has to have its sentence-transformers configuration.
+    pub(crate) embeds: bool,
 }
 
 type DownloadListener = dyn Fn(Download<'_>) + Send + Sync;
@@ -162,6 +164,6 @@ impl fmt::Debug for LoadOptions {
             .field("cache_dir", &self.cache_dir)
             .field("local_files_only", &self.local_files_only)
             .field("on_download", &self.on_download.is_some())
-            .finish()
+            .finish_non_exhaustive()
     }
 }

@@ -53,7 +53,8 @@ fn download(id: &str, options: &LoadOptions) -> Result<PathBuf> {
         }
     };
     let (cache, offline) = (options.cache_dir.as_deref(), options.local_files_only);
-    latimer_hub::fetch_with(id, latimer_hub::Overrides { cache, offline }, &mut report)
+    let overrides = latimer_hub::Overrides { cache, offline, modules: options.embeds };
+    latimer_hub::fetch_with(id, overrides, &mut report)
         .map_err(|error| Error::new(ErrorKind::Download, error))
 }
 

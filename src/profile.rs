@@ -50,12 +50,20 @@ pub struct OpProfile {
 
 impl Profile {
     pub(crate) fn of<'a>(engines: impl Iterator<Item = &'a Engine>) -> Result<Self> {
+        Self::gather(engines.map(Engine::profile))
+    }
+
+    /// A half that has never run is left out.
+    pub(crate) fn gather(
+        profiles: impl Iterator<Item = engine::Pending<engine::Profile>>,
+    ) -> Result<Self> {
         let mut stages = Vec::new();
-        for engine in engines {
-            let profile = engine.profile().wait().map_err(Error::engine)?;
+        for profile in profiles {
+            let profile = profile.wait().map_err(Error::engine)?;
             stages.push(Stage::new("encoder", profile.encoder));
             stages.push(Stage::new("decoder", profile.decoder));
         }
+        stages.retain(|stage| stage.runs > 0);
         Ok(Self { stages })
     }
 }

@@ -1,16 +1,16 @@
 //! Text to text.
 
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use latimer_models_transformer::text::Tokenizer;
-use latimer_models_transformer::translate::{Deferred, TextModel};
+use latimer_models_transformer::translate::TextModel;
 
-use crate::device::Replicas;
+use crate::device::{Replicas, describe_device};
+use crate::pending::wait_for_all;
 use crate::{
-    ComputeType, Device, Error, LoadOptions, Profile, Repertoire, Result, Score, Token,
-    TokenTranslation, TranslateOptions, Translation,
+    Error, LoadOptions, Pending, Profile, Repertoire, Result, Score, TokenTranslation,
+    TranslateOptions, Translation,
 };
 
 /// A loaded encoder-decoder model for text.
@@ -33,11 +33,6 @@ pub struct Translator {
     /// Read at first use, since callers with tokens of their own need none.
     tokenizer: Arc<OnceLock<Result<Tokenizer>>>,
 }
-
-/// A result that is on its way. Dropping it cancels the work.
-#[derive(Debug)]
-#[must_use = "dropping this cancels the work"]
-pub struct Pending<T>(Deferred<T>);
 
 impl Translator {
     /// Loads a model on the best device there is.
@@ -156,55 +151,17 @@ impl Translator {
         Profile::of(self.models.all().iter().map(|model| model.engine()))
     }
 
-    /// The device that the model runs on. Never [`Device::Auto`].
-    pub fn device(&self) -> Device {
-        self.models.device
-    }
-
-    /// That device, described for people.
-    pub fn device_name(&self) -> &str {
-        &self.models.description
-    }
-
-    /// The precision that the model runs in. Never one that stands for a choice.
-    pub fn compute_type(&self) -> ComputeType {
-        self.models.compute_type
-    }
+    describe_device!();
 
     /// The copy with the least work.
     fn model(&self) -> &Arc<TextModel> {
-        let copies = self.models.all().iter();
-        copies.min_by_key(|model| model.engine().backlog()).expect("there is one")
+        self.models.least(|model| model.engine().backlog())
     }
 
     fn tokenizer(&self) -> Result<&Tokenizer> {
         let read = || Tokenizer::read(&self.directory).map_err(Error::engine);
         self.tokenizer.get_or_init(read).as_ref().map_err(Error::clone)
     }
-}
-
-impl<T: 'static> Pending<T> {
-    /// Blocks until the result is there.
-    pub fn wait(self) -> Result<T> {
-        self.0.wait().map_err(Error::input)
-    }
-
-    /// Calls `listener` with each generated token of the best hypothesis, on this thread, and then
-    /// gives the result. If `listener` breaks, the work is cancelled and there is none.
-    ///
-    /// With a beam of 1 and a single hypothesis, tokens come as they are chosen. A wider search
-    /// knows its best hypothesis only at the end of each sentence.
-    pub fn wait_with(
-        self,
-        mut listener: impl FnMut(Token<'_>) -> ControlFlow<()>,
-    ) -> Result<Option<T>> {
-        self.0.wait_with(&mut listener).map_err(Error::input)
-    }
-}
-
-/// Submits everything before it waits for anything.
-fn wait_for_all<T: 'static>(requests: impl Iterator<Item = Result<Pending<T>>>) -> Result<Vec<T>> {
-    requests.collect::<Result<Vec<_>>>()?.into_iter().map(Pending::wait).collect()
 }
 
 fn borrowed(tokens: &[impl AsRef<str>]) -> Vec<&str> {

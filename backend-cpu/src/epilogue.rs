@@ -6,7 +6,7 @@ use std::ops::Range;
 use latimer_engine_core::graph::Activation;
 
 use crate::simd::Simd;
-use crate::simd::math::{gelu, sigmoid};
+use crate::simd::math::{capped, gelu, sigmoid};
 use crate::team::Tile;
 use crate::view::View;
 
@@ -116,6 +116,7 @@ fn activate<S: Simd>(s: S, x: S::Floats, activation: Activation) -> S::Floats {
         Activation::GeluSigmoid => s.mul(x, sigmoid(s, s.mul(x, s.splat(1.702)))),
         Activation::Silu => s.mul(x, sigmoid(s, x)),
         Activation::Sigmoid => sigmoid(s, x),
-        Activation::Tanh => s.mul_add(sigmoid(s, s.add(x, x)), s.splat(2.0), s.splat(-1.0)),
+        Activation::Tanh => capped(s, x, 1.0),
+        Activation::Cap(cap) => capped(s, x, cap),
     }
 }

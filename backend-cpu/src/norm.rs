@@ -17,46 +17,50 @@ pub(crate) struct Norm<'a> {
 }
 
 impl Norm<'_> {
-    /// Normalises each row of `x` by its own statistics.
+    /// Normalises each row of `x`, or each of its heads, by its own statistics.
     pub(crate) fn rows<S: Simd>(&self, s: S, crew: &mut Crew<'_>, x: View<'_>, out: &mut [f32]) {
-        let count = x.cols() as f32;
         crew.each_row(out, x.cols(), |row, out| {
-            s.enter(
-                #[inline(always)]
-                || {
-                    let (x, zero) = (x.row(row), s.splat(0.0));
-                    let mean = match self.kind {
-                        NormKind::Rms => 0.0,
-                        _ => {
-                            s.sum_lanes(s.fold(
-                                x,
-                                0.0,
-                                zero,
-                                #[inline(always)]
-                                |sum, x| s.add(sum, x),
-                            )) / count
-                        }
-                    };
-                    let centre = s.splat(mean);
-                    let squares = s.fold(
-                        x,
-                        mean,
-                        zero,
-                        #[inline(always)]
-                        |sum, x| s.mul_add(s.sub(x, centre), s.sub(x, centre), sum),
-                    );
-                    let factor =
-                        s.splat((s.sum_lanes(squares) / count + self.epsilon).sqrt().recip());
-                    s.zip(
-                        out,
-                        x,
-                        #[inline(always)]
-                        |_, x| s.mul(s.sub(x, centre), factor),
-                    );
-                    self.rescale(s, 0, out);
-                },
-            );
+            let width = self.scale.len();
+            for (x, out) in x.row(row).chunks_exact(width).zip(out.chunks_exact_mut(width)) {
+                s.enter(
+                    #[inline(always)]
+                    || self.normalise(s, x, out),
+                );
+            }
         });
+    }
+
+    #[inline(always)]
+    fn normalise<S: Simd>(&self, s: S, x: &[f32], out: &mut [f32]) {
+        let (count, zero) = (x.len() as f32, s.splat(0.0));
+        let mean = match self.kind {
+            NormKind::Rms => 0.0,
+            _ => {
+                s.sum_lanes(s.fold(
+                    x,
+                    0.0,
+                    zero,
+                    #[inline(always)]
+                    |sum, x| s.add(sum, x),
+                )) / count
+            }
+        };
+        let centre = s.splat(mean);
+        let squares = s.fold(
+            x,
+            mean,
+            zero,
+            #[inline(always)]
+            |sum, x| s.mul_add(s.sub(x, centre), s.sub(x, centre), sum),
+        );
+        let factor = s.splat((s.sum_lanes(squares) / count + self.epsilon).sqrt().recip());
+        s.zip(
+            out,
+            x,
+            #[inline(always)]
+            |_, x| s.mul(s.sub(x, centre), factor),
+        );
+        self.rescale(s, 0, out);
     }
 
     /// Normalises each column by its statistics over `rows`, which are one sequence.

@@ -8,6 +8,7 @@ use crate::view::View;
 pub(crate) fn rotate(row: &mut [f32], position: usize, rope: &Rope, frequencies: &[f32]) {
     for (pair, frequency) in frequencies.iter().enumerate() {
         let (sin, cos) = (position as f32 * frequency).sin_cos();
+        let (sin, cos) = (sin * rope.amplitude, cos * rope.amplitude);
         let (first, second) = rope.columns(pair);
         for head in row.chunks_exact_mut(rope.head_dim) {
             let (x, y) = (head[first], head[second]);

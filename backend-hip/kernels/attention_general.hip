@@ -1,4 +1,5 @@
-// Attention with any head size up to GENERAL_THREADS, any alignment, position terms and exposure.
+// Attention with any head size up to GENERAL_THREADS, any alignment, position terms, capped scores
+// and exposure.
 //
 // Layout: see Attention. Exposed weights are [row][exposed head][key].
 // Work: a task is one query. Keys come GENERAL_THREADS at a time, with a thread for each score;
@@ -24,7 +25,7 @@ struct RunningSoftmax {
     DEVICE float weight(float score) const { return exponential(score - peak); }
 };
 
-// At most one of slopes, biases and keys is present.
+// At most one of slopes, biases, keys and a cap is present.
 struct PositionTerm {
     const float* slopes;
     // [head][entry].
@@ -32,6 +33,8 @@ struct PositionTerm {
     // [entry][dim].
     View keys, values;
     u32 zero, entries;
+    // Zero for none.
+    float cap;
 
     DEVICE u32 entry(u32 query, u32 key) const {
         return smaller(larger(key + zero, query) - query, entries - 1);
@@ -64,6 +67,7 @@ attend_general(Attention a, PositionTerm term, const u32* exposure, float* resul
             dot += query[i] * (widen(stored[i]) + relative);
         }
         const u32 distance = larger(key, task.index) - smaller(key, task.index);
+        if (term.cap > 0.0f) return capped(a.scale * dot, term.cap);
         if (term.slopes) return a.scale * dot - term.slopes[head] * float(distance);
         return a.scale * dot + (term.biases.data ? term.biases.get(head, entry) : 0.0f);
     };

@@ -2,7 +2,7 @@
 //
 // Layout: every operand is [rows][width]. Work: a thread for each cell.
 
-enum class Activation : u32 { None, Relu, Gelu, GeluTanh, GeluSigmoid, Silu, Sigmoid, Tanh };
+enum class Activation : u32 { None, Relu, Gelu, GeluTanh, GeluSigmoid, Silu, Sigmoid, Cap };
 
 DEVICE float sigmoid(float x) { return reciprocal(1.0f + power_of_two(-LOG2_E * x)); }
 
@@ -16,8 +16,12 @@ DEVICE float normal_distribution(float x) {
     return x < 0.0f ? tail : 1.0f - tail;
 }
 
-// Both uses of tanh go through tanh(x) = 2 sigmoid(2x) - 1.
-DEVICE void activate(Octet& octet, Activation activation) {
+// cap * tanh(x / cap). Every use of tanh goes through tanh(x) = 2 sigmoid(2x) - 1.
+DEVICE float capped(float x, float cap) {
+    return cap * (2.0f * sigmoid(2.0f * reciprocal(cap) * x) - 1.0f);
+}
+
+DEVICE void activate(Octet& octet, Activation activation, float cap) {
     const auto each = [&](auto of) {
         UNROLL for (u32 i = 0; i < OCTET; ++i) octet.at[i] = of(octet.at[i]);
     };
@@ -31,17 +35,18 @@ DEVICE void activate(Octet& octet, Activation activation) {
         case Activation::GeluSigmoid: return each([](float x) { return x * sigmoid(1.702f * x); });
         case Activation::Silu: return each([](float x) { return x * sigmoid(x); });
         case Activation::Sigmoid: return each([](float x) { return sigmoid(x); });
-        case Activation::Tanh: return each([](float x) { return 2.0f * sigmoid(2.0f * x) - 1.0f; });
+        case Activation::Cap: return each([&](float x) { return capped(x, cap); });
     }
 }
 
 struct Epilogue {
     View bias, gate, residual;
     Activation activation;
+    float cap;
 
     DEVICE Octet apply(Octet x, Cell cell) const {
         if (bias.data) x += bias.get(cell);
-        activate(x, activation);
+        activate(x, activation, cap);
         if (gate.data) {
             const Octet factor = gate.get(cell);
             UNROLL for (u32 i = 0; i < OCTET; ++i) x.at[i] *= factor.at[i];

@@ -5,12 +5,12 @@
 
 constexpr u32 NORM_THREADS = 256;
 
-// For rows of any width and alignment.
+// For rows of any width and alignment. A row of several heads has a block (y) for each, of `width`.
 KERNEL(NORM_THREADS)
 norm_rows(View x, View y, View scale, View shift, float epsilon, u32 centred, u32 width) {
     const auto each_cell = [&](auto visit) {
         for (u32 column = thread_index() * OCTET; column < width; column += NORM_THREADS * OCTET) {
-            const Cell cell = {block_x(), column, width - column};
+            const Cell cell = {block_x(), block_y() * width + column, width - column};
             visit(cell, x.get(cell));
         }
     };
@@ -27,7 +27,8 @@ norm_rows(View x, View y, View scale, View shift, float epsilon, u32 centred, u3
     const float variance = mean_of([&](float value) { return (value - mean) * (value - mean); });
     const float factor = 1.0f / square_root(variance + epsilon);
     each_cell([&](Cell cell, Octet octet) {
-        const Octet scales = scale.get(cell), shifts = shift.data ? shift.get(cell) : Octet{};
+        const Cell own = {0, width - cell.count, cell.count};
+        const Octet scales = scale.get(own), shifts = shift.data ? shift.get(own) : Octet{};
         UNROLL for (u32 i = 0; i < OCTET; ++i) {
             octet.at[i] = (octet.at[i] - mean) * factor * scales.at[i] + shifts.at[i];
         }

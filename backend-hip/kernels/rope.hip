@@ -8,6 +8,7 @@ struct Rope {
     const float* frequencies;
     const u32* positions;
     u32 pairs, head_dim, interleaved;
+    float amplitude;
 
     DEVICE float rotated(View x, u32 row, u32 column) const {
         const u32 in_head = column % head_dim;
@@ -21,7 +22,7 @@ struct Rope {
         constexpr double TURN = 6.283185307179586;
         const double whole = float(positions[row]) * frequencies[pair];
         const float angle = float(whole - TURN * nearest_whole(whole * (1.0 / TURN)));
-        return x.get(row, column) * cosine(angle) + partner * sine(angle);
+        return amplitude * (x.get(row, column) * cosine(angle) + partner * sine(angle));
     }
 
     // Writes `cell` of x, rotated, to the same columns of `row` in y.

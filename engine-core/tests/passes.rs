@@ -71,8 +71,12 @@ fn a_value_that_is_read_twice_or_in_part_or_out_of_order_is_not_absorbed() {
 #[test]
 fn keys_are_rotated_as_they_are_written() {
     let heads = Heads { count: 2, dim: 4 };
-    let rope =
-        Rope { frequencies: weight("f", Role::Table, 1, 2), head_dim: 4, interleaved: false };
+    let rope = Rope {
+        frequencies: weight("f", Role::Table, 1, 2),
+        head_dim: 4,
+        interleaved: false,
+        amplitude: 1.0,
+    };
     let mut g = Builder::default();
     let (q, rest) = g.input(24).split(8);
     let (k, v) = rest.split(8);

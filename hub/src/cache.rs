@@ -4,6 +4,7 @@
 //! models--owner--name/refs/main              the commit
 //! models--owner--name/blobs/ETAG             a file's content
 //! models--owner--name/snapshots/COMMIT/FILE  a link to a blob, or the content itself
+//! models--owner--name/.no_exist/COMMIT/FILE  empty, if the commit has no such file
 //! .locks/models--owner--name/ETAG.lock       held while a blob is written
 //! ```
 //!
@@ -57,6 +58,14 @@ impl Cache {
         self.repo.join("snapshots").join(commit.as_str())
     }
 
+    pub(crate) fn is_known_to_lack(&self, snapshot: &Path, file: &str) -> bool {
+        self.lack(snapshot, file).exists()
+    }
+
+    pub(crate) fn note_lack(&self, snapshot: &Path, file: &str) -> Result<(), ErrorKind> {
+        self.publish(&self.lack(snapshot, file), |draft| fs::write(draft, ""))
+    }
+
     pub(crate) fn blob(&self, etag: &Name) -> PathBuf {
         self.repo.join("blobs").join(etag.as_str())
     }
@@ -90,7 +99,9 @@ impl Cache {
     }
 
     fn link(&self, etag: &Name, target: &Path) -> Result<(), ErrorKind> {
-        let blob: PathBuf = ["..", "..", "blobs", etag.as_str()].iter().collect();
+        let depth = target.ancestors().skip(1).take_while(|&folder| folder != self.repo).count();
+        let blob =
+            PathBuf::from_iter(std::iter::repeat_n("..", depth).chain(["blobs", etag.as_str()]));
         self.publish(target, |draft| match self.symlinks {
             true => symlink(blob, draft),
             false => Err(io::ErrorKind::Unsupported.into()),
@@ -112,6 +123,10 @@ impl Cache {
     fn draft(&self) -> PathBuf {
         let unique = RandomState::new().hash_one(());
         self.repo.join("blobs").join(format!("{unique:016x}.incomplete"))
+    }
+
+    fn lack(&self, snapshot: &Path, file: &str) -> PathBuf {
+        self.repo.join(".no_exist").join(snapshot.file_name().unwrap_or_default()).join(file)
     }
 
     fn main_ref(&self) -> PathBuf {

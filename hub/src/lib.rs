@@ -61,6 +61,9 @@ pub struct Overrides<'a> {
     pub cache: Option<&'a Path>,
     /// Whether to use the cache only, whatever `HF_HUB_OFFLINE` is.
     pub offline: bool,
+    /// Whether to ask the hub about a cached model that may lack its sentence-transformers
+    /// configuration, as one that Transformers downloaded does.
+    pub modules: bool,
 }
 
 /// Like [`fetch`], with `overrides`.
@@ -74,6 +77,6 @@ pub fn fetch_with(
     progress: &mut dyn FnMut(Progress<'_>),
 ) -> Result<PathBuf, Error> {
     settings::Settings::from_environment(overrides)
-        .and_then(|settings| snapshot::fetch(&settings, repo_id, progress))
+        .and_then(|settings| snapshot::fetch(&settings, repo_id, overrides.modules, progress))
         .map_err(|kind| kind.of(repo_id))
 }

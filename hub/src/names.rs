@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::ErrorKind;
 
-/// One component that cannot climb out of a folder on any system, and needs no escaping in a URL.
+/// Part of a path that cannot climb out of a folder on any system, and needs no escaping in a URL.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Name(String);
 
@@ -16,6 +16,11 @@ impl Name {
             && !text.starts_with('.')
             && !text.ends_with('.');
         is_valid.then(|| Self(text.to_owned()))
+    }
+
+    /// A file's name, perhaps after that of its folder and a slash.
+    pub(crate) fn within_folder(text: &str) -> Option<Self> {
+        text.splitn(2, '/').all(|part| Self::new(part).is_some()).then(|| Self(text.to_owned()))
     }
 
     pub(crate) fn as_str(&self) -> &str {

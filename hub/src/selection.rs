@@ -36,6 +36,8 @@ const TOKENIZERS: [&str; 16] = [
     "tokenizer.model",
     "merges.txt",
 ];
+/// Lists the parts of a sentence-transformers model.
+pub(crate) const MODULES: &str = "modules.json";
 const TARGET_TOKENIZERS: [&str; 5] =
     ["target.spm", "target.spm.model", "tgt.spm.model", "target.model", "tgt.model"];
 
@@ -57,10 +59,14 @@ pub(crate) fn model_files(has: impl Fn(&str) -> bool) -> Result<Vec<Name>, Error
         files.require(&["config.json"])?;
     }
     files.take("generation_config.json");
-    let has_tokenizer = match files.take("preprocessor_config.json") {
-        true => files.take_speech_tokenizer(),
-        false => files.take_text_tokenizer(),
-    };
+    let is_for_speech =
+        files.take("preprocessor_config.json") | files.take("processor_config.json");
+    files.take("tokenizer_config.json");
+    files.take("special_tokens_map.json");
+    files.take("chat_template.jinja");
+    let has_tokenizer =
+        if is_for_speech { files.take_speech_tokenizer() } else { files.take_text_tokenizer() };
+    files.take_modules();
     if is_converted && !is_converted_text {
         files.require(&["vocabulary.json", "vocabulary.txt"])?;
     } else if !is_converted && !has_tokenizer {
@@ -78,7 +84,7 @@ struct Selection<F> {
 /// Each `take` chooses what there is of some files, and says whether there was any.
 impl<F: Fn(&str) -> bool> Selection<F> {
     fn take(&mut self, name: &str) -> bool {
-        let found = Name::new(name).filter(|_| (self.has)(name));
+        let found = Name::within_folder(name).filter(|_| (self.has)(name));
         self.chosen.extend(found.clone());
         found.is_some()
     }
@@ -97,17 +103,36 @@ impl<F: Fn(&str) -> bool> Selection<F> {
     }
 
     fn take_text_tokenizer(&mut self) -> bool {
-        self.take("tokenizer_config.json");
-        self.take("special_tokens_map.json");
         match TOKENIZERS.into_iter().find(|name| self.take(name)) {
             Some("tokenizer.json") => true,
-            Some("merges.txt") | None => self.take_token_map(),
+            Some("merges.txt") | None => self.take_token_map() || self.take("vocab.txt"),
             Some(_) => {
                 self.take_first(&TARGET_TOKENIZERS);
                 self.take("target_vocab.json");
                 self.take_token_map();
                 true
             }
+        }
+    }
+
+    /// Each module has a folder, named for its place and its class. Their list comes after them.
+    fn take_modules(&mut self) {
+        if (self.has)(MODULES) {
+            for name in [
+                "config_sentence_transformers.json",
+                "sentence_bert_config.json",
+                "1_Pooling/config.json",
+            ] {
+                self.take(name);
+            }
+            for folder in (2..6).map(|place| format!("{place}_Dense")) {
+                self.take(&format!("{folder}/config.json"));
+                self.take_first(&[
+                    &format!("{folder}/model.safetensors"),
+                    &format!("{folder}/pytorch_model.bin"),
+                ]);
+            }
+            self.take(MODULES);
         }
     }
 

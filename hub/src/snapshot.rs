@@ -6,17 +6,27 @@ use crate::cache::Cache;
 use crate::client::Client;
 use crate::download::{Progress, download};
 use crate::names::{Name, RepoId};
+use crate::selection::MODULES;
 use crate::settings::Settings;
 use crate::{ErrorKind, selection};
 
 pub(crate) fn fetch(
     settings: &Settings,
     repo_id: &str,
+    modules: bool,
     progress: &mut dyn FnMut(Progress<'_>),
 ) -> Result<PathBuf, ErrorKind> {
     let repo = RepoId::new(repo_id)?;
     let cache = Cache::new(settings, repo);
-    if let Some(snapshot) = cache.main_snapshot().filter(|path| is_complete(path)) {
+    let is_settled = |path: &Path| {
+        !modules
+            || settings.offline
+            || path.join(MODULES).is_file()
+            || cache.is_known_to_lack(path, MODULES)
+    };
+    if let Some(snapshot) =
+        cache.main_snapshot().filter(|path| is_complete(path) && is_settled(path))
+    {
         return Ok(snapshot);
     }
     if settings.offline {
@@ -34,6 +44,9 @@ pub(crate) fn fetch(
     let files = selection::model_files(|name| main.has(name))?;
     files.iter().try_for_each(&mut ensure)?;
     selection::shards(&files, &snapshot)?.iter().try_for_each(ensure)?;
+    if modules && !main.has(MODULES) {
+        cache.note_lack(&snapshot, MODULES)?;
+    }
     cache.set_main(&main.commit)?;
     Ok(snapshot)
 }

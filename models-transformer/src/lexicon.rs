@@ -6,7 +6,7 @@ use latimer_engine_core::{Error, Result, TokenId};
 use serde::{Deserialize, Serialize};
 
 use crate::vocabulary::TokenList;
-use crate::{Transformer, Vocabulary, import};
+use crate::{Family, Transformer, Vocabulary, import};
 
 /// The vocabularies of a text model, and its conventions for them.
 #[derive(Clone, Debug)]
@@ -83,7 +83,7 @@ impl Lexicon {
 impl Listing {
     /// Reads the lists, and checks them against the weights.
     pub(crate) fn read(directory: &Path, transformer: &Transformer) -> Result<Self> {
-        transformer.require_text()?;
+        transformer.require(Family::Text)?;
         let listing = import::listing(directory, transformer)?;
         let (tables, lists) = (transformer.source_embeddings(), listing.source.len());
         if lists != 0 && lists != tables.len() {

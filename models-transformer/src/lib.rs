@@ -8,10 +8,14 @@
 
 mod alignment_heads;
 mod build;
+pub mod ctc;
+pub mod embed;
 mod export;
+pub mod generate;
 mod import;
 mod lexicon;
 mod positions;
+mod rotary;
 mod spec;
 pub mod text;
 pub mod translate;
@@ -28,8 +32,12 @@ pub use build::{Head, Network};
 pub use export::{Quantization, convert};
 pub use import::Format;
 pub use lexicon::Lexicon;
+pub use ndarray;
 pub use positions::{Positions, Sinusoids};
-pub use spec::{Alignment, FactorMerge, Family, NormPlacement, StackSpec, TransformerSpec};
+pub use rotary::Rotary;
+pub use spec::{
+    Alignment, FactorMerge, Family, NormPlacement, Particulars, StackSpec, Stem, TransformerSpec,
+};
 pub use vocabulary::Vocabulary;
 
 /// A model's description, and its mapped weights.
@@ -52,9 +60,14 @@ impl Transformer {
         import::import(directory)
     }
 
-    /// The number of tokens that the decoder knows.
+    /// The number of tokens that the decoder knows, or else the encoder.
     pub fn vocabulary_size(&self) -> Result<usize> {
-        Ok(self.tensors.require("decoder/embeddings/weight")?.rows())
+        let table = match self.spec.family {
+            Family::Encoder => "encoder/embeddings_0/weight",
+            Family::Wav2Vec2 => "encoder/lm_head/weight",
+            _ => "decoder/embeddings/weight",
+        };
+        Ok(self.tensors.require(table)?.rows())
     }
 
     /// The longest sequences that the encoder and the decoder take, where there is a limit.
@@ -64,7 +77,7 @@ impl Transformer {
                 self.tensors.get(&format!("{side}/position_encodings/encodings")).map(Tensor::rows)
             }
             Positions::Sinusoids(sinusoids) => Some(sinusoids.count),
-            Positions::Shaw | Positions::Buckets { .. } => None,
+            _ => self.spec.context,
         };
         let gate = self.spec.starts_from_zero.then_some(positions::MAX_COMPUTED);
         (limit("encoder", &self.spec.encoder), limit("decoder", &self.spec.decoder).or(gate))
@@ -76,12 +89,10 @@ impl Transformer {
         (0..).map_while(table).collect()
     }
 
-    fn require_text(&self) -> Result<()> {
-        match self.spec.family {
-            Family::Text => Ok(()),
-            Family::Whisper => {
-                Err(self.tensors.error("this is a Whisper model, which takes speech, not text"))
-            }
-        }
+    /// Fails unless the model is of `family`, and then says what it is for.
+    pub fn require(&self, family: Family) -> Result<()> {
+        let [(own, command), (wanted, _)] = [self.spec.family, family].map(Family::description);
+        let misuse = || format!("this is {own}, not {wanted}; it is for `latimer {command}`");
+        if self.spec.family == family { Ok(()) } else { Err(self.tensors.error(misuse())) }
     }
 }

@@ -19,6 +19,15 @@ pub enum Positions {
         /// From here on, all distances share a bucket.
         max_distance: usize,
     },
+    /// Each layer's [particulars](crate::Particulars) say how it turns queries and keys.
+    Rotary,
+    /// A convolution of the stem's has added them.
+    Convolved,
+    /// Scores fall with distance, at a rate for each head.
+    Alibi {
+        /// Whether the scale of the scores applies to the rates too.
+        scaled: bool,
+    },
 }
 
 /// Sines in the first half of a row and cosines in the second, of frequencies that fall
@@ -55,6 +64,14 @@ impl Sinusoids {
             format!("sinusoids cannot fill {} positions of width {width}", self.count)
         })
     }
+}
+
+/// ALiBi's rate for each of `heads`. They fall geometrically to 1/256 over the largest power of two,
+/// and the other heads take rates from in between.
+pub(crate) fn alibi_slopes(heads: usize) -> impl Iterator<Item = f32> {
+    let whole = 1 << heads.ilog2();
+    let steps = (1..=whole).map(|head| 2 * head).chain((1..).step_by(2)).take(heads);
+    steps.map(move |step| (-4.0 * step as f32 / whole as f32).exp2())
 }
 
 /// Spreads `biases`, a row for each bucket, into a row for each head and a column for each key

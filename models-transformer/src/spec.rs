@@ -5,16 +5,16 @@
 
 use latimer_engine_core::graph::{Activation, Heads};
 
-use crate::Positions;
+use crate::{Positions, Rotary};
 
-/// An encoder-decoder Transformer.
+/// A Transformer. A stack that its family lacks has no layers.
 #[derive(Clone, Debug)]
 pub struct TransformerSpec {
     /// What the encoder takes.
     pub family: Family,
     /// The encoder's layers.
     pub encoder: StackSpec,
-    /// The decoder's layers, which also attend to the encoder's result.
+    /// The decoder's layers, which also attend to the encoder's result if there is one.
     pub decoder: StackSpec,
     /// How the embeddings of a source token's factors become one row.
     pub factor_merge: FactorMerge,
@@ -22,6 +22,12 @@ pub struct TransformerSpec {
     pub starts_from_zero: bool,
     /// Multiplies the input of the output layer.
     pub output_scale: f32,
+    /// Bounds the logits softly.
+    pub output_cap: Option<f32>,
+    /// The most tokens that the model was made for, if it says so and has no table of positions.
+    pub context: Option<usize>,
+    /// The convolutions below a wav2vec2's encoder.
+    pub stem: Stem,
     /// The heads whose mean weights align a translation with its source.
     pub alignment: Alignment,
 }
@@ -34,6 +40,21 @@ pub enum Family {
     Whisper,
     /// Tokens, each with one or more factors.
     Text,
+    /// A decoder alone, which continues text.
+    Generator,
+    /// An encoder alone, which embeds text.
+    Encoder,
+    /// Samples, through convolutions and an encoder, to a letter or a blank for each frame.
+    Wav2Vec2,
+}
+
+/// What the weights of wav2vec2's convolutions do not show.
+#[derive(Clone, Debug, Default)]
+pub struct Stem {
+    /// The stride of each that makes features.
+    pub strides: Vec<usize>,
+    /// Whether the first alone is normalised, and over time.
+    pub norms_over_time: bool,
 }
 
 /// A stack of identical layers, with the embeddings below it.
@@ -49,16 +70,33 @@ pub struct StackSpec {
     pub kv_heads: usize,
     /// Multiplies attention's scores, in place of one over the root of a head's size.
     pub attention_scale: Option<f32>,
+    /// Bounds attention's scores softly.
+    pub score_cap: Option<f32>,
+    /// What is particular to each layer's self-attention. It may be empty.
+    pub particulars: Vec<Particulars>,
     /// Whether norms come before or after what they belong to.
     pub norm_placement: NormPlacement,
     /// The norms' epsilon. A norm with a shift is a layer norm, and one without is an RMS norm.
     pub norm_epsilon: f32,
+    /// Whether one is added to the stored scale of every norm.
+    pub norms_from_one: bool,
     /// The feed-forward layers' non-linearity.
     pub activation: Activation,
     /// How a row learns its position.
     pub positions: Positions,
     /// Multiplies token embeddings.
     pub embedding_scale: f32,
+}
+
+/// What may differ from one layer's self-attention to the next's.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Particulars {
+    /// The keys that a query sees, its own among them. At least one.
+    pub window: Option<usize>,
+    /// How queries and keys turn with their positions.
+    pub rotary: Option<Rotary>,
+    /// In place of the stack's [`attention_scale`](StackSpec::attention_scale).
+    pub scale: Option<f32>,
 }
 
 /// Where a sublayer's norm stands.
@@ -68,6 +106,10 @@ pub enum NormPlacement {
     Before,
     /// `norm(x + f(x))`.
     After,
+    /// `x + norm(f(norm(x)))`.
+    Around,
+    /// `x + attend(norm(x)) + feed(norm(x))`, with one norm for both or one for each.
+    Parallel,
 }
 
 /// How the embeddings of several factors are merged.
@@ -96,14 +138,69 @@ impl TransformerSpec {
             factor_merge: FactorMerge::Concatenate,
             starts_from_zero: false,
             output_scale: 1.0,
+            output_cap: None,
+            context: None,
+            stem: Stem::default(),
             alignment: Alignment { layer: decoder.layers.saturating_sub(1), heads: 1 },
             encoder,
             decoder,
         }
     }
+
+    /// One stack, which is the decoder of a generator and otherwise the encoder.
+    pub(crate) fn single(family: Family, stack: StackSpec) -> Self {
+        let absent = StackSpec { layers: 0, particulars: Vec::new(), ..stack.clone() };
+        match family {
+            Family::Generator => Self::new(family, absent, stack),
+            _ => Self::new(family, stack, absent),
+        }
+    }
+
+    /// Those that it has, each with the start of its tensors' names.
+    pub(crate) fn stacks(&self) -> impl Iterator<Item = (&'static str, &StackSpec)> {
+        let both = [("encoder", &self.encoder), ("decoder", &self.decoder)];
+        both.into_iter().filter(|(_, stack)| stack.layers > 0)
+    }
+}
+
+impl Family {
+    /// What a model of it is called, and the command that runs one.
+    pub(crate) fn description(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Whisper => ("a Whisper model", "transcribe"),
+            Self::Text => ("an encoder-decoder text model", "translate"),
+            Self::Generator => ("a decoder-only text model", "generate"),
+            Self::Encoder => ("an encoder-only text model", "embed"),
+            Self::Wav2Vec2 => ("a wav2vec2 model", "transcribe"),
+        }
+    }
 }
 
 impl StackSpec {
+    /// Norms before each sublayer, a table of positions, and nothing unusual.
+    pub(crate) fn new(layers: usize, width: usize, heads: Heads, activation: Activation) -> Self {
+        Self {
+            layers,
+            width,
+            heads,
+            kv_heads: heads.count,
+            attention_scale: None,
+            score_cap: None,
+            particulars: Vec::new(),
+            norm_placement: NormPlacement::Before,
+            norm_epsilon: 1e-5,
+            norms_from_one: false,
+            activation,
+            positions: Positions::Table,
+            embedding_scale: 1.0,
+        }
+    }
+
+    /// The length beyond which a sequence turns by other frequencies, if there is one.
+    pub(crate) fn rotation_changes(&self) -> Option<usize> {
+        self.particulars.iter().filter_map(|layer| layer.rotary.as_ref()?.changes_after()).min()
+    }
+
     /// The heads of a key, and of a value.
     pub(crate) fn key_heads(&self) -> Heads {
         Heads { count: self.kv_heads, ..self.heads }

@@ -2,7 +2,7 @@
 
 use latimer_engine_core::backend;
 use latimer_engine_core::tensor::Element;
-use latimer_models_transformer::{Positions, Transformer};
+use latimer_models_transformer::{Family, NormPlacement, Positions, Transformer, TransformerSpec};
 
 use crate::names::named;
 
@@ -60,11 +60,16 @@ impl ComputeType {
         device: Device,
         model: Option<&Transformer>,
     ) -> backend::ComputeType {
-        let weight =
-            model.and_then(|model| model.tensors.get("decoder/layer_0/ffn/linear_0/weight"));
-        let stored = weight.map(|weight| weight.element());
-        let overflows = model
-            .is_some_and(|model| matches!(model.spec.decoder.positions, Positions::Buckets { .. }));
+        let weight = |side| model?.tensors.get(&format!("{side}/layer_0/ffn/linear_0/weight"));
+        let stored = weight("decoder").or(weight("encoder")).map(|weight| weight.element());
+        let spec = model.map(|model| &model.spec);
+        // T5 and the later Gemmas have activations beyond the range of `f16`.
+        let overflows = spec.is_some_and(|TransformerSpec { decoder, .. }| {
+            matches!(decoder.positions, Positions::Buckets { .. })
+                || decoder.norm_placement == NormPlacement::Around
+        });
+        // So may any language model that was trained in `bf16`.
+        let generates = spec.is_some_and(|spec| spec.family == Family::Generator);
         match self {
             Self::Auto | Self::Stored => match (self, stored, device) {
                 (Self::Auto, _, Device::Cpu) | (_, Some(Element::I8), Device::Cpu) => {
@@ -72,6 +77,8 @@ impl ComputeType {
                 }
                 (_, _, Device::Cpu) => backend::ComputeType::Float32,
                 (Self::Stored, Some(Element::Bf16), _) => backend::ComputeType::Bfloat16,
+                (Self::Auto, Some(Element::Bf16), _) if generates => backend::ComputeType::Bfloat16,
+                (Self::Auto, ..) if generates && overflows => backend::ComputeType::Bfloat16,
                 (Self::Stored, Some(Element::I8), _) if !overflows => {
                     backend::ComputeType::Int8Float16
                 }

@@ -13,7 +13,7 @@ use latimer_models_transformer::Transformer;
 
 pub use choices::{Blas, ComputeType, Convolution, Device};
 pub use gemm::CpuGemm;
-pub(crate) use replicas::Replicas;
+pub(crate) use replicas::{Replicas, describe_device};
 
 use crate::doctor::{Driver, Processor};
 use crate::{Error, ErrorKind, LoadOptions, Result};

@@ -38,7 +38,33 @@ impl<M> Replicas<M> {
         &self.models[0]
     }
 
+    /// The copy with the least `work`.
+    pub(crate) fn least(&self, work: impl Fn(&M) -> usize) -> &Arc<M> {
+        self.models.iter().min_by_key(|model| work(model)).expect("there is one")
+    }
+
     pub(crate) fn all(&self) -> &[Arc<M>] {
         &self.models
     }
 }
+
+/// Defines the methods that say where a model runs, for a type whose `models` are [`Replicas`].
+macro_rules! describe_device {
+    () => {
+        /// The device that the model runs on. Never [`Device::Auto`](crate::Device::Auto).
+        pub fn device(&self) -> crate::Device {
+            self.models.device
+        }
+
+        /// That device, described for people.
+        pub fn device_name(&self) -> &str {
+            &self.models.description
+        }
+
+        /// The precision that the model runs in. Never one that stands for a choice.
+        pub fn compute_type(&self) -> crate::ComputeType {
+            self.models.compute_type
+        }
+    };
+}
+pub(crate) use describe_device;

@@ -4,6 +4,7 @@
 //! root, so the compiled test also runs from there on a machine without Rust.
 
 mod amd;
+mod stacks;
 mod translation;
 mod whisper;
 
@@ -137,6 +138,7 @@ fn main() -> std::process::ExitCode {
         trials.add("every_op_agrees_with_the_reference", every_op_agrees_with_the_reference);
         whisper::add(&mut trials);
         translation::add(&mut trials);
+        stacks::add(&mut trials);
     }
     libtest_mimic::run(&Arguments::from_args(), all).exit_code()
 }

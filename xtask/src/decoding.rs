@@ -13,7 +13,7 @@ pub(crate) const COMPUTE_TYPES: [&str; 2] = ["int8", "float32"];
 
 #[derive(Clone, clap::Args)]
 pub(crate) struct Decoding {
-    /// A hub id, or the size of one of OpenAI's Whisper models [default: base, or t5-small]
+    /// A hub id, or the size of one of OpenAI's Whisper models [default: the workload's own]
     #[arg(long)]
     model: Option<String>,
     /// The model format that Latimer reads
@@ -72,6 +72,11 @@ impl Decoding {
     pub(crate) fn text(&self, format: Format, task: Task) -> Result<Setup> {
         let model = model::text(self.model.as_deref().unwrap_or("google-t5/t5-small"), format)?;
         Ok(self.setup(model, 4, task))
+    }
+
+    /// The setup of a worker that generates or embeds, with the `usual` model unless another is named.
+    pub(crate) fn language(&self, usual: &str, format: Format, task: Task) -> Result<Setup> {
+        Ok(self.setup(model::text(self.model.as_deref().unwrap_or(usual), format)?, 1, task))
     }
 
     fn setup(&self, model: PathBuf, usual_beam_size: usize, task: Task) -> Setup {

@@ -9,7 +9,7 @@ use crate::python::{Packages, Python};
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// The parts to regenerate
-    #[arg(default_values = ["audio", "speech", "tokenizers", "translation", "searches", "whisper"])]
+    #[arg(default_values = ["audio", "speech", "stacks", "tokenizers", "translation", "searches", "whisper"])]
     parts: Vec<Part>,
 }
 
@@ -21,6 +21,8 @@ enum Part {
     Searches,
     /// The sample, other speech, and faster-whisper's results on them; needs espeak-ng
     Speech,
+    /// Tiny random decoder-only, encoder-only and wav2vec2 models, and Transformers' results with them
+    Stacks,
     /// A tiny tokenizer of each family, and the results of its makers' library
     Tokenizers,
     /// Tiny random text models, and CTranslate2's results with them
@@ -40,6 +42,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
                 process::run(&mut script(Packages::Voice, "make_speech.py")?)?;
                 process::run(script(Packages::Peer, "expect_speech.py")?.arg(model))?;
             }
+            Part::Stacks => process::run(&mut script(Packages::Converter, "make_stacks.py")?)?,
             Part::Tokenizers => {
                 process::run(&mut script(Packages::Converter, "make_tokenizers.py")?)?;
             }

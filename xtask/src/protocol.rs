@@ -1,7 +1,7 @@
 //! What passes between a chore and a worker process, be it Latimer's or the peer's.
 //!
 //! A worker's one argument is a [`Setup`] in JSON. Each line of its standard input is a request in
-//! JSON: a path to transcribe, a list of sentences to translate, or null. It answers each with a line
+//! JSON: a path to transcribe, a list of texts, or null. It answers each with a line
 //! that holds a [`Reply`].
 
 use std::fmt;
@@ -42,6 +42,15 @@ pub(crate) enum Task {
         /// Whether the peer gives each thread a batch of its own.
         parallel: bool,
     },
+    /// Greedy search for so many tokens, `exactly` or at most. Their ids are the vectors.
+    Generate { tokens: usize, exactly: bool },
+    /// Gives each text's log-probabilities as a vector.
+    Score,
+    Embed {
+        batch_size: usize,
+        /// As for translating.
+        parallel: bool,
+    },
     /// Times Latimer's products in a window and a few steps.
     Products,
 }
@@ -55,6 +64,8 @@ pub(crate) struct Reply {
     pub(crate) tokens: usize,
     /// From the request to the text, with decoding audio or tokenising, and without loading.
     pub(crate) seconds: f64,
+    /// One for each text.
+    pub(crate) vectors: Vec<Vec<f32>>,
     pub(crate) products: Vec<Product>,
     /// The most resident bytes that the worker has had so far. The chore fills it in.
     pub(crate) peak_memory: Option<u64>,
@@ -81,7 +92,7 @@ impl fmt::Display for Setup {
                 write!(f, ", language {language}, temperatures {temperatures:?}")?;
             }
             Task::Translate { batch_size, .. } => write!(f, ", batch {batch_size}")?,
-            Task::Products => {}
+            Task::Generate { .. } | Task::Score | Task::Embed { .. } | Task::Products => {}
         }
         write!(f, ", threads {}{}", self.threads, if self.avx2 { ", AVX2 only" } else { "" })
     }

@@ -53,8 +53,13 @@ impl Program {
         let command = Python::with(Packages::Peer)?.script("peer_worker.py");
         let engine = match setup.task {
             Task::Transcribe { batched: true, .. } => "faster-whisper batched",
-            Task::Translate { parallel: false, .. } => "CTranslate2 intra_threads",
-            Task::Translate { parallel: true, .. } => "CTranslate2 inter_threads",
+            Task::Translate { parallel: false, .. } | Task::Embed { parallel: false, .. } => {
+                "CTranslate2 intra_threads"
+            }
+            Task::Translate { parallel: true, .. } | Task::Embed { parallel: true, .. } => {
+                "CTranslate2 inter_threads"
+            }
+            Task::Generate { .. } | Task::Score => "CTranslate2",
             _ => "faster-whisper",
         };
         Self::new(engine, command, setup)

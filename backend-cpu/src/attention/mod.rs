@@ -19,7 +19,7 @@ pub(crate) use paged::{Paged, slot_len, write_slots};
 pub(crate) use term::Term;
 pub(crate) use wide::Wide;
 
-use crate::simd::math::{exp, largest, log_sum_exp};
+use crate::simd::math::{capped, exp, largest, log_sum_exp};
 use crate::simd::{MAX_LANES, MAX_VECTORS, Simd};
 use crate::team::{Crew, Scratch, Tile};
 use crate::view::View;
@@ -226,6 +226,13 @@ impl Kernel<'_> {
             let visible = self.attention.mask.visible(index, band.keys);
             let [from, to] = [visible.start, visible.end]
                 .map(|key| key.clamp(keys.start, keys.end) - keys.start);
+            if let Some(cap) = self.attention.cap {
+                s.map(
+                    &mut scores[from..to],
+                    #[inline(always)]
+                    |score| capped(s, score, cap),
+                );
+            }
             if let Some(term) = self.term {
                 term.add_scores(
                     s,

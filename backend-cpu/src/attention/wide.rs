@@ -38,7 +38,7 @@ type Sums<S, const V: usize> = [[<S as Simd>::Floats; V]; MAX_ROWS];
 
 impl Wide<'_> {
     pub(crate) fn suits(attention: &Attention) -> bool {
-        attention.mask == Mask::FULL && attention.position.is_none() && attention.expose.is_empty()
+        attention.mask == Mask::FULL && attention.is_plain()
     }
 
     /// Fills `out` for `sequences`, which cover its rows in order.

@@ -42,6 +42,12 @@ pub(crate) fn sigmoid<S: Simd>(s: S, x: S::Floats) -> S::Floats {
     s.div(one, s.add(one, exp2(s, exponent)))
 }
 
+/// `cap * tanh(x / cap)`.
+#[inline(always)]
+pub(crate) fn capped<S: Simd>(s: S, x: S::Floats, cap: f32) -> S::Floats {
+    s.mul_add(sigmoid(s, s.mul(x, s.splat(2.0 / cap))), s.splat(2.0 * cap), s.splat(-cap))
+}
+
 /// GELU within 3e-7, as `max(x, 0) - |x| Φ(-|x|)`, which needs no division.
 #[inline(always)]
 pub(crate) fn gelu<S: Simd>(s: S, x: S::Floats) -> S::Floats {

@@ -39,12 +39,13 @@ struct Term {
     values: Option<Matrix>,
     zero: usize,
     entries: usize,
+    cap: f32,
 }
 
 impl Argument for Term {
     fn append_to(&self, arguments: &mut Arguments) {
-        let Self { slopes, biases, keys, values, zero, entries } = self;
-        arguments.structure(&[slopes, biases, keys, values, zero, entries]);
+        let Self { slopes, biases, keys, values, zero, entries, cap } = self;
+        arguments.structure(&[slopes, biases, keys, values, zero, entries, cap]);
     }
 }
 
@@ -74,10 +75,7 @@ fn kernels(
     };
     let dim = attention.heads.dim;
     let aligned = aligned && is_in_octets(q) && dim.is_multiple_of(OCTET);
-    let plain = aligned
-        && attention.scale > 0.0
-        && attention.position.is_none()
-        && attention.expose.is_empty();
+    let plain = aligned && attention.scale > 0.0 && attention.is_plain();
     let tasks = |cut| Tasks { queries: q.rows, cache, cut };
     let (dim, [tiles, groups, alone]) = match dim {
         ..=64 if plain => {
@@ -159,7 +157,7 @@ impl Enqueue<'_> {
                     self.launch(kernel, grid(1, threads), &[&shared, &threads])?;
                 }
                 Cut::Singly => {
-                    let term = self.term(attention.position.as_ref())?;
+                    let term = self.term(attention)?;
                     let exposure = exposure(node, attention).map(|table| self.table(&table));
                     let results = self.workspace.results.address();
                     self.launch(
@@ -173,7 +171,7 @@ impl Enqueue<'_> {
         Ok(())
     }
 
-    fn term(&self, position: Option<&PositionTerm>) -> Result<Term> {
+    fn term(&self, attention: &Attention) -> Result<Term> {
         let table = |weight: &Weight| self.weights.get(weight);
         let none = Term {
             slopes: Address::NULL,
@@ -182,8 +180,9 @@ impl Enqueue<'_> {
             values: None,
             zero: 0,
             entries: 1,
+            cap: attention.cap.unwrap_or(0.0),
         };
-        Ok(match position {
+        Ok(match &attention.position {
             None => none,
             Some(PositionTerm::Alibi { slopes }) => Term { slopes: table(slopes)?.address, ..none },
             Some(PositionTerm::Bias { table: biases, zero }) => {

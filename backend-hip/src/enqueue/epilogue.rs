@@ -27,9 +27,10 @@ impl Argument for Stages {
             Activation::GeluSigmoid => 4,
             Activation::Silu => 5,
             Activation::Sigmoid => 6,
-            Activation::Tanh => 7,
+            Activation::Tanh | Activation::Cap(_) => 7,
         });
-        arguments.structure(&[&self.bias, &self.gate, &self.residual, &activation]);
+        let cap = if let Some(Activation::Cap(cap)) = self.activation { cap } else { 1.0 };
+        arguments.structure(&[&self.bias, &self.gate, &self.residual, &activation, &cap]);
     }
 }
 

@@ -33,7 +33,10 @@ impl Argument for Remainder {
 
 /// Whether `norm_octets` can normalise `x`.
 pub(super) fn fits_one_pass(x: Value, norm: &Norm) -> bool {
-    norm.kind != NormKind::Time && is_in_octets(x) && x.width <= NORM_MAX_OCTETS * OCTET
+    norm.kind != NormKind::Time
+        && norm.scale.cols == x.width
+        && is_in_octets(x)
+        && x.width <= NORM_MAX_OCTETS * OCTET
 }
 
 impl Enqueue<'_> {
@@ -51,7 +54,8 @@ impl Enqueue<'_> {
             let shared: [&dyn Argument; 5] = [&input, &y, &scale, &shift, &norm.epsilon];
             self.launch(kernel, grid, &[&shared, own].concat())
         };
-        let by_rows = |threads| Grid::new([self.layout.rows(x.rows), 1, 1], threads);
+        let width = norm.scale.cols;
+        let by_rows = |threads| Grid::new([self.layout.rows(x.rows), x.width / width, 1], threads);
         if fits_one_pass(x, norm) {
             let threads = (x.width / OCTET).next_multiple_of(WIDEST_WAVE);
             launch(Kernel::NormOctets, by_rows(threads), &[&centred, &x.width, &remainder])
@@ -59,7 +63,7 @@ impl Enqueue<'_> {
             let starts = self.table(&Table::Starts(x.rows));
             launch(Kernel::NormColumns, self.strips(x), &[&starts, &x.width])
         } else {
-            launch(Kernel::NormRows, by_rows(NORM_THREADS), &[&centred, &x.width])
+            launch(Kernel::NormRows, by_rows(NORM_THREADS), &[&centred, &width])
         }
     }
 }

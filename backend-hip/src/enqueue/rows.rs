@@ -23,12 +23,13 @@ struct Rotation {
     pairs: usize,
     head_dim: usize,
     interleaved: bool,
+    amplitude: f32,
 }
 
 impl Argument for Rotation {
     fn append_to(&self, arguments: &mut Arguments) {
-        let Self { frequencies, positions, pairs, head_dim, interleaved } = self;
-        arguments.structure(&[frequencies, positions, pairs, head_dim, interleaved]);
+        let Self { frequencies, positions, pairs, head_dim, interleaved, amplitude } = self;
+        arguments.structure(&[frequencies, positions, pairs, head_dim, interleaved, amplitude]);
     }
 }
 
@@ -111,6 +112,7 @@ impl Enqueue<'_> {
             pairs: rope.frequencies.cols,
             head_dim: rope.head_dim,
             interleaved: rope.interleaved,
+            amplitude: rope.amplitude,
         })
     }
 }

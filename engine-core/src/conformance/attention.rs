@@ -17,10 +17,11 @@ pub(super) enum Variant {
     Shaw,
     ShawKeys,
     Exposed,
+    Capped,
 }
 
 impl Variant {
-    pub(super) const ALL: [Self; 8] = [
+    pub(super) const ALL: [Self; 9] = [
         Self::Plain,
         Self::Grouped,
         Self::Windowed,
@@ -29,6 +30,7 @@ impl Variant {
         Self::Shaw,
         Self::ShawKeys,
         Self::Exposed,
+        Self::Capped,
     ];
 
     /// Attention with four heads of `dim`.
@@ -61,6 +63,7 @@ impl Variant {
                 attention.position = Some(PositionTerm::Shaw { keys, values, zero: 5 });
             }
             Self::Exposed => attention.expose = vec![1, 3],
+            Self::Capped => attention.cap = Some(0.7),
         }
         Ok(attention)
     }

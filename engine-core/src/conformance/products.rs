@@ -101,6 +101,15 @@ pub(super) fn add(suite: &mut Suite) {
         });
     }
 
+    suite.case("a convolution that keeps lengths, added to its input", |script| {
+        let mut g = Builder::default();
+        let (x, window) = (g.input(24), Window { taps: 17, stride: 1, padding: 8 });
+        let y = g.conv1d(x, &script.weight(Role::Filter, 24, 17 * 6)?, window, 4);
+        let y = g.add(y, x);
+        g.output(y);
+        script.run_random(g, &[3, 40], 24)
+    });
+
     suite.case("two convolutions in a row", |script| {
         let mut g = Builder::default();
         let x = g.input(16);

@@ -43,6 +43,17 @@ pub(super) fn add(suite: &mut Suite) {
         }
     }
 
+    for (kind, heads, dim) in [(NormKind::Rms, 3, 128), (NormKind::Layer, 5, 6)] {
+        suite.case(format!("{kind:?} norm of {heads} heads of {dim}"), move |script| {
+            let mut g = Builder::default();
+            let (_, x) = g.input((1 + heads) * dim).split(dim);
+            let shift = (kind == NormKind::Layer).then(|| script.vector(dim)).transpose()?;
+            let y = g.norm(x, Norm { kind, scale: script.vector(dim)?, shift, epsilon: 0.01 });
+            g.output(y);
+            script.run_random(g, &[7, 2], (1 + heads) * dim)
+        });
+    }
+
     let activations = [
         Activation::Relu,
         Activation::Gelu,
@@ -51,6 +62,7 @@ pub(super) fn add(suite: &mut Suite) {
         Activation::Silu,
         Activation::Sigmoid,
         Activation::Tanh,
+        Activation::Cap(3.0),
     ];
     for activation in activations {
         suite.case(format!("{activation:?} near zero and far from it"), move |script| {
@@ -128,5 +140,6 @@ pub(super) fn rope(
 ) -> Result<Rope> {
     let frequencies: Vec<f32> =
         (0..pairs).map(|pair| 1e-4f32.powf(pair as f32 / pairs as f32)).collect();
-    Ok(Rope { frequencies: script.load(Role::Table, 1, &frequencies)?, head_dim, interleaved })
+    let frequencies = script.load(Role::Table, 1, &frequencies)?;
+    Ok(Rope { frequencies, head_dim, interleaved, amplitude: 1.2 })
 }

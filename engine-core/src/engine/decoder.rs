@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::job::{Job, Part, Size};
 use super::limits::{Limits, halve};
 use super::pool::Pool;
+use super::prefixes::Prefixes;
 use super::profile::Timed;
 use super::reply::Reply;
 use super::{Decode, Decoded};
@@ -20,9 +21,11 @@ pub(super) struct Decoder {
     vocabulary: usize,
     plain: ProgramId,
     exposing: Option<ProgramId>,
-    /// The number of heads that each exposing op of that program exposes.
+    variants: Vec<ProgramId>,
+    /// The number of heads that each op of the exposing program exposes.
     exposed_heads: Vec<usize>,
     pool: Pool,
+    prefixes: Prefixes,
     waiting: VecDeque<Job>,
     active: Vec<Job>,
 }
@@ -32,6 +35,7 @@ impl Decoder {
         backend: &mut dyn Backend,
         graph: Graph,
         exposing: Option<Graph>,
+        variants: Vec<Graph>,
     ) -> Result<Self> {
         let kv = graph
             .cache(Cache::Pool)
@@ -46,8 +50,13 @@ impl Decoder {
             plain: backend.compile(graph.clone())?,
             exposed_heads: exposing.as_ref().map(exposed_heads).transpose()?.unwrap_or_default(),
             exposing: exposing.map(|graph| backend.compile(fuse(graph))).transpose()?,
+            variants: variants
+                .into_iter()
+                .map(|graph| backend.compile(fuse(graph)))
+                .collect::<Result<_>>()?,
             graph,
             pool: Pool::new(backend, kv)?,
+            prefixes: Prefixes::default(),
             waiting: VecDeque::new(),
             active: Vec::new(),
         })
@@ -62,15 +71,16 @@ impl Decoder {
     }
 
     pub(super) fn accept(&mut self, mut request: Decode, reply: Reply<Decoded>) {
-        if let Err(error) = self.check(&request) {
-            return reply.send(Err(error));
-        }
+        let program = match self.check(&request).and_then(|()| self.program(&request)) {
+            Ok(program) => program,
+            Err(error) => return reply.send(Err(error)),
+        };
         if let (Some(search), Some(positions)) = (&mut request.search, positions(&self.graph)) {
             // The last token is never fed back, so it needs no position.
             let room = positions - request.prompt.len() + 1;
             search.max_tokens = search.max_tokens.min(search.forced + room);
         }
-        self.waiting.push_back(Job::new(request, self.vocabulary, reply));
+        self.waiting.push_back(Job::new(request, program, self.vocabulary, reply));
     }
 
     /// Admits what there is room for, runs one step, and retires the jobs that it finished.
@@ -86,12 +96,20 @@ impl Decoder {
             taken = job.with(taken);
             self.active.push(job);
         }
-        self.step(device, self.plain, false, limits);
-        self.retire();
-        if let Some(exposing) = self.exposing {
-            self.step(device, exposing, true, limits);
+        for program in [self.plain].into_iter().chain(self.exposing).chain(self.variants.clone()) {
+            self.step(device, program, limits);
             self.retire();
         }
+    }
+
+    fn program(&self, request: &Decode) -> Result<ProgramId> {
+        let (program, lack) = match (request.attention, request.variant) {
+            (false, None) => return Ok(self.plain),
+            (true, None) => (self.exposing, "the model exposes no attention heads"),
+            (false, Some(index)) => (self.variants.get(index).copied(), "there is no such decoder"),
+            (true, Some(_)) => (None, "only the usual decoder exposes attention heads"),
+        };
+        program.ok_or_else(|| Error::Request(lack.into()))
     }
 
     fn taken(&self) -> Size {
@@ -102,18 +120,21 @@ impl Decoder {
         self.active.extract_if(.., |job| job.is_over()).for_each(|job| job.retire(&mut self.pool));
     }
 
-    /// Runs the jobs that want `attention`, or those that do not.
-    fn step(
-        &mut self,
-        device: &mut Timed<'_>,
-        program: ProgramId,
-        attention: bool,
-        limits: &mut Limits,
-    ) {
+    /// Runs the jobs of `program`.
+    fn step(&mut self, device: &mut Timed<'_>, program: ProgramId, limits: &mut Limits) {
         let (crowded, mut budget) = (self.active.len() > 1, limits.prompt_rows);
         let (mut members, mut selections): (Vec<(&mut Job, Part)>, Vec<Selection>) =
             Default::default();
-        for job in self.active.iter_mut().filter(|job| job.wants_attention() == attention) {
+        for job in self.active.iter_mut().filter(|job| job.program == program) {
+            if let Some(prefix) = job.wanted_prefix() {
+                // It is better to wait for a prefix than to compute it too.
+                if budget == 0
+                    || members.iter().any(|(other, _)| other.coming_prefix() == Some(prefix))
+                {
+                    continue;
+                }
+                job.catch_up(&mut self.pool, &mut self.prefixes);
+            }
             let first_row = members.last().map_or(0, |(_, part)| part.rows.end);
             if let Some(part) = job.begin(&mut self.pool, &mut budget, first_row, &mut selections) {
                 members.push((job, part));
@@ -128,31 +149,42 @@ impl Decoder {
         let outputs = self.pool.prepare(device.backend).and_then(|pool| {
             device.run(program, &Batch { sequences, pool: Some(pool), selections })
         });
-        let Outputs { selected, attention: weights, .. } = match outputs {
+        let Outputs { selected, attention: weights, values } = match outputs {
             Ok(outputs) => outputs,
-            Err(Error::OutOfMemory(_)) if crowded || prompt_rows > 1 => {
+            Err(Error::OutOfMemory(_))
+                if crowded || prompt_rows > 1 || self.prefixes.tokens() > 0 =>
+            {
                 return self.shrink(prompt_rows, limits);
             }
             Err(error) => return members.into_iter().for_each(|(job, _)| job.fail(error.clone())),
         };
 
-        let mut selected = selected.into_iter();
+        let mut output = values.first().map_or(&[][..], Vec::as_slice);
+        let (width, mut selected) = (output.len() / selected.len().max(1), selected.into_iter());
         let mut weights: Vec<&[f32]> = weights.iter().map(Vec::as_slice).collect();
         for (job, part) in members {
-            let rows = part.rows.filter(|_| attention);
+            let rows = part.rows.filter(|_| self.exposing == Some(program));
             let rows = rows
                 .map(|_| next_row(&mut weights, &self.exposed_heads, job.memory_rows()))
                 .collect();
-            job.end(&mut self.pool, selected.by_ref().take(part.selections).collect(), rows);
+            let output = output.split_off(..part.selections * width).unwrap_or_default();
+            job.share_prefix(&mut self.pool, &mut self.prefixes);
+            job.end(
+                &mut self.pool,
+                selected.by_ref().take(part.selections).collect(),
+                output,
+                rows,
+            );
         }
     }
 
     /// Lowers a limit after a step with `prompt_rows` prompt tokens found no room, and starts every
     /// job again. Pausing some would not do, since their slots may be what the others lack.
     fn shrink(&mut self, prompt_rows: usize, limits: &mut Limits) {
+        self.prefixes.clear(&mut self.pool);
         if self.active.len() > 1 {
             limits.sequences = halve(self.taken().sequences, "hypotheses");
-        } else {
+        } else if prompt_rows > 1 {
             limits.prompt_rows = halve(prompt_rows, "prompt tokens");
         }
         for mut job in self.active.drain(..).rev() {
@@ -170,8 +202,12 @@ impl Decoder {
             "the model needs an encoder result"
         );
         ensure_request!(
-            !request.attention || self.exposing.is_some(),
-            "the model exposes no attention heads"
+            request.kept == 0
+                || (request.kept <= len
+                    && !needs_encoding
+                    && !request.attention
+                    && request.probes.is_empty()),
+            "only the start of a prompt that is merely continued can be kept"
         );
         ensure_request!(
             request.probes.is_sorted_by_key(|probe| probe.position)

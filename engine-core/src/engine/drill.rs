@@ -13,7 +13,7 @@ use crate::{Result, TokenId, ensure_request};
 /// A request that is typical of a model.
 #[derive(Clone, Debug)]
 pub struct Specimen {
-    /// What is encoded.
+    /// What is encoded: no tokens, for a model without an encoder.
     pub source: Source,
     /// What the decoder starts from.
     pub prompt: Vec<TokenId>,
@@ -35,7 +35,8 @@ pub struct Drill {
 impl Drill {
     /// How long `engine` takes to encode the copies, and then to decode them.
     pub fn time(self, engine: &Engine, specimen: &Specimen) -> Result<(Duration, Duration)> {
-        let sources = vec![specimen.source.clone(); self.batch_size];
+        let encodes = !matches!(&specimen.source, Source::Tokens(tokens) if tokens.is_empty());
+        let sources = vec![specimen.source.clone(); if encodes { self.batch_size } else { 0 }];
         let start = Instant::now();
         let encodings: Vec<Encoding> = together(engine, sources, |source, reply| {
             Request::Encode(source, Recipient::Caller(reply))
@@ -50,9 +51,10 @@ impl Drill {
             constraint: Arc::clone(&specimen.constraint),
             ..Search::new(strategy, Vec::new(), self.tokens)
         };
+        let encodings = (0..self.batch_size).map(|index| encodings.get(index).cloned()).collect();
         let results = together(engine, encodings, |encoding, reply| {
             let request = Decode {
-                encoding: Some(encoding),
+                encoding,
                 prompt: specimen.prompt.clone(),
                 search: Some(search.clone()),
                 ..Decode::default()
@@ -78,8 +80,8 @@ fn together<I, T>(
     inputs: Vec<I>,
     request: impl Fn(I, Reply<T>) -> Request,
 ) -> Result<Vec<T>> {
-    let prepare = |input| engine.prepare(|reply| request(input, reply));
+    let prepare = |input| engine.worker.prepare(|reply| request(input, reply));
     let (requests, results): (Vec<_>, Vec<_>) = inputs.into_iter().map(prepare).unzip();
-    engine.send(Request::Together(requests));
+    engine.worker.send(Request::Together(requests));
     results.into_iter().map(Pending::wait).collect()
 }

@@ -7,7 +7,7 @@ use super::limits::{Limits, halve};
 use super::profile::Timed;
 use super::reply::Reply;
 use super::{Decode, Decoded, EncoderGraphs, Source};
-use crate::backend::{Backend, Batch, Input, Layout, ProgramId, Sequence, StateId, StateSpec};
+use crate::backend::{Backend, Batch, Layout, ProgramId, Sequence, StateId, StateSpec};
 use crate::graph::{Cache, Graph};
 use crate::passes::fuse;
 use crate::{Error, Result, ensure_request};
@@ -129,7 +129,7 @@ impl Encoder {
     }
 
     pub(super) fn accept(&mut self, source: Source, recipient: Recipient) {
-        let len = match Layout::input_len(&self.program(&source).graph, input(&source), 0) {
+        let len = match Layout::input_len(&self.program(&source).graph, source.input(), 0) {
             Ok(len) => len,
             Err(error) => return recipient.fail(error),
         };
@@ -208,7 +208,7 @@ impl Encoder {
             .collect::<Result<Vec<_>>>()?;
         let sequences = batch.iter().zip(&encodings).map(|(waiting, encoding)| Sequence {
             memory: Some(encoding.state()),
-            ..Sequence::new(input(&waiting.source))
+            ..Sequence::new(waiting.source.input())
         });
         device.run(program, &Batch { sequences: sequences.collect(), ..Batch::default() })?;
         Ok(encodings)
@@ -234,12 +234,5 @@ impl Encoder {
             Source::Tokens(_) | Source::Features(_) => &self.encode,
             Source::Encoded(_) => &self.restore,
         }
-    }
-}
-
-fn input(source: &Source) -> Input<'_> {
-    match source {
-        Source::Tokens(tokens) => Input::Tokens(tokens),
-        Source::Features(rows) | Source::Encoded(rows) => Input::Features(rows),
     }
 }

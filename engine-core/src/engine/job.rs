@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::sync::mpsc::Sender;
 
 use super::pool::Pool;
+use super::prefixes::Prefixes;
 use super::reply::Reply;
 use super::{Decode, Decoded, Encoding, Probe};
-use crate::backend::{Input, Sequence};
+use crate::backend::{Input, ProgramId, Sequence};
 use crate::decode::{Answer, AttentionRow, Frontier, Search};
 use crate::select::{Candidate, Rules, Selected, Selection};
 use crate::{Result, TokenId};
@@ -17,7 +18,9 @@ pub(super) struct Job {
     probes: Vec<Probe>,
     search: Option<Search>,
     frontier: Option<Frontier>,
-    wants_attention: bool,
+    pub program: ProgramId,
+    /// The tokens at the start of the prompt that are to be kept for others.
+    kept: usize,
     size: Size,
     progress: Option<Sender<Candidate>>,
     /// The position up to which tokens have been sent there. A restarted job passes it again.
@@ -46,8 +49,13 @@ pub(super) struct Part {
 }
 
 impl Job {
-    pub(super) fn new(request: Decode, vocabulary: usize, reply: Reply<Decoded>) -> Self {
-        let Decode { encoding, prompt, probes, search, attention, share, progress } = request;
+    pub(super) fn new(
+        request: Decode,
+        program: ProgramId,
+        vocabulary: usize,
+        reply: Reply<Decoded>,
+    ) -> Self {
+        let Decode { encoding, prompt, probes, search, kept, share, progress, .. } = request;
         let sequences = search.as_ref().map_or(1, |search| search.strategy.width());
         Self {
             encoding,
@@ -58,7 +66,8 @@ impl Job {
             size: Size { sequences, share },
             progress: progress.filter(|_| sequences == 1),
             reported: 0,
-            wants_attention: attention,
+            program,
+            kept,
             feeding: 0..0,
             tables: vec![Vec::new()],
             result: Ok(Decoded::default()),
@@ -74,8 +83,29 @@ impl Job {
         }
     }
 
-    pub(super) fn wants_attention(&self) -> bool {
-        self.wants_attention
+    /// The start of its prompt that it shares with others, if it has fed nothing yet.
+    pub(super) fn wanted_prefix(&self) -> Option<&[TokenId]> {
+        (self.kept > 0 && self.feeding.end == 0).then(|| &self.prompt[..self.kept])
+    }
+
+    /// The same, while the current step feeds some of it. The last token is always fed.
+    pub(super) fn coming_prefix(&self) -> Option<&[TokenId]> {
+        (self.feeding.start < self.kept.min(self.prompt.len() - 1))
+            .then(|| &self.prompt[..self.kept])
+    }
+
+    /// Skips what others have computed of its prompt.
+    pub(super) fn catch_up(&mut self, pool: &mut Pool, prefixes: &mut Prefixes) {
+        self.tables[0] = prefixes.recall(pool, self.program, &self.prompt[..self.prompt.len() - 1]);
+        self.feeding = 0..self.tables[0].len();
+    }
+
+    /// Leaves its prefix to others, if the step that has just run completed it.
+    pub(super) fn share_prefix(&self, pool: &mut Pool, prefixes: &mut Prefixes) {
+        if self.feeding.start < self.kept && self.kept <= self.feeding.end {
+            let (tokens, slots) = (&self.prompt[..self.kept], &self.tables[0][..self.kept]);
+            prefixes.keep(pool, self.program, tokens, slots);
+        }
     }
 
     pub(super) fn is_over(&self) -> bool {
@@ -149,17 +179,20 @@ impl Job {
         self.encoding.as_ref().map_or(0, Encoding::rows)
     }
 
-    /// Takes the answers to the job's questions, and its rows' attention if it wants that.
+    /// Takes the answers to the job's questions, the `output` for them if the decoder has one, and
+    /// its rows' attention if it wants that.
     pub(super) fn end(
         &mut self,
         pool: &mut Pool,
         mut selected: Vec<Selected>,
+        output: &[f32],
         attention: Vec<AttentionRow>,
     ) {
         let (in_prompt, probes) = (self.in_prompt(), self.current_probes().len());
         let Ok(decoded) = &mut self.result else {
             return;
         };
+        decoded.output.extend_from_slice(&output[..output.len() / selected.len().max(1) * probes]);
         decoded.probes.extend(selected.drain(..probes).map(|selected| selected.probes));
         if in_prompt {
             decoded.prompt_attention.extend(attention.iter().cloned());
@@ -194,7 +227,8 @@ impl Job {
         pool.release(std::mem::replace(&mut self.tables, vec![Vec::new()]));
         self.frontier =
             self.search.clone().map(|search| Frontier::new(search, &self.prompt, vocabulary));
-        self.feeding = 0..0;
+        // There was no room, so it leaves nothing behind.
+        (self.feeding, self.kept) = (0..0, 0);
         self.result = Ok(Decoded::default());
     }
 

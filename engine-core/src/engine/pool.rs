@@ -65,7 +65,7 @@ impl Pool {
     }
 
     /// The copy has room to grow.
-    fn fork(&mut self, table: &[u32]) -> Vec<u32> {
+    pub(super) fn fork(&mut self, table: &[u32]) -> Vec<u32> {
         table.iter().for_each(|&slot| self.users[slot as usize] += 1);
         let mut copy = Vec::with_capacity((table.len() + 1).next_power_of_two());
         copy.extend_from_slice(table);

@@ -4,6 +4,7 @@ use std::sync::mpsc::Sender;
 
 use super::Encoding;
 use crate::TokenId;
+use crate::backend::Input;
 use crate::decode::{AttentionRow, Hypothesis, Search};
 use crate::select::Candidate;
 
@@ -16,6 +17,15 @@ pub enum Source {
     Features(Vec<f32>),
     /// What [`Engine::read`](super::Engine::read) returned, perhaps on another device.
     Encoded(Vec<f32>),
+}
+
+impl Source {
+    pub(super) fn input(&self) -> Input<'_> {
+        match self {
+            Self::Tokens(tokens) => Input::Tokens(tokens),
+            Self::Features(rows) | Self::Encoded(rows) => Input::Features(rows),
+        }
+    }
 }
 
 /// A request to the decoder.
@@ -31,6 +41,11 @@ pub struct Decode {
     pub search: Option<Search>,
     /// Whether to return the weights of the model's exposed heads, which is slower.
     pub attention: bool,
+    /// Which of the model's [variants](super::Model::variants) runs, in place of its decoder.
+    pub variant: Option<usize>,
+    /// How many of the prompt's first tokens are kept in the pool for later requests. With any, the
+    /// request also starts from what others have kept. It can then have no encoding and no probes.
+    pub kept: usize,
     /// The fraction of a batch that the request takes up, by the caller's measure. Requests run
     /// together only while their shares add up to at most one.
     pub share: f32,
@@ -62,6 +77,8 @@ impl Probe {
 pub struct Decoded {
     /// The log-probabilities that each probe asked for.
     pub probes: Vec<Vec<f32>>,
+    /// If the decoder has an output: its row for each probe.
+    pub output: Vec<f32>,
     /// If attention was requested: the row of each prompt token.
     pub prompt_attention: Vec<AttentionRow>,
     /// The most probable first. At least one, if the request had a search.

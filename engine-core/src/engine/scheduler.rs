@@ -1,4 +1,4 @@
-//! The thread that owns a backend.
+//! What an engine's thread does.
 //!
 //! Each round it takes in what has been asked, runs one bounded batch of encodings, and then one
 //! decoding step. Prompts share that step with the running searches, a bounded number of tokens at a
@@ -16,7 +16,8 @@ use super::encoder::{Encoder, Recipient};
 use super::limits::Limits;
 use super::profile::{Profile, Timed};
 use super::reply::Reply;
-use super::{Decode, Decoded, Encoding, Model, QUEUE, Source};
+use super::worker::QUEUE;
+use super::{Decode, Decoded, Encoding, Model, Source};
 use crate::backend::Backend;
 use crate::{Error, Result};
 
@@ -46,7 +47,8 @@ impl Scheduler {
     pub(super) fn new(mut backend: Box<dyn Backend>, model: Model) -> Result<Self> {
         let encoder =
             model.encoder.map(|graphs| Encoder::new(&mut *backend, graphs)).transpose()?;
-        let decoder = Decoder::new(&mut *backend, model.decoder, model.exposing_decoder)?;
+        let decoder =
+            Decoder::new(&mut *backend, model.decoder, model.exposing_decoder, model.variants)?;
         let limits = Limits::new(&backend.capabilities());
         Ok(Self { backend, limits, profile: Profile::default(), encoder, decoder })
     }

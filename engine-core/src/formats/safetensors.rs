@@ -22,7 +22,7 @@ pub(super) fn read(path: &Path, checkpoint: &mut Checkpoint) -> Result<()> {
             Dtype::F16 => Element::F16,
             Dtype::BF16 => Element::Bf16,
             // Position ids and masks, which older checkpoints hold. They are not weights.
-            Dtype::I64 | Dtype::BOOL => continue,
+            Dtype::I64 | Dtype::U8 | Dtype::BOOL => continue,
             other => {
                 let reason =
                     format!("{name:?} is stored as {other}; only F32, F16 and BF16 are supported");

@@ -63,6 +63,8 @@ pub struct Attention {
     pub kv_heads: usize,
     /// Multiplies the product of a query and a key.
     pub scale: f32,
+    /// Bounds that product softly, as [`Activation::Cap`](super::Activation::Cap) does.
+    pub cap: Option<f32>,
     /// The keys that a query sees.
     pub mask: Mask,
     /// A term that depends on how far a key lies from the query.
@@ -79,10 +81,16 @@ impl Attention {
             heads,
             kv_heads: heads.count,
             scale: (heads.dim as f32).sqrt().recip(),
+            cap: None,
             mask: Mask::FULL,
             position: None,
             expose: Vec::new(),
         }
+    }
+
+    /// Whether its scores are just scaled products, and its weights stay on the device.
+    pub fn is_plain(&self) -> bool {
+        self.cap.is_none() && self.position.is_none() && self.expose.is_empty()
     }
 
     /// The heads of a key, and of a value.
@@ -153,6 +161,8 @@ pub struct Rope {
     pub head_dim: usize,
     /// Whether pair `i` is columns `2i` and `2i + 1`, rather than `i` and `i + pairs`.
     pub interleaved: bool,
+    /// Multiplies the pairs.
+    pub amplitude: f32,
 }
 
 impl Rope {

@@ -47,8 +47,9 @@ impl Builder {
 
     /// `x`, normalised.
     pub fn norm(&mut self, x: Value, norm: Norm) -> Value {
+        let by_heads = norm.kind != NormKind::Time && x.width.is_multiple_of(norm.scale.cols);
         for weight in [&norm.scale].into_iter().chain(&norm.shift) {
-            self.require_table(weight, 1, x.width);
+            self.require_table(weight, 1, if by_heads { norm.scale.cols } else { x.width });
         }
         if norm.kind == NormKind::Time {
             self.require_sequences(x.rows);
@@ -64,7 +65,7 @@ impl Builder {
         self.push(op, x.rows, weight.rows)
     }
 
-    /// A convolution along each sequence of `x`.
+    /// A convolution along each sequence of `x`. One that keeps every length has the rows of `x`.
     pub fn conv1d(&mut self, x: Value, weight: &Weight, window: Window, groups: usize) -> Value {
         self.require_sequences(x.rows);
         self.require(weight.role == Role::Filter, "a convolution needs a filter");
@@ -76,8 +77,12 @@ impl Builder {
                 && weight.cols == window.taps * x.width / groups,
             "the filter does not fit its input",
         );
-        self.graph.derived.push((x.rows, window));
-        let rows = Rows::Derived(self.graph.derived.len() - 1);
+        let rows = if window.stride == 1 && window.taps == 2 * window.padding + 1 {
+            x.rows
+        } else {
+            self.graph.derived.push((x.rows, window));
+            Rows::Derived(self.graph.derived.len() - 1)
+        };
         let (filter, epilogue) = (weight.clone(), Epilogue::default());
         self.push(Op::Conv1d { x, weight: filter, window, groups, epilogue }, rows, weight.rows)
     }
@@ -161,6 +166,7 @@ impl Builder {
         }
         if let Some(term) = position {
             self.require_position_term(term, *heads);
+            self.require(attention.cap.is_none(), "capped scores have no position term");
         }
         self.push(Op::Attention { q, keys, attention }, q.rows, q.width)
     }

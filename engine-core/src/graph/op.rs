@@ -46,7 +46,8 @@ pub enum Index {
     Position,
 }
 
-/// A normalisation with its learnt scale and shift.
+/// A normalisation with its learnt scale and shift. A row that is several times as wide as those is
+/// that many heads, each normalised on its own.
 #[derive(Clone, Debug)]
 pub struct Norm {
     /// Which statistics are removed.
@@ -84,7 +85,7 @@ pub struct Epilogue {
 }
 
 /// An element-wise non-linearity.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Activation {
     /// `max(x, 0)`.
     Relu,
@@ -100,6 +101,8 @@ pub enum Activation {
     Sigmoid,
     /// The hyperbolic tangent.
     Tanh,
+    /// `c * tanh(x / c)`, which stays within `c` of zero.
+    Cap(f32),
 }
 
 /// The input rows that each output row of a convolution sees.

@@ -88,6 +88,7 @@ fn optional(label: &str, value: Option<impl Display>) -> String {
 impl Display for Attention {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "heads={}/{}x{}", self.heads.count, self.kv_heads, self.heads.dim)?;
+        f.write_str(&optional("cap", self.cap))?;
         match self.mask {
             Mask::CAUSAL => f.write_str(" causal")?,
             Mask { before, after } => {

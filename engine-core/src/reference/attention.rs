@@ -1,7 +1,7 @@
 //! Attention for one query.
 
 use super::Matrix;
-use super::ops::dot;
+use super::ops::{capped, dot};
 use super::select::log_sum_exp;
 use crate::graph::{Attention, PositionTerm};
 
@@ -39,7 +39,8 @@ pub(super) fn attend(
                     scale * dot(query, &table[entry(key, zero, table.len())])
                 }
             };
-            scale * dot(query, &keys[key][columns.clone()]) + position
+            let product = scale * dot(query, &keys[key][columns.clone()]);
+            attention.cap.map_or(product, |cap| capped(product, cap)) + position
         };
         let scores: Vec<f64> = (0..keys.len())
             .map(|key| if visible.contains(&key) { score(key) } else { f64::NEG_INFINITY })

@@ -64,8 +64,13 @@ pub(super) fn activate(x: f32, activation: Activation) -> f32 {
         Activation::Silu => x * sigmoid(x),
         Activation::Sigmoid => sigmoid(x),
         Activation::Tanh => x.tanh(),
+        Activation::Cap(cap) => capped(x, cap),
     };
     y as f32
+}
+
+pub(super) fn capped(x: f64, cap: f32) -> f64 {
+    f64::from(cap) * (x / f64::from(cap)).tanh()
 }
 
 pub(super) fn rotate(row: &mut [f32], position: usize, rope: &Rope, frequencies: &[f32]) {
@@ -73,6 +78,7 @@ pub(super) fn rotate(row: &mut [f32], position: usize, rope: &Rope, frequencies:
         for (pair, frequency) in frequencies.iter().enumerate() {
             // The angle is rounded to `f32`, as it was when the models were trained.
             let (sin, cos) = (position as f32 * frequency).sin_cos();
+            let (sin, cos) = (sin * rope.amplitude, cos * rope.amplitude);
             let (a, b) = rope.columns(pair);
             (head[a], head[b]) = (head[a] * cos - head[b] * sin, head[b] * cos + head[a] * sin);
         }

@@ -53,11 +53,12 @@ impl<'a> Run<'a> {
                     NormKind::Time => {
                         self.map_sequences(*x, |x| ops::normalise_columns(x, norm.epsilon))
                     }
-                    kind => self
-                        .value(*x)
-                        .iter()
-                        .map(|row| ops::normalise(row, kind, norm.epsilon))
-                        .collect(),
+                    kind => {
+                        let normalise = |head| ops::normalise(head, kind, norm.epsilon);
+                        let rows = self.value(*x);
+                        let heads = rows.iter().map(|row| row.chunks(norm.scale.cols));
+                        heads.map(|heads| heads.flat_map(normalise).collect()).collect()
+                    }
                 };
                 let scaled = self.broadcast(normalised, Some(&norm.scale), |x, scale| x * scale)?;
                 self.broadcast(scaled, norm.shift.as_ref(), |x, shift| x + shift)?

@@ -4,6 +4,7 @@ mod bytes;
 mod element;
 mod quantise;
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -27,6 +28,8 @@ struct Part {
     bytes: Bytes,
     element: Element,
     rows: usize,
+    /// Whether the numbers are stored column after column.
+    by_columns: bool,
     /// What the stored numbers were multiplied by: one factor for all rows, or one for each.
     scales: Option<Arc<[f32]>>,
 }
@@ -47,7 +50,8 @@ impl Tensor {
         let size = shape.iter().try_fold(element.size(), |size, &dim| size.checked_mul(dim))?;
         let rows = if shape.len() < 2 { 1 } else { shape[0] };
         let fits = size > 0 && size == bytes.len();
-        fits.then(|| Self { shape, parts: vec![Part { bytes, element, rows, scales: None }] })
+        let part = Part { bytes, element, rows, by_columns: false, scales: None };
+        fits.then(|| Self { shape, parts: vec![part] })
     }
 
     /// The tensor whose values are the stored ones divided by `scales`, of which there must be
@@ -74,15 +78,31 @@ impl Tensor {
         Some(Self { shape, parts })
     }
 
-    /// Some of the rows of a matrix that is stored in one piece, unquantised, if it has them.
+    /// Some of the rows of a matrix that is stored plainly, if it has them.
     pub fn slice(&self, rows: Range<usize>) -> Option<Self> {
-        let ([part @ Part { scales: None, .. }], &[_, cols]) = (&self.parts[..], &self.shape[..])
-        else {
-            return None;
-        };
+        let (part, cols) = self.plain_matrix()?;
         let size = cols * part.element.size();
         let bytes = part.bytes.slice(rows.start.checked_mul(size)?..rows.end.checked_mul(size)?)?;
         Self::new(vec![rows.len(), cols], part.element, bytes)
+    }
+
+    /// Those `runs` of a vector's numbers, or of the rows of a matrix that is stored plainly.
+    pub fn gather(&self, runs: &[Range<usize>]) -> Option<Self> {
+        if self.shape.len() > 1 {
+            let slices = runs.iter().map(|run| self.slice(run.clone()));
+            return Self::stack(&slices.collect::<Option<Vec<_>>>()?);
+        }
+        let all = self.to_vec();
+        let values =
+            runs.iter().map(|run| all.get(run.clone())).collect::<Option<Vec<_>>>()?.concat();
+        Self::from_values(&[values.len()], &values)
+    }
+
+    /// The transpose of a matrix that is stored plainly. Nothing is copied.
+    pub fn transposed(&self) -> Option<Self> {
+        let (part, cols) = self.plain_matrix()?;
+        let parts = vec![Part { rows: cols, by_columns: true, ..part.clone() }];
+        Some(Self { shape: vec![cols, part.rows], parts })
     }
 
     /// This tensor with every value multiplied by `factor`, as it is read.
@@ -118,7 +138,7 @@ impl Tensor {
     /// Writes the values of `row` to `out`, which holds [`cols`](Self::cols) numbers.
     pub fn read_row(&self, row: usize, out: &mut [f32]) {
         let (element, bytes, scale) = self.locate(row);
-        element.decode(bytes, out);
+        element.decode(&bytes, out);
         if let Some(scale) = scale {
             out.iter_mut().for_each(|value| *value /= scale);
         }
@@ -128,8 +148,10 @@ impl Tensor {
     /// so is copied; any other passes through `scratch` and is [quantised](quantise).
     #[inline(always)]
     pub fn read_row_int8(&self, row: usize, scratch: &mut [f32], levels: &mut [i8]) -> f32 {
-        if let (Element::I8, bytes, Some(scale)) = self.locate(row) {
-            levels.copy_from_slice(bytemuck::cast_slice(bytes));
+        if self.parts.iter().any(|part| part.element == Element::I8)
+            && let (Element::I8, bytes, Some(scale)) = self.locate(row)
+        {
+            levels.copy_from_slice(bytemuck::cast_slice(&bytes));
             return scale.recip();
         }
         self.read_row(row, scratch);
@@ -147,8 +169,11 @@ impl Tensor {
 
     /// Whether `other` is this very tensor under another name, rather than an equal one.
     pub fn is(&self, other: &Self) -> bool {
-        let same =
-            |(a, b): (&Part, &Part)| std::ptr::eq(&*a.bytes, &*b.bytes) && a.scales == b.scales;
+        let same = |(a, b): (&Part, &Part)| {
+            std::ptr::eq(&*a.bytes, &*b.bytes)
+                && a.by_columns == b.by_columns
+                && a.scales == b.scales
+        };
         self.shape == other.shape && self.parts.iter().zip(&other.parts).all(same)
     }
 
@@ -165,15 +190,41 @@ impl Tensor {
         self.parts.iter().for_each(|part| part.bytes.evict());
     }
 
-    fn locate(&self, mut row: usize) -> (Element, &[u8], Option<f32>) {
+    /// The one part and the columns of a matrix that is stored row after row, unquantised.
+    fn plain_matrix(&self) -> Option<(&Part, usize)> {
+        match (&self.parts[..], &self.shape[..]) {
+            ([part @ Part { scales: None, by_columns: false, .. }], &[_, cols]) => {
+                Some((part, cols))
+            }
+            _ => None,
+        }
+    }
+
+    fn locate(&self, mut row: usize) -> (Element, Cow<'_, [u8]>, Option<f32>) {
         for part in &self.parts {
             if row < part.rows {
-                let size = part.bytes.len() / part.rows;
                 let scale = part.scales.as_ref().map(|scales| scales[row % scales.len()]);
-                return (part.element, &part.bytes[row * size..][..size], scale);
+                return (part.element, part.row(row), scale);
             }
             row -= part.rows;
         }
         panic!("a row past the end of a tensor of shape {:?}", self.shape);
+    }
+}
+
+impl Part {
+    fn row(&self, row: usize) -> Cow<'_, [u8]> {
+        let size = self.bytes.len() / self.rows;
+        match (self.by_columns, self.element.size()) {
+            (false, _) => Cow::Borrowed(&self.bytes[row * size..][..size]),
+            (true, 1) => self.scattered_row::<1>(row),
+            (true, 2) => self.scattered_row::<2>(row),
+            (true, _) => self.scattered_row::<4>(row),
+        }
+    }
+
+    fn scattered_row<const SIZE: usize>(&self, row: usize) -> Cow<'_, [u8]> {
+        let numbers = self.bytes.as_chunks::<SIZE>().0[row..].iter().step_by(self.rows);
+        Vec::from_iter(numbers.copied()).into_flattened().into()
     }
 }

@@ -143,6 +143,7 @@ pub(crate) fn start() -> (Engine, Arc<Mutex<Log>>) {
         encoder: Some(EncoderGraphs { encode: encoder(false), restore: encoder(true) }),
         decoder: decoder(Vec::new()),
         exposing_decoder: Some(decoder(vec![0, 1])),
+        variants: Vec::new(),
     };
     (Engine::start(Box::new(backend), model).unwrap(), log)
 }

@@ -95,7 +95,7 @@ fn an_interrupted_download_is_not_visible_and_resumes_where_it_stopped() {
     assert!(!mock.cached("snapshots").join(COMMIT).join(WEIGHTS).exists());
 
     let mut reports = Vec::new();
-    let snapshot = snapshot::fetch(&mock.settings, REPO, &mut |progress| {
+    let snapshot = snapshot::fetch(&mock.settings, REPO, false, &mut |progress| {
         reports.push((progress.file.to_owned(), progress.done, progress.total));
     });
     assert_eq!(read(snapshot.unwrap().join(WEIGHTS)), content(WEIGHTS));

@@ -8,7 +8,7 @@ use crate::{ErrorKind, snapshot};
 fn message_for(answer: Vec<u8>) -> String {
     let hub = Server::start(move |_| answer.clone());
     let home = tempfile::tempdir().unwrap();
-    let outcome = snapshot::fetch(&settings(&hub, home.path()), REPO, &mut |_| {});
+    let outcome = snapshot::fetch(&settings(&hub, home.path()), REPO, false, &mut |_| {});
     let message = outcome.unwrap_err().of(REPO).to_string();
     assert!(message.starts_with("cannot fetch owner/model: ") && !message.contains('\n'));
     message
@@ -56,7 +56,7 @@ fn an_id_cannot_name_a_path_outside_the_cache() {
     let mock = MockHub::with_files(&MINIMAL);
     for id in ["", "..", "../x", "a/..", "/a", "a/", "a/b/c", "a\\b", "C:x", "a--b", "a?b", "a\nb"]
     {
-        let outcome = snapshot::fetch(&mock.settings, id, &mut |_| {});
+        let outcome = snapshot::fetch(&mock.settings, id, false, &mut |_| {});
         assert!(matches!(outcome, Err(ErrorKind::InvalidId)), "{id:?}");
     }
     assert!(mock.hub.take_requests().is_empty() && !mock.settings.cache.exists());

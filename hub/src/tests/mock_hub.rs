@@ -57,7 +57,7 @@ impl MockHub {
     }
 
     pub(super) fn fetch(&self) -> Result<PathBuf, ErrorKind> {
-        snapshot::fetch(&self.settings, REPO, &mut |_| {})
+        snapshot::fetch(&self.settings, REPO, false, &mut |_| {})
     }
 
     /// A path in the repository's part of the cache.

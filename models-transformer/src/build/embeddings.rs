@@ -31,6 +31,11 @@ impl Transformer {
 
     /// The embedding of each token of the encoder, from [its input](crate::Lexicon::source_input).
     pub(super) fn embed_source(&self, net: &mut Network<'_, '_>) -> Result<Value> {
+        self.embed_factors(net, true)
+    }
+
+    /// Unless the input has `all` factors, it has the first, and the others' ids are zero.
+    pub(super) fn embed_factors(&self, net: &mut Network<'_, '_>, all: bool) -> Result<Value> {
         let (width, scale) = (self.spec.encoder.width, self.spec.encoder.embedding_scale);
         let name = |factor| format!("encoder/embeddings_{factor}/weight");
         let factors = self.source_embeddings().len();
@@ -54,10 +59,22 @@ impl Transformer {
             let stacked = widened.collect::<Option<Vec<_>>>().and_then(|all| Tensor::stack(&all));
             stacked.ok_or_else(|| "the factors' embeddings do not fit together".into())
         })?;
+        let x = net.graph.embed_tokens(&table, scale);
+        if !all {
+            let others = net.weights.vector("encoder/other_factors", || {
+                let mut sums = vec![0.0; width];
+                for &(table, column) in &tables[1..] {
+                    let mut row = vec![0.0; table.cols()];
+                    table.read_row(0, &mut row);
+                    sums.iter_mut().skip(column).zip(row).for_each(|(sum, x)| *sum += x * scale);
+                }
+                Some(sums)
+            })?;
+            return Ok(net.graph.bias(x, &others));
+        }
         let sum = net.weights.derive("encoder/factor_sum", Role::Filter, || {
             matrix(width, factors * width, |channel, input| input % width == channel)
         })?;
-        let x = net.graph.embed_tokens(&table, scale);
         Ok(net.graph.conv1d(x, &sum, Window { taps: factors, stride: factors, padding: 0 }, 1))
     }
 }

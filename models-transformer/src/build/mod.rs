@@ -1,22 +1,26 @@
 //! From a spec and its tensors to the graphs that an engine runs.
 
+mod attention;
 mod embeddings;
 mod network;
 mod positions;
+mod single;
 mod stack;
+mod stem;
 mod weights;
 
 use latimer_engine_core::Result;
 use latimer_engine_core::backend::Backend;
 use latimer_engine_core::engine::{EncoderGraphs, Model};
 use latimer_engine_core::formats::Checkpoint;
-use latimer_engine_core::graph::{Graph, Value};
+use latimer_engine_core::graph::{Activation, Graph, Value};
 
 pub use network::Network;
+pub(crate) use single::{EncoderGraph, GeneratorGraph};
 use stack::{Side, Stack};
 use weights::Weights;
 
-use crate::{Alignment, Transformer};
+use crate::{Alignment, Family, Transformer};
 
 /// One head of the decoder's cross-attention.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +34,7 @@ pub struct Head {
 impl Transformer {
     /// Loads a text model into `backend`. Requests can ask for the weights of its alignment heads.
     pub fn build_text(&self, backend: &mut dyn Backend) -> Result<Model> {
-        self.require_text()?;
+        self.require(Family::Text)?;
         let Alignment { layer, heads } = self.spec.alignment;
         let exposed: Vec<Head> = (0..heads).map(|head| Head { layer, head }).collect();
         self.build(backend, &exposed, |net| self.embed_source(net))
@@ -50,9 +54,9 @@ impl Transformer {
         let weights = &mut Weights::new(backend, &tensors);
         // The decoder goes first, so that its embeddings, the largest tensor to pass through
         // memory, do so while little else is there.
-        let decoder = self.decoder(weights, &[])?;
-        let exposing_decoder =
-            (!exposed.is_empty()).then(|| self.decoder(weights, exposed)).transpose()?;
+        let decoder = self.decoder(weights, Side::Decoder { exposed: &[] }, false)?;
+        let exposing = || self.decoder(weights, Side::Decoder { exposed }, false);
+        let exposing_decoder = (!exposed.is_empty()).then(exposing).transpose()?;
 
         let encoder = Stack { spec: &self.spec.encoder, side: Side::Encoder };
         let reader = Stack { spec: &self.spec.decoder, side: Side::Decoder { exposed } };
@@ -67,7 +71,8 @@ impl Transformer {
             reader.remember(net, x)
         })?;
         weights.finish()?;
-        Ok(Model { encoder: Some(EncoderGraphs { encode, restore }), decoder, exposing_decoder })
+        let encoder = Some(EncoderGraphs { encode, restore });
+        Ok(Model { encoder, decoder, exposing_decoder, variants: Vec::new() })
     }
 
     /// The tensors, with the scale of the output folded into them. A norm takes it if there is one
@@ -92,8 +97,9 @@ impl Transformer {
         tensors
     }
 
-    fn decoder(&self, weights: &mut Weights<'_>, exposed: &[Head]) -> Result<Graph> {
-        let stack = Stack { spec: &self.spec.decoder, side: Side::Decoder { exposed } };
+    /// It selects from its logits, and may also have them as its `output`.
+    fn decoder(&self, weights: &mut Weights<'_>, side: Side<'_>, output: bool) -> Result<Graph> {
+        let stack = Stack { spec: &self.spec.decoder, side };
         Network::build(weights, |net| {
             let x = self.embed_target(net)?;
             let x = stack.layers(net, x)?;
@@ -101,6 +107,11 @@ impl Transformer {
             let x = stack.final_norm(net, x)?;
             let x = net.optional_linear(x, "decoder/project_out", None)?;
             let logits = net.linear(x, "decoder/projection", Some(self.vocabulary_size()?))?;
+            let cap = self.spec.output_cap.map(Activation::Cap);
+            let logits = cap.map_or(logits, |cap| net.graph.activate(logits, cap));
+            if output {
+                net.graph.output(logits);
+            }
             net.graph.select(logits);
             Ok(())
         })

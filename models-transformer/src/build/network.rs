@@ -33,20 +33,31 @@ impl<'n, 'w> Network<'n, 'w> {
         channels: usize,
         window: Window,
     ) -> Result<Value> {
-        let (name, taps) = (format!("{scope}/weight"), window.taps);
-        let stored = self.weights.tensor(&name, &[Some(channels), Some(x.width), Some(taps)])?;
+        self.weights.tensor(
+            &format!("{scope}/weight"),
+            &[Some(channels), Some(x.width), Some(window.taps)],
+        )?;
+        self.convolution(x, scope, window)
+    }
+
+    /// The same, with the channels and groups of its filter. Taps that the filter lacks are zero.
+    pub(super) fn convolution(&mut self, x: Value, scope: &str, window: Window) -> Result<Value> {
+        let name = format!("{scope}/weight");
+        let stored = self.weights.tensor(&name, &[None; 3])?;
+        let (channels, inputs, taps) = (stored.rows(), stored.shape()[1], stored.shape()[2]);
         // Files hold `[channel][input][tap]`, and the op reads `[channel][tap][input]`.
         let reordered = || {
-            let values = stored.to_vec();
-            let filters = values.chunks(x.width * taps);
-            let values = filters.flat_map(|filter| {
-                (0..taps).flat_map(move |tap| filter.iter().skip(tap).step_by(taps))
-            });
-            Tensor::from_values(&[channels, x.width * taps], &values.copied().collect::<Vec<_>>())
-                .ok_or_else(|| format!("{name} is empty"))
+            let mut values = Vec::with_capacity(channels * window.taps * inputs);
+            for filter in stored.to_vec().chunks(inputs * taps) {
+                values.extend((0..taps).flat_map(|tap| filter.iter().skip(tap).step_by(taps)));
+                values.extend(std::iter::repeat_n(0.0, window.taps.saturating_sub(taps) * inputs));
+            }
+            Tensor::from_values(&[channels, inputs * window.taps], &values)
+                .filter(|_| x.width.is_multiple_of(inputs))
+                .ok_or_else(|| format!("{name} does not fit the rest of the model"))
         };
         let filter = self.weights.derive(&name, Role::Filter, reordered)?;
-        let y = self.graph.conv1d(x, &filter, window, 1);
+        let y = self.graph.conv1d(x, &filter, window, x.width / inputs);
         self.bias(y, scope)
     }
 
@@ -70,20 +81,25 @@ impl<'n, 'w> Network<'n, 'w> {
         }
     }
 
-    pub(super) fn norm(&mut self, x: Value, scope: &str, epsilon: f32) -> Result<Value> {
-        let scale = self.weights.load(&format!("{scope}/gamma"), Role::Table, &[Some(x.width)])?;
-        let shift = self.weights.optional_vector(&format!("{scope}/beta"), x.width)?;
-        let kind = if shift.is_some() { NormKind::Layer } else { NormKind::Rms };
-        Ok(self.graph.norm(x, Norm { kind, scale, shift, epsilon }))
-    }
-
-    /// The norm in `scope`, if the model has one there.
-    pub(super) fn optional_norm(&mut self, x: Value, scope: &str, epsilon: f32) -> Result<Value> {
-        if self.weights.has(&format!("{scope}/gamma")) {
-            self.norm(x, scope, epsilon)
+    /// The layer or RMS norm in `scope`, of `width` columns. One is added to its scale `from_one`.
+    pub(super) fn norm(
+        &mut self,
+        scope: &str,
+        width: usize,
+        epsilon: f32,
+        from_one: bool,
+    ) -> Result<Norm> {
+        let name = format!("{scope}/gamma");
+        let scale = if from_one {
+            let stored = self.weights.tensor(&name, &[Some(width)])?;
+            self.weights
+                .vector(&name, || Some(stored.to_vec().iter().map(|x| 1.0 + x).collect()))?
         } else {
-            Ok(x)
-        }
+            self.weights.load(&name, Role::Table, &[Some(width)])?
+        };
+        let shift = self.weights.optional_vector(&format!("{scope}/beta"), width)?;
+        let kind = if shift.is_some() { NormKind::Layer } else { NormKind::Rms };
+        Ok(Norm { kind, scale, shift, epsilon })
     }
 
     fn bias(&mut self, x: Value, scope: &str) -> Result<Value> {

@@ -1,16 +1,22 @@
-//! The layers of an encoder or a decoder.
+//! The layers of an encoder or a decoder, with their norms and residual connections.
 
 use latimer_engine_core::Result;
-use latimer_engine_core::graph::{Attention, Cache, Keys, Mask, Value};
+use latimer_engine_core::graph::Value;
 
 use super::{Head, Network};
 use crate::{NormPlacement, StackSpec};
 
-/// Which of the two stacks.
+/// Which kind of stack.
 #[derive(Clone, Copy)]
 pub(super) enum Side<'a> {
     Encoder,
-    Decoder { exposed: &'a [Head] },
+    Decoder {
+        exposed: &'a [Head],
+    },
+    /// A decoder with no encoder. It may be the one for sequences that are `long`.
+    Generator {
+        long: bool,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -23,107 +29,63 @@ impl Stack<'_> {
     /// Adds positions to the embeddings `x`, and passes them through every layer.
     pub(super) fn layers(self, net: &mut Network<'_, '_>, x: Value) -> Result<Value> {
         let x = self.add_positions(net, x)?;
-        let mut x = net.optional_norm(
-            x,
-            &format!("{}/layernorm_embedding", self.name()),
-            self.spec.norm_epsilon,
-        )?;
-        for layer in 0..self.spec.layers {
-            x = self.sublayer(net, x, layer, "self_attention", Self::self_attention)?;
-            if let Side::Decoder { .. } = self.side {
-                x = self.sublayer(net, x, layer, "attention", Self::cross_attention)?;
-            }
-            x = self.sublayer(net, x, layer, "ffn", Self::feed_forward)?;
+        let x =
+            self.optional_norm(net, x, &format!("{}/layernorm_embedding", self.name()), x.width)?;
+        (0..self.spec.layers).try_fold(x, |x, layer| match self.spec.norm_placement {
+            NormPlacement::Parallel => self.parallel_layer(net, x, layer),
+            _ => self.serial_layer(net, x, layer),
+        })
+    }
+
+    pub(super) fn final_norm(self, net: &mut Network<'_, '_>, x: Value) -> Result<Value> {
+        self.optional_norm(net, x, &format!("{}/layer_norm", self.name()), x.width)
+    }
+
+    fn serial_layer(self, net: &mut Network<'_, '_>, mut x: Value, layer: usize) -> Result<Value> {
+        type Body<'a> = fn(Stack<'a>, &mut Network<'_, '_>, Value, usize) -> Result<Value>;
+        // Each sublayer, with its norm if it has one, and its norms if it has two.
+        let mut sublayers: Vec<(Body<'_>, _, _)> = vec![
+            (Self::self_attention, "self_attention", ["input", "post_attention"]),
+            (Self::feed_forward, "ffn", ["pre_feedforward", "post_feedforward"]),
+        ];
+        if let Side::Decoder { .. } = self.side {
+            sublayers.insert(1, (Self::cross_attention, "attention", ["pre_cross", "post_cross"]));
+        }
+        for (body, name, pair) in sublayers {
+            let only = Some(format!("{name}/layer_norm"));
+            let [first, second] = pair.map(|name| Some(format!("{name}_layer_norm")));
+            let [of_input, of_change, of_sum] = match self.spec.norm_placement {
+                NormPlacement::After => [None, None, only],
+                NormPlacement::Around => [first, second, None],
+                _ => [only, None, None],
+            };
+            let norm = |net: &mut Network<'_, '_>, x: Value, name: Option<String>| {
+                name.map_or(Ok(x), |name| self.norm(net, x, &self.scope(layer, &name), x.width))
+            };
+            let input = norm(net, x, of_input)?;
+            let change = body(self, net, input, layer)?;
+            let change = norm(net, change, of_change)?;
+            let sum = net.graph.add(change, x);
+            x = norm(net, sum, of_sum)?;
         }
         Ok(x)
     }
 
-    pub(super) fn final_norm(self, net: &mut Network<'_, '_>, x: Value) -> Result<Value> {
-        net.optional_norm(x, &format!("{}/layer_norm", self.name()), self.spec.norm_epsilon)
-    }
-
-    /// Stores `encoded`, and the keys and values that each of this decoder's layers reads from it.
-    pub(super) fn remember(self, net: &mut Network<'_, '_>, encoded: Value) -> Result<()> {
-        let heads = self.spec.key_heads();
-        net.graph.store(encoded);
-        for layer in 0..self.spec.layers {
-            let scope = format!("decoder/layer_{layer}/attention/linear_1");
-            let (k, v) = net.linear(encoded, &scope, Some(2 * heads.width()))?.split(heads.width());
-            net.graph.kv_write(k, v, heads, Cache::Memory, layer);
-        }
-        Ok(())
-    }
-
-    /// `body` with its norm and its residual connection.
-    fn sublayer(
-        self,
-        net: &mut Network<'_, '_>,
-        x: Value,
-        layer: usize,
-        name: &str,
-        body: fn(Self, &mut Network<'_, '_>, Value, &str, usize) -> Result<Value>,
-    ) -> Result<Value> {
-        let scope = format!("{}/layer_{layer}/{name}", self.name());
-        let norm = |net: &mut Network<'_, '_>, x, placement| {
-            if self.spec.norm_placement == placement {
-                net.norm(x, &format!("{scope}/layer_norm"), self.spec.norm_epsilon)
-            } else {
-                Ok(x)
-            }
+    fn parallel_layer(self, net: &mut Network<'_, '_>, x: Value, layer: usize) -> Result<Value> {
+        let is_shared = net.weights.has(&self.scope(layer, "shared_layer_norm/gamma"));
+        let mut norm = |name| self.norm(net, x, &self.scope(layer, name), x.width);
+        let inputs = match is_shared {
+            true => [norm("shared_layer_norm")?; 2],
+            false => [norm("input_layer_norm")?, norm("post_attention_layer_norm")?],
         };
-        let input = norm(net, x, NormPlacement::Before)?;
-        let change = body(self, net, input, &scope, layer)?;
-        let sum = net.graph.add(change, x);
-        norm(net, sum, NormPlacement::After)
+        let attended = self.self_attention(net, inputs[0], layer)?;
+        let x = net.graph.add(attended, x);
+        let fed = self.feed_forward(net, inputs[1], layer)?;
+        Ok(net.graph.add(fed, x))
     }
 
-    fn self_attention(
-        self,
-        net: &mut Network<'_, '_>,
-        x: Value,
-        scope: &str,
-        layer: usize,
-    ) -> Result<Value> {
-        let (queries, heads) = (self.spec.heads.width(), self.spec.key_heads());
-        let (q, rest) = net
-            .linear(x, &format!("{scope}/linear_0"), Some(queries + 2 * heads.width()))?
-            .split(queries);
-        let (k, v) = rest.split(heads.width());
-        let (keys, mask) = match self.side {
-            Side::Encoder => (Keys::Inline { k, v }, Mask::FULL),
-            Side::Decoder { .. } => {
-                (net.graph.kv_write(k, v, heads, Cache::Pool, layer), Mask::CAUSAL)
-            }
-        };
-        let position = self.position_term(net, scope)?;
-        let mixed = net.graph.attention(q, keys, Attention { mask, position, ..self.attention() });
-        net.linear(mixed, &format!("{scope}/linear_1"), Some(x.width))
-    }
-
-    fn cross_attention(
-        self,
-        net: &mut Network<'_, '_>,
-        x: Value,
-        scope: &str,
-        layer: usize,
-    ) -> Result<Value> {
-        let q = net.linear(x, &format!("{scope}/linear_0"), Some(self.spec.heads.width()))?;
-        let exposes = |&head: &usize| matches!(self.side, Side::Decoder { exposed } if exposed.contains(&Head { layer, head }));
-        let attention = Attention {
-            expose: (0..self.spec.heads.count).filter(exposes).collect(),
-            ..self.attention()
-        };
-        let mixed = net.graph.attention(q, Keys::Cached { cache: Cache::Memory, layer }, attention);
-        net.linear(mixed, &format!("{scope}/linear_2"), Some(x.width))
-    }
-
-    fn feed_forward(
-        self,
-        net: &mut Network<'_, '_>,
-        x: Value,
-        scope: &str,
-        _layer: usize,
-    ) -> Result<Value> {
+    fn feed_forward(self, net: &mut Network<'_, '_>, x: Value, layer: usize) -> Result<Value> {
+        let scope = self.scope(layer, "ffn");
         let hidden = net.linear(x, &format!("{scope}/linear_0"), None)?;
         let mut hidden = net.graph.activate(hidden, self.spec.activation);
         if net.weights.has(&format!("{scope}/linear_0_noact/weight")) {
@@ -133,19 +95,41 @@ impl Stack<'_> {
         net.linear(hidden, &format!("{scope}/linear_1"), Some(x.width))
     }
 
-    fn attention(self) -> Attention {
-        let plain = Attention::new(self.spec.heads);
-        Attention {
-            kv_heads: self.spec.kv_heads,
-            scale: self.spec.attention_scale.unwrap_or(plain.scale),
-            ..plain
+    /// The norm in `scope`, of each `width` columns of `x`.
+    pub(super) fn norm(
+        self,
+        net: &mut Network<'_, '_>,
+        x: Value,
+        scope: &str,
+        width: usize,
+    ) -> Result<Value> {
+        let norm = net.norm(scope, width, self.spec.norm_epsilon, self.spec.norms_from_one)?;
+        Ok(net.graph.norm(x, norm))
+    }
+
+    /// The same, if the model has one there.
+    pub(super) fn optional_norm(
+        self,
+        net: &mut Network<'_, '_>,
+        x: Value,
+        scope: &str,
+        width: usize,
+    ) -> Result<Value> {
+        if net.weights.has(&format!("{scope}/gamma")) {
+            self.norm(net, x, scope, width)
+        } else {
+            Ok(x)
         }
+    }
+
+    pub(super) fn scope(self, layer: usize, name: &str) -> String {
+        format!("{}/layer_{layer}/{name}", self.name())
     }
 
     pub(super) fn name(self) -> &'static str {
         match self.side {
             Side::Encoder => "encoder",
-            Side::Decoder { .. } => "decoder",
+            Side::Decoder { .. } | Side::Generator { .. } => "decoder",
         }
     }
 }

@@ -74,6 +74,18 @@ impl<'a> Weights<'a> {
         self.keep(name, role, tensor)
     }
 
+    /// Likewise, for a vector. There is none if what it is computed from is out of range.
+    pub(super) fn vector(
+        &mut self,
+        name: &str,
+        compute: impl FnOnce() -> Option<Vec<f32>>,
+    ) -> Result<Weight> {
+        self.derive(name, Role::Table, || {
+            let vector = compute().and_then(|values| Tensor::from_values(&[values.len()], &values));
+            vector.ok_or_else(|| format!("the parameters of {name} are out of range"))
+        })
+    }
+
     /// Fails if the model has a tensor that no graph uses, since its results would be wrong.
     pub(super) fn finish(&self) -> Result<()> {
         match self.tensors.iter().find(|(name, _)| !self.used.contains(*name)) {

@@ -1,6 +1,7 @@
 //! Writes a model as a CTranslate2 directory.
 
 mod quantization;
+mod single;
 mod staging;
 mod variables;
 mod whisper;
@@ -18,18 +19,23 @@ use crate::lexicon::Listing;
 use crate::{Family, Transformer};
 
 /// The files that go with a model unchanged, by the ends of their names.
-const COMPANIONS: [&str; 11] = [
+const COMPANIONS: [&str; 16] = [
     ".model",
     ".spm",
     "added_tokens.json",
+    "chat_template.jinja",
+    "config_sentence_transformers.json",
     "generation_config.json",
     "merges.txt",
+    "modules.json",
     "preprocessor_config.json",
+    "sentence_bert_config.json",
     "special_tokens_map.json",
     "tokenizer.json",
     "tokenizer_config.json",
     "vmap.txt",
     "vocab.json",
+    "vocab.txt",
 ];
 
 /// Converts the model in the directory `source` to CTranslate2's format, with its tokenizer.
@@ -48,6 +54,7 @@ pub fn convert(source: &Path, output: &Path, quantization: Option<Quantization>)
         Family::Whisper => {
             whisper::describe(source, &transformer, &staging).map(|()| ("WhisperSpec", 3))
         }
+        _ => single::describe(source, &transformer, &staging),
     }?;
     write_model_bin(&staging.path("model.bin"), spec, revision, &variables)?;
     staging.finish()

@@ -62,6 +62,19 @@ impl Staging {
         Ok(())
     }
 
+    /// Copies the files of `directory` into a folder of the same name.
+    pub(super) fn copy_folder(&self, directory: &Path, folder: &str) -> Result<()> {
+        let (from, to) = (directory.join(folder), self.path(folder));
+        let copy = || {
+            fs::create_dir(&to)?;
+            let files = fs::read_dir(&from)?.flatten().filter(|entry| entry.path().is_file());
+            files
+                .into_iter()
+                .try_for_each(|file| fs::copy(file.path(), to.join(file.file_name())).map(drop))
+        };
+        copy().map_err(|error: io::Error| Error::model(&from, error))
+    }
+
     pub(super) fn finish(mut self) -> Result<()> {
         // Windows renames nothing over a directory. If one stays, the renaming says why.
         let _ = fs::remove_dir(&self.destination);

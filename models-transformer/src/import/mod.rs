@@ -9,6 +9,8 @@ use latimer_engine_core::formats::has_weights;
 use latimer_engine_core::graph::Heads;
 use latimer_engine_core::{Error, Result};
 
+pub(crate) use huggingface::Config;
+
 use crate::Transformer;
 use crate::lexicon::Listing;
 

@@ -2,6 +2,8 @@
 //!
 //! A [`Tokenizer`] is a `segmenter`, which cuts text into pieces, and a `family`, which knows the
 //! special and language tokens that go around them. A [`Direction`] fixes the languages.
+//!
+//! Models with a single stack work on ids, and have [`Words`] instead.
 
 mod direction;
 mod family;
@@ -17,7 +19,9 @@ mod settings;
 mod target;
 mod tokenizer;
 mod unigram;
+mod words;
 
 pub use direction::Direction;
 pub use sentences::{join, sentences};
 pub use tokenizer::{Repertoire, Tokenizer};
+pub use words::{Wordlist, Words};

@@ -24,13 +24,14 @@ type Finish<T> = dyn FnOnce(&mut Listener<'_>) -> Result<Option<T>> + Send;
 pub struct Deferred<T>(Box<Finish<T>>);
 
 impl<T: 'static> Deferred<T> {
-    pub(super) fn new(
+    /// `finish` waits for the requests, tells its listener of any tokens, and makes the result.
+    pub fn new(
         finish: impl FnOnce(&mut Listener<'_>) -> Result<Option<T>> + Send + 'static,
     ) -> Self {
         Self(Box::new(finish))
     }
 
-    pub(super) fn ready(value: T) -> Self
+    pub(crate) fn ready(value: T) -> Self
     where
         T: Send,
     {

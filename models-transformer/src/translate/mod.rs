@@ -26,7 +26,9 @@ pub use deferred::{Deferred, Token};
 pub use options::TranslateOptions;
 pub use prose::Translation;
 pub use ranking::{Hypothesis, TokenTranslation};
+pub(crate) use rules::TextRules;
 pub use score::Score;
+pub(crate) use search::search;
 use vocabulary_map::VocabularyMap;
 
 use crate::{Lexicon, Transformer, Vocabulary};

@@ -17,13 +17,13 @@ pub struct TranslateOptions {
     pub(super) target_prefix: String,
     pub(super) split_sentences: bool,
 
-    pub(super) beam_size: usize,
+    pub(crate) beam_size: usize,
     pub(super) patience: f32,
-    pub(super) hypotheses: usize,
-    pub(super) length_penalty: f32,
+    pub(crate) hypotheses: usize,
+    pub(crate) length_penalty: f32,
     pub(super) coverage_penalty: f32,
-    pub(super) repetition_penalty: f32,
-    pub(super) no_repeat_ngram_size: usize,
+    pub(crate) repetition_penalty: f32,
+    pub(crate) no_repeat_ngram_size: usize,
     pub(super) disable_unknown: bool,
     pub(super) replace_unknowns: bool,
     pub(super) use_vocabulary_map: bool,
@@ -39,8 +39,8 @@ pub struct TranslateOptions {
     pub(super) seed: Option<u64>,
 
     pub(super) max_input_length: usize,
-    pub(super) min_length: usize,
-    pub(super) max_length: Option<usize>,
+    pub(crate) min_length: usize,
+    pub(crate) max_length: Option<usize>,
     batch: Batch,
 }
 
@@ -187,14 +187,14 @@ impl TranslateOptions {
     }
 
     /// The fraction of a batch that a source of `tokens` takes up.
-    pub(super) fn share(&self, tokens: usize) -> f32 {
+    pub(crate) fn share(&self, tokens: usize) -> f32 {
         match self.batch {
             Batch::Sentences(size) => 1.0 / size as f32,
             Batch::Tokens(size) => tokens as f32 / size as f32,
         }
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let Self {
             beam_size,
             patience,

@@ -1,4 +1,4 @@
-//! What a translation may say next.
+//! What a translation or a continuation may say next.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use latimer_engine_core::select::Rules;
 use latimer_engine_core::{TokenId, TokenMask};
 
 #[derive(Clone, Debug)]
-pub(super) struct TextRules {
+pub(crate) struct TextRules {
     /// What the vocabulary map leaves out.
     pub mask: Option<Arc<TokenMask>>,
     /// Runs of tokens that may not be completed. None is empty.

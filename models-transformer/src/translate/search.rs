@@ -140,7 +140,7 @@ impl TextModel {
 }
 
 /// The search that `options` describe, for `count` hypotheses.
-pub(super) fn search(
+pub(crate) fn search(
     options: &TranslateOptions,
     count: usize,
     guide: Option<Guide>,

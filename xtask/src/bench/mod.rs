@@ -4,6 +4,7 @@
 //! times. Each workload has new processes, so that their peak memory is that workload's.
 
 mod chart;
+mod language;
 mod outcome;
 mod products;
 mod providers;
@@ -30,7 +31,7 @@ pub(crate) struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "clip,clip-small,long,translate,process,products"
+        default_value = "clip,clip-small,long,translate,generate,embed,process,products"
     )]
     workload: Vec<Workload>,
     /// Timed runs of each engine
@@ -53,6 +54,12 @@ enum Workload {
     Long,
     /// 200 sentences of news, from English to German
     Translate,
+    /// 128 tokens from SmolLM2-135M-Instruct
+    Generate,
+    /// 1,000 sentences of news with all-MiniLM-L6-v2
+    Embed,
+    /// No times: how near generation, embeddings and wav2vec2 come to Transformers' results
+    Agreement,
     /// Starting, loading and then `clip`
     Process,
     /// whisper-small's matrix products, against the processor's limits
@@ -73,6 +80,9 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             Workload::ClipSmall => summary.races.push(speech::clip(options, Some("small"))?),
             Workload::Long => summary.races.push(speech::long(options)?),
             Workload::Translate => summary.races.push(text::run(options)?),
+            Workload::Generate => summary.races.push(language::generate(options)?),
+            Workload::Embed => summary.races.push(language::embed(options)?),
+            Workload::Agreement => language::agreement(options)?,
             Workload::Process => summary.races.push(speech::process(options)?),
             Workload::Products => summary.shares.extend(products::run(options)?),
             Workload::Providers => providers::run(options)?,

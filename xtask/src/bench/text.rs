@@ -14,7 +14,7 @@ use crate::protocol::{Setup, Task};
 use crate::python::{Packages, Python};
 use crate::worker::Program;
 
-const SOURCES: &str = "wmt/newstest2014.en-de.en";
+pub(super) const SOURCES: &str = "wmt/newstest2014.en-de.en";
 const REFERENCES: &str = "wmt/newstest2014.en-de.de";
 const LINES: usize = 200;
 const WARM_UP_LINES: usize = 8;
@@ -22,7 +22,7 @@ const WARM_UP_LINES: usize = 8;
 /// Latimer, and then the peer in each compute type, with both uses of its threads.
 pub(super) fn run(options: &Options) -> Result<Race> {
     let (sources, references) =
-        (&first_lines(options, SOURCES)?, first_lines(options, REFERENCES)?);
+        (&first_lines(options, SOURCES, LINES)?, first_lines(options, REFERENCES, LINES)?);
     let warm = |mut program: Program| {
         let mut worker = program.start()?;
         worker.ask(&sources[..WARM_UP_LINES.min(sources.len())])?;
@@ -57,9 +57,9 @@ pub(super) fn run(options: &Options) -> Result<Race> {
     })
 }
 
-fn first_lines(options: &Options, name: &str) -> Result<Vec<String>> {
+pub(super) fn first_lines(options: &Options, name: &str, count: usize) -> Result<Vec<String>> {
     let text = fs::read_to_string(options.data_file(name)?)?;
-    Ok(text.lines().take(LINES).map(str::to_owned).collect())
+    Ok(text.lines().take(count).map(str::to_owned).collect())
 }
 
 fn setup(decoding: &Decoding, format: Format, parallel: bool) -> Result<Setup> {

@@ -11,8 +11,8 @@ use std::{env, io};
 
 use anyhow::{Context, Result};
 use latimer::{
-    BenchOptions, ComputeType, Device, LoadOptions, TranscribeOptions, TranslateOptions,
-    Translator, Whisper,
+    BenchOptions, ComputeType, Device, EmbedOptions, Encoder, GenerateOptions, Generator,
+    LoadOptions, TranscribeOptions, TranslateOptions, Translator, Whisper,
 };
 use latimer_backend_cpu::{Gemm, InstructionSet, Limits, Settings};
 use latimer_engine_core::backend;
@@ -61,6 +61,37 @@ fn main() -> Result<()> {
                 let lines = Vec::from_iter(translations.iter().map(|line| line.text.as_str()));
                 let tokens = translations.iter().map(|line| line.tokens).sum();
                 Ok(Reply { text: lines.join("\n"), tokens, ..Reply::default() })
+            })
+        }
+        Task::Generate { tokens, exactly } => {
+            let generator = Generator::load_with(&setup.model, &loading)?;
+            let options = GenerateOptions::default().max_length(tokens).min_length(if exactly {
+                tokens
+            } else {
+                0
+            });
+            serve(|prompts: Vec<String>| {
+                let all = generator.generate_batch(&prompts, &options)?;
+                let vectors =
+                    all.iter().map(|each| each.tokens.iter().map(|&id| id as f32).collect());
+                let tokens = all.iter().map(|each| each.tokens.len()).sum();
+                Ok(Reply { vectors: vectors.collect(), tokens, ..Reply::default() })
+            })
+        }
+        Task::Score => {
+            let generator = Generator::load_with(&setup.model, &loading)?;
+            serve(|texts: Vec<String>| {
+                Ok(Reply { vectors: generator.score_batch(&texts)?, ..Reply::default() })
+            })
+        }
+        Task::Embed { .. } => {
+            let encoder = Encoder::load_with(&setup.model, &loading)?;
+            serve(|texts: Vec<String>| {
+                let all = encoder.embed_batch(&texts, &EmbedOptions::default())?;
+                Ok(Reply {
+                    vectors: all.rows().into_iter().map(|row| row.to_vec()).collect(),
+                    ..Reply::default()
+                })
             })
         }
         Task::Products => {

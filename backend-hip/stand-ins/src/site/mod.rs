@@ -18,7 +18,8 @@ use crate::{Journal, Machine, journal, machine};
 const OBSTACLE: Option<&str> = include!(concat!(env!("OUT_DIR"), "/obstacle.rs"));
 
 /// Variables that could lead a process to a real ROCm.
-const LEADS: [&str; 7] = [
+const LEADS: [&str; 8] = [
+    "LATIMER_SITE_PACKAGES",
     "ROCM_PATH",
     "HIP_PATH",
     "LD_LIBRARY_PATH",

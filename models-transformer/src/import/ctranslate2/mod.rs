@@ -3,6 +3,7 @@
 
 mod legacy;
 mod lexicon;
+mod single;
 mod stack;
 mod variables;
 
@@ -44,11 +45,20 @@ pub(crate) struct Config {
 }
 
 pub(super) fn import(directory: &Path) -> Result<Transformer> {
+    let settings = super::Config::merged(directory, &["config.json"])?;
+    refuse_by_name(&settings)?;
     let file = read_model_bin(&directory.join("model.bin"))?;
     let (family, usual_heads) = match (file.spec.as_str(), file.revision) {
         ("WhisperSpec", ..=3) => (Family::Whisper, 8),
         ("" | "TransformerBase" | "TransformerSpec", ..=7) => (Family::Text, 8),
         ("TransformerBig", ..=7) => (Family::Text, 16),
+        ("TransformerDecoderSpec", ..=8) => {
+            return single::import(Family::Generator, file, &settings);
+        }
+        ("TransformerEncoderSpec", ..=1) => {
+            return single::import(Family::Encoder, file, &settings);
+        }
+        ("Wav2Vec2Spec", ..=3) => return single::import(Family::Wav2Vec2, file, &settings),
         (spec, revision) => {
             let reason =
                 format!("Latimer does not run CTranslate2's {spec:?} at revision {revision}");
@@ -58,10 +68,8 @@ pub(super) fn import(directory: &Path) -> Result<Transformer> {
     let mut variables = Variables(legacy::modernise(&file.variables, file.revision));
     let config = match (family, file.binary_version) {
         (Family::Whisper, _) => Config::default(),
-        (Family::Text, ..6) => {
-            Config { markers: legacy::markers(&mut variables)?, ..Config::default() }
-        }
-        (Family::Text, _) => read_json(&directory.join("config.json"))?,
+        (_, ..6) => Config { markers: legacy::markers(&mut variables)?, ..Config::default() },
+        _ => read_json(&directory.join("config.json"))?,
     };
 
     let mut stack = |side| stack(&mut variables, side, usual_heads, config.layer_norm_epsilon);
@@ -71,16 +79,30 @@ pub(super) fn import(directory: &Path) -> Result<Transformer> {
         encoder = StackSpec { activation: Activation::Gelu, embedding_scale: 1.0, ..encoder };
     }
     let spec = TransformerSpec {
-        family,
         factor_merge: variables.choice("encoder/embeddings_merge", &MERGES)?,
         starts_from_zero: variables.flag("decoder/start_from_zero_embedding", false)?,
         output_scale: variables.number("decoder/scale_outputs")?.unwrap_or(1.0),
         alignment: alignment(&mut variables, &decoder)?,
-        encoder,
-        decoder,
+        ..TransformerSpec::new(family, encoder, decoder)
     };
     let (tensors, markers) = (variables.finish()?, config.markers);
     Ok(Transformer { spec, tensors, format: Format::CTranslate2, markers })
+}
+
+/// Their attributes would be refused too, but in words that say less.
+fn refuse_by_name(settings: &super::Config) -> Result<()> {
+    if settings.get_or("quantization_type", 0)? != 0 {
+        return Err(settings
+            .error("Latimer does not read AWQ weights; use the model that they were made from"));
+    }
+    let loader = settings.get_or("loader", String::new())?;
+    match [("Gemma4", "Gemma 4"), ("T5Gemma", "T5Gemma")]
+        .iter()
+        .find(|(start, _)| loader.starts_with(start))
+    {
+        Some((_, name)) => Err(settings.error(format!("Latimer does not run {name}"))),
+        None => Ok(()),
+    }
 }
 
 /// A negative layer counts from the end, and no heads means all of them.

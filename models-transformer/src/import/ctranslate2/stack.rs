@@ -41,18 +41,17 @@ pub(super) fn stack(
     }
 
     let pre_norm = variables.flag(&format!("{side}/pre_norm"), true)?;
-    let shifted = variables.has(&format!("{first}/layer_norm/beta"));
+    let shifted =
+        variables.0.iter().any(|(name, _)| name.starts_with(side) && name.ends_with("/beta"));
+    let activation = variables.choice(&format!("{side}/activation"), &ACTIVATIONS)?;
     Ok(StackSpec {
-        layers: layers.len(),
-        width,
-        heads,
         kv_heads,
         attention_scale,
         norm_placement: if pre_norm { NormPlacement::Before } else { NormPlacement::After },
         norm_epsilon: norm_epsilon.unwrap_or(if shifted { 1e-5 } else { 1e-6 }),
-        activation: variables.choice(&format!("{side}/activation"), &ACTIVATIONS)?,
         positions: positions(variables, side, &layers)?,
         embedding_scale: embedding_scale(variables, side, width)?,
+        ..StackSpec::new(layers.len(), width, heads, activation)
     })
 }
 

@@ -125,16 +125,10 @@ impl Variant {
         let activation = config.get_or("activation_function", self.activation.to_owned())?;
         let scaled = config.get_or("scale_embedding", self.scale_embedding)?;
         Ok(StackSpec {
-            layers,
-            width,
-            heads,
-            kv_heads: heads.count,
-            attention_scale: None,
             norm_placement: self.norm_placement,
-            norm_epsilon: 1e-5,
-            activation: config.activation(&activation)?,
             positions: self.table.positions(config, tensors, side)?,
             embedding_scale: if scaled { (width as f32).sqrt() } else { 1.0 },
+            ..StackSpec::new(layers, width, heads, config.activation(&activation)?)
         })
     }
 }

@@ -1,4 +1,4 @@
-//! The families, by their `model_type`.
+//! The families with two stacks, by their `model_type`.
 
 use latimer_engine_core::Result;
 
@@ -107,7 +107,9 @@ impl Entry {
     pub(super) fn find(config: &Config) -> Result<&'static Self> {
         let model_type: String = config.get("model_type")?;
         FAMILIES.iter().find(|entry| entry.model_type == model_type).ok_or_else(|| {
-            let known: Vec<&str> = FAMILIES.iter().map(|entry| entry.model_type).collect();
+            let two_stacks = FAMILIES.iter().map(|entry| entry.model_type);
+            let mut known: Vec<&str> = two_stacks.chain(super::single::model_types()).collect();
+            known.sort_unstable();
             config.error(format!(
                 "Latimer does not run models of type {model_type:?}, only {}",
                 known.join(", ")

@@ -7,6 +7,7 @@ mod families;
 mod lexicon;
 mod pieces;
 mod rename;
+mod single;
 mod t5;
 
 use std::path::Path;
@@ -14,7 +15,7 @@ use std::path::Path;
 use latimer_engine_core::Result;
 use latimer_engine_core::formats::read_weights;
 
-use config::Config;
+pub(crate) use config::Config;
 use families::{Architecture, Entry};
 pub(super) use lexicon::listing;
 use rename::Renamer;
@@ -25,12 +26,25 @@ use crate::lexicon::Markers;
 
 pub(super) fn import(directory: &Path) -> Result<Transformer> {
     let config = Config::read(&directory.join("config.json"))?;
-    let entry = Entry::find(&config)?;
-    let mut renamer = Renamer::new(read_weights(directory)?);
-    let spec = match &entry.architecture {
-        Architecture::Whisper => bart::whisper(&config, &mut renamer),
-        Architecture::Bart(variant) => variant.text(&config, &mut renamer),
-        Architecture::T5 { scales_if_tied } => t5::text(&config, &mut renamer, *scales_if_tied),
+    if let Some(method) = config.optional::<String>("quantization_config.quant_method")? {
+        let reason = format!(
+            "Latimer does not read {} weights; use the model that they were made from",
+            method.to_uppercase()
+        );
+        return Err(config.error(reason));
+    }
+    let mut renamer;
+    let spec = if let Some(layout) = single::find(&config.get::<String>("model_type")?) {
+        renamer = Renamer::new(read_weights(directory)?);
+        layout.import(config, &mut renamer)
+    } else {
+        let entry = Entry::find(&config)?;
+        renamer = Renamer::new(read_weights(directory)?);
+        match &entry.architecture {
+            Architecture::Whisper => bart::whisper(&config, &mut renamer),
+            Architecture::Bart(variant) => variant.text(&config, &mut renamer),
+            Architecture::T5 { scales_if_tied } => t5::text(&config, &mut renamer, *scales_if_tied),
+        }
     }?;
     let (tensors, markers) = (renamer.finish()?, Markers::default());
     Ok(Transformer { spec, tensors, format: Format::HuggingFace, markers })

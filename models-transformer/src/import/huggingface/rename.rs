@@ -16,12 +16,39 @@ pub(super) struct Renamer {
 
 impl Renamer {
     pub(super) fn new(stored: Checkpoint) -> Self {
+        let mut renamer = Self { canonical: Checkpoint::new(stored.path()), source: stored };
         // A model that is saved with its output layer keeps everything else under this prefix.
-        let mut source = Checkpoint::new(stored.path());
-        for (name, tensor) in stored.iter() {
-            source.insert(name.strip_prefix("model.").unwrap_or(name), tensor.clone());
+        renamer.respell(|name| Some(name.strip_prefix("model.").unwrap_or(name).to_owned()));
+        renamer
+    }
+
+    /// Gives each tensor of the source the name that `spell` does, or discards it.
+    pub(super) fn respell(&mut self, spell: impl Fn(&str) -> Option<String>) {
+        let mut source = Checkpoint::new(self.source.path());
+        for (name, tensor) in self.source.iter() {
+            spell(name).into_iter().for_each(|name| source.insert(name, tensor.clone()));
         }
-        Self { source, canonical: Checkpoint::new(stored.path()) }
+        self.source = source;
+    }
+
+    /// Whether the source still has a tensor.
+    pub(super) fn has(&self, from: &str) -> bool {
+        self.source.get(from).is_some()
+    }
+
+    /// Puts what `change` makes of a tensor that has been moved, if there is one, under the name `to`.
+    pub(super) fn rework(
+        &mut self,
+        to: &str,
+        name: &str,
+        change: impl Fn(&Tensor) -> Option<Tensor>,
+    ) -> Result<()> {
+        if let Some(tensor) = self.canonical.get(name) {
+            let odd = || self.mismatch(format!("{name} has the shape {:?}", tensor.shape()));
+            let changed = change(tensor).ok_or_else(odd)?;
+            self.put(to, changed);
+        }
+        Ok(())
     }
 
     pub(super) fn take(&mut self, from: &str) -> Result<Tensor> {
@@ -64,7 +91,7 @@ impl Renamer {
 
     /// One layer that does the work of those in `from`, side by side. If any has a bias, those
     /// that lack one get zeros.
-    fn linear(&mut self, to: &str, from: &[String]) -> Result<()> {
+    pub(super) fn linear(&mut self, to: &str, from: &[String]) -> Result<()> {
         let weights = from
             .iter()
             .map(|from| self.take(&format!("{from}.weight")))
@@ -98,7 +125,8 @@ impl Renamer {
     }
 
     fn stack(&mut self, to: &str, parts: &[Tensor], from: &[String]) -> Result<()> {
-        let stacked = Tensor::stack(parts)
+        let stacked = if let [only] = parts { Some(only.clone()) } else { Tensor::stack(parts) };
+        let stacked = stacked
             .ok_or_else(|| self.mismatch(format!("the shapes of {} disagree", from.join(", "))))?;
         self.put(to, stacked);
         Ok(())

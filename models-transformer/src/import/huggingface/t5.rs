@@ -7,7 +7,7 @@ use super::embeddings::Embeddings;
 use super::rename::Linears;
 use super::{Config, Renamer};
 use crate::import::divide;
-use crate::{Family, NormPlacement, Positions, StackSpec, TransformerSpec};
+use crate::{Family, Positions, StackSpec, TransformerSpec};
 
 const SELF_ATTENTION: Linears = &[("linear_0", &["q", "k", "v"]), ("linear_1", &["o"])];
 const CROSS_ATTENTION: Linears =
@@ -74,17 +74,11 @@ fn stack(config: &Config, tensors: &mut Renamer, side: &str, layers: usize) -> R
         return Err(tensors.mismatch(format!("its {count} heads have a d_kv of {dim}")));
     }
     Ok(StackSpec {
-        layers,
-        width: config.get("d_model")?,
-        heads,
-        kv_heads: count,
         attention_scale: Some(1.0),
-        norm_placement: NormPlacement::Before,
         norm_epsilon: config.get_or("layer_norm_epsilon", 1e-6)?,
-        activation,
         positions: Positions::Buckets {
             max_distance: config.get_or("relative_attention_max_distance", 128)?,
         },
-        embedding_scale: 1.0,
+        ..StackSpec::new(layers, config.get("d_model")?, heads, activation)
     })
 }

@@ -94,7 +94,7 @@ impl TokenizerFile {
     }
 }
 
-fn has_sound_rules(stage: &Value) -> bool {
+pub(in crate::text) fn has_sound_rules(stage: &Value) -> bool {
     match stage {
         Value::Array(stages) => stages.iter().all(has_sound_rules),
         Value::Object(fields) => match fields.get("precompiled_charsmap") {

@@ -17,6 +17,7 @@ use tokenizers::{
 };
 
 use self::file::TokenizerFile;
+pub(super) use self::file::has_sound_rules;
 use super::reserved::Reserved;
 use super::segmenter::Piece;
 use super::sentencepiece::{self, SPACE};
@@ -42,20 +43,13 @@ impl Pipeline {
         read_json::<TokenizerFile>(path)?.build(reserved).map_err(|error| unusable(path, &error))
     }
 
-    /// Reads the byte-level model that `merges.txt` makes with the `vocab.json` beside it.
+    /// Reads a byte-level model from its `merges.txt`.
     pub(super) fn read_merges(path: &Path) -> Result<Self> {
-        let ids: Vocab = read_json(&path.with_file_name("vocab.json"))?;
-        let lines = std::fs::read_to_string(path).map_err(|error| Error::model(path, error))?;
-        let lines = lines.trim_start_matches('\u{feff}').lines();
-        let pairs = lines.filter(|line| !line.starts_with("#version"));
-        let pairs = pairs.filter_map(|line| line.split_once(' '));
-        let merges = pairs.map(|(left, right)| (left.to_owned(), right.to_owned())).collect();
-        let model = BPE::builder().vocab_and_merges(ids, merges).build();
         Ok(Self {
             added: AddedVocabulary::new(),
             normaliser: None,
             words: Some(ByteLevel::default().add_prefix_space(false).into()),
-            model: Model::BytePairs(Box::new(model.map_err(|error| unusable(path, &error))?)),
+            model: Model::BytePairs(Box::new(byte_pairs(path)?)),
             is_byte_level: true,
         })
     }
@@ -106,7 +100,18 @@ impl Model {
     }
 }
 
-fn unusable(path: &Path, error: &tokenizers::Error) -> Error {
+/// The model that `merges.txt` makes with the `vocab.json` beside it.
+pub(super) fn byte_pairs(path: &Path) -> Result<BPE> {
+    let ids: Vocab = read_json(&path.with_file_name("vocab.json"))?;
+    let lines = std::fs::read_to_string(path).map_err(|error| Error::model(path, error))?;
+    let lines = lines.trim_start_matches('\u{feff}').lines();
+    let pairs = lines.filter(|line| !line.starts_with("#version"));
+    let pairs = pairs.filter_map(|line| line.split_once(' '));
+    let merges = pairs.map(|(left, right)| (left.to_owned(), right.to_owned())).collect();
+    BPE::builder().vocab_and_merges(ids, merges).build().map_err(|error| unusable(path, &error))
+}
+
+pub(super) fn unusable(path: &Path, error: &tokenizers::Error) -> Error {
     let reason = error.to_string().replace(char::is_control, " ");
     Error::model(path, format!("this tokenizer cannot be used ({reason}); download it again"))
 }

@@ -1,0 +1,116 @@
+//! Joins frames into words. Each frame counts as its likeliest id, and a run of one id as one letter.
+
+use ndarray::ArrayView1;
+
+use super::Alphabet;
+
+/// A script without spaces has no delimiter, so a word also ends at a pause or at a length of
+/// this many seconds.
+const LONGEST_PAUSE: f64 = 1.0;
+const LONGEST_WORD: f64 = 10.0;
+
+/// A word and its time, in seconds.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct TimedWord {
+    /// With a space before it, if it is the first or follows a delimiter.
+    pub text: String,
+    /// The id of each letter.
+    pub tokens: Vec<u32>,
+    /// The probability of each, in its first frame.
+    pub probabilities: Vec<f32>,
+    /// Where its first letter starts.
+    pub start: f64,
+    /// Where its last ends.
+    pub end: f64,
+}
+
+#[derive(Debug)]
+pub(super) struct Joiner {
+    alphabet: Alphabet,
+    frame_seconds: f64,
+    frames: usize,
+    last: Option<usize>,
+    /// Whether the next word has a space before it.
+    is_spaced: bool,
+    word: Option<TimedWord>,
+}
+
+impl Joiner {
+    pub(super) fn new(alphabet: Alphabet, frame_seconds: f64) -> Self {
+        Self { alphabet, frame_seconds, frames: 0, last: None, is_spaced: true, word: None }
+    }
+
+    /// Takes the next frame's `logits`, and gives the word that it ends.
+    pub(super) fn add(&mut self, logits: ArrayView1<'_, f32>) -> Option<TimedWord> {
+        let (id, &best) = logits.iter().enumerate().min_by(|a, b| b.1.total_cmp(a.1))?;
+        let [start, end] =
+            [self.frames, self.frames + 1].map(|frame| frame as f64 * self.frame_seconds);
+        self.frames += 1;
+        let is_new = self.last.replace(id) != Some(id);
+        let letter = &self.alphabet.letters[id];
+        if *letter == self.alphabet.delimiter || letter == " " {
+            self.is_spaced = true;
+            return self.close();
+        }
+        let is_over = |word: &mut TimedWord| {
+            start - word.end >= LONGEST_PAUSE || (is_new && start - word.start >= LONGEST_WORD)
+        };
+        let ended = self.word.take_if(is_over);
+        if id != self.alphabet.blank {
+            let word = self.word.get_or_insert_with(|| TimedWord {
+                text: if std::mem::take(&mut self.is_spaced) { " " } else { "" }.into(),
+                tokens: Vec::new(),
+                probabilities: Vec::new(),
+                start,
+                end,
+            });
+            word.end = end;
+            if is_new {
+                word.text +=
+                    &if self.alphabet.lowers_case { letter.to_lowercase() } else { letter.clone() };
+                word.tokens.push(id as u32);
+                word.probabilities
+                    .push(logits.iter().map(|x| (x - best).exp()).sum::<f32>().recip());
+            }
+        }
+        ended
+    }
+
+    pub(super) fn close(&mut self) -> Option<TimedWord> {
+        self.word.take()
+    }
+
+    pub(super) fn settled(&self) -> f64 {
+        self.word.as_ref().map_or(self.frames as f64 * self.frame_seconds, |word| word.start)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Array1;
+
+    use super::*;
+
+    fn words(frames: &str) -> Vec<(String, f64, f64)> {
+        let letters = Vec::from_iter("_|AL".chars().map(String::from));
+        let alphabet = Alphabet { letters, blank: 0, delimiter: "|".into(), lowers_case: false };
+        let mut joiner = Joiner::new(alphabet, 0.25);
+        let one_hot =
+            |letter| Array1::from_iter("_|AL".chars().map(|each| f32::from(each == letter)));
+        let mut words =
+            Vec::from_iter(frames.chars().filter_map(|letter| joiner.add(one_hot(letter).view())));
+        words.extend(joiner.close());
+        words.into_iter().map(|word| (word.text, word.start, word.end)).collect()
+    }
+
+    #[test]
+    fn only_a_blank_doubles_a_letter() {
+        assert_eq!(words("_AAL_LL|_|A"), [(" ALL".into(), 0.25, 1.75), (" A".into(), 2.5, 2.75)]);
+    }
+
+    #[test]
+    fn a_pause_ends_a_word_without_making_a_space() {
+        assert_eq!(words("A_____L"), [(" A".into(), 0.0, 0.25), ("L".into(), 1.5, 1.75)]);
+    }
+}

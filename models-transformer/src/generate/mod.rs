@@ -1,0 +1,123 @@
+//! Continuing text with a decoder-only model.
+//!
+//! A prompt becomes a `plan`, and that a [`Generation`], which spells its tokens as they come.
+
+mod chat;
+mod draft;
+mod generation;
+mod markers;
+mod options;
+mod plan;
+mod results;
+mod score;
+mod speller;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use latimer_engine_core::backend::Backend;
+use latimer_engine_core::engine::{Engine, Source, Specimen};
+use latimer_engine_core::select::Rules;
+use latimer_engine_core::{Result, TokenId, ensure_request};
+
+pub use chat::Message;
+use chat::Template;
+pub use generation::Generation;
+pub(crate) use markers::Markers;
+pub use options::GenerateOptions;
+pub use results::{Completion, Finish, Step};
+
+use crate::Transformer;
+use crate::text::Words;
+
+/// The context of a model that states none.
+const USUAL_CONTEXT: usize = 131_072;
+
+/// A decoder-only model, running on one device.
+#[derive(Debug)]
+pub struct LanguageModel {
+    engine: Engine,
+    words: Words,
+    markers: Markers,
+    /// An error is kept until somebody chats.
+    template: Result<Template>,
+    /// The width of a row of logits.
+    logits: usize,
+    context: usize,
+    /// The length beyond which a sequence needs the other decoder.
+    long_after: usize,
+}
+
+impl LanguageModel {
+    /// Loads `transformer`, which was imported from `directory`, into `backend`.
+    pub fn load(
+        directory: &Path,
+        transformer: &Transformer,
+        mut backend: Box<dyn Backend>,
+    ) -> Result<Self> {
+        let model = transformer.build_generator(&mut *backend)?;
+        let words = Words::new(directory, transformer)?;
+        Ok(Self {
+            engine: Engine::start(backend, model)?,
+            markers: Markers::read(directory, transformer, &words)?,
+            template: Template::read(directory, &words.settings),
+            words,
+            logits: transformer.vocabulary_size()?,
+            context: transformer.max_positions().1.unwrap_or(USUAL_CONTEXT),
+            long_after: transformer.spec.decoder.rotation_changes().unwrap_or(usize::MAX),
+        })
+    }
+
+    /// The engine, for requests below the level of a generation.
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    /// Its tokenizer and its tokens.
+    pub fn words(&self) -> &Words {
+        &self.words
+    }
+
+    /// The most tokens that it can attend to.
+    pub fn context(&self) -> usize {
+        self.context
+    }
+
+    /// A prompt of one token.
+    pub fn specimen(&self) -> Specimen {
+        Specimen {
+            source: Source::Tokens(Vec::new()),
+            prompt: vec![TokenId(0)],
+            constraint: Arc::new(Rules::default()),
+        }
+    }
+
+    /// Checks that `options` are in range, and that the model has what they need.
+    pub fn check(&self, options: &GenerateOptions) -> Result<()> {
+        options.check()?;
+        let lists = [&options.end_tokens, &options.static_tokens]
+            .into_iter()
+            .chain(&options.suppress_sequences);
+        lists.into_iter().try_for_each(|ids| self.words.check_ids(ids))?;
+        if options.text { self.words.check() } else { Ok(()) }
+    }
+
+    /// Checks that the model has a chat template.
+    pub fn check_chat(&self) -> Result<()> {
+        self.template.as_ref().map(drop).map_err(Clone::clone)
+    }
+
+    fn check_prompt(&self, tokens: &[TokenId]) -> Result<()> {
+        let (len, context) = (tokens.len(), self.context);
+        ensure_request!(len > 0, "the prompt is empty");
+        ensure_request!(
+            len <= context,
+            "the prompt has {len} tokens, and the model's context holds {context}; shorten it"
+        );
+        self.words.check_ids(tokens)
+    }
+}
+
+fn ids(numbers: &[u32]) -> Vec<TokenId> {
+    numbers.iter().copied().map(TokenId).collect()
+}

@@ -1,0 +1,146 @@
+//! What a caller can choose about a generation.
+
+use std::fmt;
+use std::sync::Arc;
+
+use latimer_engine_core::{Result, TokenId, ensure_request, setters};
+
+use super::ids;
+use crate::translate::TranslateOptions;
+
+const USUAL_MAX_LENGTH: usize = 512;
+const MAX_STOPS: usize = 64;
+const MAX_STOP_BYTES: usize = 1024;
+
+/// How to continue a prompt. By default the best token is taken at each step.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct GenerateOptions {
+    /// The search is a translation's.
+    pub(super) search: TranslateOptions,
+    pub(super) stops: Vec<String>,
+    pub(super) end_tokens: Vec<TokenId>,
+    pub(super) suppress_sequences: Vec<Vec<TokenId>>,
+    pub(super) static_prompt: String,
+    pub(super) static_tokens: Vec<TokenId>,
+    pub(super) cache_prompt: bool,
+    pub(super) penalise_prompt: bool,
+    pub(super) count_prompt: bool,
+    pub(super) text: bool,
+    pub(super) unwanted: Condition,
+}
+
+#[derive(Clone)]
+pub(super) struct Condition(pub Arc<dyn Fn() -> bool + Send + Sync>);
+
+impl Default for GenerateOptions {
+    fn default() -> Self {
+        Self {
+            search: TranslateOptions::default().beam_size(1).min_length(0),
+            stops: Vec::new(),
+            end_tokens: Vec::new(),
+            suppress_sequences: Vec::new(),
+            static_prompt: String::new(),
+            static_tokens: Vec::new(),
+            cache_prompt: false,
+            penalise_prompt: true,
+            count_prompt: false,
+            text: true,
+            unwanted: Condition(Arc::new(|| false)),
+        }
+    }
+}
+
+/// Defines setters that pass their value on to the search's.
+macro_rules! of_search {
+    ($($(#[$doc:meta])+ $name:ident($argument:ident: $type:ty);)+) => {$(
+        $(#[$doc])+
+        #[must_use]
+        pub fn $name(self, $argument: $type) -> Self {
+            Self { search: self.search.$name($argument), ..self }
+        }
+    )+};
+}
+
+impl GenerateOptions {
+    of_search! {
+        /// The most new tokens. The default is 512, or the minimum if that is more. The end of the
+        /// model's context also ends a generation.
+        max_length(tokens: usize);
+        /// No end token comes before this many new ones. The default is 0.
+        min_length(tokens: usize);
+        /// Samples among this many of the best tokens, or among all if 0. The default, 1, takes the best.
+        top_k(count: usize);
+        /// Samples only among the best tokens that make up this share. The default is 1.
+        top_p(share: f32);
+        /// Above 1, samples vary more; at 0, the best is taken. The default is 1.
+        temperature(temperature: f32);
+        /// Makes samples repeatable. By default they differ from run to run.
+        seed(seed: u64);
+        /// Above 1, discourages the tokens that are there already. The default is 1.
+        repetition_penalty(factor: f32);
+        /// No run of this many tokens may occur twice. The default, 0, allows any.
+        no_repeat_ngram_size(size: usize);
+        /// The hypotheses kept, up to 1,024. The default is 1.
+        beam_size(size: usize);
+        /// A beam search goes on until `beam_size * patience` hypotheses have finished. The default is 1.
+        patience(patience: f32);
+        /// The hypotheses returned; at most `beam_size * patience`, unless they are sampled with a beam of 1.
+        hypotheses(count: usize);
+        /// A score is the log-probability over the length to this power. The default is 1.
+        length_penalty(power: f32);
+        /// Continues at most this many prompts at a time. By default the device sets the limit.
+        batch_size(prompts: usize);
+    }
+
+    setters! {
+        /// Texts that end a generation, and are left out of it: up to 64, of up to 1,024 bytes each.
+        stop_sequences(texts: impl IntoIterator<Item: Into<String>>) => stops: texts.into_iter().map(Into::into).collect();
+        /// The tokens that end a generation, in place of the model's own.
+        end_tokens(tokens: &[u32]) => end_tokens: ids(tokens);
+        /// Runs of tokens that may not be generated.
+        suppress_sequences(runs: &[Vec<u32>]) => suppress_sequences: runs.iter().map(|run| ids(run)).collect();
+        /// Text that goes before each prompt of text. The model computes it once, and keeps it.
+        static_prompt(text: impl Into<String>) => static_prompt: text.into();
+        /// The same for prompts of tokens.
+        static_tokens(tokens: &[u32]) => static_tokens: ids(tokens);
+        /// Whether the model keeps all of a prompt, and starts from what it has kept of others. So
+        /// a conversation's earlier turns are not computed again.
+        cache_prompt(keep: bool) => cache_prompt: keep;
+        /// Whether the measures against repetition see the prompt. They do by default, as in Transformers.
+        penalise_prompt(see: bool) => penalise_prompt: see;
+        /// Whether the prompt's tokens after its first count as generated ones, in the limits on
+        /// length and in all penalties. CTranslate2 calls this `include_prompt_in_result`.
+        count_prompt(count: bool) => count_prompt: count;
+        /// Whether results have text, as they do by default. Prompts of tokens need no tokenizer without.
+        text(wanted: bool) => text: wanted;
+        /// A generation that is being waited for ends in an error soon after `condition` starts to hold.
+        cancel_when(condition: impl Fn() -> bool + Send + Sync + 'static) => unwanted: Condition(Arc::new(condition));
+    }
+
+    /// These options for the `index`-th of many prompts: the same, but for a seed of its own.
+    #[must_use]
+    pub fn nth(&self, index: u64) -> Self {
+        Self { search: self.search.nth(index), ..self.clone() }
+    }
+
+    pub(super) fn most_tokens(&self) -> usize {
+        self.search.max_length.unwrap_or(USUAL_MAX_LENGTH.max(self.search.min_length))
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        ensure_request!(
+            self.stops.len() <= MAX_STOPS
+                && self.stops.iter().all(|stop| (1..=MAX_STOP_BYTES).contains(&stop.len())),
+            "there may be {MAX_STOPS} stop sequences, each of 1 to {MAX_STOP_BYTES} bytes"
+        );
+        ensure_request!(self.text || self.stops.is_empty(), "stop sequences need text");
+        self.search.check()
+    }
+}
+
+impl fmt::Debug for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Condition")
+    }
+}

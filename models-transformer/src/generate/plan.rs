@@ -1,0 +1,186 @@
+//! Turns a prompt of text, of messages or of tokens into a search.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, channel};
+
+use latimer_engine_core::decode::{Constraint, Repetition, Search};
+use latimer_engine_core::engine::{Decode, Decoded, Pending};
+use latimer_engine_core::select::{Candidate, Rules};
+use latimer_engine_core::{Result, TokenId, ensure_request};
+
+use super::{GenerateOptions, Generation, LanguageModel, Message, ids};
+use crate::build::GeneratorGraph;
+use crate::translate::{TextRules, search};
+
+/// All that is known about a generation before its search.
+pub(super) struct Plan {
+    pub model: Arc<LanguageModel>,
+    pub options: GenerateOptions,
+    pub prompt: Vec<TokenId>,
+    /// How many of the prompt's first tokens are static.
+    fixed: usize,
+    /// Whether the text goes on from the prompt's, rather than answering it.
+    pub continues: bool,
+    ends: Vec<TokenId>,
+}
+
+/// A search that is under way.
+pub(super) struct Running {
+    pub tokens: Receiver<Candidate>,
+    pub result: Pending<Decoded>,
+    /// Whether it will stop where the other decoder has to take over.
+    pub is_partial: bool,
+}
+
+/// Rules that see some of the prompt, as if it had been generated.
+#[derive(Debug)]
+struct After(Vec<TokenId>, TextRules);
+
+impl LanguageModel {
+    /// Starts to continue `text`.
+    pub fn continue_text(
+        self: &Arc<Self>,
+        text: &str,
+        options: &GenerateOptions,
+    ) -> Result<Generation> {
+        let mut prompt = self.words.encode(&format!("{}{text}", options.static_prompt))?;
+        if prompt.is_empty() {
+            prompt.extend(self.markers.start);
+        }
+        // The last token of the static text may merge with what follows it.
+        let fixed = match options.static_prompt.as_str() {
+            "" => 0,
+            text => {
+                self.words.encode(text)?.iter().zip(&prompt).take_while(|(a, b)| a == b).count()
+            }
+        };
+        self.start(prompt, fixed, true, options)
+    }
+
+    /// Starts to continue `tokens`.
+    pub fn continue_tokens(
+        self: &Arc<Self>,
+        tokens: &[u32],
+        options: &GenerateOptions,
+    ) -> Result<Generation> {
+        let fixed = &options.static_tokens;
+        self.start([fixed.clone(), ids(tokens)].concat(), fixed.len(), true, options)
+    }
+
+    /// Starts to write the assistant's answer to `messages`.
+    pub fn answer(
+        self: &Arc<Self>,
+        messages: &[Message],
+        options: &GenerateOptions,
+    ) -> Result<Generation> {
+        ensure_request!(
+            options.static_prompt.is_empty(),
+            "a chat has no static prompt; give it a system message, and cache the prompt"
+        );
+        self.start(self.chat_tokens(messages)?, 0, false, options)
+    }
+
+    fn start(
+        self: &Arc<Self>,
+        prompt: Vec<TokenId>,
+        fixed: usize,
+        continues: bool,
+        options: &GenerateOptions,
+    ) -> Result<Generation> {
+        self.check(options)?;
+        self.check_prompt(&prompt)?;
+        let mut ends = options.end_tokens.clone();
+        if ends.is_empty() {
+            ends.clone_from(&self.markers.ends);
+            if !continues {
+                ends.extend(
+                    self.words.special("eos_token")?.filter(|end| end.index() < self.logits),
+                );
+            }
+        }
+        let plan = Plan {
+            model: Arc::clone(self),
+            options: options.clone(),
+            prompt,
+            fixed,
+            continues,
+            ends,
+        };
+        Generation::start(plan)
+    }
+}
+
+impl Plan {
+    /// The prompt's tokens that count as generated ones.
+    pub(super) fn counted(&self) -> usize {
+        if self.options.count_prompt {
+            (self.prompt.len() - self.fixed).saturating_sub(1)
+        } else {
+            0
+        }
+    }
+
+    /// Whether the search keeps just one hypothesis.
+    pub(super) fn is_single(&self) -> bool {
+        self.options.search.beam_size == 1 && self.options.search.hypotheses == 1
+    }
+
+    /// The most tokens that can be generated.
+    pub(super) fn room(&self) -> usize {
+        // The last is never fed back, so it needs no place in the context.
+        let left = self.model.context - self.prompt.len() + 1;
+        self.options.most_tokens().saturating_sub(self.counted()).min(left)
+    }
+
+    /// Searches on from the tokens that have been `generated`, which leave some room.
+    pub(super) fn run(&self, generated: &[TokenId]) -> Running {
+        let (model, options) = (&self.model, &self.options);
+        let prompt = [&self.prompt, generated].concat();
+        // One hypothesis changes decoders where Transformers does. Several have to choose at once.
+        let short_room = model.long_after.saturating_sub(self.prompt.len()).saturating_add(1);
+        let outgrows = self.room() > short_room;
+        let long = prompt.len() > model.long_after || (outgrows && !self.is_single());
+        let is_partial = outgrows && !long;
+        let max_tokens = self.counted() + if is_partial { short_room } else { self.room() };
+
+        let seen =
+            if options.penalise_prompt && !options.count_prompt { &self.prompt[..] } else { &[] };
+        let rules = TextRules {
+            mask: None,
+            suppressed: options
+                .suppress_sequences
+                .iter()
+                .filter(|run| !run.is_empty())
+                .cloned()
+                .collect(),
+            end_tokens: self.ends.clone(),
+            min_length: options.search.min_length.saturating_add(seen.len()),
+            repetition: Repetition {
+                penalty: options.search.repetition_penalty,
+                ngram: options.search.no_repeat_ngram_size,
+            },
+        };
+        let search = Search {
+            forced: self.counted() + generated.len(),
+            constraint: Arc::new(After(seen.to_vec(), rules.clone())),
+            ..search(&options.search, options.search.hypotheses, None, rules, max_tokens)
+        };
+        let (progress, tokens) = channel();
+        let request = Decode {
+            variant: GeneratorGraph { long, logits: false }.variant(),
+            kept: if options.cache_prompt { self.prompt.len() } else { self.fixed },
+            share: options.search.share(prompt.len()),
+            prompt,
+            search: Some(search),
+            progress: Some(progress),
+            ..Decode::default()
+        };
+        Running { tokens, result: model.engine.decode(request), is_partial }
+    }
+}
+
+impl Constraint for After {
+    fn rules(&self, generated: &[TokenId]) -> Rules {
+        self.1.rules(&[&self.0, generated].concat())
+    }
+}

@@ -1,0 +1,65 @@
+//! What a decoder's configuration says about its attention: scales, windows and rotations.
+
+use latimer_engine_core::Result;
+
+use super::{Config, Layout, Scheme, rotary};
+use crate::{Particulars, StackSpec};
+
+const SLIDING: &str = "sliding_attention";
+const FULL: &str = "full_attention";
+
+impl Layout {
+    pub(super) fn describe_attention(&self, stack: &mut StackSpec, config: &Config) -> Result<()> {
+        stack.score_cap = cap(config, "attn_logit_softcapping")?;
+        stack.attention_scale = match config.optional::<f32>("query_pre_attn_scalar")? {
+            Some(square) => Some(square.sqrt().recip()),
+            None if !config.get_or("scale_attn_weights", true)? => Some(1.0),
+            None => config.optional("attn_config.softmax_scale")?,
+        };
+        let scale = stack.attention_scale.unwrap_or((stack.heads.dim as f32).sqrt().recip());
+        let scale_falls = config.get_or("scale_attn_by_inverse_layer_idx", false)?;
+        let window = config.optional("sliding_window")?.filter(|&keys| keys > 0);
+        let window = window.filter(|_| config.get("use_sliding_window").unwrap_or(true));
+
+        for (layer, slides) in (0..).zip(sliding_layers(config, stack.layers)?) {
+            let rotary = match self.positions {
+                Scheme::Rotary { interleaved } => {
+                    let kind = if slides { SLIDING } else { FULL };
+                    Some(rotary::read(config, kind, stack.heads.dim, interleaved)?)
+                }
+                _ => None,
+            };
+            let scale = scale_falls.then(|| scale / (layer + 1) as f32);
+            stack.particulars.push(Particulars {
+                window: window.filter(|_| slides),
+                rotary,
+                scale,
+            });
+        }
+        Ok(())
+    }
+}
+
+/// A soft bound, unless it is turned off.
+pub(super) fn cap(config: &Config, key: &str) -> Result<Option<f32>> {
+    Ok(config.optional(key)?.filter(|&cap| cap > 0.0))
+}
+
+/// Which layers keep to the window, if there is one.
+fn sliding_layers(config: &Config, layers: usize) -> Result<Vec<bool>> {
+    if let Some(kinds) = config.optional::<Vec<String>>("layer_types")? {
+        let are_known =
+            kinds.len() == layers && kinds.iter().all(|kind| [SLIDING, FULL].contains(&&**kind));
+        let odd = || {
+            config.error(format!(
+                "layer_types must give {SLIDING} or {FULL} for each of {layers} layers"
+            ))
+        };
+        return are_known
+            .then(|| kinds.iter().map(|kind| kind == SLIDING).collect())
+            .ok_or_else(odd);
+    }
+    let (period, first) =
+        (config.get_or("sliding_window_pattern", 0)?, config.get_or("max_window_layers", 0)?);
+    Ok((0..layers).map(|layer| layer >= first && !(layer + 1).is_multiple_of(period)).collect())
+}

@@ -1,0 +1,117 @@
+//! Text to vectors.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use latimer_models_transformer::embed::TextEncoder;
+
+use crate::device::{Replicas, describe_device};
+use crate::generator::numbers;
+use crate::ndarray::{Array1, Array2};
+use crate::pending::wait_for_all;
+use crate::{EmbedOptions, Embedding, Error, HiddenStates, LoadOptions, Pending, Profile, Result};
+
+/// A loaded encoder-only model.
+///
+/// Clones share the model. Whatever is asked of it at the same time is batched, and no result
+/// depends on its neighbours.
+///
+/// ```no_run
+/// let encoder = latimer::Encoder::load("sentence-transformers/all-MiniLM-L6-v2")?;
+/// let vectors = encoder.embed_batch(&["A ferry leaves.", "A boat departs."], &Default::default())?;
+/// println!("{}", vectors.row(0).dot(&vectors.row(1)));
+/// # Ok::<(), latimer::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Encoder {
+    models: Arc<Replicas<TextEncoder>>,
+}
+
+impl Encoder {
+    /// Loads a model on the best device there is.
+    ///
+    /// `model` is a Hugging Face or CTranslate2 directory, or a hub id.
+    pub fn load(model: impl AsRef<Path>) -> Result<Self> {
+        Self::load_with(model, &LoadOptions::default())
+    }
+
+    /// Loads a model, named as for [`load`](Self::load), as `options` say.
+    pub fn load_with(model: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
+        let options = LoadOptions { embeds: true, ..options.clone() };
+        Ok(Self { models: options.load(model.as_ref(), &[], TextEncoder::load)?.0 })
+    }
+
+    /// The vector of `text`, of which only the first [`max_tokens`](Self::max_tokens) count.
+    pub fn embed(&self, text: &str, options: &EmbedOptions) -> Result<Array1<f32>> {
+        Ok(self.submit(text, options)?.wait()?.vector)
+    }
+
+    /// A row for each of `texts`. This is much faster than one after another.
+    pub fn embed_batch(
+        &self,
+        texts: &[impl AsRef<str>],
+        options: &EmbedOptions,
+    ) -> Result<Array2<f32>> {
+        let all = wait_for_all(texts.iter().map(|text| self.submit(text.as_ref(), options)))?;
+        let width = all.first().map_or(self.dimensions(), |first| first.vector.len());
+        Ok(Array2::from_shape_fn((all.len(), width), |(row, column)| all[row].vector[column]))
+    }
+
+    /// Starts to embed `text`. This blocks only while some hundreds of texts are waiting.
+    pub fn submit(&self, text: &str, options: &EmbedOptions) -> Result<Pending<Embedding>> {
+        self.check(options)?;
+        self.model().embed(text, options).map(Pending).map_err(Error::input)
+    }
+
+    /// Starts to embed `tokens`, to which nothing is added.
+    pub fn submit_tokens(
+        &self,
+        tokens: &[u32],
+        options: &EmbedOptions,
+    ) -> Result<Pending<Embedding>> {
+        self.models.first().check(options).map_err(Error::engine)?;
+        self.model().embed_tokens(tokens, options).map(Pending).map_err(Error::input)
+    }
+
+    /// Starts to compute the state of each of `tokens`. There are no `types`, or one for each.
+    pub fn submit_states(&self, tokens: &[u32], types: &[u32]) -> Result<Pending<HiddenStates>> {
+        self.model().states(tokens, types).map(Pending).map_err(Error::input)
+    }
+
+    /// All the tokens of `text`, with those that the model expects around it.
+    pub fn tokenize(&self, text: &str) -> Result<Vec<u32>> {
+        self.models.first().words().encode(text).map(numbers).map_err(Error::input)
+    }
+
+    /// Each id's token, as the model's files spell it.
+    pub fn vocabulary(&self) -> Result<&[String]> {
+        Ok(self.models.first().words().vocabulary().map_err(Error::engine)?.tokens())
+    }
+
+    /// The numbers in a vector, unless options ask for fewer.
+    pub fn dimensions(&self) -> usize {
+        self.models.first().dimensions()
+    }
+
+    /// The tokens that a text is cut down to.
+    pub fn max_tokens(&self) -> usize {
+        self.models.first().max_tokens()
+    }
+
+    /// Checks that the model can embed text with `options`, as embedding does.
+    pub fn check(&self, options: &EmbedOptions) -> Result<()> {
+        let model = self.models.first();
+        model.check(options).and_then(|()| model.words().check()).map_err(Error::engine)
+    }
+
+    /// Where the model's time has gone so far.
+    pub fn profile(&self) -> Result<Profile> {
+        Profile::gather(self.models.all().iter().map(|model| model.engine().profile()))
+    }
+
+    describe_device!();
+
+    fn model(&self) -> &TextEncoder {
+        self.models.least(|model| model.engine().backlog())
+    }
+}

@@ -1,0 +1,182 @@
+//! Continuing text.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use latimer_engine_core::TokenId;
+use latimer_models_transformer::generate::{self, LanguageModel};
+
+use crate::device::{Replicas, describe_device};
+use crate::ndarray::Array2;
+use crate::pending::wait_for_all;
+use crate::{
+    Completion, Error, GenerateOptions, LoadOptions, Message, Pending, Profile, Result, Step,
+};
+
+/// A loaded decoder-only model.
+///
+/// Clones share the model. Whatever is asked of it at the same time is batched, and no result
+/// depends on its neighbours.
+///
+/// ```no_run
+/// use latimer::{GenerateOptions, Generator, Message};
+///
+/// let generator = Generator::load("HuggingFaceTB/SmolLM2-135M-Instruct")?;
+/// let question = [Message::user("What is a lighthouse for?")];
+/// for step in generator.start_chat(&question, &GenerateOptions::default())? {
+///     print!("{}", step?.text);
+/// }
+/// # Ok::<(), latimer::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Generator {
+    models: Arc<Replicas<LanguageModel>>,
+}
+
+/// A generation under way, which yields a [`Step`] for each token.
+///
+/// With a single hypothesis, steps come as they are chosen, and otherwise at the end. It ends
+/// after an error. The work goes on in the background, and dropping this stops it.
+#[derive(Debug)]
+#[must_use = "dropping this cancels the work"]
+pub struct Generation(generate::Generation);
+
+impl Generator {
+    /// Loads a model on the best device there is.
+    ///
+    /// `model` is a Hugging Face or CTranslate2 directory, or a hub id.
+    pub fn load(model: impl AsRef<Path>) -> Result<Self> {
+        Self::load_with(model, &LoadOptions::default())
+    }
+
+    /// Loads a model, named as for [`load`](Self::load), as `options` say.
+    pub fn load_with(model: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
+        Ok(Self { models: options.load(model.as_ref(), &[], LanguageModel::load)?.0 })
+    }
+
+    /// Continues `prompt`.
+    pub fn generate(&self, prompt: &str, options: &GenerateOptions) -> Result<Completion> {
+        self.start(prompt, options)?.wait()
+    }
+
+    /// Continues many prompts, which is much faster than one after another.
+    pub fn generate_batch(
+        &self,
+        prompts: &[impl AsRef<str>],
+        options: &GenerateOptions,
+    ) -> Result<Vec<Completion>> {
+        let started = (0..)
+            .zip(prompts)
+            .map(|(index, prompt)| self.start(prompt.as_ref(), &options.nth(index)));
+        started.collect::<Result<Vec<_>>>()?.into_iter().map(Generation::wait).collect()
+    }
+
+    /// Writes the assistant's answer to `messages`, which the model's chat template lays out.
+    pub fn chat(&self, messages: &[Message], options: &GenerateOptions) -> Result<Completion> {
+        self.start_chat(messages, options)?.wait()
+    }
+
+    /// Starts to continue `prompt`. One that is longer than the [context](Self::context) is an error.
+    pub fn start(&self, prompt: &str, options: &GenerateOptions) -> Result<Generation> {
+        self.check(options)?;
+        self.model().continue_text(prompt, options).map(Generation).map_err(Error::input)
+    }
+
+    /// Starts to answer `messages`.
+    pub fn start_chat(
+        &self,
+        messages: &[Message],
+        options: &GenerateOptions,
+    ) -> Result<Generation> {
+        self.check(options).and_then(|()| self.check_chat())?;
+        self.model().answer(messages, options).map(Generation).map_err(Error::input)
+    }
+
+    /// Starts to continue `tokens`, to which nothing is added.
+    pub fn start_tokens(&self, tokens: &[u32], options: &GenerateOptions) -> Result<Generation> {
+        self.check(options)?;
+        self.model().continue_tokens(tokens, options).map(Generation).map_err(Error::input)
+    }
+
+    /// For each text, the log-probability of each of its [tokens](Self::tokenize) but the first.
+    pub fn score_batch(&self, texts: &[impl AsRef<str>]) -> Result<Vec<Vec<f32>>> {
+        wait_for_all(texts.iter().map(|text| self.submit_score(&self.tokenize(text.as_ref())?)))
+    }
+
+    /// Starts to find the log-probability of each of `tokens` but the first.
+    pub fn submit_score(&self, tokens: &[u32]) -> Result<Pending<Vec<f32>>> {
+        self.model().score(tokens).map(Pending).map_err(Error::input)
+    }
+
+    /// Starts to compute the logits after each of `tokens`: a row with a column for each id.
+    pub fn submit_logits(&self, tokens: &[u32]) -> Result<Pending<Array2<f32>>> {
+        self.model().logits(tokens).map(Pending).map_err(Error::input)
+    }
+
+    /// The tokens of `text`, with any that the model expects before it.
+    pub fn tokenize(&self, text: &str) -> Result<Vec<u32>> {
+        self.models.first().words().encode(text).map(numbers).map_err(Error::input)
+    }
+
+    /// The tokens that a chat with `messages` starts from.
+    pub fn tokenize_chat(&self, messages: &[Message]) -> Result<Vec<u32>> {
+        self.check_chat()?;
+        self.models.first().chat_tokens(messages).map(numbers).map_err(Error::input)
+    }
+
+    /// The text of `tokens`, without the special ones.
+    pub fn detokenize(&self, tokens: &[u32]) -> Result<String> {
+        let ids = Vec::from_iter(tokens.iter().copied().map(TokenId));
+        self.models.first().words().decode(&ids).map_err(Error::input)
+    }
+
+    /// Each id's token, as the model's files spell it.
+    pub fn vocabulary(&self) -> Result<&[String]> {
+        Ok(self.models.first().words().vocabulary().map_err(Error::engine)?.tokens())
+    }
+
+    /// The most tokens that the model attends to.
+    pub fn context(&self) -> usize {
+        self.models.first().context()
+    }
+
+    /// Checks that the model can generate with `options`, as generating does.
+    pub fn check(&self, options: &GenerateOptions) -> Result<()> {
+        self.models.first().check(options).map_err(Error::engine)
+    }
+
+    /// Checks that the model has a chat template, as chatting does.
+    pub fn check_chat(&self) -> Result<()> {
+        self.models.first().check_chat().map_err(Error::engine)
+    }
+
+    /// Where the model's time has gone so far.
+    pub fn profile(&self) -> Result<Profile> {
+        Profile::of(self.models.all().iter().map(|model| model.engine()))
+    }
+
+    describe_device!();
+
+    fn model(&self) -> &Arc<LanguageModel> {
+        self.models.least(|model| model.engine().backlog())
+    }
+}
+
+impl Generation {
+    /// Blocks until it has ended. The result includes the steps that have been yielded.
+    pub fn wait(self) -> Result<Completion> {
+        self.0.wait().map_err(Error::input)
+    }
+}
+
+impl Iterator for Generation {
+    type Item = Result<Step>;
+
+    fn next(&mut self) -> Option<Result<Step>> {
+        self.0.next().map(|step| step.map_err(Error::input))
+    }
+}
+
+pub(crate) fn numbers(ids: Vec<TokenId>) -> Vec<u32> {
+    ids.into_iter().map(|id| id.0).collect()
+}

@@ -1,0 +1,123 @@
+//! What cannot be run as its authors meant is refused by name, and nothing panics.
+
+use std::path::Path;
+
+use latimer::{
+    ConvertOptions, EmbedOptions, Encoder, GenerateOptions, Generator, ModelKind, Translator,
+    Wav2Vec2,
+};
+use serde_json::{Value, json};
+
+use crate::{edited, exact, fixture};
+
+/// Loads a model of any of these kinds, and runs it once.
+fn run(directory: &Path) -> latimer::Result<()> {
+    match ModelKind::of(directory, &exact())? {
+        ModelKind::Generator => {
+            let options = GenerateOptions::default().text(false).max_length(3);
+            Generator::load_with(directory, &exact())?
+                .start_tokens(&[5, 6], &options)?
+                .wait()
+                .map(drop)
+        }
+        ModelKind::Encoder => Encoder::load_with(directory, &exact())?
+            .submit_tokens(&[5], &EmbedOptions::default())?
+            .wait()
+            .map(drop),
+        _ => Wav2Vec2::load_with(directory, &exact())?.submit_logits([0.5; 800])?.wait().map(drop),
+    }
+}
+
+#[test]
+fn what_is_not_implemented_is_named() {
+    let edits = [
+        ("llama-hf", "quantization_config", json!({ "quant_method": "awq" }), "AWQ"),
+        ("llama-ct2", "quantization_type", json!(1), "AWQ"),
+        ("gemma3-hf", "model_type", json!("gemma4"), "\"gemma4\""),
+        ("gemma3-ct2", "loader", json!("Gemma4Loader"), "Gemma 4"),
+        ("gemma2-hf", "model_type", json!("t5gemma"), "\"t5gemma\""),
+        ("wav2vec2-group-hf", "model_type", json!("wav2vec2-bert"), "\"wav2vec2-bert\""),
+        ("wav2vec2-group-hf", "add_adapter", json!(true), "add_adapter"),
+        ("llama-hf", "rope_scaling", json!({ "rope_type": "proportional" }), "proportional"),
+        ("mpt-hf", "attn_config", json!({ "clip_qkv": 6 }), "clip_qkv"),
+        ("bert-hf", "position_embedding_type", json!("relative_key"), "relative_key"),
+        ("gemma2-hf", "layer_types", json!(["full_attention"]), "layer_types"),
+        ("gptj-hf", "rotary_dim", json!(10), "rotary"),
+        ("qwen3-hf", "num_attention_heads", json!(2), "heads"),
+        ("llama3-hf", "tie_word_embeddings", json!(false), "lm_head"),
+    ];
+    for (name, key, value, cause) in edits {
+        let error =
+            run(edited(name, "config.json", key, value).path()).expect_err(cause).to_string();
+        assert!(error.contains(cause), "{name}: {error}");
+    }
+}
+
+#[test]
+fn a_model_of_another_kind_is_told_its_command() {
+    let errors = [
+        (Generator::load_with(fixture("bert-hf"), &exact()).map(drop), "latimer embed"),
+        (Translator::load_with(fixture("gpt2-ct2"), &exact()).map(drop), "latimer generate"),
+        (
+            Encoder::load_with(fixture("wav2vec2-layer-hf"), &exact()).map(drop),
+            "latimer transcribe",
+        ),
+        (
+            Wav2Vec2::load_with(fixture("../translation/t5-hf"), &exact()).map(drop),
+            "latimer translate",
+        ),
+    ];
+    for (outcome, command) in errors {
+        assert!(outcome.unwrap_err().to_string().contains(command), "{command}");
+    }
+}
+
+#[test]
+fn what_ctranslate2s_format_cannot_express_is_not_converted() {
+    for (name, cause) in [("wav2vec2-group-hf", "group norm"), ("qwen2-yarn-hf", "rope_scaling")] {
+        let output = tempfile::tempdir().unwrap();
+        let error =
+            latimer::convert(fixture(name), &output, &ConvertOptions::default()).unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn no_value_in_a_configuration_causes_a_panic() {
+    let values = [
+        json!(0),
+        json!(1),
+        json!(-1),
+        json!(u64::MAX),
+        json!(1e30),
+        json!("x"),
+        json!([0]),
+        json!({}),
+        json!(null),
+    ];
+    for name in [
+        "codegen",
+        "gemma3",
+        "phi3-long",
+        "qwen2-yarn",
+        "falcon-grouped",
+        "roberta",
+        "wav2vec2-group",
+    ] {
+        let name = format!("{name}-hf");
+        let config: Value = crate::expected(&format!("{name}/config.json"), "");
+        for (key, value) in config
+            .as_object()
+            .unwrap()
+            .keys()
+            .flat_map(|key| values.iter().map(move |value| (key, value)))
+        {
+            if let Err(error) = run(edited(&name, "config.json", key, value.clone()).path()) {
+                assert!(
+                    !error.to_string().contains("has stopped"),
+                    "{name}, {key} = {value}: {error}"
+                );
+            }
+        }
+    }
+}

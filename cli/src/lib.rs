@@ -6,7 +6,10 @@ mod bench;
 mod convert;
 mod ct2_translator;
 mod doctor;
+mod embed;
+mod generate;
 mod lines;
+mod linewise;
 mod model;
 mod output;
 mod pipeline;
@@ -33,7 +36,11 @@ enum Command {
     Transcribe(Box<transcribe::Arguments>),
     /// Translate plain text, line by line
     Translate(translate::Arguments),
-    /// Serve Home Assistant over Wyoming, and OpenAI's audio API over HTTP
+    /// Continue text, or answer it, with a language model
+    Generate(generate::Arguments),
+    /// Turn each line of text into a vector
+    Embed(embed::Arguments),
+    /// Serve Home Assistant over Wyoming, and OpenAI's API over HTTP
     Serve(Box<serve::Arguments>),
     /// Write a model in CTranslate2's format
     Convert(convert::Arguments),
@@ -49,6 +56,8 @@ pub fn latimer() -> ExitCode {
     terminal::run(transcribe::respell(wild::args_os()), |cli: Cli| match cli.command {
         Command::Transcribe(arguments) => transcribe::run(&arguments),
         Command::Translate(arguments) => translate::run(&arguments),
+        Command::Generate(arguments) => generate::run(&arguments),
+        Command::Embed(arguments) => embed::run(&arguments),
         Command::Serve(arguments) => serve::run(*arguments),
         Command::Convert(arguments) => convert::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),

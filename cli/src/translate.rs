@@ -6,10 +6,9 @@ use std::process::ExitCode;
 use anyhow::Context;
 use latimer::{TranslateOptions, Translator};
 
-use crate::lines::Lines;
+use crate::linewise::{self, Files};
 use crate::model::LoadArguments;
-use crate::output::Output;
-use crate::{pipeline, terminal};
+use crate::terminal;
 
 /// The lines that are read ahead for each device: enough to keep batches full past one slow line.
 const WINDOW: usize = 256;
@@ -20,13 +19,8 @@ pub(crate) struct Arguments {
     #[arg(long)]
     model: PathBuf,
 
-    /// The text to translate, in UTF-8 [default: standard input]
-    #[arg(long, value_name = "FILE")]
-    src: Option<PathBuf>,
-
-    /// Where to write the translation [default: standard output]
-    #[arg(long, value_name = "FILE")]
-    out: Option<PathBuf>,
+    #[command(flatten)]
+    files: Files,
 
     /// The language of the text, for a model that knows several
     #[arg(long, value_name = "CODE")]
@@ -73,34 +67,15 @@ impl Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let (options, src) = (arguments.options(), arguments.src.as_deref());
-    let lines = Lines::open(src)?;
+    let (options, lines) = (arguments.options(), arguments.files.lines()?);
     let translator = Translator::load_with(&arguments.model, &arguments.load.options())?;
     translator.check(&options)?;
-    let mut out = arguments
-        .out
-        .as_deref()
-        .map_or(Ok(Output::Stdout), |path| Output::replacing(path, &[src]))?;
-    terminal::note(format_args!(
-        "Using {} in {}",
-        translator.device_name(),
-        translator.compute_type()
-    ));
+    let mut out = arguments.files.output(translator.device_name(), translator.compute_type())?;
 
-    let bar = lines.size().map(|size| terminal::bar(size, "{wide_bar} {percent}%, {eta} left"));
-    let name = lines.name().to_owned();
     let model = translator.clone();
-    let requests = lines.map(move |line| {
-        let line = line?;
-        let place = format!("{name}, line {}", line.number);
-        let pending = line
-            .text()
-            .and_then(|text| Ok(model.submit(text, &options)?))
-            .with_context(|| place.clone())?;
-        Ok((pending, place, line.end))
-    });
-    pipeline::run(requests, Some(WINDOW * arguments.load.devices()), |(pending, place, end)| {
-        let translation = pending.wait().with_context(|| place.clone())?;
+    let submit = move |text: &str, _| model.submit(text, &options);
+    linewise::answer(lines, WINDOW * arguments.load.devices(), submit, |pending, place| {
+        let translation = pending.wait().with_context(|| place.to_owned())?;
         if translation.source_truncated {
             terminal::warn(format_args!(
                 "{place}: a sentence is too long for the model, and was truncated"
@@ -111,7 +86,6 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
                 "{place}: a translation reached the limit on length, and was truncated"
             ));
         }
-        bar.iter().for_each(|bar| bar.set_position(end));
         out.write(&(translation.text + "\n"))
     })?;
     out.finish()?;

@@ -1,11 +1,12 @@
-//! Serves one Whisper model over Wyoming and over OpenAI's audio API, and perhaps a translation
-//! model as LibreTranslate does.
+//! Serves one Whisper model over Wyoming and over OpenAI's audio API, and perhaps models
+//! that generate and embed text over OpenAI's other routes, or translate it as LibreTranslate does.
 //!
 //! One thread runs every connection, and never waits for a model. `wyoming` and `http` turn
 //! requests into jobs of the `service`, which queues them and runs each on a thread of its own.
 
 #![forbid(unsafe_code)]
 
+mod generation;
 mod http;
 mod listen;
 mod metrics;
@@ -22,7 +23,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-pub use settings::{Limits, Loader, Pair, Settings, Translation, Uri};
+pub use settings::{Limits, Loader, Named, Pair, Settings, Translation, Uri};
 
 use listen::Signals;
 use service::Service;

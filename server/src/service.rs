@@ -4,34 +4,47 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::sync::Semaphore;
+use latimer::{EmbedOptions, Encoder, GenerateOptions, Generator};
+use tokio::sync::{Semaphore, oneshot};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::Limits;
 use crate::metrics::Metrics;
 use crate::refusal::{Cause, Refusal};
+use crate::resident::Resident;
 use crate::settings::{Settings, Uri};
 use crate::speech::Speech;
 use crate::text::Text;
+use crate::{Limits, Named};
 
 /// The jobs of each [`Lane`] that run at a time. A long one fills several of the model's places.
 const SHORT_JOBS: usize = 16;
 const LONG_JOBS: usize = 2;
+const GENERATIONS: usize = 32;
+/// More bytes of text than these make a long job.
+const SHORT_BYTES: usize = 4096;
 const IDLE_CHECK: Duration = Duration::from_millis(250);
 
 pub(crate) struct Service {
     pub settings: Front,
     pub speech: Speech,
     pub text: Option<Text>,
+    pub generator: Option<Served<Generator>>,
+    pub encoder: Option<Served<Encoder>>,
     pub metrics: Metrics,
     /// Is cancelled when no more requests are to be accepted.
     pub stopping: CancellationToken,
     /// Whatever must end before the server does.
     pub tasks: TaskTracker,
     queue: Arc<Semaphore>,
-    lanes: [Semaphore; 2],
+    lanes: [Semaphore; 3],
+}
+
+/// A model of which the server needs to know only the name.
+pub(crate) struct Served<M> {
+    pub name: String,
+    pub model: Resident<M>,
 }
 
 /// The [`Settings`] that concern no model.
@@ -51,21 +64,54 @@ pub(crate) struct Front {
 pub(crate) enum Lane {
     Short,
     Long,
+    /// Nobody knows how long one of these will be.
+    Generation,
+}
+
+impl Lane {
+    pub(crate) fn for_text(bytes: usize) -> Self {
+        if bytes <= SHORT_BYTES { Self::Short } else { Self::Long }
+    }
+}
+
+impl<M> Served<M> {
+    /// `warm` runs the model once, and says where.
+    fn load(
+        Named { name, load }: Named<M>,
+        announce: &dyn Fn(&str),
+        warm: impl Fn(&M) -> latimer::Result<String>,
+    ) -> Result<Self> {
+        let model = Resident::new(load);
+        announce(&format!("{name} runs on {}", warm(&*model.get()?)?));
+        Ok(Self { name, model })
+    }
 }
 
 impl Service {
     pub(crate) fn load(settings: Settings, announce: &dyn Fn(&str)) -> Result<Self> {
-        let Settings { model_name, model, options, translation, .. } = settings;
+        let Settings { speech, options, translation, generation, embedding, .. } = settings;
         let Settings { wyoming, zeroconf, http, api_key, .. } = settings;
         let Settings { speech_pad, endpointing, idle_unload, limits, .. } = settings;
+        let generate = |model: &Generator| {
+            model.start_tokens(&[0], &GenerateOptions::default().max_length(2))?.wait()?;
+            Ok(format!("{} in {}", model.device_name(), model.compute_type()))
+        };
+        let embed = |model: &Encoder| {
+            model.embed("a", &EmbedOptions::default())?;
+            Ok(format!("{} in {}", model.device_name(), model.compute_type()))
+        };
         Ok(Self {
-            speech: Speech::load(model_name, model, options, announce)?,
+            speech: Speech::load(speech, options, announce)?,
+            generator: generation
+                .map(|model| Served::load(model, announce, generate))
+                .transpose()?,
+            encoder: embedding.map(|model| Served::load(model, announce, embed)).transpose()?,
             text: translation.map(|translation| Text::load(translation, announce)).transpose()?,
             metrics: Metrics::new(),
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),
             queue: Arc::new(Semaphore::new(limits.queue)),
-            lanes: [SHORT_JOBS, LONG_JOBS].map(Semaphore::new),
+            lanes: [SHORT_JOBS, LONG_JOBS, GENERATIONS].map(Semaphore::new),
             settings: Front {
                 wyoming,
                 zeroconf,
@@ -110,6 +156,30 @@ impl Service {
         Ok(())
     }
 
+    /// The same for a job with one result. Dropping the future cancels it, which the job is shown.
+    pub(crate) async fn run<T: Send + 'static>(
+        self: &Arc<Self>,
+        lane: Lane,
+        job: impl FnOnce(&Self, &CancellationToken) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let ((sender, result), cancelled) = (oneshot::channel(), CancellationToken::new());
+        let _interest = cancelled.clone().drop_guard();
+        self.submit(lane, cancelled.clone(), move |service| {
+            drop(sender.send(job(service, &cancelled)))
+        })?;
+        result.await.map_err(|_| Cause::Internal.because("the job ended early"))?
+    }
+
+    /// What clients are told that the models are called.
+    pub(crate) fn model_names(&self) -> impl Iterator<Item = &String> {
+        let others = [
+            self.text.as_ref().map(|text| &text.name),
+            self.generator.as_ref().map(|served| &served.name),
+            self.encoder.as_ref().map(|served| &served.name),
+        ];
+        [&self.speech.name].into_iter().chain(others.into_iter().flatten())
+    }
+
     /// Starts to load the speech model if it has been unloaded. A failure is left for a job to meet.
     pub(crate) fn wake(self: &Arc<Self>) {
         if !self.speech.model.is_loaded() {
@@ -134,6 +204,8 @@ impl Service {
     fn unload_after(&self, idle: Duration) {
         self.speech.model.unload_after(idle);
         self.text.iter().for_each(|text| text.model.unload_after(idle));
+        self.generator.iter().for_each(|served| served.model.unload_after(idle));
+        self.encoder.iter().for_each(|served| served.model.unload_after(idle));
     }
 
     fn busy(&self) -> Refusal {

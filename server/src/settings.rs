@@ -4,10 +4,18 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use latimer::{TranscribeOptions, Translator, Whisper};
+use latimer::{Encoder, Generator, TranscribeOptions, Translator, Whisper};
 
 /// Loads a model: at the start, and again after it has been idle. Only the first call may download.
 pub type Loader<M> = Box<dyn FnMut() -> latimer::Result<M> + Send>;
+
+/// A model.
+pub struct Named<M> {
+    /// What clients are told it is called.
+    pub name: String,
+    /// How to get it.
+    pub load: Loader<M>,
+}
 
 /// What to serve, and where.
 pub struct Settings {
@@ -19,18 +27,20 @@ pub struct Settings {
     pub http: Option<String>,
     /// What HTTP clients must present.
     pub api_key: Option<String>,
-    /// What clients are told the speech model is called.
-    pub model_name: String,
     /// The speech model.
-    pub model: Loader<Whisper>,
+    pub speech: Named<Whisper>,
     /// What a request's own options are added to.
     pub options: TranscribeOptions,
     /// How much silence those keep after speech, if they detect voice.
     pub speech_pad: Option<Duration>,
     /// The silence that ends a Wyoming utterance without waiting for `audio-stop`.
     pub endpointing: Option<Duration>,
-    /// The text model.
+    /// The model that translates text.
     pub translation: Option<Translation>,
+    /// The model that continues it.
+    pub generation: Option<Named<Generator>>,
+    /// The model that embeds it.
+    pub embedding: Option<Named<Encoder>>,
     /// How long a model stays loaded without use.
     pub idle_unload: Option<Duration>,
     /// What clients may ask.
@@ -39,10 +49,8 @@ pub struct Settings {
 
 /// A model for `/translate`.
 pub struct Translation {
-    /// What clients are told it is called.
-    pub model_name: String,
     /// The model.
-    pub model: Loader<Translator>,
+    pub model: Named<Translator>,
     /// Its languages, if its files do not name them.
     pub pairs: Vec<Pair>,
 }

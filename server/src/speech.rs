@@ -6,7 +6,7 @@ use latimer::{Audio, Segment, TranscribeOptions, Whisper};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::Loader;
+use crate::Named;
 use crate::refusal::{Cause, Refusal};
 use crate::resident::Resident;
 use crate::service::{Lane, Service};
@@ -42,8 +42,7 @@ enum Update {
 impl Speech {
     /// Also runs the model once, so that the first request finds its memory and kernels ready.
     pub(crate) fn load(
-        name: String,
-        load: Loader<Whisper>,
+        Named { name, load }: Named<Whisper>,
         options: TranscribeOptions,
         announce: &dyn Fn(&str),
     ) -> latimer::Result<Self> {

@@ -7,18 +7,14 @@ use std::sync::Arc;
 use anyhow::ensure;
 use isolang::Language;
 use latimer::{Repertoire, TranslateOptions, Translator};
-use tokio::sync::oneshot;
-use tokio_util::sync::CancellationToken;
 
 use crate::refusal::{Cause, Refusal};
 use crate::resident::Resident;
 use crate::service::{Lane, Service};
-use crate::{Pair, Translation};
+use crate::{Named, Pair, Translation};
 
 /// What the original T5 models learnt to translate English into.
 const T5_TARGETS: [&str; 3] = ["de", "fr", "ro"];
-/// More bytes than these make a long job.
-const SHORT_BYTES: usize = 4096;
 
 pub(crate) struct Text {
     pub name: String,
@@ -39,8 +35,8 @@ enum Told {
 
 impl Text {
     pub(crate) fn load(translation: Translation, announce: &dyn Fn(&str)) -> anyhow::Result<Self> {
-        let Translation { model_name: name, model, mut pairs } = translation;
-        let model = Resident::new(model);
+        let Translation { model: Named { name, load }, mut pairs } = translation;
+        let model = Resident::new(load);
         let translator = model.get()?;
         let Repertoire { sources, targets, is_prompted, .. } = translator.languages()?;
         let told = match sources.is_empty() || targets.is_empty() {
@@ -100,32 +96,24 @@ pub(crate) async fn translate(
     texts: Vec<String>,
     options: TranslateOptions,
 ) -> Result<Vec<String>, Refusal> {
-    let bytes: usize = texts.iter().map(String::len).sum();
-    let lane = if bytes <= SHORT_BYTES { Lane::Short } else { Lane::Long };
-    let ((sender, result), cancelled) = (oneshot::channel(), CancellationToken::new());
-    let _interest = cancelled.clone().drop_guard();
-    service.submit(lane, cancelled.clone(), move |service| {
-        let Some(text) = &service.text else { return };
-        let translate = || {
-            let translator = text.model.get()?;
-            let wanted = texts.iter().take_while(|_| !cancelled.is_cancelled());
-            let pending = wanted.map(|text| translator.submit(text, &options));
-            let mut translations = Vec::new();
-            for pending in pending.collect::<latimer::Result<Vec<_>>>()? {
-                let Some(translation) = pending.wait_with(|_| match cancelled.is_cancelled() {
-                    true => ControlFlow::Break(()),
-                    false => ControlFlow::Continue(()),
-                })?
-                else {
-                    break;
-                };
-                translations.push(translation.text);
-            }
-            Ok(translations)
-        };
-        let _ = sender.send(translate());
-    })?;
-    result.await.map_err(|_| Cause::Internal.because("the translation ended early"))?
+    let lane = Lane::for_text(texts.iter().map(String::len).sum());
+    let job = service.run(lane, move |service, cancelled| {
+        let Some(text) = &service.text else { return Ok(Vec::new()) };
+        let translator = text.model.get()?;
+        let wanted = texts.iter().take_while(|_| !cancelled.is_cancelled());
+        let pending = wanted.map(|text| translator.submit(text, &options));
+        let mut translations = Vec::new();
+        for pending in pending.collect::<latimer::Result<Vec<_>>>()? {
+            let translation = pending.wait_with(|_| match cancelled.is_cancelled() {
+                true => ControlFlow::Break(()),
+                false => ControlFlow::Continue(()),
+            });
+            let Some(translation) = translation? else { break };
+            translations.push(translation.text);
+        }
+        Ok(translations)
+    });
+    job.await
 }
 
 /// The English name of a language, or else its code.

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use clap::Arg;
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser, RangedU64ValueParser};
+use latimer::{Encoder, Generator, Translator};
 use latimer_server::{Limits, Pair, Settings, Translation, Uri};
 
 use crate::terminal;
@@ -49,6 +50,14 @@ pub(crate) struct Arguments {
     /// Its languages, if its files do not name them [default for T5: en:de,en:fr,en:ro]
     #[arg(long, value_name = "FROM:TO,...", value_delimiter = ',', requires = "translation_model")]
     translation_pairs: Vec<Pair>,
+
+    /// A decoder-only model for /v1/completions and /v1/chat/completions
+    #[arg(long, value_name = "MODEL")]
+    generation_model: Option<String>,
+
+    /// An encoder-only model for /v1/embeddings
+    #[arg(long, value_name = "MODEL")]
+    embedding_model: Option<String>,
 
     /// Free a model's memory after this long without use
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
@@ -114,25 +123,32 @@ pub(crate) fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         chosen => chosen,
     };
     anyhow::ensure!(zeroconf.is_none() || wyoming.is_some(), "--zeroconf needs --uri");
-    let translates = arguments.translation_model.is_some();
-    anyhow::ensure!(!translates || http.is_some(), "--translation-model needs --http");
+    let for_text = [
+        ("translation", &arguments.translation_model),
+        ("generation", &arguments.generation_model),
+        ("embedding", &arguments.embedding_model),
+    ];
+    for (kind, model) in for_text {
+        anyhow::ensure!(model.is_none() || http.is_some(), "--{kind}-model needs --http");
+    }
     let translation = arguments.translation_model.map(|name| Translation {
-        model: models.translator(&name),
-        model_name: models::public_name(&name),
+        model: models.named(&name, Translator::load_with),
         pairs: arguments.translation_pairs,
     });
-    let (model_name, model) = models.whisper();
     let settings = Settings {
         wyoming,
         zeroconf,
         http,
         api_key,
-        model_name,
-        model,
+        speech: models.whisper(),
         options: decoding.options(),
         speech_pad: decoding.speech_pad(),
         endpointing: decoding.vad_endpointing,
         translation,
+        generation: arguments
+            .generation_model
+            .map(|name| models.named(&name, Generator::load_with)),
+        embedding: arguments.embedding_model.map(|name| models.named(&name, Encoder::load_with)),
         idle_unload,
         limits: Limits {
             connections: arguments.max_connections,

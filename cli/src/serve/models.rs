@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use clap::builder::BoolishValueParser;
-use latimer::{Device, ErrorKind, LoadOptions, Translator, Whisper};
-use latimer_server::Loader;
+use latimer::{Device, ErrorKind, LoadOptions, Whisper};
+use latimer_server::{Loader, Named};
 
 use crate::model::LoadArguments;
 
@@ -33,19 +33,20 @@ pub(super) struct ModelFlags {
 type Load<M> = fn(String, &LoadOptions) -> latimer::Result<M>;
 
 impl ModelFlags {
-    /// With what clients are told that it is called.
-    pub(super) fn whisper(&self) -> (String, Loader<Whisper>) {
+    pub(super) fn whisper(&self) -> Named<Whisper> {
         let usual = if cfg!(target_arch = "aarch64") { "tiny" } else { "base" };
         let name = if self.model == "auto" { usual } else { &self.model };
         let quantised = name.strip_suffix("-int8").or_else(|| name.strip_suffix(".int8"));
         let size = quantised.filter(|size| ["tiny", "base", "small", "medium"].contains(size));
         let short = size.unwrap_or(name);
-        let loader = self.loader(short, former_ids(short), Whisper::load_with);
-        (public_name(name), loader)
+        Named {
+            name: public_name(name),
+            load: self.loader(short, former_ids(short), Whisper::load_with),
+        }
     }
 
-    pub(super) fn translator(&self, name: &str) -> Loader<Translator> {
-        self.loader(name, Vec::new(), Translator::load_with)
+    pub(super) fn named<M: 'static>(&self, name: &str, load: Load<M>) -> Named<M> {
+        Named { name: public_name(name), load: self.loader(name, Vec::new(), load) }
     }
 
     /// Takes `name`, or else one of its `equivalents`, from any folder that has it, and downloads
@@ -78,7 +79,7 @@ impl ModelFlags {
 }
 
 /// A directory is known to clients by its last part alone.
-pub(super) fn public_name(name: &str) -> String {
+fn public_name(name: &str) -> String {
     let directory = Path::new(name).canonicalize().ok();
     let last = directory.as_deref().and_then(Path::file_name);
     last.map_or(name.into(), |last| last.to_string_lossy().into())

@@ -9,7 +9,7 @@ use super::spelling::{Switch, Threshold};
 pub(super) struct DecodingFlags {
     /// The spoken language, such as en or de [default: detect it]
     #[arg(long, value_name = "CODE", help_heading = "Language")]
-    language: Option<String>,
+    pub language: Option<String>,
     /// Write the speech in its own language, or translate it into English
     #[arg(long, default_value_t, help_heading = "Language", value_parser = tasks())]
     task: Task,
@@ -64,7 +64,7 @@ pub(super) struct DecodingFlags {
         value_name = "SECONDS",
         help_heading = "Cutting"
     )]
-    chunk_length: Option<f64>,
+    pub chunk_length: Option<f64>,
     /// The detector's score, from 0 to 1, at which speech starts [default: 0.5]
     #[arg(long, value_name = "SCORE", help_heading = "Cutting")]
     vad_threshold: Option<f32>,

@@ -1,6 +1,7 @@
 //! `latimer transcribe`.
 
 mod decoding;
+mod hearing;
 mod inputs;
 mod outputs;
 mod spelling;
@@ -10,10 +11,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
-use latimer::{Transcription, Whisper};
 
 use decoding::DecodingFlags;
 pub(crate) use decoding::tasks;
+use hearing::{Given, Hearing, Model};
 use inputs::{Input, InputFlags};
 use outputs::{Destination, OutputFlags};
 pub(crate) use spelling::respell;
@@ -25,7 +26,7 @@ use crate::terminal;
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub(crate) struct Arguments {
-    /// A Hugging Face or CTranslate2 directory, a hub id, or a name such as tiny, base.en, large-v3 or turbo
+    /// Whisper or wav2vec2: a Hugging Face or CTranslate2 directory, a hub id, or a name such as tiny, base.en, large-v3 or turbo
     #[arg(long, default_value = "base")]
     model: PathBuf,
 
@@ -42,14 +43,17 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     output: OutputFlags,
 
+    // Before the flags that it looks at, which are taken out as they are read.
+    #[command(flatten)]
+    given: Given,
+
     #[command(flatten)]
     decoding: DecodingFlags,
 }
 
 /// Transcribes every file that can be, and fails if any could not.
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let Arguments { model, profile, load, input, output, decoding } = arguments;
-    let options = decoding.options().word_timestamps(output.needs_words());
+    let Arguments { model, profile, input, output, .. } = arguments;
     let mut status = ExitCode::SUCCESS;
     let mut fail = |failure: anyhow::Error| {
         terminal::error(&failure);
@@ -59,10 +63,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     if jobs.is_empty() {
         return Ok(status);
     }
-    let whisper = Whisper::load_with(model, &load.options())?;
-    let recordings: Vec<_> = jobs.iter().map(|(each, _)| input.audio(each)).collect();
-    let transcriptions = whisper.start_all(recordings, &options)?;
-    terminal::note(format_args!("Using {} in {}", whisper.device_name(), whisper.compute_type()));
+    let model = Model::load(model, arguments)?;
+    let transcriptions = model.hear(jobs.iter().map(|(each, _)| input.audio(each)).collect())?;
+    terminal::note(format_args!("Using {}", model.place()));
 
     for ((input, destinations), transcription) in jobs.iter().zip(transcriptions) {
         let write = |transcription| write(arguments, input, destinations, transcription);
@@ -73,7 +76,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
         }
     }
     if *profile {
-        terminal::table(whisper.profile()?);
+        terminal::table(model.profile()?);
     }
     Ok(status)
 }
@@ -82,9 +85,8 @@ fn write(
     arguments: &Arguments,
     input: &Input,
     destinations: &[Destination],
-    mut transcription: Transcription,
+    Hearing { language, duration, segments }: Hearing,
 ) -> Result<()> {
-    let (language, duration) = (transcription.language().to_owned(), transcription.duration());
     let length = duration.map(|seconds| format!("{seconds:.1} s, ")).unwrap_or_default();
     terminal::note(format_args!("{input}: {length}language {language}"));
 
@@ -92,7 +94,7 @@ fn write(
     let writers = destinations.iter().map(|destination| destination.open(input, &layout));
     let mut writers = writers.collect::<Result<Vec<_>>>()?;
     let bar = progress(duration);
-    for segment in transcription.by_ref() {
+    for segment in segments {
         if segment.is_err() && destinations.iter().any(Destination::ends_in_mid_line) {
             Output::Stdout.write("\n")?;
         }

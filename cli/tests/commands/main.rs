@@ -6,6 +6,8 @@ mod bench;
 mod convert;
 mod ct2_translator;
 mod doctor;
+mod embed;
+mod generate;
 mod serve;
 mod transcribe;
 mod translate;

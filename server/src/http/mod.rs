@@ -1,6 +1,9 @@
 //! HTTP: the routes, and the connections that lead to them.
 
 mod audio;
+mod completions;
+mod embeddings;
+mod fields;
 mod guard;
 mod libre;
 mod replies;
@@ -44,6 +47,9 @@ pub(crate) fn start(service: &Arc<Service>, listener: TcpListener) {
     let keyed = Router::new()
         .route("/v1/audio/transcriptions", post(audio::transcriptions))
         .route("/v1/audio/translations", post(audio::translations))
+        .route("/v1/completions", post(completions::text))
+        .route("/v1/chat/completions", post(completions::chat))
+        .route("/v1/embeddings", post(embeddings::embed))
         .route("/v1/models", get(models))
         .route("/v1/models/{*id}", get(model))
         .route("/metrics", get(metrics))
@@ -123,8 +129,8 @@ fn asset(kind: &'static str, content: &'static str) -> MethodRouter<Arc<Service>
 }
 
 fn model_cards(service: &Service) -> Vec<Value> {
-    let names = [&service.speech.name].into_iter().chain(service.text.as_ref().map(|t| &t.name));
-    names
+    service
+        .model_names()
         .map(|id| json!({ "id": id, "object": "model", "created": 0, "owned_by": "latimer" }))
         .collect()
 }

@@ -74,3 +74,33 @@ fn standard_input_takes_openai_whispers_spellings() {
     assert_eq!(json["segments"][0]["words"][1]["word"], " morning");
     assert_eq!(json["text"].as_str().unwrap().trim(), SENTENCE);
 }
+
+#[test]
+fn a_wav2vec2_writes_each_format_and_refuses_whispers_flags() {
+    let flags = [
+        "transcribe",
+        "--model",
+        "../tests/fixtures/stacks/wav2vec2-group-hf",
+        "../samples/speech.flac",
+    ];
+    let hear = |more: &[&str]| crate::run(crate::LATIMER, &[&flags, more].concat(), "");
+    let expected: serde_json::Value =
+        serde_json::from_str(include_str!("../../../../tests/fixtures/stacks/expected.json"))
+            .unwrap();
+    let json = hear(&[
+        "--compute-type",
+        "float32",
+        "--chunk-length",
+        "1.2",
+        "-f",
+        "json",
+        "--language",
+        "en",
+    ])
+    .out;
+    let json: serde_json::Value = serde_json::from_str(&json).unwrap();
+    assert_eq!(json["text"].as_str().map(str::trim), expected["speech"][0]["text"].as_str());
+    assert!(json["language"] == "en" && json["segments"][0]["words"].is_null());
+    assert!(hear(&["-f", "srt", "--max-words-per-line", "1"]).out.contains("\n\n2\n00:00:0"));
+    hear(&["--beam-size", "3"]).assert_refused(1, "--beam-size is for Whisper");
+}

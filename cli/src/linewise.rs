@@ -1,0 +1,61 @@
+//! What the commands that answer each line of a text have in common.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use latimer::ComputeType;
+
+use crate::lines::Lines;
+use crate::output::Output;
+use crate::{pipeline, terminal};
+
+#[derive(clap::Args)]
+pub(crate) struct Files {
+    /// The lines to read, in UTF-8 [default: standard input]
+    #[arg(long, value_name = "FILE")]
+    src: Option<PathBuf>,
+
+    /// Where to write the results [default: standard output]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+}
+
+impl Files {
+    pub(crate) fn lines(&self) -> Result<Lines> {
+        Lines::open(self.src.as_deref())
+    }
+
+    /// Also says where the model runs, now that nothing else can fail.
+    pub(crate) fn output(&self, device: &str, compute_type: ComputeType) -> Result<Output> {
+        let inputs = [self.src.as_deref()];
+        let out = self
+            .out
+            .as_deref()
+            .map_or(Ok(Output::Stdout), |path| Output::replacing(path, &inputs))?;
+        terminal::note(format_args!("Using {device} in {compute_type}"));
+        Ok(out)
+    }
+}
+
+/// Calls `submit` with each line and its number, at most `window` lines ahead of `finish`. That is
+/// given each request in order, and the words for its line's place.
+pub(crate) fn answer<T: Send + 'static>(
+    lines: Lines,
+    window: usize,
+    submit: impl Fn(&str, u64) -> latimer::Result<T> + Send + 'static,
+    mut finish: impl FnMut(T, &str) -> Result<()>,
+) -> Result<()> {
+    let bar = lines.size().map(|size| terminal::bar(size, "{wide_bar} {percent}%, {eta} left"));
+    let name = lines.name().to_owned();
+    let requests = lines.map(move |line| {
+        let line = line?;
+        let place = format!("{name}, line {}", line.number);
+        let request = line.text().and_then(|text| Ok(submit(text, line.number)?));
+        Ok((request.with_context(|| place.clone())?, place, line.end))
+    });
+    pipeline::run(requests, Some(window), |(request, place, end)| {
+        finish(request, &place)?;
+        bar.iter().for_each(|bar| bar.set_position(end));
+        Ok(())
+    })
+}

@@ -1,0 +1,90 @@
+"""The routes that generate and embed text, through OpenAI's client."""
+
+import json
+import math
+import urllib.error
+import urllib.request
+
+import openai
+import pytest
+
+from serving import ROOT, serve
+
+REAL = json.loads((ROOT / "tests/fixtures/stacks/texts.json").read_bytes())["real"]
+QUESTION = [{"role": "user", "content": REAL["question"]}]
+GREEDY = {"model": "any", "temperature": 0}
+
+
+@pytest.fixture(scope="module")
+def server():
+    flags = ["--http", "127.0.0.1:0", "--model", "tiny", "--compute-type", "float32"]
+    flags += ["--generation-model", "HuggingFaceTB/SmolLM2-135M-Instruct"]
+    with serve(*flags, "--embedding-model", "sentence-transformers/all-MiniLM-L6-v2") as server:
+        yield server
+
+
+def test_a_chat_has_transformers_answer_whole_and_streamed(client):
+    order = {"messages": QUESTION, "max_tokens": 20, "extra_body": {"repetition_penalty": 1.3}}
+    whole = client.chat.completions.create(**GREEDY, **order)
+    assert whole.choices[0].message.content == REAL["answer"]
+
+    options = {"stream": True, "stream_options": {"include_usage": True}}
+    *chunks, last = client.chat.completions.create(**GREEDY, **order, **options)
+    assert "".join(chunk.choices[0].delta.content for chunk in chunks) == REAL["answer"]
+    assert chunks[0].choices[0].delta.role == "assistant" and len(chunks) > 5
+    assert chunks[-1].choices[0].finish_reason == whole.choices[0].finish_reason
+    assert last.usage == whole.usage and last.usage.prompt_tokens > 20
+
+
+def test_completions_keep_their_order_and_end_at_a_stop(client):
+    prompts = ["1, 2, 3, 4,", "a, b, c, d,"]
+    reply = client.completions.create(**GREEDY, prompt=prompts, n=2, stop=[" 7", " g"])
+    assert [choice.text for choice in reply.choices] == [" 5, 6,"] * 2 + [" e, f,"] * 2
+    assert {choice.finish_reason for choice in reply.choices} == {"stop"}
+    short = client.completions.create(**GREEDY, prompt=[28, 29], max_tokens=3)
+    assert (short.choices[0].finish_reason, short.usage.total_tokens) == ("length", 5)
+
+
+def test_a_seed_repeats_samples_that_differ_from_each_other(client):
+    order = {"model": "any", "prompt": "Once", "n": 2, "seed": 7, "max_tokens": 8}
+    first, again = ([each.text for each in client.completions.create(**order).choices] for _ in "12")
+    assert first == again and first[0] != first[1]
+
+
+def test_a_client_that_leaves_takes_its_generation_along(client, server):
+    order = {"prompt": "a", "max_tokens": 8000, "extra_body": {"min_tokens": 8000}}
+    with client.completions.create(**GREEDY, **order, stream=True) as stream:
+        next(stream)
+    server.wait_for("jobs", 0)
+
+
+@pytest.mark.parametrize("encoding", [openai.omit, "float"])
+def test_embeddings_are_those_of_sentence_transformers(client, encoding):
+    reply = client.embeddings.create(model="any", input=["", REAL["sentence"]], encoding_format=encoding)
+    product = sum(a * b for a, b in zip(reply.data[1].embedding, REAL["vector"], strict=True))
+    assert math.isclose(product, 1, abs_tol=1e-4)
+    short = client.embeddings.create(model="any", input=[101, 102], dimensions=8)
+    assert (len(short.data[0].embedding), short.usage.total_tokens) == (8, 2)
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "cause"),
+    [
+        ("completions", "[", "not a JSON object"),
+        ("completions", {"prompt": "a " * 9000}, "context holds 8192"),
+        ("completions", {"prompt": [999999]}, "outside the vocabulary"),
+        ("completions", {"prompt": "a", "temperature": -1}, "temperature"),
+        ("completions", {"prompt": "a", "n": 129}, "n must be"),
+        ("completions", {"prompt": "a", "max_tokens": "many"}, "max_tokens"),
+        ("chat/completions", {"messages": []}, "messages"),
+        ("chat/completions", {"messages": QUESTION, "tools": [{}]}, "tools is not supported"),
+        ("chat/completions", {"messages": [{"role": "bard", "content": ""}]}, "role"),
+        ("embeddings", {"input": []}, "input must hold"),
+        ("embeddings", {"input": "a", "dimensions": 385}, "dimensions"),
+    ],
+)
+def test_a_bad_request_is_told_why(server, route, body, cause):
+    data = (body if isinstance(body, str) else json.dumps(body)).encode()
+    with pytest.raises(urllib.error.HTTPError) as refusal:
+        urllib.request.urlopen(f"{server.url}/v1/{route}", data)
+    assert refusal.value.code == 400 and cause in json.load(refusal.value)["error"]["message"]

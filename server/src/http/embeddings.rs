@@ -1,0 +1,97 @@
+//! OpenAI's route for embeddings.
+
+use axum::Json;
+use axum::extract::{Request, State};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use latimer::{EmbedOptions, Embedding, Encoder};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::Shared;
+use super::fields::{Fields, Input};
+use crate::refusal::{Cause, Refusal};
+use crate::service::{Lane, Served, Service};
+
+const MAX_INPUTS: usize = 2048;
+
+#[derive(Serialize)]
+pub(super) struct Reply {
+    object: &'static str,
+    model: String,
+    data: Vec<Item>,
+    usage: Value,
+}
+
+#[derive(Serialize)]
+struct Item {
+    object: &'static str,
+    index: usize,
+    embedding: Vector,
+    /// Latimer's addition.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    truncated: bool,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Vector {
+    Numbers(Vec<f32>),
+    Packed(String),
+}
+
+pub(super) async fn embed(
+    State(service): Shared,
+    request: Request,
+) -> Result<Json<Reply>, Refusal> {
+    let name = model(&service)?.name.clone();
+    let fields = Fields::read(request).await?;
+    let inputs = fields.inputs("input", MAX_INPUTS)?;
+    let options = fields
+        .optional("dimensions")?
+        .into_iter()
+        .fold(EmbedOptions::default(), EmbedOptions::dimensions);
+    let packs = match fields.optional::<String>("encoding_format")?.as_deref() {
+        None | Some("float") => false,
+        Some("base64") => true,
+        Some(_) => return Err(Cause::Invalid.because("encoding_format must be float or base64")),
+    };
+
+    let size = |input: &Input| match input {
+        Input::Text(text) => text.len(),
+        Input::Tokens(tokens) => size_of_val(&**tokens),
+    };
+    let job =
+        service.run(Lane::for_text(inputs.iter().map(size).sum()), move |service, cancelled| {
+            let (encoder, is_wanted) = (model(service)?.model.get()?, || !cancelled.is_cancelled());
+            let pending = inputs.iter().take_while(|_| is_wanted()).map(|input| match input {
+                Input::Text(text) => encoder.submit(text, &options),
+                Input::Tokens(tokens) => encoder.submit_tokens(tokens, &options),
+            });
+            let pending =
+                pending.collect::<Result<Vec<_>, _>>()?.into_iter().take_while(|_| is_wanted());
+            Ok(pending.map(|pending| pending.wait()).collect::<Result<Vec<_>, _>>()?)
+        });
+    let embeddings = job.await?;
+
+    let tokens: usize = embeddings.iter().map(|embedding| embedding.tokens).sum();
+    let item = |(index, Embedding { vector, truncated, .. })| {
+        let embedding = match packs {
+            true => Vector::Packed(
+                BASE64_STANDARD.encode(Vec::from_iter(vector.iter().flat_map(|x| x.to_le_bytes()))),
+            ),
+            false => Vector::Numbers(vector.to_vec()),
+        };
+        Item { object: "embedding", index, embedding, truncated }
+    };
+    let (data, usage) = (
+        embeddings.into_iter().enumerate().map(item).collect(),
+        json!({ "prompt_tokens": tokens, "total_tokens": tokens }),
+    );
+    Ok(Json(Reply { object: "list", model: name, data, usage }))
+}
+
+fn model(service: &Service) -> Result<&Served<Encoder>, Refusal> {
+    let reason = "this server does not embed text; start it with --embedding-model";
+    service.encoder.as_ref().ok_or_else(|| Cause::NotFound.because(reason))
+}

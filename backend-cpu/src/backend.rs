@@ -51,6 +51,11 @@ impl<S: Simd, E: Element> Cpu<S, E> {
                 compute_type,
                 batch_rows: 1024,
                 batch_sequences: 128,
+                free_rows: if compute_type == ComputeType::Int8 {
+                    S::INT_ROWS
+                } else {
+                    S::FLOAT_ROWS
+                },
             },
             team: Team::new(threads)?,
             slab: Slab::default(),

@@ -106,6 +106,8 @@ impl Backend for Gpu {
             compute_type: self.compute_type,
             batch_rows: 1500 * (room >> 30).clamp(1, 16),
             batch_sequences: fitting.clamp(16, filling),
+            // The number of rows picks the kernels, and so the rounding.
+            free_rows: 1,
         }
     }
 

@@ -130,6 +130,27 @@ fn a_result_depends_on_neither_its_neighbours_nor_what_is_cached() {
 }
 
 #[test]
+fn guessing_ahead_saves_steps_and_changes_nothing() {
+    let run = |guess| {
+        let generator = load("phi3-long-hf");
+        let options = GenerateOptions::default().text(false).guess_ahead(guess);
+        let each = (0..60).map(|seed| {
+            let options = match seed % 3 {
+                0 => options.clone().max_length(10 + seed as usize / 2),
+                1 => options.clone().top_k(2).temperature(0.3).seed(seed),
+                _ => options.clone().repetition_penalty(1.1).min_length(20).count_prompt(true),
+            };
+            let mut generation =
+                generator.start_tokens(&[4 + seed as u32 % 26, 7, 7], &options).unwrap();
+            (Vec::from_iter(generation.by_ref().map(Result::unwrap)), generation.wait().unwrap())
+        });
+        (Vec::from_iter(each), generator.profile().unwrap().stages[0].runs)
+    };
+    let (plain, guessed) = (run(false), run(true));
+    assert!(plain.0 == guessed.0 && guessed.1 < plain.1, "{} and {} steps", plain.1, guessed.1);
+}
+
+#[test]
 fn a_static_prompt_is_computed_once() {
     let generator = load("llama-hf");
     let options = GenerateOptions::default().max_length(1).static_tokens(&[9; 20]);

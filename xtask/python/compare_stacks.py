@@ -38,7 +38,7 @@ def greedy(name: str, lines: list[str]) -> None:
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     prompts = [" ".join(line.split()[:8]) for line in lines[:: len(lines) // PROMPTS][:PROMPTS]]
-    found = ask(name, "float32", prompts, task="generate", tokens=TOKENS, exactly=True)
+    found = ask(name, "float32", prompts, task="generate", tokens=TOKENS, guesses=True)
     gaps = []
     for prompt, numbers in zip(prompts, found, strict=True):
         start, new = tokenizer(prompt).input_ids, [int(number) for number in numbers]

@@ -63,13 +63,9 @@ def generator(setup: Fields) -> Callable[[list[str]], Fields]:
         tokens = [encoding.tokens for encoding in tokenizer.encode_batch(texts)]
         if setup["task"] == "score":
             return {"vectors": [each.log_probs for each in model.score_batch(tokens, max_batch_size=1)]}
-        results = model.generate_batch(
-            tokens,
-            max_length=setup["tokens"],
-            min_length=setup["tokens"] * setup["exactly"],
-            include_prompt_in_result=False,
-        )
-        ids = [result.sequences_ids[0] for result in results]
+        lengths = {"max_length": setup["tokens"], "min_length": setup["tokens"]}
+        results = (model.generate_batch([each], include_prompt_in_result=False, **lengths) for each in tokens)
+        ids = [result.sequences_ids[0] for (result,) in results]
         return {"text": "\n".join(map(tokenizer.decode, ids)), "tokens": sum(map(len, ids))}
 
     return answer

@@ -42,8 +42,12 @@ pub(crate) enum Task {
         /// Whether the peer gives each thread a batch of its own.
         parallel: bool,
     },
-    /// Greedy search for so many tokens, `exactly` or at most. Their ids are the vectors.
-    Generate { tokens: usize, exactly: bool },
+    /// Greedy search for so many tokens, from each prompt in turn. Their ids are the vectors.
+    Generate {
+        tokens: usize,
+        /// Whether Latimer guesses ahead.
+        guesses: bool,
+    },
     /// Gives each text's log-probabilities as a vector.
     Score,
     Embed {

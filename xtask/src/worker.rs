@@ -20,6 +20,10 @@ pub(crate) const ONLY_AVX2: [(&str, &str); 4] = [
     ("ONEDNN_MAX_CPU_ISA", "AVX2"),
 ];
 
+/// Cargo's arguments for Latimer's worker.
+pub(crate) const BUILD: &str =
+    "build --quiet --release --package latimer-xtask --bin latimer-worker --features worker";
+
 /// An engine that is ready to be started.
 pub(crate) struct Program {
     /// The engine and its configuration.
@@ -37,8 +41,7 @@ pub(crate) struct Worker {
 impl Program {
     /// Builds Latimer in release mode.
     pub(crate) fn latimer(setup: &Setup) -> Result<Self> {
-        let mut build = workspace::cargo("build --quiet --release --package latimer-xtask");
-        build.args(["--bin", "latimer-worker", "--features", "worker"]);
+        let mut build = workspace::cargo(BUILD);
         let program = format!("latimer-worker{EXE_SUFFIX}");
         let mut command = Command::new(workspace::target().join("release").join(program));
         if setup.gemm.is_some() {

@@ -12,7 +12,7 @@ use latimer_engine_core::tensor::Tensor;
 
 use super::quantiser::Quantised;
 use super::stripe::{Excess, MAX_ROWS, Stripe};
-use super::{Sums, each_input, with_rows};
+use super::{Sums, each_input, each_input_in_streams, with_rows};
 use crate::simd::{MAX_VECTORS, Simd};
 use crate::slab::{Piece, Slab};
 use crate::team::Crew;
@@ -180,7 +180,8 @@ fn tile<S: Simd, const ROWS: usize>(
     }
 }
 
-/// Adds the products of `levels` and the next `quads` to `sums`, which may be `SHORT` ones.
+/// Adds the products of `levels` and the next `quads` to `sums`, which may be `SHORT` ones. Only
+/// where sums saturate is it called again, and has to move `quads` on.
 ///
 /// # Safety
 ///
@@ -193,26 +194,52 @@ unsafe fn add<S: Simd, const ROWS: usize, const SHORT: bool>(
     prefetch: bool,
     sums: &mut Totals<S, ROWS>,
 ) {
+    if prefetch && !S::SATURATES {
+        let start = *quads;
+        return each_input_in_streams(
+            s,
+            levels,
+            #[inline(always)]
+            // SAFETY: the caller's promise.
+            |quad, levels| unsafe {
+                add_quad::<S, ROWS, SHORT>(s, start.add(quad * S::INT_ROWS), levels, sums)
+            },
+        );
+    }
     each_input(
         s,
         levels,
-        prefetch,
+        prefetch && S::SATURATES,
         #[inline(always)]
         |_, levels| {
-            let weights = load(s, levels);
-            for (row, sums) in sums.iter_mut().enumerate() {
-                // SAFETY: the caller's promise.
-                let x = s.splat_int(unsafe { *quads.add(row) });
-                for v in 0..S::VECTORS {
-                    sums[v] = match SHORT {
-                        true => s.dot_short(sums[v], weights[v], x),
-                        false => s.dot(sums[v], weights[v], x),
-                    };
-                }
-            }
+            // SAFETY: the caller's promise.
+            unsafe { add_quad::<S, ROWS, SHORT>(s, *quads, levels, sums) };
             *quads = quads.wrapping_add(S::INT_ROWS);
         },
     );
+}
+
+/// # Safety
+///
+/// `inputs` must have a quad for each of `ROWS`.
+#[inline(always)]
+unsafe fn add_quad<S: Simd, const ROWS: usize, const SHORT: bool>(
+    s: S,
+    inputs: *const i32,
+    levels: &[Quad],
+    sums: &mut Totals<S, ROWS>,
+) {
+    let weights = load(s, levels);
+    for (row, sums) in sums.iter_mut().enumerate() {
+        // SAFETY: the caller's promise.
+        let x = s.splat_int(unsafe { *inputs.add(row) });
+        for v in 0..S::VECTORS {
+            sums[v] = match SHORT {
+                true => s.dot_short(sums[v], weights[v], x),
+                false => s.dot(sums[v], weights[v], x),
+            };
+        }
+    }
 }
 
 #[inline(always)]

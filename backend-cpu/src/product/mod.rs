@@ -14,6 +14,7 @@ use std::ops::Range;
 
 use latimer_engine_core::Result;
 use latimer_engine_core::graph::Window;
+use latimer_engine_core::tensor::quantise;
 
 pub(crate) use float::{FloatPanels, multiply};
 pub(crate) use int8::Int8Panels;
@@ -60,7 +61,7 @@ pub(crate) fn linear_float<S: Simd>(
     out: &mut [f32],
 ) {
     let band = band(x.rows(), 4 * x.cols());
-    linear(s, crew, epilogue, out, (band, weight.outputs()), &|rows, panels, sums| {
+    linear(s, crew, epilogue, out, (band, 1, weight.outputs()), &|rows, panels, sums| {
         weight.multiply(s, x.slice_rows(rows), panels, sums);
     });
 }
@@ -75,9 +76,46 @@ pub(crate) fn linear_int8<S: Simd>(
     out: &mut [f32],
 ) -> Result<()> {
     let (band, x) = (band(x.rows(), x.cols()), quantiser.quantise(s, crew, x)?);
-    linear(s, crew, epilogue, out, (band, weight.outputs()), &|rows, panels, sums| {
+    linear(s, crew, epilogue, out, (band, 1, weight.outputs()), &|rows, panels, sums| {
         weight.multiply(s, x, rows, panels, sums);
     });
+    Ok(())
+}
+
+/// The same, where each row is followed by what rounding leaves of it, and their sums are added.
+pub(crate) fn linear_int8_finely<S: Simd>(
+    s: S,
+    crew: &mut Crew<'_>,
+    quantiser: &mut Quantiser,
+    x: View<'_>,
+    weight: &Int8Panels<S>,
+    epilogue: &Epilogue<'_>,
+    out: &mut [f32],
+) -> Result<()> {
+    let (mut pairs, mut levels) = (Vec::with_capacity(2 * x.rows() * x.cols()), vec![0; x.cols()]);
+    for row in x.iter() {
+        let step = quantise(row, &mut levels);
+        pairs.extend(row);
+        pairs.extend(row.iter().zip(&levels).map(|(x, &level)| x - f32::from(level) * step));
+    }
+    let (band, x) =
+        (band(x.rows(), 2 * x.cols()), quantiser.quantise(s, crew, View::new(&pairs, x.cols()))?);
+    linear(
+        s,
+        crew,
+        epilogue,
+        out,
+        (band, 2, weight.outputs()),
+        &|rows, panels, Sums { values, stride }| {
+            let width = panels.len() * S::PANEL;
+            weight.multiply(s, x, 2 * rows.start..2 * rows.end, panels, Sums { values, stride });
+            for row in 0..rows.len() {
+                let (rounded, rest) = values[2 * row * stride..].split_at_mut(stride);
+                rounded[..width].iter_mut().zip(rest).for_each(|(sum, rest)| *sum += *rest);
+                values.copy_within(2 * row * stride..2 * row * stride + width, row * stride);
+            }
+        },
+    );
     Ok(())
 }
 
@@ -96,12 +134,13 @@ struct Sums<'a> {
 /// Writes the products of some rows with some panels.
 type Product<'a> = dyn Fn(Range<usize>, Range<usize>, Sums<'_>) + Sync + 'a;
 
+/// The product may use `parts` rows of sums for each row of a `band`.
 fn linear<S: Simd>(
     s: S,
     crew: &mut Crew<'_>,
     epilogue: &Epilogue<'_>,
     out: &mut [f32],
-    (band, width): (usize, usize),
+    (band, parts, width): (usize, usize, usize),
     product: &Product<'_>,
 ) {
     let cuts: Vec<usize> = cuts(0..out.len() / width, band).collect();
@@ -109,7 +148,7 @@ fn linear<S: Simd>(
     let columns = (4 * crew.threads()).div_ceil(cuts.len() - 1);
     let cols = width.div_ceil(columns).min(2 * BLOCK).next_multiple_of(S::PANEL);
     crew.each_tile(out, width, &cuts, cols, |mut tile, scratch| {
-        let [sums] = scratch.split([tile.rows().len() * STRIDE]);
+        let [sums] = scratch.split([parts * tile.rows().len() * STRIDE]);
         fill(s, &mut tile, sums, epilogue, product);
     });
 }
@@ -193,5 +232,26 @@ fn each_input<S: Simd, T>(s: S, panel: &[T], prefetch: bool, mut step: impl FnMu
             s.prefetch(weights.as_ptr().cast::<u8>().wrapping_add(PREFETCH_BYTES + offset));
         }
         step(input, weights);
+    }
+}
+
+/// The same for sums whose order does not matter. It walks several parts of the panel at once,
+/// since a core gets more from memory over several streams than over one.
+#[inline(always)]
+fn each_input_in_streams<S: Simd, T>(s: S, panel: &[T], mut step: impl FnMut(usize, &[T])) {
+    const STREAMS: usize = 4;
+    let inputs = panel.len() / S::PANEL;
+    let len = inputs / STREAMS;
+    for turn in 0..len {
+        for input in (0..STREAMS).map(|stream| stream * len + turn) {
+            let weights = &panel[input * S::PANEL..][..S::PANEL];
+            for offset in (0..size_of_val(weights)).step_by(64) {
+                s.prefetch(weights.as_ptr().cast::<u8>().wrapping_add(PREFETCH_BYTES / 2 + offset));
+            }
+            step(input, weights);
+        }
+    }
+    for input in STREAMS * len..inputs {
+        step(input, &panel[input * S::PANEL..][..S::PANEL]);
     }
 }

@@ -7,7 +7,7 @@ use super::operands::misloaded;
 use super::{Operands, Run};
 use crate::epilogue::Epilogue;
 use crate::library::Request;
-use crate::product::{Convolution, linear_float, linear_int8};
+use crate::product::{Convolution, linear_float, linear_int8, linear_int8_finely};
 use crate::simd::{Element, Simd};
 use crate::weight::Loaded;
 
@@ -28,6 +28,10 @@ impl<S: Simd, E: Element> Run<'_, '_, S, E> {
         match (operands.weight(weight)?, provider) {
             (Loaded::Table(_), _) => Err(misloaded(weight)),
             (Loaded::Float(panels), Some(provider)) => provider.floats(s, request, panels, None),
+            (Loaded::Int8(panels), _) if weight.fine => {
+                let quantiser = &mut self.workspace.quantiser;
+                linear_int8_finely(s, request.crew, quantiser, x, panels, epilogue, request.out)
+            }
             (Loaded::Int8(panels), Some(provider)) => provider.levels(s, request, panels),
             (Loaded::Float(panels), None) => {
                 linear_float(s, request.crew, x, panels, epilogue, request.out);

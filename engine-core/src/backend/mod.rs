@@ -62,6 +62,8 @@ pub struct Capabilities {
     pub batch_rows: usize,
     /// The sequences beyond which a larger decoding step is no more efficient.
     pub batch_sequences: usize,
+    /// The rows that a step can have for little more than the time of one, and with the same results.
+    pub free_rows: usize,
 }
 
 /// What a tensor is loaded for.

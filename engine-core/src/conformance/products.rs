@@ -62,6 +62,24 @@ pub(super) fn add(suite: &mut Suite) {
         script.run(program, &batch_of(&[x]))
     });
 
+    for rows in [1, 7, 163] {
+        suite.case(format!("fine linear of {rows} rows that have an outlier"), move |script| {
+            let mut g = Builder::default();
+            let x = g.input(70);
+            // No output depends on the outlier, so only what it does to the others shows.
+            let weights = script.numbers(300 * 70, 0.2);
+            let weights = Vec::from_iter(
+                (0..).zip(weights).map(|(at, x)| if at % 70 == 0 { 0.0 } else { x }),
+            );
+            let y = g.linear(x, &script.load(Role::Matrix, 300, &weights)?.finely());
+            let y = g.bias(y, &script.vector(300)?);
+            g.output(y);
+            let (program, mut features) = (script.compile(g)?, script.features(&[rows], 70));
+            features[0].iter_mut().step_by(70).for_each(|x| *x = 64.0);
+            script.run(program, &batch_of(&features))
+        });
+    }
+
     suite.case("one program at growing and shrinking row counts", |script| {
         let mut g = Builder::default();
         let x = g.input(48);

@@ -88,6 +88,35 @@ impl Frontier {
         question
     }
 
+    /// The questions that the one live hypothesis would go on to, if it chose each of `guesses`.
+    /// Those are in the rows from `row` on.
+    pub(crate) fn questions_after(&mut self, guesses: &[TokenId], row: usize) -> Vec<Selection> {
+        let (seeds, len) = (self.seeds.clone(), self.live[0].tokens.len());
+        let questions = (row..).zip(guesses).map(|(row, &guess)| {
+            self.live[0].tokens.push(guess);
+            self.question(0, row)
+        });
+        let questions = questions.collect();
+        self.live[0].tokens.truncate(len);
+        self.seeds = seeds;
+        questions
+    }
+
+    /// Counts the next of those as asked.
+    pub(crate) fn pass_question(&mut self) {
+        self.seeds.u64(..);
+    }
+
+    /// The tokens that the first live hypothesis has after the prompt.
+    pub(crate) fn generated(&self) -> &[TokenId] {
+        &self.live[0].tokens[self.search.forced..]
+    }
+
+    /// How many more it may have.
+    pub(crate) fn room(&self) -> usize {
+        self.search.max_tokens - self.live[0].tokens.len()
+    }
+
     /// Takes an answer for each live hypothesis. Returns, for each one now alive, its parent and
     /// its new token.
     pub(crate) fn advance(&mut self, answers: &[Answer]) -> Result<Vec<(usize, Candidate)>> {

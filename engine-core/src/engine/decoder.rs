@@ -123,6 +123,7 @@ impl Decoder {
     /// Runs the jobs of `program`.
     fn step(&mut self, device: &mut Timed<'_>, program: ProgramId, limits: &mut Limits) {
         let (crowded, mut budget) = (self.active.len() > 1, limits.prompt_rows);
+        let spare = (limits.free_rows / self.taken().sequences.max(1)).saturating_sub(1);
         let (mut members, mut selections): (Vec<(&mut Job, Part)>, Vec<Selection>) =
             Default::default();
         for job in self.active.iter_mut().filter(|job| job.program == program) {
@@ -136,7 +137,9 @@ impl Decoder {
                 job.catch_up(&mut self.pool, &mut self.prefixes);
             }
             let first_row = members.last().map_or(0, |(_, part)| part.rows.end);
-            if let Some(part) = job.begin(&mut self.pool, &mut budget, first_row, &mut selections) {
+            if let Some(part) =
+                job.begin(&mut self.pool, &mut budget, spare, first_row, &mut selections)
+            {
                 members.push((job, part));
             }
         }
@@ -152,7 +155,10 @@ impl Decoder {
         let Outputs { selected, attention: weights, values } = match outputs {
             Ok(outputs) => outputs,
             Err(Error::OutOfMemory(_))
-                if crowded || prompt_rows > 1 || self.prefixes.tokens() > 0 =>
+                if crowded
+                    || prompt_rows > 1
+                    || limits.free_rows > 1
+                    || self.prefixes.tokens() > 0 =>
             {
                 return self.shrink(prompt_rows, limits);
             }
@@ -182,6 +188,7 @@ impl Decoder {
     /// job again. Pausing some would not do, since their slots may be what the others lack.
     fn shrink(&mut self, prompt_rows: usize, limits: &mut Limits) {
         self.prefixes.clear(&mut self.pool);
+        limits.free_rows = 1;
         if self.active.len() > 1 {
             limits.sequences = halve(self.taken().sequences, "hypotheses");
         } else if prompt_rows > 1 {

@@ -11,12 +11,19 @@ pub(super) struct Limits {
     pub prompt_rows: usize,
     /// The hypotheses in a step.
     pub sequences: usize,
+    /// The rows that a step with guesses may have.
+    pub free_rows: usize,
 }
 
 impl Limits {
     pub(super) fn new(capabilities: &Capabilities) -> Self {
-        let &Capabilities { batch_rows, batch_sequences, .. } = capabilities;
-        Self { source_rows: batch_rows, prompt_rows: batch_rows, sequences: batch_sequences }
+        let &Capabilities { batch_rows, batch_sequences, free_rows, .. } = capabilities;
+        Self {
+            source_rows: batch_rows,
+            prompt_rows: batch_rows,
+            sequences: batch_sequences,
+            free_rows,
+        }
     }
 }
 

@@ -46,6 +46,9 @@ pub struct Decode {
     /// How many of the prompt's first tokens are kept in the pool for later requests. With any, the
     /// request also starts from what others have kept. It can then have no encoding and no probes.
     pub kept: usize,
+    /// Whether a search with one hypothesis may try tokens that followed the same ones earlier.
+    /// That changes only how many steps it takes.
+    pub guesses: bool,
     /// The fraction of a batch that the request takes up, by the caller's measure. Requests run
     /// together only while their shares add up to at most one.
     pub share: f32,

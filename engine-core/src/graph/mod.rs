@@ -125,6 +125,8 @@ pub struct Weight {
     pub rows: usize,
     /// The number of columns.
     pub cols: usize,
+    /// Whether a product that rounds its input to 8 bits also multiplies what that left over.
+    pub fine: bool,
 }
 
 impl Weight {
@@ -137,6 +139,19 @@ impl Weight {
     ) -> Result<Self> {
         let id = backend.load(role, tensor)?;
         tensor.evict();
-        Ok(Self { id, name: name.into(), role, rows: tensor.rows(), cols: tensor.cols() })
+        Ok(Self {
+            id,
+            name: name.into(),
+            role,
+            rows: tensor.rows(),
+            cols: tensor.cols(),
+            fine: false,
+        })
+    }
+
+    /// The same weight, for products that are [`fine`](Self::fine).
+    #[must_use]
+    pub fn finely(self) -> Self {
+        Self { fine: true, ..self }
     }
 }

@@ -60,6 +60,7 @@ impl Backend for Reference {
             compute_type: self.compute_type,
             batch_rows: 16,
             batch_sequences: 8,
+            free_rows: 4,
         }
     }
 

@@ -14,14 +14,20 @@ pub(super) fn dequantised(levels: &[i8], step: f32) -> Vec<f32> {
     levels.iter().map(|&level| f32::from(level) * step).collect()
 }
 
-pub(super) fn linear(x: &Matrix, weight: &Matrix, quantised: bool) -> Matrix {
-    let multiply = |row: &[f32]| weight.iter().map(|output| dot(row, output) as f32).collect();
-    let multiply_quantised = |row: &[f32]| {
+/// Each row is rounded to 8 bits in so many `passes`, each of which takes what the last left over.
+pub(super) fn linear(x: &Matrix, weight: &Matrix, passes: Option<usize>) -> Matrix {
+    let refine = |row: &[f32], kept: Vec<f32>| {
+        let rest = Vec::from_iter(row.iter().zip(&kept).map(|(x, kept)| x - kept));
         let mut levels = vec![0; row.len()];
-        let step = quantise(row, &mut levels);
-        multiply(&dequantised(&levels, step))
+        let step = quantise(&rest, &mut levels);
+        dequantised(&levels, step).iter().zip(kept).map(|(more, kept)| kept + more).collect()
     };
-    x.iter().map(|row| if quantised { multiply_quantised(row) } else { multiply(row) }).collect()
+    let multiply = |row: &Vec<f32>| {
+        let rounded = passes
+            .map(|passes| (0..passes).fold(vec![0.0; row.len()], |kept, _| refine(row, kept)));
+        weight.iter().map(|output| dot(rounded.as_ref().unwrap_or(row), output) as f32).collect()
+    };
+    x.iter().map(multiply).collect()
 }
 
 pub(super) fn conv1d(x: &Matrix, filter: &Matrix, window: Window, groups: usize) -> Matrix {

@@ -64,7 +64,8 @@ impl<'a> Run<'a> {
                 self.broadcast(scaled, norm.shift.as_ref(), |x, shift| x + shift)?
             }
             Op::Linear { x, weight, epilogue } => {
-                let product = ops::linear(&self.value(*x), self.weight(weight)?, self.quantised);
+                let passes = self.quantised.then_some(1 + usize::from(weight.fine));
+                let product = ops::linear(&self.value(*x), self.weight(weight)?, passes);
                 self.epilogue(product, epilogue)?
             }
             Op::Conv1d { x, weight, window, groups, epilogue } => {

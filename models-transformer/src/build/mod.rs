@@ -106,7 +106,11 @@ impl Transformer {
             let x = net.graph.gather_rows(x);
             let x = stack.final_norm(net, x)?;
             let x = net.optional_linear(x, "decoder/project_out", None)?;
-            let logits = net.linear(x, "decoder/projection", Some(self.vocabulary_size()?))?;
+            // A language model's last states have a few huge columns, which 8 bits would leave alone
+            // to decide the logits.
+            let fine = matches!(side, Side::Generator { .. });
+            let logits =
+                net.product(x, "decoder/projection", Some(self.vocabulary_size()?), fine)?;
             let cap = self.spec.output_cap.map(Activation::Cap);
             let logits = cap.map_or(logits, |cap| net.graph.activate(logits, cap));
             if output {

@@ -63,12 +63,23 @@ impl<'n, 'w> Network<'n, 'w> {
 
     /// The linear layer in `scope`, with its bias if it has one.
     pub(super) fn linear(&mut self, x: Value, scope: &str, outputs: Dim) -> Result<Value> {
+        self.product(x, scope, outputs, false)
+    }
+
+    /// The same, with a product that may be [`fine`](latimer_engine_core::graph::Weight::fine).
+    pub(super) fn product(
+        &mut self,
+        x: Value,
+        scope: &str,
+        outputs: Dim,
+        fine: bool,
+    ) -> Result<Value> {
         let weight = self.weights.load(
             &format!("{scope}/weight"),
             Role::Matrix,
             &[outputs, Some(x.width)],
         )?;
-        let y = self.graph.linear(x, &weight);
+        let y = self.graph.linear(x, &if fine { weight.finely() } else { weight });
         self.bias(y, scope)
     }
 

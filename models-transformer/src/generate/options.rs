@@ -26,6 +26,7 @@ pub struct GenerateOptions {
     pub(super) cache_prompt: bool,
     pub(super) penalise_prompt: bool,
     pub(super) count_prompt: bool,
+    pub(super) guess_ahead: bool,
     pub(super) text: bool,
     pub(super) unwanted: Condition,
 }
@@ -45,6 +46,7 @@ impl Default for GenerateOptions {
             cache_prompt: false,
             penalise_prompt: true,
             count_prompt: false,
+            guess_ahead: true,
             text: true,
             unwanted: Condition(Arc::new(|| false)),
         }
@@ -112,6 +114,9 @@ impl GenerateOptions {
         /// Whether the prompt's tokens after its first count as generated ones, in the limits on
         /// length and in all penalties. CTranslate2 calls this `include_prompt_in_result`.
         count_prompt(count: bool) => count_prompt: count;
+        /// Whether a step on a CPU also tries the tokens that followed the same ones earlier in the
+        /// text, as it does by default. That changes the speed, and never the result.
+        guess_ahead(guess: bool) => guess_ahead: guess;
         /// Whether results have text, as they do by default. Prompts of tokens need no tokenizer without.
         text(wanted: bool) => text: wanted;
         /// A generation that is being waited for ends in an error soon after `condition` starts to hold.

@@ -169,6 +169,7 @@ impl Plan {
         let request = Decode {
             variant: GeneratorGraph { long, logits: false }.variant(),
             kept: if options.cache_prompt { self.prompt.len() } else { self.fixed },
+            guesses: options.guess_ahead,
             share: options.search.share(prompt.len()),
             prompt,
             search: Some(search),

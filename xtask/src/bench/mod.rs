@@ -54,7 +54,7 @@ enum Workload {
     Long,
     /// 200 sentences of news, from English to German
     Translate,
-    /// 128 tokens from SmolLM2-135M-Instruct
+    /// 128 tokens from SmolLM2-135M-Instruct, for each of 8 prompts in turn
     Generate,
     /// 1,000 sentences of news with all-MiniLM-L6-v2
     Embed,
@@ -80,7 +80,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             Workload::ClipSmall => summary.races.push(speech::clip(options, Some("small"))?),
             Workload::Long => summary.races.push(speech::long(options)?),
             Workload::Translate => summary.races.push(text::run(options)?),
-            Workload::Generate => summary.races.push(language::generate(options)?),
+            Workload::Generate => summary.races.extend(language::generate(options)?),
             Workload::Embed => summary.races.push(language::embed(options)?),
             Workload::Agreement => language::agreement(options)?,
             Workload::Process => summary.races.push(speech::process(options)?),

@@ -63,15 +63,15 @@ fn main() -> Result<()> {
                 Ok(Reply { text: lines.join("\n"), tokens, ..Reply::default() })
             })
         }
-        Task::Generate { tokens, exactly } => {
+        Task::Generate { tokens, guesses } => {
             let generator = Generator::load_with(&setup.model, &loading)?;
-            let options = GenerateOptions::default().max_length(tokens).min_length(if exactly {
-                tokens
-            } else {
-                0
-            });
+            let options = GenerateOptions::default()
+                .guess_ahead(guesses)
+                .max_length(tokens)
+                .min_length(tokens);
             serve(|prompts: Vec<String>| {
-                let all = generator.generate_batch(&prompts, &options)?;
+                let all = prompts.iter().map(|prompt| generator.generate(prompt, &options));
+                let all = all.collect::<Result<Vec<_>, _>>()?;
                 let vectors =
                     all.iter().map(|each| each.tokens.iter().map(|&id| id as f32).collect());
                 let tokens = all.iter().map(|each| each.tokens.len()).sum();

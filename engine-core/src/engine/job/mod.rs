@@ -1,14 +1,16 @@
 //! One decoding request in progress: first its prompt, a chunk at a time, then its search.
 
+mod guesses;
+mod sharing;
+
 use std::ops::Range;
 use std::sync::mpsc::Sender;
 
 use super::pool::Pool;
-use super::prefixes::Prefixes;
 use super::reply::Reply;
 use super::{Decode, Decoded, Encoding, Probe};
 use crate::backend::{Input, ProgramId, Sequence};
-use crate::decode::{Answer, AttentionRow, Frontier, Search};
+use crate::decode::{Answer, AttentionRow, Frontier, Search, Strategy};
 use crate::select::{Candidate, Rules, Selected, Selection};
 use crate::{Result, TokenId};
 
@@ -21,6 +23,9 @@ pub(super) struct Job {
     pub program: ProgramId,
     /// The tokens at the start of the prompt that are to be kept for others.
     kept: usize,
+    /// Whether it may guess ahead, and if the current step does, all that it feeds.
+    guesses: bool,
+    guessed: Vec<TokenId>,
     size: Size,
     progress: Option<Sender<Candidate>>,
     /// The position up to which tokens have been sent there. A restarted job passes it again.
@@ -55,9 +60,14 @@ impl Job {
         vocabulary: usize,
         reply: Reply<Decoded>,
     ) -> Self {
-        let Decode { encoding, prompt, probes, search, kept, share, progress, .. } = request;
+        let Decode { encoding, prompt, probes, search, kept, guesses, share, progress, .. } =
+            request;
         let sequences = search.as_ref().map_or(1, |search| search.strategy.width());
+        let is_beam =
+            search.as_ref().is_some_and(|search| matches!(search.strategy, Strategy::Beam(_)));
         Self {
+            guesses: guesses && sequences == 1 && !is_beam && !request.attention,
+            guessed: Vec::new(),
             encoding,
             frontier: search.clone().map(|search| Frontier::new(search, &prompt, vocabulary)),
             search,
@@ -83,31 +93,6 @@ impl Job {
         }
     }
 
-    /// The start of its prompt that it shares with others, if it has fed nothing yet.
-    pub(super) fn wanted_prefix(&self) -> Option<&[TokenId]> {
-        (self.kept > 0 && self.feeding.end == 0).then(|| &self.prompt[..self.kept])
-    }
-
-    /// The same, while the current step feeds some of it. The last token is always fed.
-    pub(super) fn coming_prefix(&self) -> Option<&[TokenId]> {
-        (self.feeding.start < self.kept.min(self.prompt.len() - 1))
-            .then(|| &self.prompt[..self.kept])
-    }
-
-    /// Skips what others have computed of its prompt.
-    pub(super) fn catch_up(&mut self, pool: &mut Pool, prefixes: &mut Prefixes) {
-        self.tables[0] = prefixes.recall(pool, self.program, &self.prompt[..self.prompt.len() - 1]);
-        self.feeding = 0..self.tables[0].len();
-    }
-
-    /// Leaves its prefix to others, if the step that has just run completed it.
-    pub(super) fn share_prefix(&self, pool: &mut Pool, prefixes: &mut Prefixes) {
-        if self.feeding.start < self.kept && self.kept <= self.feeding.end {
-            let (tokens, slots) = (&self.prompt[..self.kept], &self.tables[0][..self.kept]);
-            prefixes.keep(pool, self.program, tokens, slots);
-        }
-    }
-
     pub(super) fn is_over(&self) -> bool {
         let searching = self.frontier.as_ref().is_some_and(|frontier| !frontier.live().is_empty());
         self.result.is_err()
@@ -116,17 +101,22 @@ impl Job {
     }
 
     /// Takes slots for the job's rows, which start at `first_row`, and adds its questions to
-    /// `selections`. Prompt tokens come out of `budget`; if that is spent, the job sits out.
+    /// `selections`. Prompt tokens come out of `budget`; if that is spent, the job sits out. It
+    /// may guess in `spare` more rows.
     pub(super) fn begin(
         &mut self,
         pool: &mut Pool,
         budget: &mut usize,
+        spare: usize,
         first_row: usize,
         selections: &mut Vec<Selection>,
     ) -> Option<Part> {
         let position = self.feeding.end;
         let len = match self.prompt.len().saturating_sub(position) {
-            0 => 1,
+            0 => {
+                self.guess(spare);
+                self.guessed.len().max(1)
+            }
             _ if *budget == 0 => return None,
             left => left.min(*budget),
         };
@@ -155,6 +145,9 @@ impl Job {
                         .question(index, if in_prompt { rows.end - 1 } else { first_row + index }),
                 );
             }
+            if let [_, guesses @ ..] = &self.guessed[..] {
+                selections.extend(frontier.questions_after(guesses, first_row + 1));
+            }
         }
         Some(Part { rows, selections: selections.len() - before })
     }
@@ -163,6 +156,7 @@ impl Job {
     pub(super) fn sequences(&self) -> impl Iterator<Item = Sequence<'_>> {
         self.tables.iter().enumerate().map(|(index, slots)| {
             let tokens = match &self.frontier {
+                _ if !self.guessed.is_empty() => &self.guessed,
                 Some(frontier) if !self.in_prompt() => {
                     let tokens = &frontier.live()[index].tokens;
                     &tokens[tokens.len() - 1..]
@@ -197,29 +191,36 @@ impl Job {
         if in_prompt {
             decoded.prompt_attention.extend(attention.iter().cloned());
         }
-        let Some(frontier) = self.frontier.as_mut().filter(|_| !selected.is_empty()) else {
+        if !self.guessed.is_empty() {
+            return self.check_guesses(pool, selected);
+        }
+        if selected.is_empty() {
             return;
-        };
+        }
 
         // Every first hypothesis continues the one prompt.
         let answers = selected.into_iter().enumerate().map(|(index, selected)| Answer {
             selected,
             attention: if in_prompt { attention.last() } else { attention.get(index) }.cloned(),
         });
-        match frontier.advance(&answers.collect::<Vec<_>>()) {
-            Ok(steps) => {
-                if let (Some(progress), [(_, token)]) = (&self.progress, &steps[..])
-                    && self.feeding.end > self.reported
-                {
-                    self.reported = self.feeding.end;
-                    // A listener that has gone needs no more.
-                    let _ = progress.send(*token);
-                }
-                let parents = steps.iter().map(|&(parent, _)| if in_prompt { 0 } else { parent });
-                pool.reorder(&mut self.tables, &Vec::from_iter(parents));
-            }
-            Err(error) => self.fail(error),
+        let steps = self.advance(&answers.collect::<Vec<_>>());
+        let parents = steps.iter().map(|&(parent, _)| if in_prompt { 0 } else { parent });
+        pool.reorder(&mut self.tables, &Vec::from_iter(parents));
+    }
+
+    /// Gives the search its `answers`. Returns each live hypothesis's parent and new token.
+    fn advance(&mut self, answers: &[Answer]) -> Vec<(usize, Candidate)> {
+        let steps =
+            self.frontier.as_mut().map_or(Ok(Vec::new()), |frontier| frontier.advance(answers));
+        let steps = steps.map_err(|error| self.fail(error)).unwrap_or_default();
+        if let (Some(progress), [(_, token)]) = (&self.progress, &steps[..])
+            && self.feeding.end > self.reported
+        {
+            self.reported = self.feeding.end;
+            // A listener that has gone needs no more.
+            let _ = progress.send(*token);
         }
+        steps
     }
 
     /// Gives back the job's slots, and forgets all that it has computed.
@@ -229,6 +230,7 @@ impl Job {
             self.search.clone().map(|search| Frontier::new(search, &self.prompt, vocabulary));
         // There was no room, so it leaves nothing behind.
         (self.feeding, self.kept) = (0..0, 0);
+        self.guessed.clear();
         self.result = Ok(Decoded::default());
     }
 

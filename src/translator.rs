@@ -141,6 +141,11 @@ impl Translator {
         Ok(self.tokenizer()?.repertoire())
     }
 
+    /// Each target id's token, as the model's files spell it.
+    pub fn target_vocabulary(&self) -> Vec<String> {
+        self.models.first().target_vocabulary()
+    }
+
     /// Whether the model has a map for [`TranslateOptions::use_vocabulary_map`].
     pub fn has_vocabulary_map(&self) -> bool {
         self.models.first().has_vocabulary_map()

@@ -42,12 +42,7 @@ impl WhisperModel {
         transformer: &Transformer,
         mut backend: Box<dyn Backend>,
     ) -> Result<Self> {
-        if transformer.spec.family != Family::Whisper {
-            return Err(Error::model(
-                directory,
-                "this is a text model, and speech needs a Whisper model",
-            ));
-        }
+        transformer.require(Family::Whisper)?;
         let vocabulary = Vocabulary::read(directory, transformer.vocabulary_size()?)?;
         let positions = |side| {
             Ok::<_, Error>(

@@ -7,10 +7,8 @@ use std::sync::Arc;
 
 use latimer_models_whisper::WhisperModel;
 
-use crate::device::Replicas;
-use crate::{
-    Audio, ComputeType, Device, Error, LoadOptions, Profile, Result, Segment, TranscribeOptions,
-};
+use crate::device::{Replicas, describe_device};
+use crate::{Audio, Error, LoadOptions, Profile, Result, Segment, TranscribeOptions};
 
 /// The names that openai-whisper and faster-whisper use, and where each model is published.
 pub(crate) const SHORT_NAMES: &[(&str, &str)] = &[
@@ -148,20 +146,7 @@ impl Whisper {
         Profile::of(self.models.all().iter().map(|model| model.engine()))
     }
 
-    /// The device that the model runs on. Never [`Device::Auto`].
-    pub fn device(&self) -> Device {
-        self.models.device
-    }
-
-    /// That device, described for people.
-    pub fn device_name(&self) -> &str {
-        &self.models.description
-    }
-
-    /// The precision that the model runs in. Never one that stands for a choice.
-    pub fn compute_type(&self) -> ComputeType {
-        self.models.compute_type
-    }
+    describe_device!();
 }
 
 impl Transcript {

@@ -15,35 +15,29 @@
 
 use std::sync::Arc;
 
+use latimer_models_transformer::translate::Deferred;
 use latimer_models_whisper::WhisperModel;
-use latimer_models_whisper::window::{self as inner, Awaited};
+use latimer_models_whisper::window as inner;
 pub use latimer_models_whisper::window::{Alignment, Found, SearchOptions, Sequence};
 
-use crate::{Error, Result, Whisper};
+use crate::{Error, Pending, Result, Whisper};
 
 /// The encoder's output for up to 30 seconds, on the model's device. Clones share it, and it keeps
 /// its model loaded.
 #[derive(Clone, Debug)]
 pub struct Window(inner::Window);
 
-/// A result that is on its way. Dropping it cancels the work.
-#[must_use = "dropping this cancels the work"]
-pub struct Request<T>(Box<Finish<T>>);
-
-type Finish<T> = dyn FnOnce(&dyn Fn() -> bool) -> Result<T> + Send;
-
 /// Working on single [`Window`]s.
 impl Whisper {
     /// Encodes log-mel `features`: [`mels`](Self::mels) bands, one after another, each of the same
     /// number of frames.
-    pub fn encode(&self, features: &[f32]) -> Result<Request<Window>> {
-        let awaited = inner::Window::encode(self.idlest(), features).map_err(Error::input)?;
-        Ok(Request::of(awaited, Window))
+    pub fn encode(&self, features: &[f32]) -> Result<Pending<Window>> {
+        inner::Window::encode(self.idlest(), features).map(wrapped).map_err(Error::input)
     }
 
     /// Makes a window of what [`Window::read`] gave.
-    pub fn restore(&self, rows: Vec<f32>) -> Request<Window> {
-        Request::of(inner::Window::restore(self.idlest(), rows), Window)
+    pub fn restore(&self, rows: Vec<f32>) -> Pending<Window> {
+        wrapped(inner::Window::restore(self.idlest(), rows))
     }
 
     /// The mel bands that the model takes.
@@ -57,7 +51,7 @@ impl Whisper {
     }
 
     /// Each id's token, as vocabulary files write it.
-    pub fn tokens(&self) -> Vec<String> {
+    pub fn vocabulary(&self) -> Vec<String> {
         self.models.first().tokens()
     }
 
@@ -67,8 +61,7 @@ impl Whisper {
     }
 
     fn idlest(&self) -> &Arc<WhisperModel> {
-        let copies = self.models.all().iter();
-        copies.min_by_key(|model| model.engine().backlog()).expect("there is one")
+        self.models.least(|model| model.engine().backlog())
     }
 }
 
@@ -79,20 +72,20 @@ impl Window {
     }
 
     /// Copies the rows from the device.
-    pub fn read(&self) -> Request<Vec<f32>> {
-        Request::of(self.0.read(), |rows| rows)
+    pub fn read(&self) -> Pending<Vec<f32>> {
+        Pending(self.0.read())
     }
 
     /// Each language's code and its probability, the likeliest first.
-    pub fn languages(&self) -> Result<Request<Vec<(String, f32)>>> {
-        Request::checked(self.0.languages())
+    pub fn languages(&self) -> Result<Pending<Vec<(String, f32)>>> {
+        self.0.languages().map(Pending).map_err(Error::engine)
     }
 
     /// Continues `prompt`: any earlier text, an instruction from `<|startoftranscript|>` on, and
     /// any tokens that the sequences must start with. They have timestamps unless the instruction
     /// ends in `<|notimestamps|>`.
-    pub fn search(&self, prompt: &[u32], options: &SearchOptions) -> Result<Request<Found>> {
-        Request::checked(self.0.search(prompt, options))
+    pub fn search(&self, prompt: &[u32], options: &SearchOptions) -> Result<Pending<Found>> {
+        self.0.search(prompt, options).map(Pending).map_err(Error::engine)
     }
 
     /// Finds where `text`, which follows `instruction`, is spoken in the first `frames` of features.
@@ -103,35 +96,11 @@ impl Window {
         text: &[u32],
         frames: usize,
         filter_width: usize,
-    ) -> Result<Request<Alignment>> {
-        Request::checked(self.0.align(instruction, text, frames, filter_width))
+    ) -> Result<Pending<Alignment>> {
+        self.0.align(instruction, text, frames, filter_width).map(Pending).map_err(Error::engine)
     }
 }
 
-impl<T: 'static> Request<T> {
-    /// Blocks until the result is there.
-    pub fn wait(self) -> Result<T> {
-        self.wait_unless(|| false)
-    }
-
-    /// The same, but ends in an error soon after `unwanted` starts to hold, which cancels the work.
-    pub fn wait_unless(self, unwanted: impl Fn() -> bool) -> Result<T> {
-        (self.0)(&unwanted)
-    }
-
-    fn of<A: 'static>(awaited: Awaited<A>, wrap: fn(A) -> T) -> Self {
-        Self(Box::new(move |unwanted| {
-            awaited.wait_unless(unwanted).map(wrap).map_err(Error::input)
-        }))
-    }
-
-    fn checked(awaited: latimer_engine_core::Result<Awaited<T>>) -> Result<Self> {
-        awaited.map(|awaited| Self::of(awaited, |value| value)).map_err(Error::engine)
-    }
-}
-
-impl<T> std::fmt::Debug for Request<T> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Request").finish_non_exhaustive()
-    }
+fn wrapped(window: Deferred<inner::Window>) -> Pending<Window> {
+    Pending(Deferred::new(|_| window.wait().map(Window).map(Some)))
 }

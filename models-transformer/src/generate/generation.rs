@@ -2,8 +2,6 @@
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::sync::mpsc::RecvTimeoutError;
-use std::time::Duration;
 
 use latimer_engine_core::decode::Hypothesis;
 use latimer_engine_core::select::Candidate;
@@ -12,9 +10,6 @@ use latimer_engine_core::{Error, Result};
 use super::draft::{Draft, score};
 use super::plan::{Plan, Running};
 use super::{Completion, Step};
-
-/// How often a wait looks whether it is still wanted.
-const GLANCE: Duration = Duration::from_millis(50);
 
 /// Yields the best hypothesis's steps, and ends after an error. Dropping it cancels the work.
 pub struct Generation {
@@ -48,19 +43,13 @@ impl Generation {
 
     /// Waits for the next token, or for the end of the search.
     fn advance(&mut self, running: Running) -> Result<()> {
-        let unwanted = &*self.plan.options.unwanted.0;
-        while !unwanted() {
-            match running.tokens.recv_timeout(GLANCE) {
-                Ok(Candidate { token, log_prob }) => {
-                    self.ready.push_back(self.best.add(&self.plan, token, Some(log_prob), None)?);
-                    self.running = self.best.finish.is_none().then_some(running);
-                    return Ok(());
-                }
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => break,
-            }
+        let cancellation = &self.plan.options.search.cancellation;
+        if let Some(Candidate { token, log_prob }) = cancellation.receive(&running.tokens) {
+            self.ready.push_back(self.best.add(&self.plan, token, Some(log_prob), None)?);
+            self.running = self.best.finish.is_none().then_some(running);
+            return Ok(());
         }
-        let mut found = running.result.wait_unless(unwanted)?.hypotheses;
+        let mut found = cancellation.wait(running.result)?.hypotheses;
         let plan = &self.plan;
         let rank = |each: &Hypothesis| {
             score(plan, each.log_prob, each.tokens.len() + each.end.iter().len())

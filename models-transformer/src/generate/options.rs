@@ -1,8 +1,5 @@
 //! What a caller can choose about a generation.
 
-use std::fmt;
-use std::sync::Arc;
-
 use latimer_engine_core::{Result, TokenId, ensure_request, setters};
 
 use super::ids;
@@ -28,11 +25,7 @@ pub struct GenerateOptions {
     pub(super) count_prompt: bool,
     pub(super) guess_ahead: bool,
     pub(super) text: bool,
-    pub(super) unwanted: Condition,
 }
-
-#[derive(Clone)]
-pub(super) struct Condition(pub Arc<dyn Fn() -> bool + Send + Sync>);
 
 impl Default for GenerateOptions {
     fn default() -> Self {
@@ -48,7 +41,6 @@ impl Default for GenerateOptions {
             count_prompt: false,
             guess_ahead: true,
             text: true,
-            unwanted: Condition(Arc::new(|| false)),
         }
     }
 }
@@ -93,6 +85,8 @@ impl GenerateOptions {
         length_penalty(power: f32);
         /// Continues at most this many prompts at a time. By default the device sets the limit.
         batch_size(prompts: usize);
+        /// A generation that is being waited for ends in an error soon after `condition` starts to hold.
+        cancel_when(condition: impl Fn() -> bool + Send + Sync + 'static);
     }
 
     setters! {
@@ -119,8 +113,6 @@ impl GenerateOptions {
         guess_ahead(guess: bool) => guess_ahead: guess;
         /// Whether results have text, as they do by default. Prompts of tokens need no tokenizer without.
         text(wanted: bool) => text: wanted;
-        /// A generation that is being waited for ends in an error soon after `condition` starts to hold.
-        cancel_when(condition: impl Fn() -> bool + Send + Sync + 'static) => unwanted: Condition(Arc::new(condition));
     }
 
     /// These options for the `index`-th of many prompts: the same, but for a seed of its own.
@@ -141,11 +133,5 @@ impl GenerateOptions {
         );
         ensure_request!(self.text || self.stops.is_empty(), "stop sequences need text");
         self.search.check()
-    }
-}
-
-impl fmt::Debug for Condition {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Condition")
     }
 }

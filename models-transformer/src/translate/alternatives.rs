@@ -24,7 +24,7 @@ impl TextModel {
     ) -> Deferred<TokenTranslation> {
         let encoding = self.engine.encode(source);
         Deferred::new(move |listener| {
-            let encoding = encoding.wait()?;
+            let encoding = plan.ranker.options.cancellation.wait(encoding)?;
             let mut openings = plan.openings(&encoding)?;
             openings.retain(|opening| opening.score.exp() >= least);
             let found = plan.continued(&encoding, openings)?;
@@ -65,8 +65,9 @@ impl Plan {
         let pending: Vec<_> = (0..).zip(&found).map(submit).collect();
 
         for (found, pending) in found.iter_mut().zip(pending) {
-            let endings = pending
-                .wait()?
+            let endings = options
+                .cancellation
+                .wait(pending)?
                 .hypotheses
                 .into_iter()
                 .map(|hypothesis| self.ranker.score(hypothesis));
@@ -74,6 +75,7 @@ impl Plan {
             found.tokens.extend(ending.tokens);
             found.attention.extend(ending.attention);
             found.score += ending.score;
+            found.log_prob += ending.log_prob;
             found.ended = ending.ended;
         }
         Ok(found)

@@ -4,6 +4,7 @@
 //! batch in flight.
 
 mod alternatives;
+mod cancellation;
 mod deferred;
 mod input;
 mod options;
@@ -22,6 +23,7 @@ use latimer_engine_core::engine::{Engine, Source, Specimen};
 use latimer_engine_core::select::Rules;
 use latimer_engine_core::{Result, TokenId};
 
+pub use cancellation::Cancellation;
 pub use deferred::{Deferred, Token};
 pub use options::TranslateOptions;
 pub use prose::Translation;
@@ -83,6 +85,11 @@ impl TextModel {
             prompt: vec![TokenId(0)],
             constraint: Arc::new(Rules::default()),
         }
+    }
+
+    /// Each target id's token.
+    pub fn target_vocabulary(&self) -> Vec<String> {
+        self.target_tokens(&Vec::from_iter((0..self.lexicon.target.len() as u32).map(TokenId)))
     }
 
     /// Whether the model's directory has a `vmap.txt`.

@@ -4,6 +4,8 @@ use latimer_engine_core::decode::MAX_HYPOTHESES;
 use latimer_engine_core::select::Sampling;
 use latimer_engine_core::{Result, ensure_request, setters};
 
+use super::Cancellation;
+
 /// The most tokens in a source or a target, for models that have no limit of their own.
 pub(super) const MAX_LENGTH: usize = 16_384;
 
@@ -42,6 +44,7 @@ pub struct TranslateOptions {
     pub(crate) min_length: usize,
     pub(crate) max_length: Option<usize>,
     batch: Batch,
+    pub(crate) cancellation: Cancellation,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -81,6 +84,7 @@ impl Default for TranslateOptions {
             min_length: 1,
             max_length: None,
             batch: Batch::Sentences(usize::MAX),
+            cancellation: Cancellation::default(),
         }
     }
 }
@@ -160,6 +164,9 @@ impl TranslateOptions {
         batch_size(sentences: usize) => batch: Batch::Sentences(sentences);
         /// Decodes sentences of at most this many source tokens in all at a time.
         batch_tokens(tokens: usize) => batch: Batch::Tokens(tokens);
+        /// Ends the work with an error soon after `condition` starts to hold, as another thread can make it.
+        cancel_when(condition: impl Fn() -> bool + Send + Sync + 'static)
+            => cancellation: Cancellation::when(condition);
     }
 
     /// These options for the `index`-th of many inputs: the same, but for a seed of its own.

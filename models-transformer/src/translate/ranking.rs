@@ -24,7 +24,11 @@ pub struct TokenTranslation {
 pub struct Hypothesis {
     /// The target prefix and the generated tokens, without the end token.
     pub tokens: Vec<String>,
-    /// The log-probability of the generated tokens, with the length and coverage penalties.
+    /// That end token, if it has one.
+    pub end_token: Option<String>,
+    /// The log-probability of the generated tokens, the end token included.
+    pub log_prob: f32,
+    /// The same with the length and coverage penalties.
     pub score: f32,
     /// Whether a limit on length cut it short.
     pub truncated: bool,
@@ -38,6 +42,7 @@ pub(super) struct Found {
     /// With the end token, if there is one.
     pub tokens: Vec<TokenId>,
     pub ended: bool,
+    pub log_prob: f32,
     pub score: f32,
     /// The mean of the exposed heads, for each token, over the encoder's rows.
     pub attention: Vec<Vec<f32>>,
@@ -101,6 +106,7 @@ impl Ranker {
             attention: hypothesis.attention.iter().map(mean).collect(),
             tokens: hypothesis.tokens.into_iter().chain(hypothesis.end).collect(),
             ended: hypothesis.end.is_some(),
+            log_prob: hypothesis.log_prob,
             score: hypothesis.log_prob,
         }
     }
@@ -113,6 +119,8 @@ impl Ranker {
         ];
         let hypothesis = Hypothesis {
             tokens: self.model.target_tokens(tokens),
+            end_token: None,
+            log_prob: 0.0,
             score: 0.0,
             truncated: !complete,
             attention,
@@ -135,6 +143,8 @@ impl Ranker {
     }
 
     fn hypothesis(&self, mut found: Found) -> Hypothesis {
+        let end = found.tokens.last().filter(|_| found.ended);
+        let end_token = end.map(|&id| self.model.lexicon.target.token(id).to_owned());
         while found.tokens.pop_if(|last| self.end_tokens.contains(last)).is_some() {}
         let mut tokens = self.model.target_tokens(&found.tokens);
 
@@ -166,6 +176,7 @@ impl Ranker {
         if !self.options.attention {
             attention.clear();
         }
-        Hypothesis { tokens, score: found.score, truncated: !found.ended, attention }
+        let Found { log_prob, score, ended, .. } = found;
+        Hypothesis { tokens, end_token, log_prob, score, truncated: !ended, attention }
     }
 }

@@ -60,8 +60,13 @@ impl TextModel {
         let request =
             Decode { prompt, probes, share: options.share(source.len()), ..Decode::default() };
         let pending = self.engine.encode_and_decode(input.source, request);
+        let cancellation = options.cancellation.clone();
         Ok(Deferred::new(move |_| {
-            Ok(Some(Score { tokens, log_probs: pending.wait()?.probes.concat(), truncated }))
+            Ok(Some(Score {
+                tokens,
+                log_probs: cancellation.wait(pending)?.probes.concat(),
+                truncated,
+            }))
         }))
     }
 }

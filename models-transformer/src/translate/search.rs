@@ -35,6 +35,7 @@ impl TextModel {
         options: &TranslateOptions,
     ) -> Result<Deferred<TokenTranslation>> {
         options.check()?;
+        options.cancellation.check()?;
         let input = self.input(source, options)?;
         let plan = self.plan(&input, prefix, options)?;
         let forced = plan.prompt.get(1..).unwrap_or_default();
@@ -122,16 +123,19 @@ impl TextModel {
         let pending = self.engine.encode_and_decode(input.source, request);
 
         Deferred::new(move |listener| {
-            let mut told = forced;
-            for candidate in tokens {
+            let (mut told, cancellation) = (forced, &ranker.options.cancellation);
+            while let Some(candidate) = cancellation.receive(&tokens) {
                 let token = ranker.model.lexicon.target.token(candidate.token);
                 if listener(Token { token, log_prob: Some(candidate.log_prob) }).is_break() {
                     return Ok(None);
                 }
                 told += 1;
             }
-            let found =
-                pending.wait()?.hypotheses.into_iter().map(|hypothesis| ranker.score(hypothesis));
+            let found = cancellation
+                .wait(pending)?
+                .hypotheses
+                .into_iter()
+                .map(|hypothesis| ranker.score(hypothesis));
             let mut found: Vec<Found> = found.collect();
             found.sort_by(|a, b| b.score.total_cmp(&a.score));
             Ok(tell_rest(ranker.fill(found), told, listener))

@@ -5,7 +5,8 @@ mod setters;
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+
+use latimer_models_transformer::translate::Cancellation;
 
 /// What to make of the speech.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -24,22 +25,6 @@ impl fmt::Display for Task {
             Self::Transcribe => "transcribe",
             Self::Translate => "translate",
         })
-    }
-}
-
-/// Says whether the caller has lost interest.
-#[derive(Clone, Default)]
-pub(crate) struct Cancellation(Option<Arc<dyn Fn() -> bool + Send + Sync>>);
-
-impl Cancellation {
-    pub(crate) fn has_come(&self) -> bool {
-        self.0.as_ref().is_some_and(|condition| condition())
-    }
-}
-
-impl fmt::Debug for Cancellation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.is_some().fmt(f)
     }
 }
 

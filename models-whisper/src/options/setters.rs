@@ -1,7 +1,6 @@
 //! A method for each option, with its meaning and default.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use latimer_engine_core::setters;
 
@@ -149,6 +148,6 @@ impl TranscribeOptions {
         /// Ends the transcription with an error soon after `condition` holds, as another thread can
         /// make it. Once it holds, it must go on holding.
         cancel_when(condition: impl Fn() -> bool + Send + Sync + 'static)
-            => cancellation: Cancellation(Some(Arc::new(condition)));
+            => cancellation: Cancellation::when(condition);
     }
 }

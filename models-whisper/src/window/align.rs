@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use latimer_engine_core::{Result, TokenId, ensure_request};
+use latimer_models_transformer::translate::Deferred;
 
-use super::{Awaited, Window};
+use super::{Window, after};
 use crate::model::FRAMES_PER_TIMESTAMP;
 use crate::words::Reading;
 
@@ -30,7 +31,7 @@ impl Window {
         text: &[u32],
         frames: usize,
         filter_width: usize,
-    ) -> Result<Awaited<Alignment>> {
+    ) -> Result<Deferred<Alignment>> {
         ensure_request!(
             filter_width % 2 == 1 && filter_width <= MAX_FILTER_WIDTH,
             "a median filter's width must be odd and at most {MAX_FILTER_WIDTH}, not {filter_width}"
@@ -40,7 +41,7 @@ impl Window {
         let (reading, request) = Reading::request(&self.model.vocabulary, &instruction, &text);
         let rows = self.rows();
         let keys = rows.min(frames / FRAMES_PER_TIMESTAMP);
-        Ok(Awaited::after(self.decode(request), move |decoded| Alignment {
+        Ok(after(self.decode(request), move |decoded| Alignment {
             steps: reading.steps(&decoded, rows, keys, filter_width / 2),
             probabilities: Reading::probabilities(&decoded),
         }))

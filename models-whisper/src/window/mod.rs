@@ -6,11 +6,11 @@ mod options;
 mod rules;
 mod search;
 
-use std::fmt;
 use std::sync::Arc;
 
 use latimer_engine_core::engine::{Decode, Decoded, Encoding, Pending, Probe, Source};
-use latimer_engine_core::{Error, Result, ensure_request};
+use latimer_engine_core::{Result, ensure_request};
+use latimer_models_transformer::translate::Deferred;
 
 pub use align::Alignment;
 pub use options::SearchOptions;
@@ -27,15 +27,9 @@ pub struct Window {
     model: Arc<WhisperModel>,
 }
 
-type Finish<T> = dyn FnOnce(&dyn Fn() -> bool) -> Result<T> + Send;
-
-/// A request to the engine, and the work that remains once it is answered. Dropping it cancels it.
-#[must_use = "dropping this cancels the work"]
-pub struct Awaited<T>(Box<Finish<T>>);
-
 impl Window {
     /// Encodes log-mel `features`, which hold the frames of one band after another.
-    pub fn encode(model: &Arc<WhisperModel>, features: &[f32]) -> Result<Awaited<Self>> {
+    pub fn encode(model: &Arc<WhisperModel>, features: &[f32]) -> Result<Deferred<Self>> {
         let (mels, most) = (model.mels(), model.window_frames);
         let frames = features.len() / mels;
         ensure_request!(
@@ -48,7 +42,7 @@ impl Window {
     }
 
     /// Puts what [`read`](Self::read) gave back on a device.
-    pub fn restore(model: &Arc<WhisperModel>, rows: Vec<f32>) -> Awaited<Self> {
+    pub fn restore(model: &Arc<WhisperModel>, rows: Vec<f32>) -> Deferred<Self> {
         Self::submit(model, Source::Encoded(rows))
     }
 
@@ -58,18 +52,18 @@ impl Window {
     }
 
     /// The encoder's output, row after row.
-    pub fn read(&self) -> Awaited<Vec<f32>> {
-        Awaited::after(self.model.engine().read(&self.encoding), |rows| rows)
+    pub fn read(&self) -> Deferred<Vec<f32>> {
+        after(self.model.engine().read(&self.encoding), |rows| rows)
     }
 
     /// Each language's code and its probability among them all, the likeliest first.
-    pub fn languages(&self) -> Result<Awaited<Vec<(String, f32)>>> {
+    pub fn languages(&self) -> Result<Deferred<Vec<(String, f32)>>> {
         let vocabulary = &self.model.vocabulary;
         let (codes, tokens): (Vec<_>, Vec<_>) = vocabulary.languages.iter().cloned().unzip();
         ensure_request!(!codes.is_empty(), "this model knows only English; it detects no language");
         let probes = vec![Probe::new(0, tokens)];
         let request = Decode { prompt: vec![vocabulary.start], probes, ..Decode::default() };
-        Ok(Awaited::after(self.decode(request), |decoded| {
+        Ok(after(self.decode(request), |decoded| {
             let log_probs = decoded.probes.concat();
             let best = log_probs.iter().copied().fold(f32::NEG_INFINITY, f32::max);
             let weights = log_probs.iter().map(|log_prob| (log_prob - best).exp());
@@ -80,9 +74,9 @@ impl Window {
         }))
     }
 
-    fn submit(model: &Arc<WhisperModel>, source: Source) -> Awaited<Self> {
+    fn submit(model: &Arc<WhisperModel>, source: Source) -> Deferred<Self> {
         let (pending, model) = (model.engine().encode(source), Arc::clone(model));
-        Awaited::after(pending, |encoding| Self { encoding, model })
+        after(pending, |encoding| Self { encoding, model })
     }
 
     fn decode(&self, request: Decode) -> Pending<Decoded> {
@@ -90,22 +84,10 @@ impl Window {
     }
 }
 
-impl<T> Awaited<T> {
-    fn after<A: Send + 'static>(
-        pending: Pending<A>,
-        finish: impl FnOnce(A) -> T + Send + 'static,
-    ) -> Self {
-        Self(Box::new(move |unwanted| pending.wait_unless(unwanted).map(finish)))
-    }
-
-    /// Blocks until the result is there, or gives up soon after `unwanted` starts to hold.
-    pub fn wait_unless(self, unwanted: impl Fn() -> bool) -> Result<T, Error> {
-        (self.0)(&unwanted)
-    }
-}
-
-impl<T> fmt::Debug for Awaited<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Awaited").finish_non_exhaustive()
-    }
+/// What `finish` makes of the result of `pending`.
+fn after<A: Send + 'static, T: 'static>(
+    pending: Pending<A>,
+    finish: impl FnOnce(A) -> T + Send + 'static,
+) -> Deferred<T> {
+    Deferred::new(|_| pending.wait().map(finish).map(Some))
 }

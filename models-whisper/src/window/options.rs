@@ -3,6 +3,7 @@
 use latimer_engine_core::decode::{Beam, MAX_HYPOTHESES, Stop, Strategy};
 use latimer_engine_core::select::Sampling;
 use latimer_engine_core::{Result, ensure_request, setters};
+use latimer_models_transformer::translate::Cancellation;
 
 /// How to continue a prompt in one window. The defaults are CTranslate2's.
 #[derive(Clone, Debug)]
@@ -22,6 +23,7 @@ pub struct SearchOptions {
     top_k: usize,
     temperature: f32,
     pub(super) seed: Option<u64>,
+    pub(super) cancellation: Cancellation,
 }
 
 impl Default for SearchOptions {
@@ -41,6 +43,7 @@ impl Default for SearchOptions {
             top_k: 1,
             temperature: 1.0,
             seed: None,
+            cancellation: Cancellation::default(),
         }
     }
 }
@@ -77,6 +80,9 @@ impl SearchOptions {
         temperature(temperature: f32) => temperature: temperature;
         /// Makes samples repeatable. By default they differ from run to run.
         seed(seed: u64) => seed: Some(seed);
+        /// A search that is being waited for ends in an error soon after `condition` starts to hold.
+        cancel_when(condition: impl Fn() -> bool + Send + Sync + 'static)
+            => cancellation: Cancellation::when(condition);
     }
 
     /// The search that these options describe, if they are in range.

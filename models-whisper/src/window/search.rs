@@ -5,9 +5,10 @@ use std::sync::Arc;
 use latimer_engine_core::decode::{Hypothesis, Search};
 use latimer_engine_core::engine::{Decode, Probe};
 use latimer_engine_core::{Error, Result, TokenId, ensure_request};
+use latimer_models_transformer::translate::Deferred;
 
 use super::rules::WindowRules;
-use super::{Awaited, SearchOptions, Window};
+use super::{SearchOptions, Window};
 
 /// What a search in one window found.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,7 +33,7 @@ pub struct Sequence {
 impl Window {
     /// Continues `prompt`: any earlier text, an instruction from `<|startoftranscript|>` on, and
     /// any tokens that the sequences must start with.
-    pub fn search(&self, prompt: &[u32], options: &SearchOptions) -> Result<Awaited<Found>> {
+    pub fn search(&self, prompt: &[u32], options: &SearchOptions) -> Result<Deferred<Found>> {
         let (strategy, vocabulary) = (options.strategy()?, &self.model.vocabulary);
         let mut prompt: Vec<TokenId> = prompt.iter().copied().map(TokenId).collect();
         let start = prompt.iter().position(|&token| token == vocabulary.start);
@@ -65,7 +66,9 @@ impl Window {
         let probes = vec![Probe::new(start, vec![vocabulary.no_speech])];
         let pending = self.decode(Decode { prompt, probes, search, ..Decode::default() });
         let (count, power) = (options.hypotheses, options.length_penalty);
-        Ok(Awaited::after(pending, move |decoded| {
+        let cancellation = options.cancellation.clone();
+        Ok(Deferred::new(move |_| {
+            let decoded = cancellation.wait(pending)?;
             let sequence = |tokens: &[TokenId], log_prob: f32| Sequence {
                 tokens: tokens.iter().map(|token| token.0).collect(),
                 score: log_prob / (tokens.len() as f32).powf(power),
@@ -75,7 +78,7 @@ impl Window {
             sequences.sort_by(|a, b| b.score.total_cmp(&a.score));
             let last = sequences.last().cloned().unwrap_or_else(|| sequence(&prefix, 0.0));
             sequences.resize(count, last);
-            Found { sequences, no_speech_prob: decoded.probes[0][0].exp() }
+            Ok(Some(Found { sequences, no_speech_prob: decoded.probes[0][0].exp() }))
         }))
     }
 }

@@ -10,16 +10,24 @@ Warnings go to the logger `latimer`.
 import atexit
 
 from . import _native
+from ._encoder import Encoder
+from ._generator import Completion, Generator, Prompt
 from ._machine import announce_wheels, survey
 from ._model import LoadOptions, convert
-from ._options import TranscribeOptions, TranslateOptions
+from ._options import EmbedOptions, GenerateOptions, TranscribeOptions, TranslateOptions
 from ._recording import Recording
 from ._transcript import Segment, Transcript, Transcription, Word
 from ._translator import Translation, Translator
 from ._whisper import Whisper
 
 __all__ = [
+    "Completion",
+    "EmbedOptions",
+    "Encoder",
+    "GenerateOptions",
+    "Generator",
     "LoadOptions",
+    "Prompt",
     "Recording",
     "Segment",
     "TranscribeOptions",

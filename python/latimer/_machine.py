@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from . import _native
+from ._model import logger
 
 
 def survey() -> dict[str, Any]:
@@ -23,7 +24,10 @@ def usable_gpus() -> tuple[str, list[dict[str, Any]]]:
         if any(gpu["problem"] is None for gpu in driver["gpus"]):
             return driver["device"], driver["gpus"]
         problems += [part["problem"] for part in [driver, *driver["gpus"]] if part["problem"]]
-    return f"no GPU can be used: {'; and '.join(problems)}", []
+    reason = f"no GPU can be used: {'; and '.join(problems)}"
+    if any(driver["gpus"] for driver in drivers):
+        logger.warning("%s", reason)
+    return reason, []
 
 
 def announce_wheels() -> None:

@@ -91,6 +91,7 @@ class SearchOptions(TypedDict, total=False):
     temperature: float
     seed: int | None
     """Makes samples repeatable."""
+    batch_size: int
     min_length: int
     max_length: int | None
     """In tokens."""
@@ -112,4 +113,25 @@ class TranslateOptions(SearchOptions, total=False):
     disable_unknown: bool
     replace_unknowns: bool
     max_input_length: int
-    batch_size: int
+
+
+class GenerateOptions(SearchOptions, total=False):
+    """How to continue a prompt. By default the best token is taken, up to 512 times."""
+
+    stop_sequences: Sequence[str]
+    """Texts that end a generation, and are left out of it."""
+    static_prompt: str
+    """Goes before each prompt of text. The model computes it once, and keeps it."""
+    cache_prompt: bool
+    """Keeps each prompt, so that a conversation's earlier turns are not computed again."""
+
+
+class EmbedOptions(TypedDict, total=False):
+    """How to embed. The defaults are those of the model's sentence-transformers configuration."""
+
+    prefix: str | None
+    """Goes before each text, as E5 needs `query: ` to."""
+    dimensions: int | None
+    """Keeps only the first so many numbers of each vector."""
+    normalise: bool
+    """Scales vectors to unit length even if the model does not say so."""

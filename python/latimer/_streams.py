@@ -11,7 +11,7 @@ from ._native import Stream
 T = TypeVar("T")
 
 
-def listed(texts: Iterable[str]) -> list[str]:
+def listed(texts: Iterable[T]) -> list[T]:
     """Return a batch as a list. One text would pass for a batch of its characters."""
     if isinstance(texts, str):
         raise TypeError("a batch is a list of texts, not one text")

@@ -1,11 +1,19 @@
 //! Single-precision numbers, to and from NumPy's buffers.
 
+use latimer::ndarray::Array2;
 use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
 
 /// Comes from any buffer of `float32`, in C's order, and becomes a `bytearray`.
 pub(crate) struct Floats(pub Vec<f32>);
+
+impl Floats {
+    /// A matrix's values, and the number of its rows.
+    pub(crate) fn of_matrix(matrix: Array2<f32>) -> (Self, usize) {
+        (Self(matrix.iter().copied().collect()), matrix.nrows())
+    }
+}
 
 impl FromPyObject<'_, '_> for Floats {
     type Error = PyErr;

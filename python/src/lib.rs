@@ -6,15 +6,19 @@
 #![cfg(feature = "extension")]
 #![forbid(unsafe_code)]
 
+mod encoder;
 mod error;
 mod floats;
+mod generator;
 mod load;
 mod log;
 mod options;
 mod resident;
+mod search;
 mod segment;
 mod stream;
 mod translator;
+mod wav2vec2;
 mod whisper;
 mod window;
 
@@ -40,12 +44,15 @@ fn is_recording(path: PathBuf) -> bool {
 mod _native {
     #[pymodule_export]
     use crate::{
+        encoder::Encoder,
+        generator::Generator,
         is_recording,
         load::convert,
         segment::lay_out,
         stream::{Stream, shut_down},
         survey,
         translator::Translator,
+        wav2vec2::Wav2Vec2,
         whisper::Whisper,
         window::Window,
     };

@@ -17,23 +17,31 @@ pub(crate) trait Named: Default {
 }
 
 /// Implements `Named`, from each setter's name, the type that Python gives, and any conversion.
+/// The setters after a semicolon take a reference.
 macro_rules! named {
-    ($options:ty { $($name:ident: $given:ty $(=> $convert:expr)?),+ $(,)? }) => {
+    ($options:ty {
+        $($name:ident: $given:ty $(=> $convert:expr)?),+ $(,)?
+        $(; $($lent:ident: $list:ty),+ $(,)?)?
+    }) => {
         impl $crate::options::Named for $options {
-            const NAMES: &[&str] = &[$(stringify!($name)),+];
+            const NAMES: &[&str] = &[$(stringify!($name)),+ $($(, stringify!($lent))+)?];
 
             fn set(self, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Self> {
-                match name {
-                    $(stringify!($name) => match value.extract::<$given>() {
-                        Ok(given) => {
-                            $(let given = $convert(given)?;)?
-                            Ok(self.$name(given))
+                use $crate::options::given;
+                Ok(match name {
+                    $(stringify!($name) => match given::<$given>(value)? {
+                        Some(value) => {
+                            $(let value = $convert(value)?;)?
+                            self.$name(value)
                         }
-                        Err(_) if value.is_none() => Ok(self),
-                        Err(error) => Err(error),
+                        None => self,
                     },)+
+                    $($(stringify!($lent) => match given::<$list>(value)? {
+                        Some(value) => self.$lent(&value),
+                        None => self,
+                    },)+)?
                     _ => unreachable!("the caller has checked the name"),
-                }
+                })
             }
         }
     };
@@ -60,6 +68,16 @@ pub(crate) fn read<T: Named>(given: &Bound<'_, PyDict>) -> PyResult<T> {
             }
         })
     })
+}
+
+/// Nothing, if `value` is a `None` that `T` has no use for.
+pub(crate) fn given<'py, T: FromPyObjectOwned<'py>>(
+    value: &Bound<'py, PyAny>,
+) -> PyResult<Option<T>> {
+    match value.extract::<T>() {
+        Err(_) if value.is_none() => Ok(None),
+        other => other.map(Some).map_err(Into::into),
+    }
 }
 
 /// The variant that `name` stands for.

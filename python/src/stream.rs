@@ -7,6 +7,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use latimer::Pending;
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -24,6 +25,11 @@ static SHUTDOWNS: AtomicUsize = AtomicUsize::new(0);
 
 /// A value or an error, which the thread that takes it makes into an object.
 type Item = Box<dyn FnOnce(Python<'_>) -> PyResult<Py<PyAny>> + Send>;
+
+/// What a worker can send.
+pub(crate) trait Sendable: for<'py> IntoPyObject<'py> + Send + 'static {}
+
+impl<T: for<'py> IntoPyObject<'py> + Send + 'static> Sendable for T {}
 
 /// An iterator that may go on after it has raised an error. Dropping it cancels the work.
 #[pyclass(frozen, module = "latimer._native")]
@@ -76,12 +82,13 @@ impl Stream {
     /// one that fails gives its error instead.
     pub(crate) fn of_requests<I: Send + 'static, R>(
         inputs: Vec<I>,
-        submit: impl Fn(u64, I) -> latimer::Result<R> + Send + 'static,
+        submit: impl Fn(u64, I, &Outlet) -> latimer::Result<R> + Send + 'static,
         finish: impl Fn(R, &Outlet) -> latimer::Result<()> + Send + 'static,
     ) -> PyResult<Self> {
         Self::start(move |outlet| {
             let wanted = (0..).zip(inputs).take_while(|_| !outlet.is_closed());
-            let requests: Vec<_> = wanted.map(|(index, input)| submit(index, input)).collect();
+            let requests: Vec<_> =
+                wanted.map(|(index, input)| submit(index, input, outlet)).collect();
             for request in requests.into_iter().take_while(|_| !outlet.is_closed()) {
                 if let Err(error) = request.and_then(|request| finish(request, outlet)) {
                     outlet.raise(exception(error));
@@ -91,6 +98,17 @@ impl Stream {
                 outlet.raise(PyRuntimeError::new_err("the work was cancelled"));
             }
             Ok(())
+        })
+    }
+
+    /// The same for requests that are only waited for, and then made into items by `present`.
+    pub(crate) fn of_pending<I: Send + 'static, T: 'static, P: Sendable>(
+        inputs: Vec<I>,
+        submit: impl Fn(u64, I, &Outlet) -> latimer::Result<Pending<T>> + Send + 'static,
+        present: fn(T) -> P,
+    ) -> PyResult<Self> {
+        Self::of_requests(inputs, submit, move |pending, outlet| {
+            pending.wait().map(|result| outlet.send(present(result)))
         })
     }
 }
@@ -132,7 +150,7 @@ impl Drop for Stream {
 }
 
 impl Outlet {
-    pub(crate) fn send(&self, value: impl for<'py> IntoPyObject<'py> + Send + 'static) {
+    pub(crate) fn send(&self, value: impl Sendable) {
         self.change(|queue| queue.items.push_back(Box::new(|py| value.into_py_any(py))));
     }
 
@@ -143,6 +161,12 @@ impl Outlet {
     pub(crate) fn is_closed(&self) -> bool {
         self.0.closed.load(Ordering::Relaxed)
             || self.0.shutdowns != SHUTDOWNS.load(Ordering::Relaxed)
+    }
+
+    /// For the crate's `cancel_when`.
+    pub(crate) fn watch(&self) -> impl Fn() -> bool + use<> {
+        let outlet = self.clone();
+        move || outlet.is_closed()
     }
 
     fn change(&self, change: impl FnOnce(&mut Queue)) {

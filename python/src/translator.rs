@@ -2,14 +2,18 @@
 
 use std::ops::ControlFlow;
 
-use latimer::{Pending, Score, TranslateOptions, Translation};
+use latimer::{Pending, Score, TokenTranslation, TranslateOptions, Translation};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::error::exception;
 use crate::load::model;
 use crate::options::{self, named};
+use crate::search::Hypothesis;
 use crate::stream::{Outlet, Stream};
+
+/// A source's tokens, and a target's or its start's.
+type Pair = (Vec<String>, Vec<String>);
 
 named!(TranslateOptions {
     source_language: String,
@@ -53,6 +57,11 @@ model! {
             Ok((languages.sources, languages.targets))
         }
 
+        /// Each target id's token.
+        fn vocabulary(&self) -> PyResult<Vec<String>> {
+            Ok(self.0.get()?.target_vocabulary())
+        }
+
         /// The text, its alternatives, and whether the source and the target were cut short.
         fn translate(
             &self,
@@ -62,39 +71,58 @@ model! {
         ) -> PyResult<Stream> {
             let (translator, options) = (self.0.get()?, options::read(options)?);
             py.detach(|| translator.check(&options)).map_err(exception)?;
-            let submit = move |index, text: String| translator.submit(&text, &options.nth(index));
-            Stream::of_requests(texts, submit, |pending, outlet| {
-                finish(pending, outlet, |result: Translation| {
-                    let Translation { source_truncated, target_truncated, .. } = result;
-                    (result.text, result.alternatives, source_truncated, target_truncated)
-                })
+            let submit = move |index, text: String, outlet: &Outlet| {
+                translator.submit(&text, &options.nth(index).cancel_when(outlet.watch()))
+            };
+            Stream::of_pending(texts, submit, |result: Translation| {
+                (result.text, result.alternatives, result.source_truncated, result.target_truncated)
             })
         }
 
-        /// The target's tokens, and the log-probability of each.
-        fn score_tokens(
+        /// The hypotheses.
+        fn search(
             &self,
-            pairs: Vec<(Vec<String>, Vec<String>)>,
+            pairs: Vec<Pair>,
+            follow: bool,
             options: &Bound<'_, PyDict>,
         ) -> PyResult<Stream> {
+            let (translator, options) = (self.0.get()?, options::read::<TranslateOptions>(options)?);
+            let submit = move |index, (source, prefix): Pair, outlet: &Outlet| {
+                let options = options.nth(index).cancel_when(outlet.watch());
+                translator.submit_tokens(&source, &prefix, &options)
+            };
+            Stream::of_requests(pairs, submit, move |pending, outlet| report(pending, follow, outlet))
+        }
+
+        /// The target's tokens, and the log-probability of each.
+        fn score(&self, pairs: Vec<Pair>, options: &Bound<'_, PyDict>) -> PyResult<Stream> {
             let (translator, options) = (self.0.get()?, options::read(options)?);
-            let submit = move |_, (source, target): (Vec<String>, Vec<String>)| {
+            let submit = move |_, (source, target): Pair, _: &Outlet| {
                 translator.submit_score(&source, &target, &options)
             };
-            Stream::of_requests(pairs, submit, |pending, outlet| {
-                finish(pending, outlet, |score: Score| (score.tokens, score.log_probs))
-            })
+            Stream::of_pending(pairs, submit, |score: Score| (score.tokens, score.log_probs))
         }
     }
 }
 
-fn finish<T: 'static, P: for<'py> IntoPyObject<'py> + Send + 'static>(
-    pending: Pending<T>,
+fn report(
+    pending: Pending<TokenTranslation>,
+    follow: bool,
     outlet: &Outlet,
-    present: impl Fn(T) -> P,
 ) -> latimer::Result<()> {
-    let flow =
-        || if outlet.is_closed() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
-    pending.wait_with(|_| flow())?.into_iter().for_each(|result| outlet.send(present(result)));
+    let translation = pending.wait_with(|token| {
+        if let Some(log_prob) = token.log_prob.filter(|_| follow) {
+            outlet.send((token.token.to_owned(), log_prob));
+        }
+        ControlFlow::Continue(())
+    })?;
+    let hypotheses = translation.into_iter().flat_map(|translation| translation.hypotheses);
+    outlet.send(Vec::from_iter(hypotheses.map(|found| Hypothesis {
+        tokens: found.tokens,
+        end_token: found.end_token,
+        score: found.score,
+        log_prob: found.log_prob,
+        attention: found.attention,
+    })));
     Ok(())
 }

@@ -82,8 +82,8 @@ model! {
         }
 
         /// Each id's token.
-        fn tokens(&self) -> PyResult<Vec<String>> {
-            Ok(self.0.get()?.tokens())
+        fn vocabulary(&self) -> PyResult<Vec<String>> {
+            Ok(self.0.get()?.vocabulary())
         }
 
         /// For each recording in turn: its language, that one's probability and the length that it
@@ -103,8 +103,7 @@ model! {
             };
             let recordings: Vec<Audio> = recordings.into_iter().map(audio).collect();
             Stream::start(move |outlet| {
-                let watched = outlet.clone();
-                let options = options.cancel_when(move || watched.is_closed());
+                let options = options.cancel_when(outlet.watch());
                 for transcription in whisper.start_all(recordings, &options)? {
                     match transcription.and_then(|transcription| report(transcription, outlet)) {
                         Err(error) if outlet.is_closed() => return Err(error),
@@ -119,11 +118,11 @@ model! {
         /// A `Window` for each of `inputs`, which are features, or else `encoded` rows.
         fn encode(&self, inputs: Vec<Floats>, encoded: bool) -> PyResult<Stream> {
             let whisper = self.0.get()?;
-            let submit = move |_, Floats(input)| match encoded {
+            let submit = move |_, Floats(input), _: &Outlet| match encoded {
                 true => Ok(whisper.restore(input)),
                 false => whisper.encode(&input),
             };
-            crate::window::stream(inputs, submit, Window::new)
+            Stream::of_pending(inputs, submit, Window::new)
         }
     }
 }

@@ -1,13 +1,13 @@
 //! Whisper's encoded windows. Each function takes a batch of them, and yields an item for each.
 
-use latimer::window::{self, Alignment, Found, Request, SearchOptions};
+use latimer::window::{self, Alignment, Found, SearchOptions};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::floats::Floats;
 use crate::options::{self, named};
 use crate::resident::Resident;
-use crate::stream::Stream;
+use crate::stream::{Outlet, Stream};
 
 named!(SearchOptions {
     beam_size: usize,
@@ -46,13 +46,13 @@ impl Window {
     /// The rows, as a `bytearray`.
     #[staticmethod]
     fn read(windows: Vec<Py<Self>>) -> PyResult<Stream> {
-        stream(handles(windows)?, |_, window| Ok(window.read()), Floats)
+        Stream::of_pending(handles(windows)?, |_, window, _| Ok(window.read()), Floats)
     }
 
     /// The languages' codes and probabilities.
     #[staticmethod]
     fn languages(windows: Vec<Py<Self>>) -> PyResult<Stream> {
-        stream(handles(windows)?, |_, window| window.languages(), |ranked| ranked)
+        Stream::of_pending(handles(windows)?, |_, window, _| window.languages(), |ranked| ranked)
     }
 
     /// Each sequence's ids, each one's score, and the probability of no speech.
@@ -65,10 +65,11 @@ impl Window {
     ) -> PyResult<Stream> {
         let options: SearchOptions = options::read(options)?;
         let inputs = handles(windows)?.into_iter().zip(prompts).collect();
-        let submit = move |index, (window, prompt): (window::Window, Vec<u32>)| {
-            window.search(&prompt, &options.clone().seed(seed.wrapping_add(index)))
+        let submit = move |index, (window, prompt): (window::Window, Vec<u32>), outlet: &Outlet| {
+            let options = options.clone().seed(seed.wrapping_add(index));
+            window.search(&prompt, &options.cancel_when(outlet.watch()))
         };
-        stream(inputs, submit, |Found { sequences, no_speech_prob, .. }| {
+        Stream::of_pending(inputs, submit, |Found { sequences, no_speech_prob, .. }| {
             let (ids, scores): (Vec<_>, Vec<_>) =
                 sequences.into_iter().map(|sequence| (sequence.tokens, sequence.score)).unzip();
             (ids, scores, no_speech_prob)
@@ -85,28 +86,16 @@ impl Window {
         filter_width: usize,
     ) -> PyResult<Stream> {
         let inputs = handles(windows)?.into_iter().zip(texts).collect();
-        let submit = move |_, (window, (text, frames)): (window::Window, (Vec<u32>, usize))| {
-            window.align(&instruction, &text, frames, filter_width)
-        };
-        stream(inputs, submit, |Alignment { steps, probabilities, .. }| {
+        let submit =
+            move |_, (window, (text, frames)): (window::Window, (Vec<u32>, usize)), _: &Outlet| {
+                window.align(&instruction, &text, frames, filter_width)
+            };
+        Stream::of_pending(inputs, submit, |Alignment { steps, probabilities, .. }| {
             let rows = steps.into_iter().enumerate();
             let path = rows.flat_map(|(token, steps)| steps.map(move |step| (token, step)));
             (path.collect::<Vec<_>>(), probabilities)
         })
     }
-}
-
-pub(crate) fn stream<I: Send + 'static, T: 'static, P>(
-    inputs: Vec<I>,
-    submit: impl Fn(u64, I) -> latimer::Result<Request<T>> + Send + 'static,
-    present: fn(T) -> P,
-) -> PyResult<Stream>
-where
-    P: for<'py> IntoPyObject<'py> + Send + 'static,
-{
-    Stream::of_requests(inputs, submit, move |request, outlet| {
-        request.wait_unless(|| outlet.is_closed()).map(|result| outlet.send(present(result)))
-    })
 }
 
 fn handles(windows: Vec<Py<Window>>) -> PyResult<Vec<window::Window>> {

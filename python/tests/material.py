@@ -7,12 +7,17 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests" / "fixtures"
+STACKS = FIXTURES / "stacks"
 SAMPLE = ROOT / "samples" / "speech.flac"
 SENTENCE = "The morning train leaves the station early, so please bring a warm coat."
 LONG = FIXTURES / "speech" / "long.mp3"
 GERMAN = FIXTURES / "speech" / "german.flac"
 T5 = "google-t5/t5-small"
 TO_GERMAN = "translate English to German: "
+
+
+def fields(step):
+    return step.step, step.batch_id, step.token_id, step.hypothesis_id, step.token, step.is_last
 
 
 def python(*arguments, **variables):

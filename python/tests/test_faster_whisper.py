@@ -66,7 +66,9 @@ async def ask(port, audio):
         parts = [AudioStart(16_000, 2, 1), AudioChunk(16_000, 2, 1, audio), AudioStop()]
         for part in [Transcribe(language="en"), *parts]:
             await client.write_event(part.event())
-        return Transcript.from_event(await asyncio.wait_for(client.read_event(), 300)).text
+        while not Transcript.is_type((event := await client.read_event()).type):
+            pass
+        return Transcript.from_event(event).text
 
 
 def test_wyoming_faster_whisper_answers(tiny, tmp_path):
@@ -82,7 +84,7 @@ def test_wyoming_faster_whisper_answers(tiny, tmp_path):
             for _ in range(1200):
                 assert server.poll() is None, log.read_text()
                 try:
-                    text = asyncio.run(ask(port, audio))
+                    text = asyncio.run(asyncio.wait_for(ask(port, audio), 300))
                     break
                 except ConnectionRefusedError:
                     time.sleep(0.1)

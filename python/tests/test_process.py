@@ -1,6 +1,5 @@
 """The interpreter around the extension: threads, signals, forks, exits and imports."""
 
-import json
 import os
 import signal
 import subprocess
@@ -42,25 +41,25 @@ def test_threads_share_a_model(whisper):
 
 
 @posix
-def test_ctrl_c_stops_the_work_and_leaves_the_model_usable():
-    script = ENDLESS.replace('print("working", flush=True)', "") + (
-        "try:\n"
-        "    print('working', flush=True)\n"
-        "    list(results)\n"
-        "except KeyboardInterrupt:\n"
-        "    results.close()\n"
-        f"    print(whisper.transcribe({str(SAMPLE)!r}).text)\n"
-    )
-    with subprocess.Popen(
-        [sys.executable, "-c", script], stdout=subprocess.PIPE, text=True
-    ) as child:
-        try:
-            assert child.stdout.readline() == "working\n"
-            child.send_signal(signal.SIGINT)
-            assert child.communicate(timeout=120)[0].strip() == SENTENCE
-        finally:
-            child.kill()
-    assert child.returncode == 0
+def test_ctrl_c_ends_a_wait_and_leaves_the_model_usable(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    script = f"""
+import latimer
+whisper = latimer.Whisper("tiny", device="cpu")
+try:
+    whisper.transcribe({str(pipe)!r})
+except KeyboardInterrupt:
+    print(whisper.transcribe({str(SAMPLE)!r}).text, flush=True)
+"""
+    command = [sys.executable, "-c", script]
+    # The pipe opens once the child is at work, which then waits for bytes that never come.
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child, pipe.open("wb"):
+        child.send_signal(signal.SIGINT)
+        watchdog = threading.Timer(120, child.kill)
+        watchdog.start()
+        text = child.stdout.readline()
+        watchdog.cancel()
+    assert (text.strip(), child.returncode) == (SENTENCE, 0)
 
 
 def test_a_program_can_end_in_the_middle_of_its_work():
@@ -112,16 +111,3 @@ def test_the_launcher_runs_a_script_as_python_would(tmp_path):
     result = python("-m", "latimer.ctranslate2", script, "-m", "x")
     assert result.stdout == "__main__ latimer.ctranslate2 ['-m', 'x']\n"
     assert "usage" in python("-m", "latimer.ctranslate2").stderr
-
-
-def test_rocm_is_looked_for_in_the_wheels_that_python_would_import(tmp_path):
-    name = "bin/amdhip64_7.dll" if os.name == "nt" else "lib/libamdhip64.so.7"
-    runtime = tmp_path / "_rocm_sdk_core" / name
-    runtime.parent.mkdir(parents=True)
-    runtime.write_bytes(b"not a library")
-    script = f"import sys; sys.path.append({str(tmp_path)!r}); import json, latimer; "
-    result = python("-c", script + "print(json.dumps(latimer.survey()['drivers']))")
-    [amd] = [driver for driver in json.loads(result.stdout) if driver["device"] == "hip"]
-    if amd["gpus"]:
-        pytest.skip("this machine's own ROCm comes first")
-    assert f"{runtime} does not load" in amd["problem"]

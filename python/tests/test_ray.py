@@ -11,7 +11,7 @@ from faster_whisper import decode_audio
 from huggingface_hub.constants import HF_HOME
 
 import latimer.ray
-from material import SAMPLE, SENTENCE, T5, TO_GERMAN
+from material import FIXTURES, SAMPLE, SENTENCE, T5, TO_GERMAN
 
 QUICK = {"options": {"language": "en", "short_context": True}, "load": {"compute_type": "float32"}}
 
@@ -27,7 +27,7 @@ def cluster(tmp_path_factory):
             patch.setenv(name, str(home))
         # One more processor than two actors take, so that Ray can still read their input.
         ray.init(
-            "local", num_cpus=3, num_gpus=0, include_dashboard=False, object_store_memory=200 << 20
+            "local", num_cpus=3, num_gpus=1, include_dashboard=False, object_store_memory=200 << 20
         )
         yield
         ray.shutdown()
@@ -96,6 +96,28 @@ def test_samples_are_transcribed():
     dataset = ray.data.from_items([{"audio": samples}, {"audio": samples[:800]}])
     rows = latimer.ray.transcribe(dataset, "tiny", column="audio", actors=1, **QUICK)
     assert sorted(row["text"] for row in rows.take_all()) == ["", SENTENCE]
+
+
+def test_an_actor_that_is_given_a_gpu_needs_it_and_uses_it(radeons):
+    marian, settings = FIXTURES / "translation" / "marian-hf", {"max_length": 4}
+    exact = {"compute_type": "float32"}
+
+    def translate(variables):
+        return latimer.ray.translate(
+            ray.data.from_items([{"text": "The house"}]),
+            marian,
+            options=settings,
+            load=exact,
+            actors=1,
+            num_gpus=1,
+            runtime_env={"env_vars": variables},
+        ).take_all()
+
+    expected = latimer.Translator(marian, device="cpu", **exact).translate("The house", **settings)
+    assert [row["translation"] for row in translate(radeons)] == [expected.text]
+    if not any(driver["gpus"] for driver in latimer.survey()["drivers"]):
+        with pytest.raises(Exception, match="no GPU can be used"):
+            translate({})
 
 
 def test_a_bad_option_ends_the_job_instead_of_filling_it_with_errors():

@@ -85,12 +85,12 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("data", type=Path)
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--compute-type", default="int8")
     arguments = parser.parse_args()
     agreement(arguments.model, arguments.data)
     print(f"\n| `long` | On {' | On '.join(LAUNCHERS)} | Result |\n| --- | --- | --- | --- |")
-    for compute_type in ("int8", "float32"):
-        for batched in (True, False):
-            race(arguments.model, arguments.data, arguments.runs, compute_type, batched)
+    for batched in (True, False):
+        race(arguments.model, arguments.data, arguments.runs, arguments.compute_type, batched)
 
 
 if __name__ == "__main__":

@@ -25,19 +25,26 @@ pub(crate) struct Comparison {
     /// Timed runs of each engine
     #[arg(long, default_value = "3")]
     runs: NonZero<usize>,
+    /// The precision of the timed runs
+    #[arg(long, default_value = "int8")]
+    compute_type: String,
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
     // Built like this, only PyO3 and the module itself are new after the workspace's tests.
     let python = install(&["--profile", "dev", "--features", "workspace"])?;
     let tests = workspace::root().join("python").join("tests");
-    process::run(python.program("pytest").args(&options.arguments).current_dir(tests))
+    let mut pytest = python.program("pytest");
+    pytest.args(&options.arguments).env("CARGO_TARGET_DIR", workspace::target());
+    process::run(pytest.current_dir(tests))
 }
 
 pub(crate) fn compare(options: &Comparison) -> Result<()> {
     let model = model::whisper("base", Format::Ct2)?;
     let mut script = install(&["--release"])?.script("compare_drop_in.py");
-    process::run(script.arg(model).arg(&options.data).arg(format!("--runs={}", options.runs)))
+    let Comparison { data, runs, compute_type } = options;
+    let flags = [format!("--runs={runs}"), format!("--compute-type={compute_type}")];
+    process::run(script.arg(model).arg(data).args(flags))
 }
 
 /// An environment that has the wheel, built with these of maturin's `flags`.

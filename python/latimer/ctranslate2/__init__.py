@@ -17,6 +17,8 @@ from ._devices import (
     get_mps_device_count,
     get_supported_compute_types,
 )
+from ._encoder import Encoder
+from ._generator import Generator
 from ._results import (
     AsyncGenerationResult,
     AsyncScoringResult,
@@ -30,6 +32,7 @@ from ._results import (
 )
 from ._settings import contains_model, get_log_level, set_log_level, set_random_seed
 from ._storage import DataType, Device, StorageView
+from ._translator import Translator
 from .version import __version__
 
 __all__ = [
@@ -38,14 +41,17 @@ __all__ = [
     "AsyncTranslationResult",
     "DataType",
     "Device",
+    "Encoder",
     "EncoderForwardOutput",
     "ExecutionStats",
     "GenerationResult",
     "GenerationStepResult",
+    "Generator",
     "MpiInfo",
     "ScoringResult",
     "StorageView",
     "TranslationResult",
+    "Translator",
     "__version__",
     "contains_model",
     "get_cuda_device_count",

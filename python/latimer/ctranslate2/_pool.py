@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from shutil import copyfileobj, rmtree
 from tempfile import mkdtemp
@@ -15,16 +16,17 @@ from typing import Any, BinaryIO, ClassVar, Generic, TypeVar
 from .._model import AnyPath, Model, Native
 from ._devices import place
 from ._results import AsyncResult
+from ._vocabulary import Vocabulary
 
 T = TypeVar("T")
 Wrapper = TypeVar("Wrapper", bound=AsyncResult[Any])
 
 
-def refuse(**arguments: object) -> None:
+def refuse(circumstance: str = "", /, **arguments: object) -> None:
     """Raise an error if any of these is set."""
     for name, value in arguments.items():
         if value:
-            raise NotImplementedError(f"Latimer does not support {name}")
+            raise NotImplementedError(f"Latimer does not support {name} {circumstance}".strip())
 
 
 class Pool(Generic[Native]):
@@ -124,6 +126,12 @@ class Pool(Generic[Native]):
                     f"the model cannot be used as a {type(self).__name__}: {error}"
                 ) from None
             self._model, self._compute_type = model._native, model.compute_type
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        model: Any
+        with self._use() as model:
+            return Vocabulary(model.vocabulary(), self._directory)
 
     def _release(self) -> None:
         self._model = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 from weakref import WeakSet
 
 import numpy as np
@@ -32,7 +32,6 @@ class Whisper(Pool[_native.Whisper]):
         super().load_model(keep_cache)
         with self._use() as model:
             _, self._multilingual, self._mels, self._width = model.describe()
-            self._tokens = model.tokens()
 
     @property
     def is_multilingual(self) -> bool:
@@ -47,7 +46,9 @@ class Whisper(Pool[_native.Whisper]):
     @property
     def num_languages(self) -> int:
         """The language tokens in the vocabulary."""
-        return self._ids["<|translate|>"] - self._ids["<|startoftranscript|>"] - 1
+        return (
+            self._vocabulary.id("<|translate|>") - self._vocabulary.id("<|startoftranscript|>") - 1
+        )
 
     @property
     def num_workers(self) -> int:
@@ -93,7 +94,7 @@ class Whisper(Pool[_native.Whisper]):
         Return a `WhisperGenerationResult` for each, or with `asynchronous`, one that is on its way.
         """
         refuse(return_logits_vocab=return_logits_vocab)
-        ids = [[self._id(token) for token in prompt] for prompt in prompts]
+        ids = [self._vocabulary.ids(prompt, exact=True) for prompt in prompts]
         suppressed, seed = [] if suppress_tokens is None else list(suppress_tokens), next_seed()
         options = {
             "beam_size": beam_size,
@@ -118,7 +119,7 @@ class Whisper(Pool[_native.Whisper]):
             windows = self._windows(model, features, "prompts", len(ids))
             for sequences, scores, silence in each(Window.search(windows, ids, seed, options)):
                 yield WhisperGenerationResult(
-                    [[self._tokens[token] for token in sequence] for sequence in sequences],
+                    list(map(self._vocabulary.tokens, sequences)),
                     sequences,
                     scores if return_scores else [],
                     no_speech_prob=silence if return_no_speech_prob else 0.0,
@@ -157,15 +158,8 @@ class Whisper(Pool[_native.Whisper]):
             return [WhisperAlignmentResult(*item) for item in each(stream)]
 
     @cached_property
-    def _ids(self) -> dict[str, int]:
-        return {token: index for index, token in enumerate(self._tokens)}
-
-    @cached_property
     def _issued(self) -> WeakSet[Encoded]:
         return WeakSet()
-
-    def _id(self, token: str | int) -> int:
-        return self._ids.get(token, self._ids["<|endoftext|>"]) if isinstance(token, str) else token
 
     def _release(self) -> None:
         # An encoding that is still on the device would keep the model there.
@@ -175,7 +169,7 @@ class Whisper(Pool[_native.Whisper]):
 
     def _held(self, features: StorageView) -> list[Window] | None:
         is_ours = isinstance(features, Encoded) and features in self._issued
-        return features.windows if is_ours and isinstance(features, Encoded) else None
+        return cast(Encoded, features).windows if is_ours else None
 
     def _windows(
         self, model: _native.Whisper, features: StorageView, what: str, count: int

@@ -5,9 +5,11 @@ from ._results import (
     WhisperGenerationResult,
     WhisperGenerationResultAsync,
 )
+from ._wav2vec2 import Wav2Vec2
 from ._whisper import Whisper
 
 __all__ = [
+    "Wav2Vec2",
     "Whisper",
     "WhisperAlignmentResult",
     "WhisperGenerationResult",

@@ -8,6 +8,7 @@ Every row gives one row. One that is at fault has its `error`, and does not end 
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -29,6 +30,7 @@ __all__ = ["recordings", "transcribe", "translate"]
 
 # Ray shares out whole blocks, and after a failure does one again.
 _FILES_IN_A_BLOCK = 8
+_MOST_BLOCKS = 4096
 
 
 def recordings(folder: AnyPath) -> ray.data.Dataset:
@@ -49,7 +51,8 @@ def recordings(folder: AnyPath) -> ray.data.Dataset:
         raise ValueError(f"there is no recording in {folder}")
     # Arrow takes only Unicode. A name that is not will be reported as missing, in its own row.
     rows = [{"path": os.fsencode(path).decode(errors="replace")} for path in sorted(paths)]
-    return ray.data.from_items(rows, override_num_blocks=-(-len(rows) // _FILES_IN_A_BLOCK))
+    blocks = min(math.ceil(len(rows) / _FILES_IN_A_BLOCK), _MOST_BLOCKS)
+    return ray.data.from_items(rows, override_num_blocks=blocks)
 
 
 def transcribe(

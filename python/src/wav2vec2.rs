@@ -1,0 +1,19 @@
+//! wav2vec2's logits.
+
+use pyo3::prelude::*;
+
+use crate::floats::Floats;
+use crate::load::model;
+use crate::stream::{Outlet, Stream};
+
+model! {
+    /// A loaded wav2vec2.
+    Wav2Vec2 {
+        /// For each recording's samples, the logits and their number of rows.
+        fn logits(&self, recordings: Vec<Floats>) -> PyResult<Stream> {
+            let model = self.0.get()?;
+            let submit = move |_, Floats(samples), _: &Outlet| model.submit_logits(samples);
+            Stream::of_pending(recordings, submit, Floats::of_matrix)
+        }
+    }
+}

@@ -47,7 +47,9 @@ def test_completions_keep_their_order_and_end_at_a_stop(client):
 
 def test_a_seed_repeats_samples_that_differ_from_each_other(client):
     order = {"model": "any", "prompt": "Once", "n": 2, "seed": 7, "max_tokens": 8}
-    first, again = ([each.text for each in client.completions.create(**order).choices] for _ in "12")
+    first, again = (
+        [each.text for each in client.completions.create(**order).choices] for _ in "12"
+    )
     assert first == again and first[0] != first[1]
 
 
@@ -60,7 +62,9 @@ def test_a_client_that_leaves_takes_its_generation_along(client, server):
 
 @pytest.mark.parametrize("encoding", [openai.omit, "float"])
 def test_embeddings_are_those_of_sentence_transformers(client, encoding):
-    reply = client.embeddings.create(model="any", input=["", REAL["sentence"]], encoding_format=encoding)
+    reply = client.embeddings.create(
+        model="any", input=["", REAL["sentence"]], encoding_format=encoding
+    )
     product = sum(a * b for a, b in zip(reply.data[1].embedding, REAL["vector"], strict=True))
     assert math.isclose(product, 1, abs_tol=1e-4)
     short = client.embeddings.create(model="any", input=[101, 102], dimensions=8)

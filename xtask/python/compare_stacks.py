@@ -29,12 +29,14 @@ def ask(model: str, compute_type: str, texts: list[str], **task: object) -> list
     """Return the vectors of Latimer's worker."""
     setup = {"model": model, "compute_type": compute_type, "threads": 0, "beam_size": 1}
     command = [os.environ["WORKER"], json.dumps(setup | {"avx2": False} | task)]
-    vectors: list[Any] = json.loads(subprocess.check_output(command, input=json.dumps(texts).encode()))["vectors"]
+    vectors: list[Any] = json.loads(
+        subprocess.check_output(command, input=json.dumps(texts).encode())
+    )["vectors"]
     return vectors
 
 
 def greedy(name: str, lines: list[str]) -> None:
-    """Check each of Latimer's tokens against the logits that Transformers has after the same start."""
+    """Check each of Latimer's tokens against Transformers' logits after the same start."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     prompts = [" ".join(line.split()[:8]) for line in lines[:: len(lines) // PROMPTS][:PROMPTS]]
@@ -45,7 +47,7 @@ def greedy(name: str, lines: list[str]) -> None:
         logits = model(torch.tensor([start + new[:-1]])).logits[0, len(start) - 1 :]
         logits[:, model.generation_config.eos_token_id] = -torch.inf
         gaps.append(float((logits.max(-1).values - logits[range(TOKENS), new]).max()))
-    print(f"{name}: {gaps.count(0)} of {PROMPTS} texts are identical; the widest tie is {max(gaps):.1e}")
+    print(f"{name}: {gaps.count(0)} of {PROMPTS} are identical; the widest tie is {max(gaps):.1e}")
 
 
 def perplexity(name: str, converted: str, lines: list[str]) -> None:
@@ -53,10 +55,18 @@ def perplexity(name: str, converted: str, lines: list[str]) -> None:
     starts = range(0, PASSAGES * PASSAGE_LINES, PASSAGE_LINES)
     passages = [" ".join(lines[start : start + PASSAGE_LINES]) for start in starts]
     for kind in ("float32", "int8"):
-        setup = {"task": "score", "model": converted, "compute_type": kind, "threads": os.cpu_count()}
-        both = [ask(name, kind, passages, task="score"), peer_worker.generator(setup)(passages)["vectors"]]
-        ours, theirs = (np.concatenate(each) for each in both)
-        print(f"  perplexity of {len(ours)} tokens in {kind}: {np.exp(-ours.mean()):.3f}, and {np.exp(-theirs.mean()):.3f} for CTranslate2")
+        setup = {
+            "task": "score",
+            "model": converted,
+            "compute_type": kind,
+            "threads": os.cpu_count(),
+        }
+        both = [
+            ask(name, kind, passages, task="score"),
+            peer_worker.generator(setup)(passages)["vectors"],
+        ]
+        ours, theirs = (np.exp(-np.concatenate(each).mean()) for each in both)
+        print(f"  perplexity in {kind}: {ours:.3f}, and {theirs:.3f} for CTranslate2")
 
 
 def cosines(name: str, converted: str, lines: list[str]) -> None:
@@ -64,21 +74,30 @@ def cosines(name: str, converted: str, lines: list[str]) -> None:
     expected, task = SentenceTransformer(name).encode(lines), {"task": "embed", "batch_size": 16}
     for kind in ("float32", "int8"):
         setup = task | {"model": converted, "compute_type": kind, "threads": os.cpu_count()}
-        both = [ask(name, kind, lines, parallel=False, **task), peer_worker.encoder(setup)(lines)["vectors"]]
+        both = [
+            ask(name, kind, lines, parallel=False, **task),
+            peer_worker.encoder(setup)(lines)["vectors"],
+        ]
         for engine, vectors in zip(("Latimer", "CTranslate2"), both, strict=True):
             each = (np.array(vectors) * expected).sum(1)
-            print(f"{name}, {engine} in {kind}: cosines are {each.mean():.6f}, and at least {each.min():.6f}")
+            print(f"{name}, {engine} in {kind}: cosine {each.mean():.6f}, least {each.min():.6f}")
 
 
 def speech(references: Path) -> None:
     """Transcribe each recording whole with Transformers, and as the command does by default."""
-    files = [references.with_name(line.split("\t")[0]) for line in references.read_text().splitlines()]
+    files = [
+        references.with_name(line.split("\t")[0]) for line in references.read_text().splitlines()
+    ]
     files = [file for file in files if file.exists()]
     recogniser = transformers.pipeline("automatic-speech-recognition", SPEECH, dtype=torch.float32)
-    expected = [recogniser(soundfile.read(file, dtype="float32")[0])["text"].split() for file in files]
+    expected = [
+        recogniser(soundfile.read(file, dtype="float32")[0])["text"].split() for file in files
+    ]
     for kind in ("float32", "int8"):
         command = [os.environ["LATIMER"], "transcribe", "--model", SPEECH, "--compute-type", kind]
-        output = subprocess.check_output([*command, "-f", "json", *files], stderr=subprocess.DEVNULL)
+        output = subprocess.check_output(
+            [*command, "-f", "json", *files], stderr=subprocess.DEVNULL
+        )
         found = [json.loads(line)["text"].split() for line in output.splitlines()]
         same = sum(ours == theirs for ours, theirs in zip(found, expected, strict=True))
         print(f"{SPEECH} in {kind}: {same} of {len(files)} texts are identical")

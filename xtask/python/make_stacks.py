@@ -1,4 +1,4 @@
-"""Writes tests/fixtures/stacks: random models with a single stack, and what Transformers computes."""
+"""Writes tests/fixtures/stacks: random models with a single stack, and Transformers' results."""
 
 import random
 from pathlib import Path
@@ -92,9 +92,15 @@ def speech(name: str) -> Fields:
     """Compute the logits of a sawtooth, and the text of the sample in short chunks."""
     model, folders = toy_stack_files.save(name, SPEECH[name], AutoModelForCTC, FOLDER)
     samples = torch.tensor([[(index * index // 7 % 61 - 30) / 30 for index in range(3000)]])
-    recogniser = transformers.pipeline("automatic-speech-recognition", str(FOLDER / folders[0]), dtype=torch.float32)
+    recogniser = transformers.pipeline(
+        "automatic-speech-recognition", str(FOLDER / folders[0]), dtype=torch.float32
+    )
     text = recogniser(soundfile.read(SAMPLE, dtype="float32")[0], chunk_length_s=1.2)["text"]
-    return {"models": folders, "logits": numbers(model(samples).logits), "text": " ".join(text.split())}
+    return {
+        "models": folders,
+        "logits": numbers(model(samples).logits),
+        "text": " ".join(text.split()),
+    }
 
 
 def tokenizer(folder: Path) -> Fields:
@@ -107,9 +113,17 @@ def modules() -> list[list[float]]:
     """Put every module of sentence-transformers around the BERT, and embed some texts."""
     torch.manual_seed(0)
     pooling = Pooling(WIDTH, Pooling.POOLING_MODES, include_prompt=False)
-    stages = [Transformer(str(FOLDER / "bert-hf"), max_seq_length=24, model_kwargs={"dtype": torch.float32}), pooling, Dense(6 * WIDTH, 12)]
+    stages = [
+        Transformer(
+            str(FOLDER / "bert-hf"), max_seq_length=24, model_kwargs={"dtype": torch.float32}
+        ),
+        pooling,
+        Dense(6 * WIDTH, 12),
+    ]
     prompts = {"prompts": {"query": "the boat "}, "default_prompt_name": "query"}
-    SentenceTransformer(modules=[*stages, Normalize()], **prompts).save(str(FOLDER / "modules-hf"), create_model_card=False)
+    SentenceTransformer(modules=[*stages, Normalize()], **prompts).save(
+        str(FOLDER / "modules-hf"), create_model_card=False
+    )
     return [numbers(row) for row in SentenceTransformer(str(FOLDER / "modules-hf")).encode(TEXTS)]
 
 
@@ -121,7 +135,12 @@ def real() -> Fields:
     answer = model.generate(**prompt, max_new_tokens=20, do_sample=False, repetition_penalty=1.3)
     vector = SentenceTransformer(REAL_ENCODER).encode(CORPUS[0])
     answer = own.decode(answer[0, prompt.input_ids.shape[1] :], skip_special_tokens=True)
-    return {"question": CHAT[-1]["content"], "answer": answer, "sentence": CORPUS[0], "vector": numbers(vector)}
+    return {
+        "question": CHAT[-1]["content"],
+        "answer": answer,
+        "sentence": CORPUS[0],
+        "vector": numbers(vector),
+    }
 
 
 def main() -> None:
@@ -134,7 +153,9 @@ def main() -> None:
         "speech": [speech(name) for name in SPEECH],
     }
     json_file.write(FOLDER / "expected.json", expected)
-    chat = AutoTokenizer.from_pretrained(FOLDER / "llama-hf").apply_chat_template(CHAT, add_generation_prompt=True)
+    chat = AutoTokenizer.from_pretrained(FOLDER / "llama-hf").apply_chat_template(
+        CHAT, add_generation_prompt=True
+    )
     texts = {
         "texts": TEXTS,
         "tokenizers": [tokenizer(FOLDER / f"{name}-hf") for name in ("llama", "opt", "bert")],

@@ -62,9 +62,14 @@ def generator(setup: Fields) -> Callable[[list[str]], Fields]:
     def answer(texts: list[str]) -> Fields:
         tokens = [encoding.tokens for encoding in tokenizer.encode_batch(texts)]
         if setup["task"] == "score":
-            return {"vectors": [each.log_probs for each in model.score_batch(tokens, max_batch_size=1)]}
+            return {
+                "vectors": [each.log_probs for each in model.score_batch(tokens, max_batch_size=1)]
+            }
         lengths = {"max_length": setup["tokens"], "min_length": setup["tokens"]}
-        results = (model.generate_batch([each], include_prompt_in_result=False, **lengths) for each in tokens)
+        results = (
+            model.generate_batch([each], include_prompt_in_result=False, **lengths)
+            for each in tokens
+        )
         ids = [result.sequences_ids[0] for (result,) in results]
         return {"text": "\n".join(map(tokenizer.decode, ids)), "tokens": sum(map(len, ids))}
 

@@ -65,7 +65,7 @@ class PhiLoader(ModelLoader):  # type: ignore[misc]
 
 
 def save(name: str, stack: Stack, kind: Any, root: Path) -> tuple[Any, list[str]]:  # noqa: ANN401
-    """Write a model of Transformers' class `kind`. Return it in float32, with its folders' names."""
+    """Write a model of Transformers' class `kind`. Return it in float32, with its folders."""
     folder, converted = root / f"{name}-hf", root / f"{name}-ct2"
     folder.mkdir(parents=True)
     getattr(toy_words, stack.tokenizer or "plain")(folder)
@@ -81,7 +81,9 @@ def save(name: str, stack: Stack, kind: Any, root: Path) -> tuple[Any, list[str]
 
     noise, weights = Noise(name), {}
     for key, value in kind.from_config(config).named_parameters():
-        alias = next((word for part, word in KINDS.items() if part in key and "bias" not in key), key)
+        alias = next(
+            (word for part, word in KINDS.items() if part in key and "bias" not in key), key
+        )
         shape = (value.shape[0], value[0].numel()) if value.dim() == 3 else tuple(value.shape)
         alias = "conv" if value.dim() == 3 else alias
         weights[key] = torch.from_numpy(noise.weight(alias, shape)).reshape(value.shape).half()

@@ -1,6 +1,6 @@
 """The configuration of a tiny model of each family with a single stack.
 
-Most state as little as they can, in the keys of Transformers 4, so that the defaults are tested too.
+Most state as little as they can, in the keys of Transformers 4, so the defaults are tested too.
 """
 
 from dataclasses import dataclass
@@ -43,7 +43,9 @@ DECODERS = {
     "gptj": Stack({**GPT, "model_type": "gptj", "rotary_dim": 4}),
     "codegen": Stack({**GPT, "model_type": "codegen", "n_embd": 32, "n_head": 4, "rotary_dim": 4}),
     "bigcode": Stack({**GPT, "model_type": "gpt_bigcode"}),
-    "bigcode-heads": Stack({**GPT, "model_type": "gpt_bigcode", "multi_query": False}, converts=False),
+    "bigcode-heads": Stack(
+        {**GPT, "model_type": "gpt_bigcode", "multi_query": False}, converts=False
+    ),
     "neox": Stack({**PLAIN, "model_type": "gpt_neox", "rotary_pct": 0.5}),
     "neox-serial": Stack(
         {**PLAIN, "model_type": "gpt_neox", "use_parallel_residual": False}, is_modern=True
@@ -70,12 +72,21 @@ DECODERS = {
     "phi3-long": Stack(
         {**PLAIN, "model_type": "phi3", "partial_rotary_factor": 0.75}
         | {"original_max_position_embeddings": 8}
-        | {"rope_scaling": {"type": "longrope", "short_factor": [1, 1.5, 2], "long_factor": [2, 4, 9]}}
+        | {
+            "rope_scaling": {
+                "type": "longrope",
+                "short_factor": [1, 1.5, 2],
+                "long_factor": [2, 4, 9],
+            }
+        }
     ),
     "llama": Stack({**LLAMA, "model_type": "llama"}, tokenizer="pieces"),
     "llama3": Stack(
         {**LLAMA, "model_type": "llama", "rope_theta": 40.0, "tie_word_embeddings": True}
-        | {"rope_scaling": {"rope_type": "llama3", "low_freq_factor": 0.8, "high_freq_factor": 2.0} | STRETCH},
+        | {
+            "rope_scaling": {"rope_type": "llama3", "low_freq_factor": 0.8, "high_freq_factor": 2.0}
+            | STRETCH
+        },
         is_modern=True,
     ),
     "mistral": Stack({**GROUPED, "model_type": "mistral", "sliding_window": 4}),
@@ -89,10 +100,17 @@ DECODERS = {
     "qwen3": Stack({**GROUPED, "model_type": "qwen3"}, is_modern=True),
     "gemma": Stack({**GROUPED, "model_type": "gemma", "num_key_value_heads": 1}),
     "gemma2": Stack(
-        {**GEMMA, "model_type": "gemma2", "attn_logit_softcapping": 2.0, "final_logit_softcapping": 5.0}
+        {
+            **GEMMA,
+            "model_type": "gemma2",
+            "attn_logit_softcapping": 2.0,
+            "final_logit_softcapping": 5.0,
+        }
     ),
     "gemma3": Stack({**GEMMA_3, "model_type": "gemma3_text"}),
-    "gemma3-modern": Stack({**GEMMA_3, "model_type": "gemma3_text"}, is_modern=True, converts=False),
+    "gemma3-modern": Stack(
+        {**GEMMA_3, "model_type": "gemma3_text"}, is_modern=True, converts=False
+    ),
 }
 
 ENCODERS = {

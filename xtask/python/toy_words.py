@@ -41,7 +41,9 @@ def pieces(folder: Path) -> None:
     merges = [tuple(pair) for pair in trained["merges"]]
     ids = {token: index for index, token in enumerate(spelt)}
     tokenizer = Tokenizer(models.BPE(ids, merges, unk_token="<unk>", byte_fallback=True))
-    tokenizer.normalizer = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
+    tokenizer.normalizer = normalizers.Sequence(
+        [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
+    )
     stages = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
     tokenizer.decoder = decoders.Sequence([*stages, decoders.Strip(" ", 1, 0)])
     tokenizer.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 0)])
@@ -56,7 +58,9 @@ def merges(folder: Path) -> None:
     lines = ["#version: 0.2", *(" ".join(pair) for pair in trained["merges"])]
     (folder / "merges.txt").write_text("\n".join(lines) + "\n", "utf-8")
     settings = {**NAMES, "bos_token": "</s>", "add_bos_token": True}
-    json_file.write(folder / "tokenizer_config.json", {**settings, "tokenizer_class": "GPT2Tokenizer"})
+    json_file.write(
+        folder / "tokenizer_config.json", {**settings, "tokenizer_class": "GPT2Tokenizer"}
+    )
 
 
 def word_pieces(folder: Path) -> None:
@@ -79,7 +83,9 @@ def letters(folder: Path) -> None:
 def _train(words: object, alphabet: list[str], size: int) -> dict[str, list[list[str]]]:
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = words
-    trainer = BpeTrainer(vocab_size=size, special_tokens=SPECIAL, initial_alphabet=alphabet, show_progress=False)
+    trainer = BpeTrainer(
+        vocab_size=size, special_tokens=SPECIAL, initial_alphabet=alphabet, show_progress=False
+    )
     tokenizer.train_from_iterator(CORPUS[:5], trainer)
     model: dict[str, list[list[str]]] = json.loads(tokenizer.to_str())["model"]
     return model

@@ -94,14 +94,14 @@ fn answer_as_hub(request: &Request, files: &Files, storage: &str) -> Vec<u8> {
         let listing = json!({ "sha": COMMIT, "siblings": siblings });
         return response(200, &[], listing.to_string().as_bytes());
     }
-    let (folder, name) = request.path.rsplit_once('/').unwrap();
-    let (etag, size) = (format!("\"etag-{name}\""), files[name].len());
-    if folder == "/small" {
+    let small = request.path.strip_prefix("/small/");
+    let name = small.or(request.path.strip_prefix(&format!("/{REPO}/resolve/{COMMIT}/"))).unwrap();
+    let (etag, size) = (format!("\"etag-{}\"", name.replace('/', "-")), files[name].len());
+    if small.is_some() {
         let headers = [format!("etag: W/{etag}"), format!("content-length: {size}")];
         let body = if request.method == "GET" { &files[name] } else { "" };
         return response(200, &headers, body.as_bytes());
     }
-    assert_eq!(folder, format!("/{REPO}/resolve/{COMMIT}"));
     if name.ends_with(".safetensors") || name.ends_with(".bin") {
         let headers = [
             format!("location: {storage}/{name}"),

@@ -14,6 +14,8 @@ import latimer.ray
 from material import FIXTURES, SAMPLE, SENTENCE, T5, TO_GERMAN
 
 QUICK = {"options": {"language": "en", "short_context": True}, "load": {"compute_type": "float32"}}
+# What Transformers makes of the sentence with t5-small, greedily and in float32.
+TRANSLATION = "Der Morgenzug verlässt den Bahnhof früh, also bitte ein warmes Fell mitbringen."
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -82,11 +84,12 @@ def test_contents_are_transcribed_and_then_translated_with_their_errors():
     contents = [SAMPLE.read_bytes(), b"junk", None]
     dataset = ray.data.from_items([{"id": n, "bytes": each} for n, each in enumerate(contents)])
     dataset = latimer.ray.transcribe(dataset, "tiny", column="bytes", actors=1, **QUICK)
-    dataset = latimer.ray.translate(dataset, T5, options={"source_prefix": TO_GERMAN}, actors=1)
+    options, exact = {"source_prefix": TO_GERMAN, "beam_size": 1}, QUICK["load"]
+    dataset = latimer.ray.translate(dataset, T5, options=options, load=exact, actors=1)
     good, junk, absent = sorted(dataset.take_all(), key=lambda row: row["id"])
     assert "bytes" not in good
     assert (good["text"], good["truncated"], good["error"]) == (SENTENCE, False, None)
-    assert "Mantel" in good["translation"]
+    assert good["translation"] == TRANSLATION
     assert (junk["translation"], absent["error"]) == (None, "the row has no bytes")
     assert "the recording" in junk["error"]
 

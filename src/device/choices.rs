@@ -27,8 +27,9 @@ named!(Device, "device", { Auto => "auto", Cpu => "cpu", Hip => "hip", Cuda => "
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ComputeType {
-    /// [`Int8`](Self::Int8) on a CPU, and [`Float16`](Self::Float16) on a GPU. T5 models
-    /// overflow that, and get [`Float32`](Self::Float32).
+    /// On a CPU, [`Int8`](Self::Int8), except that an encoder or a wav2vec2 with floating-point
+    /// weights gets [`Float32`](Self::Float32). On a GPU, [`Float16`](Self::Float16), except for
+    /// models that may overflow it: T5 gets `Float32`, and a generator [`Bfloat16`](Self::Bfloat16).
     #[default]
     Auto,
     /// The type that the weights are stored in if the device has it, and otherwise the nearest
@@ -70,11 +71,13 @@ impl ComputeType {
         });
         // So may any language model that was trained in `bf16`.
         let generates = spec.is_some_and(|spec| spec.family == Family::Generator);
+        // Vectors must agree with those of other engines, and 8 bits cost wav2vec2 a word in a hundred.
+        let delicate =
+            spec.is_some_and(|spec| matches!(spec.family, Family::Encoder | Family::Wav2Vec2));
         match self {
             Self::Auto | Self::Stored => match (self, stored, device) {
-                (Self::Auto, _, Device::Cpu) | (_, Some(Element::I8), Device::Cpu) => {
-                    backend::ComputeType::Int8
-                }
+                (Self::Auto, _, Device::Cpu) if !delicate => backend::ComputeType::Int8,
+                (_, Some(Element::I8), Device::Cpu) => backend::ComputeType::Int8,
                 (_, _, Device::Cpu) => backend::ComputeType::Float32,
                 (Self::Stored, Some(Element::Bf16), _) => backend::ComputeType::Bfloat16,
                 (Self::Auto, Some(Element::Bf16), _) if generates => backend::ComputeType::Bfloat16,

@@ -1,7 +1,7 @@
 //! `Encoder`.
 
 use latimer::ndarray::Array1;
-use latimer::{ConvertOptions, EmbedOptions, Encoder, ErrorKind};
+use latimer::{ComputeType, ConvertOptions, EmbedOptions, Encoder, ErrorKind};
 
 use crate::{exact, expected, fixture};
 
@@ -11,7 +11,9 @@ fn cosine(a: &Array1<f32>, b: &Array1<f32>) -> f32 {
 
 #[test]
 fn a_published_model_embeds_as_it_does_in_sentence_transformers() {
-    let encoder = Encoder::load_with("sentence-transformers/all-MiniLM-L6-v2", &exact()).unwrap();
+    let by_default = exact().compute_type(ComputeType::Auto);
+    let encoder =
+        Encoder::load_with("sentence-transformers/all-MiniLM-L6-v2", &by_default).unwrap();
     let sentence: String = expected("texts.json", "/real/sentence");
     let vector = encoder.embed(&sentence, &EmbedOptions::default()).unwrap();
     // Neither is scaled here, so this also shows that both have unit length.

@@ -143,16 +143,25 @@ impl Wide<'_> {
         let (width, depth, side) = (V * S::LANES, self.depth::<S>(), S::WIDE_ROWS);
         let most = TILES * side;
         let [queries, weights, sums] = scratch.split([depth * width, most * width, depth * width]);
-        queries.fill(0.0);
+        let (zero, mut shifts) = (s.splat(0.0), [s.splat(FLOOR); V]);
         sums.fill(0.0);
-        let scale = self.attention.scale;
-        for (lane, query) in
-            self.q.slice_rows(tile.rows()).slice_cols(tile.cols()).iter().enumerate()
-        {
-            queries.chunks_exact_mut(width).zip(query).for_each(|(row, x)| row[lane] = x * scale);
+        let q = self.q.slice_rows(tile.rows()).slice_cols(tile.cols());
+        let scale = s.splat(self.attention.scale);
+        for top in (0..width).step_by(S::LANES) {
+            for left in (0..depth).step_by(S::LANES) {
+                let columns = s.transpose(
+                    #[inline(always)]
+                    |lane| match top + lane < q.rows() && left < q.cols() {
+                        true => s.mul(s.load(&q.row(top + lane)[left..]), scale),
+                        false => zero,
+                    },
+                );
+                for (dimension, &column) in (left..depth).zip(&columns[..S::LANES]) {
+                    s.store(column, &mut queries[dimension * width + top..]);
+                }
+            }
         }
 
-        let (zero, mut shifts) = (s.splat(0.0), [s.splat(FLOOR); V]);
         let mut totals = [zero; V];
         for (first, block) in (0..).step_by(most).zip(blocks.chunks(2 * most * depth)) {
             let (block_keys, values) = block.split_at(block.len() / 2);
@@ -175,13 +184,20 @@ impl Wide<'_> {
             }
         }
 
-        let factors = &mut queries[..width];
-        for v in 0..V {
-            s.store(s.div(s.splat(1.0), totals[v]), &mut factors[v * S::LANES..]);
-        }
-        for (lane, row) in tile.rows().enumerate() {
-            let places = tile.row(row).iter_mut().zip(sums.chunks_exact(width));
-            places.for_each(|(out, sums)| *out = sums[lane] * factors[lane]);
+        for (top, total) in (0..).step_by(S::LANES).zip(totals) {
+            let factor = s.div(s.splat(1.0), total);
+            for left in (0..q.cols()).step_by(S::LANES) {
+                let results = s.transpose(
+                    #[inline(always)]
+                    |lane| match left + lane < q.cols() {
+                        true => s.mul(s.load(&sums[(left + lane) * width + top..]), factor),
+                        false => zero,
+                    },
+                );
+                for (row, &result) in tile.rows().skip(top).zip(&results[..S::LANES]) {
+                    s.store(result, &mut tile.row(row)[left..]);
+                }
+            }
         }
     }
 }

@@ -90,6 +90,23 @@ impl<S: Simd> Int8Panels<S> {
         panels: Range<usize>,
         sums: Sums<'_>,
     ) {
+        // Few rows wait for memory. With both loops in one function, the compiler spills sums.
+        if !S::SATURATES && rows.len() <= 2 * S::INT_ROWS {
+            self.sweep::<true>(s, x, rows, panels, sums);
+        } else {
+            self.sweep::<false>(s, x, rows, panels, sums);
+        }
+    }
+
+    /// The same, reading each panel in several `STREAMS` or straight through.
+    fn sweep<const STREAMS: bool>(
+        &self,
+        s: S,
+        x: Quantised<'_>,
+        rows: Range<usize>,
+        panels: Range<usize>,
+        sums: Sums<'_>,
+    ) {
         s.enter(
             #[inline(always)]
             || {
@@ -98,7 +115,12 @@ impl<S: Simd> Int8Panels<S> {
                         (self.levels(panel), &self.steps[panel * S::PANEL..][..S::PANEL]);
                     for (index, (count, quads, stripe)) in x.stripes::<S>(rows.clone()).enumerate()
                     {
-                        let operands = Operands { quads, stripe, levels, first: index == 0 };
+                        let fetch = match index {
+                            _ if STREAMS => Fetch::InStreams,
+                            0 => Fetch::Ahead,
+                            _ => Fetch::Cached,
+                        };
+                        let operands = Operands { quads, stripe, levels, fetch };
                         let out = &mut sums.values[index * S::INT_ROWS * sums.stride + left..];
                         with_rows!(count, tile::<S>(s, operands, steps, out, sums.stride));
                     }
@@ -118,8 +140,15 @@ struct Operands<'a> {
     quads: &'a [i32],
     stripe: &'a Stripe,
     levels: &'a [Quad],
-    /// Only the first tile to read a panel has to fetch it.
-    first: bool,
+    fetch: Fetch,
+}
+
+/// How a tile gets its panel. Only the first to read one has to fetch it.
+#[derive(Clone, Copy, PartialEq)]
+enum Fetch {
+    Cached,
+    Ahead,
+    InStreams,
 }
 
 type Totals<S, const ROWS: usize> = [[<S as Simd>::Ints; MAX_VECTORS]; ROWS];
@@ -133,7 +162,7 @@ fn tile<S: Simd, const ROWS: usize>(
     out: &mut [f32],
     stride: usize,
 ) {
-    let Operands { quads, stripe, levels, first } = operands;
+    let Operands { quads, stripe, levels, fetch } = operands;
     assert!(ROWS <= S::INT_ROWS && quads.len() >= levels.len() / S::PANEL * S::INT_ROWS);
     let (mut totals, mut quads) = (splat::<S, ROWS>(s, &stripe.origins), quads.as_ptr());
     // There are no registers for these, and the compiler would keep two copies in memory.
@@ -145,7 +174,7 @@ fn tile<S: Simd, const ROWS: usize>(
             (levels, rest) = rest.split_at(run.quads * S::PANEL);
             let mut short = splat::<S, ROWS>(s, &run.origins);
             // SAFETY: runs divide the panel, for all of which the assertion found inputs.
-            unsafe { add::<S, ROWS, true>(s, &mut quads, levels, first, &mut short) };
+            unsafe { add::<S, ROWS, true>(s, &mut quads, levels, fetch, &mut short) };
             for row in 0..ROWS {
                 for v in 0..S::VECTORS {
                     totals[row][v] = s.widen(totals[row][v], short[row][v]);
@@ -155,7 +184,7 @@ fn tile<S: Simd, const ROWS: usize>(
     } else {
         let mut copy = splat::<S, ROWS>(s, &stripe.origins);
         // SAFETY: the assertion found inputs for the whole panel.
-        unsafe { add::<S, ROWS, false>(s, &mut quads, levels, first, &mut copy) };
+        unsafe { add::<S, ROWS, false>(s, &mut quads, levels, fetch, &mut copy) };
         for row in 0..ROWS {
             for v in 0..S::VECTORS {
                 totals[row][v] = copy[row][v];
@@ -191,10 +220,10 @@ unsafe fn add<S: Simd, const ROWS: usize, const SHORT: bool>(
     s: S,
     quads: &mut *const i32,
     levels: &[Quad],
-    prefetch: bool,
+    fetch: Fetch,
     sums: &mut Totals<S, ROWS>,
 ) {
-    if prefetch && !S::SATURATES {
+    if fetch == Fetch::InStreams {
         let start = *quads;
         return each_input_in_streams(
             s,
@@ -209,7 +238,7 @@ unsafe fn add<S: Simd, const ROWS: usize, const SHORT: bool>(
     each_input(
         s,
         levels,
-        prefetch && S::SATURATES,
+        fetch == Fetch::Ahead,
         #[inline(always)]
         |_, levels| {
             // SAFETY: the caller's promise.

@@ -126,6 +126,10 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
         fn shift_to_exponent(x: __m256) -> __m256 {
             _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(x)))
         }
+        fn interleave(a: __m256, b: __m256) -> [__m256; 2] {
+            let (low, high) = (_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));
+            [_mm256_permute2f128_ps::<0x20>(low, high), _mm256_permute2f128_ps::<0x31>(low, high)]
+        }
         fn sum_lanes(x: __m256) -> f32 { reduce!(_mm_add_ps, x) }
         fn max_lane(x: __m256) -> f32 { reduce!(_mm_max_ps, x) }
         fn any_greater(a: __m256, b: __m256) -> bool { _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_GT_OQ>(a, b)) != 0 }

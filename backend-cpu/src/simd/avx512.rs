@@ -109,6 +109,11 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
         fn shift_to_exponent(x: __m512) -> __m512 {
             _mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(x)))
         }
+        fn interleave(a: __m512, b: __m512) -> [__m512; 2] {
+            let low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+            let high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
+            [_mm512_permutex2var_ps(a, low, b), _mm512_permutex2var_ps(a, high, b)]
+        }
         fn sum_lanes(x: __m512) -> f32 { _mm512_reduce_add_ps(x) }
         fn max_lane(x: __m512) -> f32 { _mm512_reduce_max_ps(x) }
         fn any_greater(a: __m512, b: __m512) -> bool { _mm512_cmp_ps_mask::<_CMP_GT_OQ>(a, b) != 0 }

@@ -94,6 +94,8 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     fn abs(self, x: Self::Floats) -> Self::Floats;
     /// Shifts each lane's lowest bits up into its exponent.
     fn shift_to_exponent(self, x: Self::Floats) -> Self::Floats;
+    /// A lane of `a`, then one of `b`, and so on.
+    fn interleave(self, a: Self::Floats, b: Self::Floats) -> [Self::Floats; 2];
     fn sum_lanes(self, x: Self::Floats) -> f32;
     fn max_lane(self, x: Self::Floats) -> f32;
     fn any_greater(self, a: Self::Floats, b: Self::Floats) -> bool;
@@ -125,6 +127,24 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
         for offset in (0..size_of_val(x)).step_by(64) {
             self.prefetch(x.as_ptr().cast::<u8>().wrapping_add(offset));
         }
+    }
+
+    /// The columns of a square, of which `row` gives each row. The compiler would make a loop over
+    /// single numbers into gathers and scatters, which are slower still.
+    #[inline(always)]
+    fn transpose(self, row: impl Fn(usize) -> Self::Floats) -> [Self::Floats; MAX_LANES] {
+        let mut square = [self.splat(0.0); MAX_LANES];
+        for index in 0..Self::LANES {
+            square[index] = row(index);
+        }
+        for _ in 0..Self::LANES.ilog2() {
+            let (rows, half) = (square, Self::LANES / 2);
+            for index in 0..half {
+                [square[2 * index], square[2 * index + 1]] =
+                    self.interleave(rows[index], rows[half + index]);
+            }
+        }
+        square
     }
 
     /// Replaces each vector of `x` by `map` of it.

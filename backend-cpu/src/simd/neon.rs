@@ -134,6 +134,7 @@ impl<const DOT: bool> Simd for Neon<DOT> {
         fn shift_to_exponent(x: float32x4_t) -> float32x4_t {
             vreinterpretq_f32_u32(vshlq_n_u32::<23>(vreinterpretq_u32_f32(x)))
         }
+        fn interleave(a: float32x4_t, b: float32x4_t) -> [float32x4_t; 2] { [vzip1q_f32(a, b), vzip2q_f32(a, b)] }
         fn sum_lanes(x: float32x4_t) -> f32 { vaddvq_f32(x) }
         fn max_lane(x: float32x4_t) -> f32 { vmaxnmvq_f32(x) }
         fn any_greater(a: float32x4_t, b: float32x4_t) -> bool { vmaxvq_u32(vcgtq_f32(a, b)) != 0 }

@@ -93,6 +93,11 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
+    fn interleave(self, a: [f32; 4], b: [f32; 4]) -> [[f32; 4]; 2] {
+        [[a[0], b[0], a[1], b[1]], [a[2], b[2], a[3], b[3]]]
+    }
+
+    #[inline(always)]
     fn sum_lanes(self, [a, b, c, d]: [f32; 4]) -> f32 {
         (a + c) + (b + d)
     }

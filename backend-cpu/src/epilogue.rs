@@ -19,11 +19,11 @@ pub(crate) struct Epilogue<'a> {
 }
 
 impl Epilogue<'_> {
-    /// Fills `cols` of `tile` from rows of `sums` that lie `stride` apart, and spoils those.
+    /// Fills `cols` of `tile` from rows of `sums` that lie `stride` apart.
     pub(crate) fn finish<S: Simd>(
         &self,
         s: S,
-        sums: &mut [f32],
+        sums: &[f32],
         stride: usize,
         cols: Range<usize>,
         tile: &mut Tile<'_>,
@@ -34,70 +34,85 @@ impl Epilogue<'_> {
         s.enter(
             #[inline(always)]
             || {
-                for (row, sums) in rows.clone().zip(sums.chunks_mut(stride)) {
-                    if row + AHEAD < rows.end {
-                        s.prefetch_all(&tile.row(row + AHEAD)[left..][..cols.len()]);
-                        if let Some(residual) = self.residual {
-                            s.prefetch_all(&residual.row(row + AHEAD)[cols.clone()]);
-                        }
-                    }
-                    self.apply(s, &mut sums[..cols.len()], row, cols.start);
-                    s.zip(
-                        &mut tile.row(row)[left..][..cols.len()],
+                for (row, sums) in rows.clone().zip(sums.chunks(stride)) {
+                    let later = (row + AHEAD).min(rows.end - 1);
+                    let place = tile.row(later)[left..].as_ptr();
+                    let residual = self.residual.map(|all| all.row(later)[cols.start..].as_ptr());
+                    let out = &mut tile.row(row)[left..][..cols.len()];
+                    self.apply(
+                        s,
                         sums,
-                        #[inline(always)]
-                        |_, x| x,
+                        (row, cols.start),
+                        &[place, residual.unwrap_or(place)],
+                        out,
                     );
                 }
             },
         );
     }
 
-    /// Changes `x`, the part of `row` that starts at column `left`.
+    /// Fills `out` from `x`, which starts at that `row` and column. Meanwhile it fetches as many
+    /// numbers from each of `later`.
     #[inline(always)]
-    pub(crate) fn apply<S: Simd>(&self, s: S, x: &mut [f32], row: usize, left: usize) {
-        if let Some(bias) = self.bias {
-            s.zip(
-                x,
-                &bias[left..],
-                #[inline(always)]
-                |x, bias| s.add(x, bias),
-            );
-        }
+    pub(crate) fn apply<S: Simd>(
+        &self,
+        s: S,
+        x: &[f32],
+        place: (usize, usize),
+        later: &[*const f32],
+        out: &mut [f32],
+    ) {
         match self.activation {
             // The commonest get loops of their own.
-            Some(Activation::Gelu) => s.map(
-                x,
-                #[inline(always)]
-                |x| activate(s, x, Activation::Gelu),
-            ),
-            Some(Activation::Relu) => s.map(
-                x,
-                #[inline(always)]
-                |x| activate(s, x, Activation::Relu),
-            ),
-            Some(other) => s.map(
-                x,
-                #[inline(always)]
-                |x| activate(s, x, other),
-            ),
-            None => {}
+            None => Self { activation: None, ..*self }.pass(s, x, place, later, out),
+            Some(Activation::Gelu) => {
+                Self { activation: Some(Activation::Gelu), ..*self }.pass(s, x, place, later, out)
+            }
+            Some(_) => self.pass(s, x, place, later, out),
         }
-        if let Some(gate) = self.gate {
-            s.zip(
-                x,
-                &gate.row(row)[left..],
-                #[inline(always)]
-                |x, gate| s.mul(x, gate),
-            );
+    }
+
+    #[inline(always)]
+    fn pass<S: Simd>(
+        &self,
+        s: S,
+        x: &[f32],
+        (row, left): (usize, usize),
+        later: &[*const f32],
+        out: &mut [f32],
+    ) {
+        let (len, cols) = (out.len(), left..left + out.len());
+        let (x, bias) = (&x[..len], self.bias.map(|bias| &bias[cols.clone()]));
+        let gate = self.gate.map(|gate| &gate.row(row)[cols.clone()]);
+        let residual = self.residual.map(|residual| &residual.row(row)[cols.clone()]);
+        let mut vector = (
+            #[inline(always)]
+            |lanes: Range<usize>| {
+                for start in later {
+                    s.prefetch(start.wrapping_add(lanes.start).cast());
+                }
+                let mut x = s.load(&x[lanes.clone()]);
+                if let Some(bias) = bias {
+                    x = s.add(x, s.load(&bias[lanes.clone()]));
+                }
+                if let Some(activation) = self.activation {
+                    x = activate(s, x, activation);
+                }
+                if let Some(gate) = gate {
+                    x = s.mul(x, s.load(&gate[lanes.clone()]));
+                }
+                if let Some(residual) = residual {
+                    x = s.add(x, s.load(&residual[lanes.clone()]));
+                }
+                s.store(x, &mut out[lanes]);
+            },
+        )
+            .0;
+        for index in 0..len / S::LANES {
+            vector(index * S::LANES..(index + 1) * S::LANES);
         }
-        if let Some(residual) = self.residual {
-            s.zip(
-                x,
-                &residual.row(row)[left..],
-                #[inline(always)]
-                |x, residual| s.add(x, residual),
-            );
+        if !len.is_multiple_of(S::LANES) {
+            vector(len - len % S::LANES..len);
         }
     }
 }

@@ -71,7 +71,7 @@ impl Wide<'_> {
         crew.each_item(blocks, |(keys, mut blocks), _| {
             s.enter(
                 #[inline(always)]
-                || self.pack::<S>(keys, &mut blocks),
+                || self.pack(s, keys, &mut blocks),
             );
         });
 
@@ -105,19 +105,22 @@ impl Wide<'_> {
     /// Writes each head's block: `keys` as `[tile][dimension][key]`, and then their values as
     /// `[tile][key][dimension]`.
     #[inline(always)]
-    fn pack<S: Simd>(&self, keys: Range<usize>, blocks: &mut [&mut [f32]]) {
+    fn pack<S: Simd>(&self, s: S, keys: Range<usize>, blocks: &mut [&mut [f32]]) {
         let (heads, depth, side) = (self.attention.key_heads(), self.depth::<S>(), S::WIDE_ROWS);
         let padded = keys.len().next_multiple_of(side);
         if padded > keys.len() || depth > heads.dim {
             blocks.iter_mut().for_each(|block| block.fill(0.0));
         }
+        for (head, block) in blocks.iter_mut().enumerate() {
+            let k = self.k.slice_rows(keys.clone()).slice_cols(heads.columns(head));
+            for top in (0..k.rows()).step_by(side) {
+                let (k, tile) = (k.slice_rows(top..k.rows().min(top + side)), top * depth);
+                turn(s, k, s.splat(1.0), &mut block[tile..tile + side * depth], side);
+            }
+        }
         for (index, row) in keys.enumerate() {
-            let parts =
-                self.k.row(row).chunks_exact(heads.dim).zip(self.v.row(row).chunks(heads.dim));
-            for (block, (key, value)) in blocks.iter_mut().zip(parts) {
-                let (keys, values) = block.split_at_mut(padded * depth);
-                let tile = keys[index / side * side * depth..].chunks_exact_mut(side);
-                tile.zip(key).for_each(|(keys, &x)| keys[index % side] = x);
+            for (block, value) in blocks.iter_mut().zip(self.v.row(row).chunks(heads.dim)) {
+                let values = &mut block[padded * depth..];
                 let (whole, rest) = value.split_at(heads.dim / side * side);
                 for (tile, part) in whole.chunks_exact(side).enumerate() {
                     values[(tile * padded + index) * side..][..side].copy_from_slice(part);
@@ -146,21 +149,7 @@ impl Wide<'_> {
         let (zero, mut shifts) = (s.splat(0.0), [s.splat(FLOOR); V]);
         sums.fill(0.0);
         let q = self.q.slice_rows(tile.rows()).slice_cols(tile.cols());
-        let scale = s.splat(self.attention.scale);
-        for top in (0..width).step_by(S::LANES) {
-            for left in (0..depth).step_by(S::LANES) {
-                let columns = s.transpose(
-                    #[inline(always)]
-                    |lane| match top + lane < q.rows() && left < q.cols() {
-                        true => s.mul(s.load(&q.row(top + lane)[left..]), scale),
-                        false => zero,
-                    },
-                );
-                for (dimension, &column) in (left..depth).zip(&columns[..S::LANES]) {
-                    s.store(column, &mut queries[dimension * width + top..]);
-                }
-            }
-        }
+        turn(s, q, s.splat(self.attention.scale), queries, width);
 
         let mut totals = [zero; V];
         for (first, block) in (0..).step_by(most).zip(blocks.chunks(2 * most * depth)) {
@@ -197,6 +186,25 @@ impl Wide<'_> {
                 for (row, &result) in tile.rows().skip(top).zip(&results[..S::LANES]) {
                     s.store(result, &mut tile.row(row)[left..]);
                 }
+            }
+        }
+    }
+}
+
+/// Writes the columns of `x`, times `scale`, as rows of `width` that fill `to`, with zeros beyond.
+#[inline(always)]
+fn turn<S: Simd>(s: S, x: View<'_>, scale: S::Floats, to: &mut [f32], width: usize) {
+    for top in (0..width).step_by(S::LANES) {
+        for (left, rows) in (0..).step_by(S::LANES).zip(to.chunks_mut(S::LANES * width)) {
+            let columns = s.transpose(
+                #[inline(always)]
+                |lane| match top + lane < x.rows() && left < x.cols() {
+                    true => s.mul(s.load(&x.row(top + lane)[left..]), scale),
+                    false => s.splat(0.0),
+                },
+            );
+            for (row, &column) in rows.chunks_exact_mut(width).zip(&columns[..S::LANES]) {
+                s.store(column, &mut row[top..]);
             }
         }
     }

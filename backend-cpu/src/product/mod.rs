@@ -212,7 +212,7 @@ fn fill<S: Simd>(
             left / S::PANEL..shared.end.div_ceil(S::PANEL),
             Sums { values: sums, stride: STRIDE },
         );
-        epilogue.finish(s, &mut sums[shared.start - left..], STRIDE, shared, tile);
+        epilogue.finish(s, &sums[shared.start - left..], STRIDE, shared, tile);
     }
 }
 
@@ -241,17 +241,18 @@ fn each_input<S: Simd, T>(s: S, panel: &[T], prefetch: bool, mut step: impl FnMu
 fn each_input_in_streams<S: Simd, T>(s: S, panel: &[T], mut step: impl FnMut(usize, &[T])) {
     const STREAMS: usize = 4;
     let inputs = panel.len() / S::PANEL;
-    let len = inputs / STREAMS;
-    for turn in 0..len {
-        for input in (0..STREAMS).map(|stream| stream * len + turn) {
-            let weights = &panel[input * S::PANEL..][..S::PANEL];
-            for offset in (0..size_of_val(weights)).step_by(64) {
-                s.prefetch(weights.as_ptr().cast::<u8>().wrapping_add(PREFETCH_BYTES / 2 + offset));
-            }
-            step(input, weights);
+    let (len, mut turn, mut input) = (inputs.div_ceil(STREAMS), 0, 0);
+    // The compiler would unroll an inner loop over the streams, and run out of registers.
+    for _ in 0..inputs {
+        let weights = &panel[input * S::PANEL..][..S::PANEL];
+        for offset in (0..size_of_val(weights)).step_by(64) {
+            s.prefetch(weights.as_ptr().cast::<u8>().wrapping_add(PREFETCH_BYTES / 2 + offset));
         }
-    }
-    for input in STREAMS * len..inputs {
-        step(input, &panel[input * S::PANEL..][..S::PANEL]);
+        step(input, weights);
+        input += len;
+        if input >= inputs {
+            turn += 1;
+            input = turn;
+        }
     }
 }

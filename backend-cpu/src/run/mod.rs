@@ -107,10 +107,9 @@ impl<S: Simd, E: Element> Run<'_, '_, S, E> {
             Op::Pointwise { x, epilogue } => {
                 let (x, epilogue) = (operands.value(*x), operands.epilogue(epilogue)?);
                 crew.each_row(out, node.width, |row, out| {
-                    out.copy_from_slice(x.row(row));
                     s.enter(
                         #[inline(always)]
-                        || epilogue.apply(s, out, row, 0),
+                        || epilogue.apply(s, x.row(row), (row, 0), &[], out),
                     );
                 });
             }

@@ -1,6 +1,10 @@
 //! Where the leading thread posts a job, and all threads claim its tasks.
+//!
+//! Each thread starts on a share of its own, and then helps with the others. So from op to op it
+//! mostly meets the same rows, which are still in its caches.
 
 use std::any::Any;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
@@ -22,7 +26,8 @@ struct Job<'a> {
 pub(super) struct Board {
     /// The current [`Job`]. Valid while `unfinished` is above zero.
     job: AtomicPtr<()>,
-    unclaimed: AtomicUsize,
+    /// The tasks that are left of each thread's share.
+    unclaimed: Box<[AtomicUsize]>,
     unfinished: AtomicUsize,
     closed: AtomicBool,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
@@ -32,7 +37,11 @@ pub(super) struct Board {
 }
 
 impl Board {
-    /// Runs `count` tasks with the help of whoever is serving. Only one thread may post.
+    pub(super) fn new(threads: usize) -> Self {
+        Self { unclaimed: (0..threads).map(|_| AtomicUsize::new(0)).collect(), ..Self::default() }
+    }
+
+    /// Runs `count` tasks with the help of whoever is serving. Only thread 0 may post.
     pub(super) fn post(
         &self,
         count: usize,
@@ -42,9 +51,11 @@ impl Board {
         let job = Job { count, task };
         self.job.store((&raw const job).cast_mut().cast(), SeqCst);
         self.unfinished.store(count, SeqCst);
-        self.unclaimed.store(count, SeqCst);
+        for (thread, left) in self.unclaimed.iter().enumerate().rev() {
+            left.store(self.share(thread, count).len(), SeqCst);
+        }
         self.wake();
-        self.drain(scratch);
+        self.drain(0, scratch);
         self.wait_until(|| self.unfinished.load(SeqCst) == 0);
         let panic = self.panic.lock().unwrap_or_else(PoisonError::into_inner).take();
         if let Some(panic) = panic {
@@ -53,10 +64,11 @@ impl Board {
     }
 
     /// Runs tasks until the board is closed.
-    pub(super) fn serve(&self, scratch: &mut Scratch) {
+    pub(super) fn serve(&self, thread: usize, scratch: &mut Scratch) {
         while !self.closed.load(SeqCst) {
-            self.drain(scratch);
-            self.wait_until(|| self.unclaimed.load(SeqCst) > 0 || self.closed.load(SeqCst));
+            self.drain(thread, scratch);
+            let has_tasks = || self.unclaimed.iter().any(|left| left.load(SeqCst) > 0);
+            self.wait_until(|| has_tasks() || self.closed.load(SeqCst));
         }
     }
 
@@ -65,15 +77,28 @@ impl Board {
         self.wake();
     }
 
-    fn drain(&self, scratch: &mut Scratch) {
-        while let Ok(left) = self.unclaimed.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1))
-        {
+    /// Which of `count` tasks are first of all `thread`'s.
+    fn share(&self, thread: usize, count: usize) -> Range<usize> {
+        let start = |thread: usize| (thread * count).div_ceil(self.unclaimed.len());
+        start(thread)..start(thread + 1)
+    }
+
+    /// Takes a task. Returns its share's owner, and how many that had left.
+    fn claim(&self, thread: usize) -> Option<(usize, usize)> {
+        (thread..self.unclaimed.len()).chain(0..thread).find_map(|owner| {
+            let left =
+                self.unclaimed[owner].fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1));
+            Some((owner, left.ok()?))
+        })
+    }
+
+    fn drain(&self, thread: usize, scratch: &mut Scratch) {
+        while let Some((owner, left)) = self.claim(thread) {
             // SAFETY: the claim above is for a task of the job that is current now, and `post`
             // neither returns nor unwinds until that task is counted as finished below.
             let job = unsafe { &*self.job.load(SeqCst).cast::<Job<'_>>() };
-            if let Err(panic) =
-                catch_unwind(AssertUnwindSafe(|| (job.task)(job.count - left, scratch)))
-            {
+            let index = self.share(owner, job.count).end - left;
+            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| (job.task)(index, scratch))) {
                 *self.panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(panic);
             }
             if self.unfinished.fetch_sub(1, SeqCst) == 1 {

@@ -42,16 +42,16 @@ impl Team {
 
     /// Calls `lead` while the other threads stand by for its tasks.
     pub(crate) fn work<R>(&mut self, lead: impl FnOnce(&mut Crew<'_>) -> R) -> R {
-        let board = &Board::default();
         let threads = self.scratch.len();
+        let board = &Board::new(threads);
         let (own, others) = self.scratch.split_at_mut(1);
         let mut crew = Crew { board, scratch: &mut own[0], threads };
         let Some(helpers) = &self.helpers else {
             return lead(&mut crew);
         };
         helpers.in_place_scope(move |scope| {
-            for scratch in others {
-                scope.spawn(move |_| board.serve(scratch));
+            for (thread, scratch) in (1..).zip(others) {
+                scope.spawn(move |_| board.serve(thread, scratch));
             }
             // The crew is dropped here, even by a panic, and that dismisses the helpers.
             lead(&mut crew)

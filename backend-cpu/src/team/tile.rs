@@ -54,7 +54,8 @@ pub(crate) fn cuts(rows: Range<usize>, step: usize) -> impl Iterator<Item = usiz
 
 impl Crew<'_> {
     /// Calls `task` with each tile of `out`: the rows between two adjacent `cuts`, by up to `cols`
-    /// columns. Tiles are taken column by column, so that threads share what a column reads.
+    /// columns. Each thread starts on bands of its own and takes them column by column, so that they
+    /// share what a column reads.
     pub(crate) fn each_tile(
         &mut self,
         out: &mut [f32],
@@ -65,9 +66,12 @@ impl Crew<'_> {
     ) {
         assert!(cuts.is_sorted() && cuts.last().is_some_and(|&rows| rows <= out.len() / width));
         let matrix = &Matrix { start: out.as_mut_ptr(), width, borrow: PhantomData };
-        let bands = cuts.len() - 1;
-        self.each(bands * width.div_ceil(cols), &|index, scratch| {
-            let (band, left) = (index % bands, index / bands * cols);
+        let (bands, columns) = (cuts.len() - 1, width.div_ceil(cols));
+        let group = bands.div_ceil(self.threads());
+        self.each(bands * columns, &|index, scratch| {
+            let first = index / (group * columns) * group;
+            let (index, height) = (index - first * columns, group.min(bands - first));
+            let (band, left) = (first + index % height, index / height * cols);
             let (rows, cols) = (cuts[band]..cuts[band + 1], left..width.min(left + cols));
             task(Tile { matrix: *matrix, rows, cols }, scratch);
         });

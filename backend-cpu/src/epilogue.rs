@@ -51,7 +51,7 @@ impl Epilogue<'_> {
         );
     }
 
-    /// Fills `out` from `x`, which starts at that `row` and column. Meanwhile it fetches as many
+    /// Fills `out` from `x`, which starts at `place`, a row and a column. Meanwhile it fetches as many
     /// numbers from each of `later`.
     #[inline(always)]
     pub(crate) fn apply<S: Simd>(
@@ -67,6 +67,9 @@ impl Epilogue<'_> {
             None => Self { activation: None, ..*self }.pass(s, x, place, later, out),
             Some(Activation::Gelu) => {
                 Self { activation: Some(Activation::Gelu), ..*self }.pass(s, x, place, later, out)
+            }
+            Some(Activation::Relu) => {
+                Self { activation: Some(Activation::Relu), ..*self }.pass(s, x, place, later, out)
             }
             Some(_) => self.pass(s, x, place, later, out),
         }
@@ -85,9 +88,10 @@ impl Epilogue<'_> {
         let (x, bias) = (&x[..len], self.bias.map(|bias| &bias[cols.clone()]));
         let gate = self.gate.map(|gate| &gate.row(row)[cols.clone()]);
         let residual = self.residual.map(|residual| &residual.row(row)[cols.clone()]);
-        let mut vector = (
+        s.each_vector(
+            len,
             #[inline(always)]
-            |lanes: Range<usize>| {
+            |lanes| {
                 for start in later {
                     s.prefetch(start.wrapping_add(lanes.start).cast());
                 }
@@ -106,14 +110,7 @@ impl Epilogue<'_> {
                 }
                 s.store(x, &mut out[lanes]);
             },
-        )
-            .0;
-        for index in 0..len / S::LANES {
-            vector(index * S::LANES..(index + 1) * S::LANES);
-        }
-        if !len.is_multiple_of(S::LANES) {
-            vector(len - len % S::LANES..len);
-        }
+        );
     }
 }
 

@@ -26,6 +26,8 @@ pub(crate) mod math;
 mod neon;
 mod portable;
 
+use std::ops::Range;
+
 pub(crate) use element::Element;
 use half::f16;
 #[cfg(target_arch = "aarch64")]
@@ -134,8 +136,8 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     #[inline(always)]
     fn transpose(self, row: impl Fn(usize) -> Self::Floats) -> [Self::Floats; MAX_LANES] {
         let mut square = [self.splat(0.0); MAX_LANES];
-        for index in 0..Self::LANES {
-            square[index] = row(index);
+        for (index, place) in square[..Self::LANES].iter_mut().enumerate() {
+            *place = row(index);
         }
         for _ in 0..Self::LANES.ilog2() {
             let (rows, half) = (square, Self::LANES / 2);
@@ -145,6 +147,17 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
             }
         }
         square
+    }
+
+    /// Calls `visit` with the place of each vector in `len` numbers. The last may be short.
+    #[inline(always)]
+    fn each_vector(self, len: usize, mut visit: impl FnMut(Range<usize>)) {
+        for index in 0..len / Self::LANES {
+            visit(index * Self::LANES..(index + 1) * Self::LANES);
+        }
+        if !len.is_multiple_of(Self::LANES) {
+            visit(len - len % Self::LANES..len);
+        }
     }
 
     /// Replaces each vector of `x` by `map` of it.

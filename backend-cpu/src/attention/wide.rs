@@ -109,7 +109,7 @@ impl Wide<'_> {
         let (heads, depth, side) = (self.attention.key_heads(), self.depth::<S>(), S::WIDE_ROWS);
         let padded = keys.len().next_multiple_of(side);
         if padded > keys.len() || depth > heads.dim {
-            blocks.iter_mut().for_each(|block| block.fill(0.0));
+            blocks.iter_mut().for_each(|block| block[padded * depth..].fill(0.0));
         }
         for (head, block) in blocks.iter_mut().enumerate() {
             let k = self.k.slice_rows(keys.clone()).slice_cols(heads.columns(head));

@@ -51,6 +51,7 @@ impl<S: Simd, E: Element> Cpu<S, E> {
                 compute_type,
                 batch_rows: 1024,
                 batch_sequences: 128,
+                alternating_sequences: None,
                 free_rows: if compute_type == ComputeType::Int8 {
                     S::INT_ROWS
                 } else {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use latimer_engine_core::backend::{
     Backend, Batch, Capabilities, ComputeType, Layout, Outputs, ProgramId, Programs, Registry,
-    Role, StateId, StateSpec, WeightId,
+    Role, Started, StateId, StateSpec, WeightId,
 };
 use latimer_engine_core::graph::{Cache, Graph};
 use latimer_engine_core::tensor::Tensor;
@@ -73,7 +73,8 @@ impl Gpu {
         }
     }
 
-    fn run_once(&mut self, id: ProgramId, batch: &Batch<'_>) -> Result<Outputs> {
+    /// The tables are made while the card may still be at work on the run before.
+    fn start_once(&mut self, id: ProgramId, batch: &Batch<'_>) -> Result<Started> {
         let Self { replays, workspace, states, weights, heap, .. } = self;
         let (program, platform) = (self.programs.get(id)?, &*self.platform);
         let layout = Layout::new(&program.graph, batch, |state| states.spec(state))?;
@@ -86,9 +87,8 @@ impl Gpu {
             Enqueue::new(program, layout, tables, results, weights, heap, workspace)?.all()
         })?;
 
-        let mut words = vec![0; results.words()];
-        platform.download(workspace.results.address(), bytemuck::cast_slice_mut(&mut words))?;
-        Ok(results.parse(&words))
+        let download = workspace.claim(heap, results.words());
+        Ok(Box::new(move || Ok(results.parse(download.words()?))))
     }
 }
 
@@ -96,9 +96,9 @@ impl Backend for Gpu {
     fn capabilities(&self) -> Capabilities {
         let room = self.heap.budget().saturating_sub(self.weights.bytes());
         let fitting = room / 2 / (SLOTS_OF_A_SEQUENCE * self.slot_bytes).max(1);
-        // A card's memory is a fair guide to how much work it takes to fill it. Beyond a thousand
-        // hypotheses, the host's bookkeeping outgrows its caches.
-        let filling = (self.platform.card.memory >> 25).clamp(16, 1024);
+        // A card's memory is a fair guide to how much work it takes to fill it. Beyond two
+        // thousand hypotheses, the host's bookkeeping outgrows its caches.
+        let filling = (self.platform.card.memory >> 25).clamp(16, 2048);
         let convolutions = self.platform.convolver().map_or("", |_| ", MIOpen convolutions");
         let products = if self.platform.has_blas() { "" } else { ", built-in products" };
         Capabilities {
@@ -108,6 +108,7 @@ impl Backend for Gpu {
             batch_sequences: fitting.clamp(16, filling),
             // The number of rows picks the kernels, and so the rounding.
             free_rows: 1,
+            alternating_sequences: Some(1024),
         }
     }
 
@@ -136,7 +137,11 @@ impl Backend for Gpu {
     }
 
     fn run(&mut self, id: ProgramId, batch: &Batch<'_>) -> Result<Outputs> {
-        self.making_room(|gpu| gpu.run_once(id, batch))
+        self.start(id, batch)?()
+    }
+
+    fn start(&mut self, id: ProgramId, batch: &Batch<'_>) -> Result<Started> {
+        self.making_room(|gpu| gpu.start_once(id, batch))
     }
 
     fn read(&mut self, memory: StateId) -> Result<Vec<f32>> {

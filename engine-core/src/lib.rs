@@ -15,6 +15,7 @@ pub mod engine;
 mod error;
 pub mod formats;
 pub mod graph;
+mod lineage;
 pub mod passes;
 pub mod reference;
 pub mod select;

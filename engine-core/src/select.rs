@@ -1,10 +1,13 @@
 //! What the `Select` op is asked about one row of logits, and what it answers.
 //!
 //! Decoding rules are data, so a backend applies them where the logits are and returns a few
-//! numbers instead of the whole row.
+//! numbers instead of the whole row. A GPU answers millions of these a second, so the usual ones
+//! allocate nothing.
 
 use std::ops::Range;
 use std::sync::Arc;
+
+use smallvec::SmallVec;
 
 use crate::{Result, TokenId, TokenMask, ensure_request};
 
@@ -29,7 +32,7 @@ pub struct Rules {
     /// Bans a fixed set of tokens.
     pub mask: Option<Arc<TokenMask>>,
     /// Bans ranges of tokens. They may overlap, be empty, or reach past the vocabulary.
-    pub banned: Vec<Range<TokenId>>,
+    pub banned: SmallVec<[Range<TokenId>; 2]>,
     /// Bans every token below this one if those from it upwards are, together, more probable
     /// than the best one below it. This is how Whisper decides that a timestamp is due.
     pub timestamp_boundary: Option<TokenId>,
@@ -93,7 +96,7 @@ pub struct Sampling {
 pub struct Selected {
     /// Never a token of probability zero, so there are none if every token is banned or the
     /// logits that the bans leave hold a NaN or positive infinity.
-    pub candidates: Vec<Candidate>,
+    pub candidates: SmallVec<[Candidate; 10]>,
     /// The log-probability of each probe. Not finite in the cases that leave no candidate.
     pub probes: Vec<f32>,
 }

@@ -60,7 +60,7 @@ impl Heap {
         self.budget
     }
 
-    pub(crate) fn platform(&self) -> &Platform {
+    pub(crate) fn platform(&self) -> &Arc<Platform> {
         &self.platform
     }
 

@@ -1,5 +1,6 @@
 //! Device memory, by how long it lives: weights, states, and the workspace of a run.
 
+mod download;
 mod heap;
 mod states;
 mod weights;

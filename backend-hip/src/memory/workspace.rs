@@ -1,9 +1,12 @@
 //! The memory that every run of every program uses in turn.
 
+use std::sync::{Arc, Weak};
+
 use latimer_engine_core::Result;
 use latimer_engine_core::backend::Batch;
 
 use super::Heap;
+use super::download::Download;
 use super::heap::Buffer;
 use crate::platform::Address;
 
@@ -23,6 +26,8 @@ pub(crate) struct Workspace {
     pub scratch: Region,
     /// What returns to the host.
     pub results: Region,
+    /// Whoever still wants what the last run left there.
+    claim: Weak<Download>,
 }
 
 impl Workspace {
@@ -34,6 +39,7 @@ impl Workspace {
         tables: &[u32],
         results: usize,
     ) -> Result<()> {
+        self.vacate();
         let features = batch.sequences.iter().map(|sequence| sequence.input.features());
         let mut next = self.features.reserve(heap, features.clone().map(size_of_val).sum())?;
         for rows in features.filter(|rows| !rows.is_empty()) {
@@ -45,16 +51,38 @@ impl Workspace {
         heap.platform().upload(address, bytemuck::cast_slice(tables))
     }
 
+    /// The first `words` of results, as the work that is queued will leave them.
+    pub(crate) fn claim(&mut self, heap: &Heap, words: usize) -> Arc<Download> {
+        let platform = Arc::clone(heap.platform());
+        let download = Arc::new(Download::new(platform, self.results.address(), words));
+        self.claim = Arc::downgrade(&download);
+        download
+    }
+
     /// Frees every region.
     pub(crate) fn release(&mut self) {
-        let Self { features, tables, arena, scratch, results } = self;
+        self.vacate();
+        let Self { features, tables, arena, scratch, results, .. } = self;
         [features, tables, arena, scratch, results].into_iter().for_each(Region::release);
     }
 
     /// Changes whenever a region moves, which leaves recorded launches with stale addresses.
     pub(crate) fn generation(&self) -> u64 {
-        let Self { features, tables, arena, scratch, results } = self;
+        let Self { features, tables, arena, scratch, results, .. } = self;
         features.moves + tables.moves + arena.moves + scratch.moves + results.moves
+    }
+
+    fn vacate(&self) {
+        if let Some(download) = self.claim.upgrade() {
+            // It keeps a failure for its owner.
+            let _ = download.words();
+        }
+    }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        self.vacate();
     }
 }
 

@@ -85,8 +85,7 @@ impl Results {
         };
         let selected = |answer: &Answer| {
             let (pairs, _) = words[answer.candidates.clone()].as_chunks();
-            let mut candidates = Vec::with_capacity(pairs.len());
-            candidates.extend(pairs.iter().map_while(candidate));
+            let candidates = pairs.iter().map_while(candidate).collect();
             Selected { candidates, probes: floats(&answer.probes) }
         };
         Outputs {

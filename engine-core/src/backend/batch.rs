@@ -76,6 +76,9 @@ impl<'a> Input<'a> {
     }
 }
 
+/// Waits for a run that has been started, and gives its outputs.
+pub type Started = Box<dyn FnOnce() -> Result<Outputs> + Send>;
+
 /// What a run returns to the host.
 #[derive(Clone, Debug, Default)]
 pub struct Outputs {

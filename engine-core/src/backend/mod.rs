@@ -9,7 +9,7 @@ mod layout;
 mod ledger;
 mod registry;
 
-pub use batch::{Batch, Input, Outputs, Sequence};
+pub use batch::{Batch, Input, Outputs, Sequence, Started};
 pub use compute_type::ComputeType;
 pub use layout::Layout;
 pub use ledger::{Cost, Ledger, Sizes};
@@ -42,6 +42,13 @@ pub trait Backend: Send {
     /// Runs a program and waits for it. A batch that [`Layout::new`] refuses is refused whole.
     fn run(&mut self, program: ProgramId, batch: &Batch<'_>) -> Result<Outputs>;
 
+    /// The same, but it may leave the device at work. Any call may come before the outputs are
+    /// asked for, and acts as if the run had ended.
+    fn start(&mut self, program: ProgramId, batch: &Batch<'_>) -> Result<Started> {
+        let outputs = self.run(program, batch)?;
+        Ok(Box::new(|| Ok(outputs)))
+    }
+
     /// The rows stored in a memory.
     fn read(&mut self, memory: StateId) -> Result<Vec<f32>>;
 
@@ -64,6 +71,9 @@ pub struct Capabilities {
     pub batch_sequences: usize,
     /// The rows that a step can have for little more than the time of one, and with the same results.
     pub free_rows: usize,
+    /// The sequences from which two steps of half the size are quicker than one, because the host
+    /// can work on one while the device [runs](Backend::start) the other.
+    pub alternating_sequences: Option<usize>,
 }
 
 /// What a tensor is loaded for.

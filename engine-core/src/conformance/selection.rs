@@ -70,11 +70,11 @@ pub(super) fn add(suite: &mut Suite) {
         let mut logits = script.numbers(ROWS * 100, 1.0);
         (logits[100 + 37], logits[200 + 99]) = (f32::NAN, f32::INFINITY);
         select(script, logits, |_, index| {
-            let banned = Vec::from_iter((index % ROWS == 0).then_some(TokenId(0)..TokenId(100)));
+            let banned = (index % ROWS == 0).then_some(TokenId(0)..TokenId(100));
             let sampling = Sampling { temperature: 1.0, top_k: None, top_p: None };
             let choice =
                 if index < 12 { Choice::Best(3) } else { Choice::Sample { sampling, seed: 7 } };
-            (Rules { banned, ..Rules::default() }, choice)
+            (Rules { banned: banned.into_iter().collect(), ..Rules::default() }, choice)
         })
     });
 }
@@ -91,7 +91,7 @@ fn bans(script: &mut Script<'_>, size: usize, kind: usize) -> Rules {
             (None, vec![at(0)..at(2), at(1)..at(3), at(5)..at(4), at(6)..TokenId(u32::MAX)])
         }
     };
-    Rules { mask: mask.map(Arc::new), banned, ..Rules::default() }
+    Rules { mask: mask.map(Arc::new), banned: banned.into(), ..Rules::default() }
 }
 
 /// Asks four questions of each row of `logits`, each with a few probes.

@@ -2,6 +2,7 @@
 
 use super::frontier::{Extension, Pruned};
 use crate::TokenId;
+use crate::lineage::Few;
 use crate::select::{Bias, Sampling, gumbel};
 
 /// The parameters of a beam search.
@@ -70,32 +71,29 @@ impl BeamState {
         Some(Bias { token: *guide.tokens.get(step)?, weight: guide.weight })
     }
 
-    /// Divides the best of `extensions`, which add the `step`-th token, into those that finish and
-    /// those that continue. One that finishes leaves its place to the next that does not end.
+    /// Divides the best of `ranked`, which add the `step`-th token, into those that finish and those
+    /// that continue. One that finishes leaves its place to the next that does not end.
     ///
     /// Right `after_forced` tokens, only the leader may end; the others that would are dropped.
     pub(super) fn prune(
         &mut self,
-        mut extensions: Vec<Extension>,
+        ranked: &mut Few<Extension>,
         step: usize,
         after_forced: bool,
         seed: u64,
     ) -> Pruned {
-        extensions.sort_by(|a, b| b.log_prob.total_cmp(&a.log_prob));
         if let Some(sampling) = self.beam.sampling {
-            shuffle(&mut extensions, sampling, seed);
+            shuffle(ranked, sampling, seed);
         }
-        extensions.truncate(self.contenders());
-        let allowed = |(rank, extension): (usize, Extension)| {
+        let allowed = |(rank, &extension): (usize, &Extension)| {
             (!(after_forced && rank > 0 && extension.ends)).then_some(extension)
         };
-        let mut places: Vec<Option<Extension>> =
-            extensions.into_iter().enumerate().map(allowed).collect();
-        let reserve = places.split_off(self.beam.size.min(places.len()));
-        let mut reserve = reserve.into_iter().filter(|next| next.is_none_or(|next| !next.finishes));
+        let places = ranked.iter().take(self.contenders()).enumerate().map(allowed);
+        let reserve = places.clone().skip(self.beam.size);
+        let mut reserve = reserve.filter(|next| next.is_none_or(|next| !next.finishes));
 
         let mut pruned = Pruned::default();
-        for (place, mut holder) in places.into_iter().enumerate() {
+        for (place, mut holder) in places.take(self.beam.size).enumerate() {
             let favoured = self.bias(place, step).map(|bias| bias.token);
             self.guided[place] =
                 holder.is_some_and(|holder| Some(holder.candidate.token) == favoured);
@@ -104,7 +102,9 @@ impl BeamState {
                 self.leader_finished |= place == 0;
                 holder = reserve.next().flatten();
             }
-            pruned.continuing.extend(holder);
+            if let Some(holder) = holder {
+                pruned.continuing.push(holder);
+            }
         }
 
         self.finished += pruned.finishing.len();
@@ -125,7 +125,7 @@ impl BeamState {
 }
 
 /// Puts what `sampling` keeps of `ranked`, which is sorted best first, in the order of a draw.
-fn shuffle(ranked: &mut Vec<Extension>, sampling: Sampling, seed: u64) {
+fn shuffle(ranked: &mut Few<Extension>, sampling: Sampling, seed: u64) {
     ranked.truncate(sampling.top_k.unwrap_or(usize::MAX));
     let best = ranked.first().map_or(0.0, |best| best.log_prob);
     let tempered = |extension: &Extension| (extension.log_prob - best) / sampling.temperature;

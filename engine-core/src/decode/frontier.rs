@@ -2,17 +2,12 @@
 
 use super::beam::BeamState;
 use super::{AttentionRow, Hypothesis, Search, Strategy};
+use crate::lineage::{Few, inherit};
 use crate::select::{Candidate, Choice, Selected, Selection};
 use crate::{Error, Result, TokenId};
 
 /// For more candidates than this, it is quicker to fetch the whole distribution.
 const MAX_SELECTED: usize = 256;
-
-/// What the model said about one live hypothesis.
-pub(crate) struct Answer {
-    pub selected: Selected,
-    pub attention: Option<AttentionRow>,
-}
 
 /// A live hypothesis with one more token.
 #[derive(Clone, Copy, Debug)]
@@ -30,8 +25,8 @@ pub(super) struct Extension {
 /// The extensions that survive a step.
 #[derive(Default)]
 pub(super) struct Pruned {
-    pub finishing: Vec<Extension>,
-    pub continuing: Vec<Extension>,
+    pub finishing: Few<Extension>,
+    pub continuing: Few<Extension>,
 }
 
 pub(crate) struct Frontier {
@@ -40,8 +35,6 @@ pub(crate) struct Frontier {
     beam: Option<BeamState>,
     live: Vec<Hypothesis>,
     finished: Vec<Hypothesis>,
-    /// Those that were alive a step ago. Reusing their memory keeps the host ahead of a GPU.
-    spent: Vec<Hypothesis>,
     seeds: fastrand::Rng,
 }
 
@@ -57,8 +50,7 @@ impl Frontier {
             ..Hypothesis::default()
         };
         let seeds = fastrand::Rng::with_seed(search.seed);
-        let (live, finished, spent) = (vec![root; roots], Vec::new(), Vec::new());
-        Self { search, vocabulary, beam, live, finished, spent, seeds }
+        Self { search, vocabulary, beam, live: vec![root; roots], finished: Vec::new(), seeds }
     }
 
     /// The hypotheses still to be continued. The search is over when there are none.
@@ -117,10 +109,14 @@ impl Frontier {
         self.search.max_tokens - self.live[0].tokens.len()
     }
 
-    /// Takes an answer for each live hypothesis. Returns, for each one now alive, its parent and
-    /// its new token.
-    pub(crate) fn advance(&mut self, answers: &[Answer]) -> Result<Vec<(usize, Candidate)>> {
-        let extensions = self.extensions(answers);
+    /// Takes an answer for each live hypothesis, and if it is wanted their `attention`: a row for
+    /// each, or one for all. Returns, for each one now alive, its parent and its new token.
+    pub(crate) fn advance(
+        &mut self,
+        answers: &[Selected],
+        attention: &[AttentionRow],
+    ) -> Result<Few<(usize, Candidate)>> {
+        let mut extensions = self.extensions(answers);
         if extensions.is_empty() && self.finished.is_empty() {
             return Err(Error::Compute(
                 "no token is possible: every one is suppressed, or the model's output is not a number".into(),
@@ -129,27 +125,31 @@ impl Frontier {
         let step = self.live[0].tokens.len() - self.search.forced;
         let Pruned { finishing, continuing } = match &mut self.beam {
             Some(beam) => beam.prune(
-                extensions,
+                &mut extensions,
                 step,
                 step == 0 && self.search.forced > 0,
                 self.seeds.u64(..),
             ),
             None => {
                 let (finishing, continuing) =
-                    extensions.into_iter().partition(|extension| extension.finishes);
+                    extensions.iter().copied().partition(|extension| extension.finishes);
                 Pruned { finishing, continuing }
             }
         };
 
-        let extend = |hypothesis: &mut Hypothesis, extension: &Extension| {
-            hypothesis.extend(&self.live[extension.parent], extension, &answers[extension.parent])
-        };
-        finishing
-            .iter()
-            .for_each(|each| extend(self.finished.push_mut(Hypothesis::default()), each));
-        self.spent.resize_with(continuing.len(), Hypothesis::default);
-        self.spent.iter_mut().zip(&continuing).for_each(|(spent, each)| extend(spent, each));
-        std::mem::swap(&mut self.live, &mut self.spent);
+        let row = |extension: &Extension| attention.get(extension.parent).or(attention.last());
+        for extension in &finishing {
+            let hypothesis = self.finished.push_mut(self.live[extension.parent].clone());
+            hypothesis.extend(extension, row(extension));
+        }
+        let parents: Few<usize> = continuing.iter().map(|extension| extension.parent).collect();
+        inherit(&mut self.live, &parents, |child, parent| {
+            child.tokens.clone_from(&parent.tokens);
+            child.attention.clone_from(&parent.attention);
+        });
+        for (hypothesis, extension) in self.live.iter_mut().zip(&continuing) {
+            hypothesis.extend(extension, row(extension));
+        }
         Ok(continuing.iter().map(|extension| (extension.parent, extension.candidate)).collect())
     }
 
@@ -165,47 +165,61 @@ impl Frontier {
         self.finished
     }
 
-    fn extensions(&self, answers: &[Answer]) -> Vec<Extension> {
-        let each = answers.iter().zip(&self.live).enumerate().flat_map(
-            |(parent, (answer, hypothesis))| {
-                let Selected { candidates, probes } = &answer.selected;
-                let probed = (0..)
-                    .zip(probes)
-                    .map(|(id, &log_prob)| Candidate { token: TokenId(id), log_prob });
-                candidates
-                    .iter()
-                    .copied()
-                    .chain(probed.filter(|probed| probed.log_prob.is_finite()))
-                    .map(move |candidate| {
-                        let ends = self.search.end_tokens.contains(&candidate.token);
-                        let finishes =
-                            ends || hypothesis.tokens.len() + 1 >= self.search.max_tokens;
-                        Extension {
-                            parent,
-                            candidate,
-                            log_prob: hypothesis.log_prob + candidate.log_prob,
-                            ends,
-                            finishes,
-                        }
-                    })
-            },
-        );
-        let count = answers.iter().map(|answer| answer.selected.candidates.len()).sum();
-        let mut extensions = Vec::with_capacity(count);
-        each.for_each(|extension| extensions.push(extension));
+    /// For a beam they come best first, and the earlier among equals. Those that it cannot want may
+    /// be left out.
+    fn extensions(&self, answers: &[Selected]) -> Few<Extension> {
+        let wanted = self.beam.as_ref().and_then(BeamState::candidates);
+        let wanted = wanted.filter(|&count| count <= MAX_SELECTED);
+        let mut extensions: Few<Extension> = Few::new();
+        for (parent, (answer, hypothesis)) in answers.iter().zip(&self.live).enumerate() {
+            let is_full = hypothesis.tokens.len() + 1 >= self.search.max_tokens;
+            let extension = |candidate: Candidate| {
+                let ends = self.search.end_tokens.contains(&candidate.token);
+                let log_prob = hypothesis.log_prob + candidate.log_prob;
+                Extension { parent, candidate, log_prob, ends, finishes: ends || is_full }
+            };
+            let candidates = answer.candidates.iter().copied().map(extension);
+            match wanted {
+                Some(count) => keep_best(&mut extensions, count, candidates),
+                None => extensions.extend(candidates.chain(probed(answer).map(extension))),
+            }
+        }
+        if self.beam.is_some() && wanted.is_none() {
+            extensions.sort_by(|a, b| b.log_prob.total_cmp(&a.log_prob));
+        }
         extensions
     }
 }
 
+/// The possible tokens of an answer that probed them all.
+fn probed(answer: &Selected) -> impl Iterator<Item = Candidate> {
+    let candidate = |(id, &log_prob)| Candidate { token: TokenId(id), log_prob };
+    (0..).zip(&answer.probes).map(candidate).filter(|probed| probed.log_prob.is_finite())
+}
+
+/// Merges `others` into `best`, which keeps up to `count`. Both come best first.
+fn keep_best(best: &mut Few<Extension>, count: usize, others: impl Iterator<Item = Extension>) {
+    for other in others {
+        let place = best.iter().filter(|kept| kept.log_prob >= other.log_prob).count();
+        if place == count {
+            return;
+        }
+        best.truncate(count - 1);
+        best.insert(place, other);
+    }
+}
+
 impl Hypothesis {
-    /// Becomes `parent` with one more token.
-    fn extend(&mut self, parent: &Self, extension: &Extension, answer: &Answer) {
+    /// Takes the extension's token, which the attention in `row` predicted.
+    fn extend(&mut self, extension: &Extension, row: Option<&AttentionRow>) {
         let token = extension.candidate.token;
-        self.tokens.clone_from(&parent.tokens);
-        self.tokens.extend((!extension.ends).then_some(token));
-        self.end = extension.ends.then_some(token);
+        match extension.ends {
+            true => self.end = Some(token),
+            false => self.tokens.push(token),
+        }
         self.log_prob = extension.log_prob;
-        self.attention.clone_from(&parent.attention);
-        self.attention.extend(answer.attention.clone());
+        if let Some(row) = row {
+            self.attention.push(row.clone());
+        }
     }
 }

@@ -12,7 +12,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 pub use beam::{Beam, Guide, Stop};
-pub(crate) use frontier::{Answer, Frontier};
+pub(crate) use frontier::Frontier;
 pub use repetition::Repetition;
 
 use crate::select::{Rules, Sampling};

@@ -210,7 +210,7 @@ impl Encoder {
             memory: Some(encoding.state()),
             ..Sequence::new(waiting.source.input())
         });
-        device.run(program, &Batch { sequences: sequences.collect(), ..Batch::default() })?;
+        device.encode(program, &Batch { sequences: sequences.collect(), ..Batch::default() })?;
         Ok(encodings)
     }
 

@@ -105,7 +105,7 @@ impl Scheduler {
         let batch = self.waiting.iter().take(count);
         let sequences = batch.clone().map(|each| Sequence::new(each.source.input())).collect();
         let mut device = Timed { backend: &mut *self.backend, profile: &mut self.profile };
-        match device.run(*program, &Batch { sequences, ..Batch::default() }) {
+        match device.encode(*program, &Batch { sequences, ..Batch::default() }) {
             Ok(outputs) => {
                 let mut rests = Vec::from_iter(outputs.values.iter().map(Vec::as_slice));
                 for Waiting { len, reply, .. } in self.waiting.drain(..count) {

@@ -9,10 +9,12 @@ pub(super) struct Limits {
     pub source_rows: usize,
     /// The prompt tokens in a step.
     pub prompt_rows: usize,
-    /// The hypotheses in a step.
+    /// The hypotheses that are alive.
     pub sequences: usize,
     /// The rows that a step with guesses may have.
     pub free_rows: usize,
+    /// The hypotheses from which they take turns, half in each step.
+    pub alternating: Option<usize>,
 }
 
 impl Limits {
@@ -23,6 +25,7 @@ impl Limits {
             prompt_rows: batch_rows,
             sequences: batch_sequences,
             free_rows,
+            alternating: capabilities.alternating_sequences,
         }
     }
 }

@@ -5,6 +5,7 @@
 
 use crate::backend::{Backend, StateId, StateSpec};
 use crate::graph::KvShape;
+use crate::lineage::inherit;
 use crate::{Error, Result};
 
 /// Enough for a whole Whisper window with a beam of five, whose hypotheses share most slots.
@@ -52,37 +53,46 @@ impl Pool {
 
     /// Replaces `tables` by copies of those at `parents`.
     ///
-    /// A table with a child stands for one of them, so most slots keep their count.
+    /// Tables that hold the same slot agree on all before it. So one becomes a copy of another by
+    /// changing its last few, and most slots keep their count.
     pub(super) fn reorder(&mut self, tables: &mut Vec<Vec<u32>>, parents: &[usize]) {
-        let mut children: Vec<Vec<u32>> = Vec::with_capacity(parents.len());
-        for (index, &parent) in parents.iter().enumerate() {
-            children.push(match parents[..index].iter().position(|&other| other == parent) {
-                Some(elder) => self.fork(&children[elder]),
-                None => std::mem::take(&mut tables[parent]),
-            });
-        }
-        self.release(std::mem::replace(tables, children));
+        let unused = inherit(tables, parents, |table, parent| {
+            let last_shared = table.iter().zip(parent).rposition(|(own, other)| own == other);
+            let shared = last_shared.map_or(0, |index| index + 1);
+            self.cut(table, shared);
+            self.share(table, &parent[shared..]);
+        });
+        self.release(unused);
     }
 
-    /// The copy has room to grow.
     pub(super) fn fork(&mut self, table: &[u32]) -> Vec<u32> {
-        table.iter().for_each(|&slot| self.users[slot as usize] += 1);
-        let mut copy = Vec::with_capacity((table.len() + 1).next_power_of_two());
-        copy.extend_from_slice(table);
+        let mut copy = Vec::new();
+        self.share(&mut copy, table);
         copy
     }
 
-    pub(super) fn release(&mut self, tables: Vec<Vec<u32>>) {
-        for slot in tables.iter().flat_map(|table| table.iter().copied().rev()) {
+    /// Gives back the slots of `table` from `len` on.
+    pub(super) fn cut(&mut self, table: &mut Vec<u32>, len: usize) {
+        for slot in table.drain(len..).rev() {
             self.users[slot as usize] -= 1;
             if self.users[slot as usize] == 0 {
                 self.free.push(slot);
             }
         }
+    }
+
+    pub(super) fn release(&mut self, tables: impl IntoIterator<Item = Vec<u32>>) {
+        tables.into_iter().for_each(|mut table| self.cut(&mut table, 0));
         // Forgetting the high-water mark lets small requests run after growing has failed.
         if self.free.len() == self.users.len() {
             self.free.clear();
             self.users.clear();
         }
+    }
+
+    /// Appends `slots`, which others hold, to `table`.
+    fn share(&mut self, table: &mut Vec<u32>, slots: &[u32]) {
+        slots.iter().for_each(|&slot| self.users[slot as usize] += 1);
+        table.extend_from_slice(slots);
     }
 }

@@ -63,7 +63,7 @@ impl Prefixes {
     }
 
     pub(super) fn clear(&mut self, pool: &mut Pool) {
-        pool.release(self.0.drain(..).map(|prefix| prefix.slots).collect());
+        pool.release(self.0.drain(..).map(|prefix| prefix.slots));
     }
 
     pub(super) fn tokens(&self) -> usize {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::Result;
-use crate::backend::{Backend, Batch, Cost, Outputs, ProgramId};
+use crate::backend::{Backend, Batch, Cost, Outputs, ProgramId, Started};
 
 /// The device's work so far.
 #[derive(Clone, Debug, Default)]
@@ -21,7 +21,7 @@ pub struct Stage {
     pub runs: usize,
     /// The sequences in them all.
     pub sequences: usize,
-    /// How long they took.
+    /// How long the engine's thread spent on them, or waiting for them.
     pub time: Duration,
     /// Each kind of op, the slowest first. Empty unless the backend times its ops.
     pub ops: Vec<(String, Cost)>,
@@ -52,17 +52,33 @@ pub(super) struct Timed<'a> {
 }
 
 impl Timed<'_> {
-    pub(super) fn run(&mut self, program: ProgramId, batch: &Batch<'_>) -> Result<Outputs> {
-        let start = Instant::now();
-        let outputs = self.backend.run(program, batch);
-        let Profile { encoder, decoder } = self.profile;
-        let stage = if batch.pool.is_some() { decoder } else { encoder };
-        stage.runs += 1;
-        stage.sequences += batch.sequences.len();
-        stage.time += start.elapsed();
-        if !stage.programs.contains(&program) {
-            stage.programs.push(program);
+    pub(super) fn encode(&mut self, program: ProgramId, batch: &Batch<'_>) -> Result<Outputs> {
+        self.profile.encoder.count(program, batch).timed(|| self.backend.run(program, batch))
+    }
+
+    pub(super) fn start_step(&mut self, program: ProgramId, batch: &Batch<'_>) -> Result<Started> {
+        self.profile.decoder.count(program, batch).timed(|| self.backend.start(program, batch))
+    }
+
+    pub(super) fn finish_step(&mut self, started: Started) -> Result<Outputs> {
+        self.profile.decoder.timed(started)
+    }
+}
+
+impl Stage {
+    fn count(&mut self, program: ProgramId, batch: &Batch<'_>) -> &mut Self {
+        self.runs += 1;
+        self.sequences += batch.sequences.len();
+        if !self.programs.contains(&program) {
+            self.programs.push(program);
         }
-        outputs
+        self
+    }
+
+    fn timed<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        let start = Instant::now();
+        let result = work();
+        self.time += start.elapsed();
+        result
     }
 }

@@ -3,7 +3,7 @@
 //! Each round it takes in what has been asked, runs one bounded batch of encodings, and then one
 //! decoding step. Prompts share that step with the running searches, a bounded number of tokens at a
 //! time. So a request waits a bounded time for its next token, and a place that one request leaves
-//! is filled in the next round.
+//! is filled in the next round. Where the backend asks for it, a large batch takes turns in halves.
 //!
 //! A run that finds no room on the device is tried again at half the size, and the smaller limit
 //! holds until the scheduler is next idle. Only a request that does not fit alone fails.

@@ -61,6 +61,7 @@ impl Backend for Reference {
             batch_rows: 16,
             batch_sequences: 8,
             free_rows: 4,
+            alternating_sequences: None,
         }
     }
 

@@ -1,6 +1,7 @@
 //! Searches and scheduling. Expected values come from scoring whole sequences as prompts, which
 //! involves no search, no forked slots and no neighbours.
 
+mod alternation;
 mod memory;
 mod scheduling;
 mod searches;

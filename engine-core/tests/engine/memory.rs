@@ -12,9 +12,10 @@ use crate::{START, beam, endless, ids};
 /// What a burst of requests gives: for each, the tokens reported on the way, and the best result.
 fn burst(
     requests: &[(usize, Strategy, usize)],
+    alternating: Option<usize>,
     constrain: impl FnOnce(&mut Log),
 ) -> Vec<Result<(Vec<TokenId>, Vec<TokenId>)>> {
-    let (engine, log) = toy::start();
+    let (engine, log) = toy::start_alternating(alternating);
     let mut stall = log.lock().unwrap();
     constrain(&mut stall);
     let submit = |(n, (prompt, strategy, tokens)): (u32, &(usize, Strategy, usize))| {
@@ -36,10 +37,13 @@ fn burst(
     results.collect()
 }
 
-fn assert_unchanged(requests: &[(usize, Strategy, usize)], constrain: impl FnOnce(&mut Log)) {
+fn assert_unchanged(requests: &[(usize, Strategy, usize)], constrain: fn(&mut Log)) {
     let unwrapped =
         |results: Vec<Result<_>>| results.into_iter().collect::<Result<Vec<_>>>().unwrap();
-    assert_eq!(unwrapped(burst(requests, constrain)), unwrapped(burst(requests, |_| {})));
+    let expected = unwrapped(burst(requests, None, |_| {}));
+    for alternating in [None, Some(2)] {
+        assert_eq!(unwrapped(burst(requests, alternating, constrain)), expected);
+    }
 }
 
 #[test]
@@ -66,9 +70,11 @@ fn a_pool_that_cannot_double_grows_by_less() {
 #[test]
 fn only_a_request_that_does_not_fit_alone_fails() {
     let requests = [(1, beam(2), 4), (1, beam(4), 4), (1, beam(3), 4)];
-    let results = burst(&requests, |log| log.max_rows = Some(3));
-    assert!(matches!(&results[..], [Ok(_), Err(Error::OutOfMemory(_)), Ok(_)]), "{results:?}");
+    for alternating in [None, Some(2)] {
+        let results = burst(&requests, alternating, |log| log.max_rows = Some(3));
+        assert!(matches!(&results[..], [Ok(_), Err(Error::OutOfMemory(_)), Ok(_)]), "{results:?}");
 
-    let results = burst(&requests, |log| log.max_states = Some(1));
-    assert!(results.iter().all(|result| matches!(result, Err(Error::OutOfMemory(_)))));
+        let results = burst(&requests, alternating, |log| log.max_states = Some(1));
+        assert!(results.iter().all(|result| matches!(result, Err(Error::OutOfMemory(_)))));
+    }
 }

@@ -137,7 +137,8 @@ fn a_bad_request_is_refused_without_harm_to_its_neighbours() {
         probes: vec![Probe::new(position, ids(&[token]))],
         ..good.clone()
     };
-    let nothing = Arc::new(Rules { banned: vec![TokenId(0)..TokenId(5)], ..Rules::default() });
+    let banned = [TokenId(0)..TokenId(5)].into_iter().collect();
+    let nothing = Arc::new(Rules { banned, ..Rules::default() });
     let searching = |search| Decode { search: Some(search), ..good.clone() };
     let mistakes = [
         (Decode { prompt: Vec::new(), ..good.clone() }, "too short"),

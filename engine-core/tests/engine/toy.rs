@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use latimer_engine_core::backend::{
-    Backend, Batch, Capabilities, ComputeType, Outputs, ProgramId, Role, StateId, StateSpec,
-    WeightId,
+    Backend, Batch, Capabilities, ComputeType, Outputs, ProgramId, Role, Started, StateId,
+    StateSpec, WeightId,
 };
 use latimer_engine_core::engine::{EncoderGraphs, Engine, Model};
 use latimer_engine_core::graph::{
@@ -31,9 +31,19 @@ pub(crate) struct Log {
     pub max_slots: Option<usize>,
     pub fail: bool,
     pub panic: bool,
+    /// The steps that began before the outputs of the last were asked for.
+    pub overlaps: usize,
+    /// The run, by its place in `batches`, that begins well and ends in failure.
+    pub failing_step: Option<usize>,
 }
 
-struct Watched(Reference, Arc<Mutex<Log>>);
+struct Watched {
+    device: Reference,
+    log: Arc<Mutex<Log>>,
+    alternating_sequences: Option<usize>,
+    /// Every step that has not ended holds a clone.
+    running: Arc<()>,
+}
 
 fn fit(count: usize, room: Option<usize>) -> Result<()> {
     match room {
@@ -44,38 +54,39 @@ fn fit(count: usize, room: Option<usize>) -> Result<()> {
 
 impl Backend for Watched {
     fn capabilities(&self) -> Capabilities {
-        self.0.capabilities()
+        let alternating_sequences = self.alternating_sequences;
+        Capabilities { alternating_sequences, ..self.device.capabilities() }
     }
 
     fn load(&mut self, role: Role, tensor: &Tensor) -> Result<WeightId> {
-        self.0.load(role, tensor)
+        self.device.load(role, tensor)
     }
 
     fn allocate(&mut self, spec: StateSpec) -> Result<StateId> {
-        let mut log = self.1.lock().unwrap();
+        let mut log = self.log.lock().unwrap();
         fit(log.states + 1, log.max_states)?;
         log.states += 1;
-        self.0.allocate(spec)
+        self.device.allocate(spec)
     }
 
     fn grow(&mut self, pool: StateId, slots: usize) -> Result<()> {
-        let mut log = self.1.lock().unwrap();
+        let mut log = self.log.lock().unwrap();
         fit(slots, log.max_slots)?;
         log.pool_slots = slots;
-        self.0.grow(pool, slots)
+        self.device.grow(pool, slots)
     }
 
     fn release(&mut self, state: StateId) {
-        self.1.lock().unwrap().states -= 1;
-        self.0.release(state);
+        self.log.lock().unwrap().states -= 1;
+        self.device.release(state);
     }
 
     fn compile(&mut self, graph: Graph) -> Result<ProgramId> {
-        self.0.compile(graph)
+        self.device.compile(graph)
     }
 
     fn run(&mut self, program: ProgramId, batch: &Batch<'_>) -> Result<Outputs> {
-        let mut log = self.1.lock().unwrap();
+        let mut log = self.log.lock().unwrap();
         let rows = batch.sequences.iter().map(|sequence| sequence.input.tokens().len()).sum();
         fit(rows, log.max_rows)?;
         log.batches.push(batch.sequences.len());
@@ -85,19 +96,37 @@ impl Backend for Watched {
         if fail {
             Err(Error::Compute("the device fell off the bus".into()))
         } else {
-            self.0.run(program, batch)
+            self.device.run(program, batch)
         }
     }
 
+    fn start(&mut self, program: ProgramId, batch: &Batch<'_>) -> Result<Started> {
+        let mut outputs = Ok(self.run(program, batch)?);
+        let (mut log, running) = (self.log.lock().unwrap(), Arc::clone(&self.running));
+        log.overlaps += usize::from(Arc::strong_count(&running) > 2);
+        if log.failing_step == Some(log.batches.len() - 1) {
+            outputs = Err(Error::Compute("a kernel failed".into()));
+        }
+        Ok(Box::new(move || {
+            drop(running);
+            outputs
+        }))
+    }
+
     fn read(&mut self, memory: StateId) -> Result<Vec<f32>> {
-        self.0.read(memory)
+        self.device.read(memory)
     }
 }
 
 /// The engine, and its backend's log. Holding the log's lock stalls the engine at its next run.
 pub(crate) fn start() -> (Engine, Arc<Mutex<Log>>) {
-    let log = Arc::default();
-    let mut backend = Watched(Reference::new(ComputeType::Float32), Arc::clone(&log));
+    start_alternating(None)
+}
+
+pub(crate) fn start_alternating(alternating_sequences: Option<usize>) -> (Engine, Arc<Mutex<Log>>) {
+    let (device, log) = (Reference::new(ComputeType::Float32), Arc::default());
+    let mut backend =
+        Watched { device, log: Arc::clone(&log), alternating_sequences, running: Arc::default() };
     let (width, mut rng) = (HEADS.width(), fastrand::Rng::with_seed(11));
     let mut weight = |role, rows: usize, spread: f32| {
         let values: Vec<f32> = (0..rows * width).map(|_| (rng.f32() - 0.5) * spread).collect();

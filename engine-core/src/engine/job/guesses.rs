@@ -5,7 +5,6 @@
 
 use super::Job;
 use crate::TokenId;
-use crate::decode::Answer;
 use crate::engine::pool::Pool;
 use crate::select::Selected;
 
@@ -24,18 +23,18 @@ impl Job {
     }
 
     /// Takes the answer for each row up to the first wrong guess, and forgets the other rows.
-    pub(super) fn check_guesses(&mut self, pool: &mut Pool, selected: Vec<Selected>) {
+    pub(super) fn check_guesses(&mut self, pool: &mut Pool, selected: &[Selected]) {
         self.feeding.end = self.feeding.start;
-        for (index, selected) in selected.into_iter().enumerate() {
+        for (index, selected) in selected.chunks(1).enumerate() {
             self.feeding.end += 1;
-            let chosen = self.advance(&[Answer { selected, attention: None }]);
+            let chosen = self.advance(selected, &[]);
             let is_right = matches!(chosen[..], [(_, chosen)] if Some(&chosen.token) == self.guessed.get(index + 1));
             match &mut self.frontier {
                 Some(frontier) if is_right => frontier.pass_question(),
                 _ => break,
             }
         }
-        pool.release(vec![self.tables[0].split_off(self.feeding.end)]);
+        pool.cut(&mut self.tables[0], self.feeding.end);
     }
 }
 

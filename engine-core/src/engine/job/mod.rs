@@ -10,7 +10,8 @@ use super::pool::Pool;
 use super::reply::Reply;
 use super::{Decode, Decoded, Encoding, Probe};
 use crate::backend::{Input, ProgramId, Sequence};
-use crate::decode::{Answer, AttentionRow, Frontier, Search, Strategy};
+use crate::decode::{AttentionRow, Frontier, Search, Strategy};
+use crate::lineage::Few;
 use crate::select::{Candidate, Rules, Selected, Selection};
 use crate::{Result, TokenId};
 
@@ -21,6 +22,8 @@ pub(super) struct Job {
     search: Option<Search>,
     frontier: Option<Frontier>,
     pub program: ProgramId,
+    /// Its part in a step that has not ended.
+    pub part: Option<Part>,
     /// The tokens at the start of the prompt that are to be kept for others.
     kept: usize,
     /// Whether it may guess ahead, and if the current step does, all that it feeds.
@@ -48,8 +51,11 @@ pub(super) struct Size {
 }
 
 /// A job's part of one step.
+#[derive(Clone, Copy)]
 pub(super) struct Part {
-    pub rows: Range<usize>,
+    /// The step's number.
+    pub step: u64,
+    pub rows: usize,
     pub selections: usize,
 }
 
@@ -77,6 +83,7 @@ impl Job {
             progress: progress.filter(|_| sequences == 1),
             reported: 0,
             program,
+            part: None,
             kept,
             feeding: 0..0,
             tables: vec![Vec::new()],
@@ -93,6 +100,11 @@ impl Job {
         }
     }
 
+    /// The most sequences that it has in a step.
+    pub(super) fn width(&self) -> usize {
+        self.size.sequences
+    }
+
     pub(super) fn is_over(&self) -> bool {
         let searching = self.frontier.as_ref().is_some_and(|frontier| !frontier.live().is_empty());
         self.result.is_err()
@@ -102,7 +114,7 @@ impl Job {
 
     /// Takes slots for the job's rows, which start at `first_row`, and adds its questions to
     /// `selections`. Prompt tokens come out of `budget`; if that is spent, the job sits out. It
-    /// may guess in `spare` more rows.
+    /// may guess in `spare` more rows. Returns the number of its rows.
     pub(super) fn begin(
         &mut self,
         pool: &mut Pool,
@@ -110,7 +122,7 @@ impl Job {
         spare: usize,
         first_row: usize,
         selections: &mut Vec<Selection>,
-    ) -> Option<Part> {
+    ) -> Option<usize> {
         let position = self.feeding.end;
         let len = match self.prompt.len().saturating_sub(position) {
             0 => {
@@ -127,12 +139,11 @@ impl Job {
         self.tables.iter_mut().for_each(|table| pool.extend(table, len));
         let rows = first_row..first_row + self.tables.len() * len;
 
-        let before = selections.len();
         selections.extend(self.current_probes().iter().map(|probe| Selection {
             row: first_row + probe.position - position,
             probes: probe.tokens.clone(),
             rules: Rules {
-                banned: Vec::from_iter(probe.limit.map(|limit| limit..TokenId(u32::MAX))),
+                banned: probe.limit.iter().map(|&limit| limit..TokenId(u32::MAX)).collect(),
                 ..Rules::default()
             },
             ..Selection::default()
@@ -149,7 +160,7 @@ impl Job {
                 selections.extend(frontier.questions_after(guesses, first_row + 1));
             }
         }
-        Some(Part { rows, selections: selections.len() - before })
+        Some(rows.len())
     }
 
     /// The sequences of the step that [`begin`](Self::begin) prepared.
@@ -178,16 +189,20 @@ impl Job {
     pub(super) fn end(
         &mut self,
         pool: &mut Pool,
-        mut selected: Vec<Selected>,
+        selected: &mut [Selected],
         output: &[f32],
-        attention: Vec<AttentionRow>,
+        attention: &[AttentionRow],
     ) {
         let (in_prompt, probes) = (self.in_prompt(), self.current_probes().len());
         let Ok(decoded) = &mut self.result else {
             return;
         };
-        decoded.output.extend_from_slice(&output[..output.len() / selected.len().max(1) * probes]);
-        decoded.probes.extend(selected.drain(..probes).map(|selected| selected.probes));
+        if probes > 0 {
+            decoded.output.extend_from_slice(&output[..output.len() / selected.len() * probes]);
+            let answers = selected[..probes].iter_mut();
+            decoded.probes.extend(answers.map(|answer| std::mem::take(&mut answer.probes)));
+        }
+        let selected = &selected[probes..];
         if in_prompt {
             decoded.prompt_attention.extend(attention.iter().cloned());
         }
@@ -199,19 +214,20 @@ impl Job {
         }
 
         // Every first hypothesis continues the one prompt.
-        let answers = selected.into_iter().enumerate().map(|(index, selected)| Answer {
-            selected,
-            attention: if in_prompt { attention.last() } else { attention.get(index) }.cloned(),
-        });
-        let steps = self.advance(&answers.collect::<Vec<_>>());
+        let first = if in_prompt { attention.len().saturating_sub(1) } else { 0 };
+        let steps = self.advance(selected, &attention[first..]);
         let parents = steps.iter().map(|&(parent, _)| if in_prompt { 0 } else { parent });
-        pool.reorder(&mut self.tables, &Vec::from_iter(parents));
+        pool.reorder(&mut self.tables, &Few::from_iter(parents));
     }
 
     /// Gives the search its `answers`. Returns each live hypothesis's parent and new token.
-    fn advance(&mut self, answers: &[Answer]) -> Vec<(usize, Candidate)> {
-        let steps =
-            self.frontier.as_mut().map_or(Ok(Vec::new()), |frontier| frontier.advance(answers));
+    fn advance(
+        &mut self,
+        answers: &[Selected],
+        attention: &[AttentionRow],
+    ) -> Few<(usize, Candidate)> {
+        let Some(frontier) = &mut self.frontier else { return Few::new() };
+        let steps = frontier.advance(answers, attention);
         let steps = steps.map_err(|error| self.fail(error)).unwrap_or_default();
         if let (Some(progress), [(_, token)]) = (&self.progress, &steps[..])
             && self.feeding.end > self.reported
@@ -229,7 +245,7 @@ impl Job {
         self.frontier =
             self.search.clone().map(|search| Frontier::new(search, &self.prompt, vocabulary));
         // There was no room, so it leaves nothing behind.
-        (self.feeding, self.kept) = (0..0, 0);
+        (self.feeding, self.kept, self.part) = (0..0, 0, None);
         self.guessed.clear();
         self.result = Ok(Decoded::default());
     }

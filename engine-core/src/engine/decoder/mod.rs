@@ -1,20 +1,23 @@
 //! The scheduler's decoding half: admits jobs, and advances them all by one step at a time.
 
+mod checks;
+mod step;
+
 use std::collections::VecDeque;
 
-use super::job::{Job, Part, Size};
+use step::Step;
+
+use super::job::{Job, Size};
 use super::limits::{Limits, halve};
 use super::pool::Pool;
 use super::prefixes::Prefixes;
 use super::profile::Timed;
 use super::reply::Reply;
 use super::{Decode, Decoded};
-use crate::backend::{Backend, Batch, Input, Layout, Outputs, ProgramId};
-use crate::decode::{AttentionRow, Beam, Guide, Strategy};
+use crate::backend::{Backend, ProgramId};
 use crate::graph::{Cache, Graph, Index, Keys, Op};
 use crate::passes::fuse;
-use crate::select::{Bias, Rules, Selection};
-use crate::{Error, Result, ensure_request};
+use crate::{Error, Result};
 
 pub(super) struct Decoder {
     graph: Graph,
@@ -28,6 +31,10 @@ pub(super) struct Decoder {
     prefixes: Prefixes,
     waiting: VecDeque<Job>,
     active: Vec<Job>,
+    /// A step of the plain program that the device has been left with.
+    running: Option<Step>,
+    /// How many have begun.
+    steps: u64,
 }
 
 impl Decoder {
@@ -59,6 +66,8 @@ impl Decoder {
             prefixes: Prefixes::default(),
             waiting: VecDeque::new(),
             active: Vec::new(),
+            running: None,
+            steps: 0,
         })
     }
 
@@ -97,9 +106,35 @@ impl Decoder {
             self.active.push(job);
         }
         for program in [self.plain].into_iter().chain(self.exposing).chain(self.variants.clone()) {
-            self.step(device, program, limits);
-            self.retire();
+            self.advance(device, program, limits);
         }
+    }
+
+    /// Runs the jobs of `program`. Many take turns: half are left running, and their step ends in the
+    /// next round, once that of the others has begun.
+    fn advance(&mut self, device: &mut Timed<'_>, program: ProgramId, limits: &mut Limits) {
+        let jobs = self.active.iter().filter(|job| job.program == program);
+        let total: usize = jobs.map(Job::width).sum();
+        if total == 0 {
+            return;
+        }
+        let earlier = self.running.take_if(|_| program == self.plain);
+        // Halves that have grown apart both end now, and are cut afresh.
+        let is_even = |step: &Step| (total..=2 * total).contains(&(3 * step.sequences));
+        let alternates = program == self.plain
+            && limits.alternating.is_some_and(|least| total >= least)
+            && earlier.as_ref().is_none_or(is_even);
+        let enough = if alternates && earlier.is_none() { total.div_ceil(2) } else { total };
+        let step = match self.begin(device, program, enough, limits) {
+            Ok(step) => step,
+            Err(crowding) => return self.shrink(crowding.prompt_rows, limits),
+        };
+        earlier.into_iter().for_each(|step| self.end(device, step));
+        match alternates {
+            true => self.running = step,
+            false => step.into_iter().for_each(|step| self.end(device, step)),
+        }
+        self.retire();
     }
 
     fn program(&self, request: &Decode) -> Result<ProgramId> {
@@ -117,76 +152,14 @@ impl Decoder {
     }
 
     fn retire(&mut self) {
-        self.active.extract_if(.., |job| job.is_over()).for_each(|job| job.retire(&mut self.pool));
-    }
-
-    /// Runs the jobs of `program`.
-    fn step(&mut self, device: &mut Timed<'_>, program: ProgramId, limits: &mut Limits) {
-        let (crowded, mut budget) = (self.active.len() > 1, limits.prompt_rows);
-        let spare = (limits.free_rows / self.taken().sequences.max(1)).saturating_sub(1);
-        let (mut members, mut selections): (Vec<(&mut Job, Part)>, Vec<Selection>) =
-            Default::default();
-        for job in self.active.iter_mut().filter(|job| job.program == program) {
-            if let Some(prefix) = job.wanted_prefix() {
-                // It is better to wait for a prefix than to compute it too.
-                if budget == 0
-                    || members.iter().any(|(other, _)| other.coming_prefix() == Some(prefix))
-                {
-                    continue;
-                }
-                job.catch_up(&mut self.pool, &mut self.prefixes);
-            }
-            let first_row = members.last().map_or(0, |(_, part)| part.rows.end);
-            if let Some(part) =
-                job.begin(&mut self.pool, &mut budget, spare, first_row, &mut selections)
-            {
-                members.push((job, part));
-            }
-        }
-        if members.is_empty() {
-            return;
-        }
-
-        let prompt_rows = limits.prompt_rows - budget;
-        let sequences = members.iter().flat_map(|(job, _)| job.sequences()).collect();
-        let outputs = self.pool.prepare(device.backend).and_then(|pool| {
-            device.run(program, &Batch { sequences, pool: Some(pool), selections })
-        });
-        let Outputs { selected, attention: weights, values } = match outputs {
-            Ok(outputs) => outputs,
-            Err(Error::OutOfMemory(_))
-                if crowded
-                    || prompt_rows > 1
-                    || limits.free_rows > 1
-                    || self.prefixes.tokens() > 0 =>
-            {
-                return self.shrink(prompt_rows, limits);
-            }
-            Err(error) => return members.into_iter().for_each(|(job, _)| job.fail(error.clone())),
-        };
-
-        let mut output = values.first().map_or(&[][..], Vec::as_slice);
-        let (width, mut selected) = (output.len() / selected.len().max(1), selected.into_iter());
-        let mut weights: Vec<&[f32]> = weights.iter().map(Vec::as_slice).collect();
-        for (job, part) in members {
-            let rows = part.rows.filter(|_| self.exposing == Some(program));
-            let rows = rows
-                .map(|_| next_row(&mut weights, &self.exposed_heads, job.memory_rows()))
-                .collect();
-            let output = output.split_off(..part.selections * width).unwrap_or_default();
-            job.share_prefix(&mut self.pool, &mut self.prefixes);
-            job.end(
-                &mut self.pool,
-                selected.by_ref().take(part.selections).collect(),
-                output,
-                rows,
-            );
-        }
+        let over = self.active.extract_if(.., |job| job.part.is_none() && job.is_over());
+        over.for_each(|job| job.retire(&mut self.pool));
     }
 
     /// Lowers a limit after a step with `prompt_rows` prompt tokens found no room, and starts every
     /// job again. Pausing some would not do, since their slots may be what the others lack.
     fn shrink(&mut self, prompt_rows: usize, limits: &mut Limits) {
+        self.running = None;
         self.prefixes.clear(&mut self.pool);
         limits.free_rows = 1;
         if self.active.len() > 1 {
@@ -199,50 +172,6 @@ impl Decoder {
             self.waiting.push_front(job);
         }
     }
-
-    /// Refuses a request that would fail the steps it joined.
-    fn check(&self, request: &Decode) -> Result<()> {
-        let len = Layout::input_len(&self.graph, Input::Tokens(&request.prompt), 0)?;
-        let needs_encoding = self.graph.cache(Cache::Memory).is_some();
-        ensure_request!(
-            request.encoding.is_some() || !needs_encoding,
-            "the model needs an encoder result"
-        );
-        ensure_request!(
-            request.kept == 0
-                || (request.kept <= len
-                    && !needs_encoding
-                    && !request.attention
-                    && request.probes.is_empty()),
-            "only the start of a prompt that is merely continued can be kept"
-        );
-        ensure_request!(
-            request.probes.is_sorted_by_key(|probe| probe.position)
-                && request.probes.iter().all(|probe| probe.position < len),
-            "probes must lie within the prompt, in order"
-        );
-        let probed = request.probes.iter().flat_map(|probe| probe.tokens.iter().copied()).collect();
-        Selection { probes: probed, ..Selection::default() }.check(self.vocabulary)?;
-        let Some(search) = &request.search else {
-            return Ok(());
-        };
-        if let Strategy::Beam(Beam { guide: Some(Guide { tokens, weight }), .. }) = &search.strategy
-        {
-            for &token in tokens {
-                let rules =
-                    Rules { bias: Some(Bias { token, weight: *weight }), ..Rules::default() };
-                Selection { rules, ..Selection::default() }.check(self.vocabulary)?;
-            }
-        }
-        search.check(len)
-    }
-}
-
-/// Takes the next row's weights off the front of each exposing op's.
-fn next_row(weights: &mut [&[f32]], heads: &[usize], keys: usize) -> AttentionRow {
-    let parts =
-        weights.iter_mut().zip(heads).filter_map(|(rest, heads)| rest.split_off(..heads * keys));
-    parts.flatten().copied().collect()
 }
 
 fn exposed_heads(graph: &Graph) -> Result<Vec<usize>> {

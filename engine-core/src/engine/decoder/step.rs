@@ -1,0 +1,115 @@
+//! One run of the decoder: gathers some jobs' rows into a batch, and hands them the answers.
+
+use super::Decoder;
+use crate::Error;
+use crate::backend::{Batch, Outputs, ProgramId, Started};
+use crate::decode::AttentionRow;
+use crate::engine::job::{Job, Part};
+use crate::engine::limits::Limits;
+use crate::engine::profile::Timed;
+
+/// A run that has begun. Its jobs have a [`Part`] with its number.
+pub(super) struct Step {
+    number: u64,
+    exposes: bool,
+    /// The most that its jobs can have.
+    pub sequences: usize,
+    outputs: Started,
+}
+
+/// A step found no room on the device, and a smaller one might.
+pub(super) struct Crowding {
+    pub prompt_rows: usize,
+}
+
+impl Decoder {
+    /// Starts a step for the jobs of `program` that are in none, or for the first of them that have
+    /// `enough` sequences.
+    pub(super) fn begin(
+        &mut self,
+        device: &mut Timed<'_>,
+        program: ProgramId,
+        enough: usize,
+        limits: &Limits,
+    ) -> Result<Option<Step>, Crowding> {
+        self.steps += 1;
+        let (step, crowded, mut budget) = (self.steps, self.active.len() > 1, limits.prompt_rows);
+        let spare = (limits.free_rows / self.taken().sequences).saturating_sub(1);
+        let (mut members, mut busy): (Vec<&mut Job>, Vec<&Job>) = Default::default();
+        let (mut selections, mut first_row, mut sequences) = (Vec::with_capacity(enough), 0, 0);
+        for job in self.active.iter_mut().filter(|job| job.program == program) {
+            if sequences >= enough {
+                break;
+            } else if job.part.is_some() {
+                busy.push(job);
+                continue;
+            }
+            if let Some(prefix) = job.wanted_prefix() {
+                // It is better to wait for a prefix than to compute it too.
+                let mut others = members.iter().map(|other| &**other).chain(busy.iter().copied());
+                if budget == 0 || others.any(|other| other.coming_prefix() == Some(prefix)) {
+                    continue;
+                }
+                job.catch_up(&mut self.pool, &mut self.prefixes);
+            }
+            let before = selections.len();
+            if let Some(rows) =
+                job.begin(&mut self.pool, &mut budget, spare, first_row, &mut selections)
+            {
+                job.part = Some(Part { step, rows, selections: selections.len() - before });
+                (first_row, sequences) = (first_row + rows, sequences + job.width());
+                members.push(job);
+            }
+        }
+        if members.is_empty() {
+            return Ok(None);
+        }
+
+        let mut batch = Batch { sequences: Vec::with_capacity(sequences), pool: None, selections };
+        members.iter().for_each(|job| batch.sequences.extend(job.sequences()));
+        let started = self
+            .pool
+            .prepare(device.backend)
+            .and_then(|pool| device.start_step(program, &Batch { pool: Some(pool), ..batch }));
+        let prompt_rows = limits.prompt_rows - budget;
+        let could_shrink =
+            crowded || prompt_rows > 1 || limits.free_rows > 1 || self.prefixes.tokens() > 0;
+        let outputs = match started {
+            Ok(outputs) => outputs,
+            Err(Error::OutOfMemory(_)) if could_shrink => return Err(Crowding { prompt_rows }),
+            Err(error) => Box::new(|| Err(error)),
+        };
+        Ok(Some(Step { number: step, exposes: self.exposing == Some(program), sequences, outputs }))
+    }
+
+    /// Waits for `step`, and advances its jobs.
+    pub(super) fn end(&mut self, device: &mut Timed<'_>, step: Step) {
+        let members = self.active.iter_mut().filter_map(|job| {
+            job.part.take_if(|part| part.step == step.number).map(|part| (job, part))
+        });
+        let Outputs { mut selected, attention, values } = match device.finish_step(step.outputs) {
+            Ok(outputs) => outputs,
+            Err(error) => return members.for_each(|(job, _)| job.fail(error.clone())),
+        };
+
+        let mut output = values.first().map_or(&[][..], Vec::as_slice);
+        let (width, mut selected) = (output.len() / selected.len().max(1), &mut selected[..]);
+        let mut weights: Vec<&[f32]> = attention.iter().map(Vec::as_slice).collect();
+        for (job, part) in members {
+            let rows = 0..if step.exposes { part.rows } else { 0 };
+            let rows = rows.map(|_| next_row(&mut weights, &self.exposed_heads, job.memory_rows()));
+            let rows: Vec<AttentionRow> = rows.collect();
+            let output = output.split_off(..part.selections * width).unwrap_or_default();
+            let selected = selected.split_off_mut(..part.selections).unwrap_or_default();
+            job.share_prefix(&mut self.pool, &mut self.prefixes);
+            job.end(&mut self.pool, selected, output, &rows);
+        }
+    }
+}
+
+/// Takes the next row's weights off the front of each exposing op's.
+fn next_row(weights: &mut [&[f32]], heads: &[usize], keys: usize) -> AttentionRow {
+    let parts =
+        weights.iter_mut().zip(heads).filter_map(|(rest, heads)| rest.split_off(..heads * keys));
+    parts.flatten().copied().collect()
+}

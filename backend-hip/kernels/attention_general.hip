@@ -52,6 +52,7 @@ attend_general(Attention a, PositionTerm term, const u32* exposure, float* resul
     const Span visible = a.visible(task, 0);
     const u32 head = block_y(), thread = thread_index();
     const u32 teams = GENERAL_THREADS / a.dim, team = thread / a.dim, column = thread % a.dim;
+    const float slope = term.slopes ? term.slopes[head] : 0.0f;
 
     await_turn();
     if (team == 0) query[column] = a.q.get(task.row, a.head_column() + column);
@@ -67,9 +68,9 @@ attend_general(Attention a, PositionTerm term, const u32* exposure, float* resul
             dot += query[i] * (widen(stored[i]) + relative);
         }
         const u32 distance = larger(key, task.index) - smaller(key, task.index);
-        if (term.cap > 0.0f) return capped(a.scale * dot, term.cap);
-        if (term.slopes) return a.scale * dot - term.slopes[head] * float(distance);
-        return a.scale * dot + (term.biases.data ? term.biases.get(head, entry) : 0.0f);
+        const float bias = term.biases.data ? term.biases.get(head, entry) : 0.0f;
+        const float score = a.scale * dot + bias - slope * float(distance);
+        return term.cap > 0.0f ? capped(score, term.cap) : score;
     };
 
     RunningSoftmax softmax;

@@ -15,7 +15,7 @@ use crate::memory::{Heap, States, Weights, Workspace};
 use crate::platform::Platform;
 use crate::precision::Precision;
 use crate::program::{Program, Replays, Results};
-use crate::tables::Tables;
+use crate::tables::{Buffers, Tables};
 use crate::{Settings, known_answer};
 
 /// The positions to allow for each hypothesis: its own, and its share of an encoder's result. Half
@@ -26,12 +26,14 @@ const SLOTS_OF_A_SEQUENCE: usize = 400;
 pub(crate) struct Gpu {
     replays: Replays,
     programs: Registry<Programs, Program>,
+    buffers: Buffers,
     workspace: Workspace,
     states: States,
     weights: Weights,
     heap: Heap,
     /// Those of one position in the largest pool that a program uses.
     slot_bytes: usize,
+    shared: bool,
     compute_type: ComputeType,
     precision: Precision,
     platform: Arc<Platform>,
@@ -48,11 +50,13 @@ impl Gpu {
         let mut gpu = Self {
             replays: Replays::default(),
             programs: Registry::default(),
+            buffers: Buffers::default(),
             workspace: Workspace::default(),
             states: States::new(precision),
             weights: Weights::new(precision, compute_type.has_only_weights_in_int8()),
             heap: Heap::new(Arc::clone(&platform), settings.max_memory)?,
             slot_bytes: 0,
+            shared: settings.shared,
             compute_type,
             precision,
             platform,
@@ -75,11 +79,11 @@ impl Gpu {
 
     /// The tables are made while the card may still be at work on the run before.
     fn start_once(&mut self, id: ProgramId, batch: &Batch<'_>) -> Result<Started> {
-        let Self { replays, workspace, states, weights, heap, .. } = self;
+        let Self { replays, buffers, workspace, states, weights, heap, .. } = self;
         let (program, platform) = (self.programs.get(id)?, &*self.platform);
         let layout = Layout::new(&program.graph, batch, |state| states.spec(state))?;
         let results = Results::new(program, batch, &layout)?;
-        let tables = Tables::new(program, batch, &layout, states, &results)?;
+        let tables = Tables::new(program, batch, &layout, states, &results, buffers)?;
         workspace.stage(heap, batch, tables.words(), results.words())?;
 
         replays.run(platform, workspace, (id, tables.shape()), &mut |workspace| {
@@ -108,7 +112,7 @@ impl Backend for Gpu {
             batch_sequences: fitting.clamp(16, filling),
             // The number of rows picks the kernels, and so the rounding.
             free_rows: 1,
-            alternating_sequences: Some(1024),
+            alternating_sequences: (!self.shared).then_some(1024),
         }
     }
 

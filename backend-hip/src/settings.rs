@@ -25,6 +25,8 @@ pub struct Settings {
     pub convolution: Convolution,
     /// The most bytes that weights, caches and activations may take on the card.
     pub max_memory: Option<usize>,
+    /// Whether other backends keep the card busy while this one's host works.
+    pub shared: bool,
 }
 
 impl Settings {
@@ -36,6 +38,7 @@ impl Settings {
             blas: Blas::Auto,
             convolution: Convolution::Builtin,
             max_memory: None,
+            shared: false,
         }
     }
 }

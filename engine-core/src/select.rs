@@ -139,6 +139,7 @@ impl Sampling {
 
 impl Selection {
     /// Checks what backends rely on, against a vocabulary of `size` tokens.
+    #[inline]
     pub(crate) fn check(&self, size: usize) -> Result<()> {
         let Rules { penalty, mask, timestamp_boundary, bias, .. } = &self.rules;
         let penalised = penalty.iter().flat_map(|penalty| &penalty.tokens);

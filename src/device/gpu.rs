@@ -21,9 +21,10 @@ pub(super) fn open(
         Convolution::Builtin => hip::Convolution::Builtin,
         Convolution::Miopen => hip::Convolution::Miopen,
     };
-    let max_memory = options.max_memory;
-    hip::open(vendor(device), &Settings { index, compute_type, blas, convolution, max_memory })
-        .map_err(Error::engine)
+    let namings = options.device_indices.iter().filter(|&&named| Some(named) == index).count();
+    let (max_memory, shared) = (options.max_memory, namings > 1);
+    let settings = Settings { index, compute_type, blas, convolution, max_memory, shared };
+    hip::open(vendor(device), &settings).map_err(Error::engine)
 }
 
 pub(super) fn survey(device: Device) -> Driver {

@@ -21,6 +21,8 @@ pub(crate) struct States {
 struct State {
     spec: StateSpec,
     buffer: Buffer,
+    /// Where its entries start.
+    stored_bytes: usize,
 }
 
 /// Where the entries of a cache lie.
@@ -39,7 +41,7 @@ impl States {
 
     pub(crate) fn allocate(&mut self, heap: &mut Heap, spec: StateSpec) -> Result<StateId> {
         let buffer = heap.allocate_rounded(self.bytes(spec))?;
-        Ok(self.live.insert(State { spec, buffer }))
+        Ok(self.live.insert(State { spec, buffer, stored_bytes: self.stored_bytes(spec) }))
     }
 
     pub(crate) fn grow(&mut self, heap: &mut Heap, pool: StateId, to: usize) -> Result<()> {
@@ -59,18 +61,21 @@ impl States {
     }
 
     pub(crate) fn release(&mut self, heap: &mut Heap, state: StateId) {
-        if let Some(State { spec: StateSpec::Memory { .. }, buffer }) = self.live.remove(state) {
+        if let Some(State { spec: StateSpec::Memory { .. }, buffer, .. }) = self.live.remove(state)
+        {
             heap.recycle(buffer);
         }
     }
 
+    #[inline]
     pub(crate) fn spec(&self, state: StateId) -> Result<StateSpec> {
         Ok(self.live.get(state)?.spec)
     }
 
+    #[inline]
     pub(crate) fn cache(&self, state: StateId) -> Result<CacheLayout> {
-        let State { spec, buffer } = self.live.get(state)?;
-        let address = buffer.address.plus(self.stored_bytes(*spec));
+        let State { spec, buffer, stored_bytes } = self.live.get(state)?;
+        let address = buffer.address.plus(*stored_bytes);
         let (stride, layer_stride) = match *spec {
             StateSpec::Pool { kv, .. } => (kv.layers * entry(kv), entry(kv)),
             StateSpec::Memory { rows, kv, .. } => (entry(kv), rows * entry(kv)),

@@ -51,6 +51,7 @@ impl Results {
             }
         }
         let Some(vocabulary) = program.vocabulary else { return Ok(results) };
+        results.answers.reserve(batch.selections.len());
         for selection in &batch.selections {
             let wanted = match selection.choice {
                 Choice::Best(count) => count.min(vocabulary),
@@ -95,6 +96,7 @@ impl Results {
         }
     }
 
+    #[inline]
     fn take(&mut self, words: usize) -> Result<Range<usize>> {
         ensure_request!(
             words <= MAX_INDEX - self.words,

@@ -50,10 +50,17 @@ pub(crate) enum Table {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Shape(Vec<usize>);
 
+/// Where tables are made. A large step would spend much of its time getting fresh memory.
+#[derive(Default)]
+pub(crate) struct Buffers {
+    words: Vec<u32>,
+    lists: Lists,
+}
+
 /// The buffer of one run.
 pub(crate) struct Tables<'a> {
     program: &'a Program,
-    words: Vec<u32>,
+    words: &'a [u32],
     /// For each of the program's tables: its first word, and the number of its entries.
     places: Vec<(usize, usize)>,
     lists: usize,
@@ -68,6 +75,7 @@ impl<'a> Tables<'a> {
         layout: &'a Layout,
         states: &States,
         results: &Results,
+        Buffers { words, lists }: &'a mut Buffers,
     ) -> Result<Self> {
         let longest = program.rows.iter().map(|&rows| layout.rows(rows)).max().unwrap_or(0);
         ensure_request!(
@@ -75,18 +83,18 @@ impl<'a> Tables<'a> {
             "rows and positions on a GPU must be below {MAX_INDEX}"
         );
 
-        let slots = batch.sequences.iter().map(|sequence| sequence.slots.len()).sum();
-        let mut writer =
-            Writer { batch, layout, states, results, lists: Lists(Vec::with_capacity(slots)) };
-        let (mut words, mut places) = (Vec::new(), Vec::new());
+        words.clear();
+        lists.0.clear();
+        let (mut writer, mut places) =
+            (Writer { batch, layout, states, results, lists }, Vec::new());
         for table in &program.tables {
             let start = words.len();
-            places.push((start, writer.write(table, &mut words)?));
+            places.push((start, writer.write(table, words)?));
             // Entries may hold addresses, which must be aligned.
             words.resize(words.len().next_multiple_of(4), 0);
         }
         let lists = words.len();
-        words.extend(writer.lists.0);
+        words.extend_from_slice(&writer.lists.0);
         ensure_request!(words.len() <= MAX_INDEX, "the batch is too large for a GPU; split it");
 
         let memory_rows = (0..layout.sequences()).map(|s| layout.keys(cached(Cache::Memory), s).0);
@@ -95,7 +103,7 @@ impl<'a> Tables<'a> {
     }
 
     pub(crate) fn words(&self) -> &[u32] {
-        &self.words
+        self.words
     }
 
     /// The byte offset of `table`, and the number of its entries.
@@ -128,7 +136,7 @@ struct Writer<'a> {
     layout: &'a Layout,
     states: &'a States,
     results: &'a Results,
-    lists: Lists,
+    lists: &'a mut Lists,
 }
 
 impl Writer<'_> {
@@ -146,15 +154,16 @@ impl Writer<'_> {
             }
             Table::Entries(cache, rows) => append(words, &self.entries(cache, rows)?),
             Table::Stored(rows) => append(words, &self.stored(rows)?),
-            Table::Tasks(tasks) => append(words, &self.tasks(tasks)?),
+            Table::Tasks(tasks) => self.tasks(tasks, words)?,
             Table::Exposure { node, heads, ref exposed } => {
                 append(words, &self.exposure(node, heads, exposed))
             }
-            Table::Questions => append(words, &self.questions()),
+            Table::Questions => self.questions(words),
         })
     }
 
     /// The state behind `cache` for a sequence.
+    #[inline]
     fn state(&self, cache: Cache, sequence: usize) -> Result<StateId> {
         let state = match cache {
             Cache::Pool => self.batch.pool,
@@ -164,10 +173,12 @@ impl Writer<'_> {
     }
 }
 
+#[derive(Default)]
 struct Lists(Vec<u32>);
 
 impl Lists {
     /// Returns the start and the length of the new list.
+    #[inline]
     fn push(&mut self, words: impl IntoIterator<Item = u32>) -> [u32; 2] {
         let start = self.0.len();
         self.0.extend(words);

@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use latimer_engine_core::TokenId;
 use latimer_engine_core::select::{Choice, Selection};
 
-use super::Writer;
+use super::{Writer, append};
 use crate::kernels::NONE;
 
 /// As in `select.hip`, with its `Rules` spelt out.
@@ -31,11 +31,11 @@ pub(super) struct Question {
 }
 
 impl Writer<'_> {
-    pub(super) fn questions(&mut self) -> Vec<Question> {
-        let lists = &mut self.lists;
+    /// Appends them to `words`, and returns their number.
+    pub(super) fn questions(&mut self, words: &mut Vec<u32>) -> usize {
+        let lists = &mut *self.lists;
         let ids = |token: &TokenId| token.0;
         let mut masks = HashMap::new();
-        let mut questions = Vec::with_capacity(self.batch.selections.len());
         for (selection, answer) in self.batch.selections.iter().zip(self.results.answers()) {
             let Selection { rules, choice, probes, .. } = selection;
             let mask = rules.mask.as_ref().map(|mask| {
@@ -64,8 +64,8 @@ impl Writer<'_> {
                 question.top_k = sampling.top_k.and_then(|k| k.try_into().ok()).unwrap_or(0);
                 question.top_p = sampling.top_p.unwrap_or(0.0);
             }
-            questions.push(question);
+            append(words, &[question]);
         }
-        questions
+        self.batch.selections.len()
     }
 }

@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 use latimer_engine_core::Result;
 use latimer_engine_core::graph::{Cache, Rows};
 
-use super::{Writer, cached};
+use super::{Writer, append, cached};
 use crate::kernels::{GROUP_ROWS, NONE};
 use crate::platform::Address;
 
@@ -53,15 +53,16 @@ pub(super) struct Task {
 }
 
 impl Writer<'_> {
-    pub(super) fn tasks(&mut self, Tasks { queries, cache, cut }: Tasks) -> Result<Vec<Task>> {
+    /// Appends them to `words`, and returns their number.
+    pub(super) fn tasks(&mut self, tasks: Tasks, words: &mut Vec<u32>) -> Result<usize> {
+        let Tasks { queries, cache, cut } = tasks;
         let (size, lengths) = match cut {
             Cut::Singly => (1, 0..=usize::MAX),
             Cut::Lone => (1, 1..=1),
             Cut::Groups(least) => (GROUP_ROWS, least..=MAX_GROUPED),
             Cut::Tiles(size) => (size, MAX_GROUPED + 1..=usize::MAX),
         };
-        let mut tasks: Vec<Task> = Vec::new();
-        let mut keys_before = 0u32;
+        let (mut open, mut count, mut keys_before) = (None::<Task>, 0, 0u32);
         for sequence in 0..self.layout.sequences() {
             let span = self.layout.span(queries, sequence);
             if !lengths.contains(&span.len()) {
@@ -69,7 +70,7 @@ impl Writer<'_> {
             }
             let whole = self.whole_sequence(cache, sequence, &span)?;
             for (offset, row) in (0..).zip(whole.row..whole.row + whole.rows) {
-                match tasks.last_mut() {
+                match &mut open {
                     // A query has no position among a memory's keys, so any sequence's may join.
                     Some(last)
                         if (last.rows as usize) < size
@@ -81,17 +82,19 @@ impl Writer<'_> {
                     }
                     _ => {
                         let index = whole.index + offset;
-                        tasks.push(Task { row, rows: 1, index, keys_before, ..whole });
+                        let next = Task { row, rows: 1, index, keys_before, ..whole };
+                        count += append(words, open.replace(next).as_slice());
                     }
                 }
                 // It only counts when weights are exposed, and those must fit the results.
                 keys_before = keys_before.wrapping_add(whole.keys);
             }
         }
-        Ok(tasks)
+        Ok(count + append(words, open.as_slice()))
     }
 
     /// One task for all the queries of a sequence.
+    #[inline]
     fn whole_sequence(
         &mut self,
         cache: Option<Cache>,

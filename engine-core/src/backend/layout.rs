@@ -29,8 +29,8 @@ impl Layout {
         ensure_request!(!batch.sequences.is_empty(), "a batch needs a sequence");
         let mut layout = Self {
             starts: vec![vec![0]; 1 + graph.derived.len()],
-            memory_rows: Vec::new(),
-            positions: Vec::new(),
+            memory_rows: Vec::with_capacity(batch.sequences.len()),
+            positions: batch.sequences.iter().map(|sequence| sequence.position).collect(),
             selections: batch.selections.len(),
         };
         let demands = Demands::of(graph);
@@ -40,7 +40,6 @@ impl Layout {
             check_slots(graph, sequence, len, pool)?;
             let memory = sequence.memory.map(&state).transpose()?;
             layout.memory_rows.push(demands.check_memory(graph, len, memory)?);
-            layout.positions.push(sequence.position);
             for (starts, rows) in layout.starts.iter_mut().zip(packed_rows(graph)) {
                 starts.push(starts[starts.len() - 1] + graph.sequence_len(rows, len));
             }
@@ -60,11 +59,13 @@ impl Layout {
     }
 
     /// The number of sequences.
+    #[inline]
     pub fn sequences(&self) -> usize {
         self.positions.len()
     }
 
     /// The row count that `rows` stands for.
+    #[inline]
     pub fn rows(&self, rows: Rows) -> usize {
         match rows {
             Rows::Selected => self.selections,
@@ -73,6 +74,7 @@ impl Layout {
     }
 
     /// Which of `rows` belong to `sequence`. Never empty, but for selected rows.
+    #[inline]
     pub fn span(&self, rows: Rows, sequence: usize) -> Range<usize> {
         let starts = match rows {
             Rows::Input => &self.starts[0],
@@ -90,6 +92,7 @@ impl Layout {
     }
 
     /// How many keys `sequence` has in `keys`, and the index among them of its first query.
+    #[inline]
     pub fn keys(&self, keys: Keys, sequence: usize) -> (usize, usize) {
         let position = self.positions[sequence];
         match keys {
@@ -141,6 +144,7 @@ impl Demands {
         demands
     }
 
+    #[inline]
     fn check_input(&self, graph: &Graph, input: Input<'_>, position: usize) -> Result<usize> {
         let len = match (input, &self.feature_widths[..], &self.vocabularies[..]) {
             (Input::Tokens(tokens), [], sizes) => {
@@ -182,6 +186,7 @@ impl Demands {
     }
 
     /// Returns the rows of the sequence's memory, or zero if the graph uses none.
+    #[inline]
     fn check_memory(&self, graph: &Graph, len: usize, memory: Option<StateSpec>) -> Result<usize> {
         if graph.memory.is_none() && self.stored_width.is_none() {
             return Ok(0);
@@ -205,6 +210,7 @@ impl Demands {
     }
 }
 
+#[inline]
 fn check_slots(
     graph: &Graph,
     sequence: &Sequence<'_>,
@@ -220,7 +226,7 @@ fn check_slots(
     ensure_request!(holds(kv, used), "the pool has the wrong shape for the model");
     ensure_request!(
         sequence.slots.len().checked_sub(len) == Some(sequence.position)
-            && sequence.slots.iter().all(|&slot| (slot as usize) < slots),
+            && (sequence.slots.iter().fold(0, |highest, &slot| slot.max(highest)) as usize) < slots,
         "a sequence needs a slot of the pool for each of its positions"
     );
     Ok(())

@@ -65,6 +65,13 @@ impl BeamState {
         self.beam.sampling.map_or(Some(self.contenders()), |sampling| sampling.top_k)
     }
 
+    /// Whether these `best` extensions all continue, and leave no place for another.
+    pub(super) fn is_filled_by(&self, best: &[Extension]) -> bool {
+        best.len() == self.beam.size
+            && self.beam.sampling.is_none()
+            && !best.iter().any(|extension| extension.finishes)
+    }
+
     /// The bias on the `step`-th token of the hypothesis at `place`.
     pub(super) fn bias(&self, place: usize, step: usize) -> Option<Bias> {
         let guide = self.beam.guide.as_ref().filter(|_| self.guided[place])?;

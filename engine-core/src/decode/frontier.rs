@@ -168,23 +168,30 @@ impl Frontier {
     /// For a beam they come best first, and the earlier among equals. Those that it cannot want may
     /// be left out.
     fn extensions(&self, answers: &[Selected]) -> Few<Extension> {
-        let wanted = self.beam.as_ref().and_then(BeamState::candidates);
-        let wanted = wanted.filter(|&count| count <= MAX_SELECTED);
+        let extension = |parent: usize, candidate: Candidate| {
+            let hypothesis = &self.live[parent];
+            let ends = self.search.end_tokens.contains(&candidate.token);
+            let finishes = ends || hypothesis.tokens.len() + 1 >= self.search.max_tokens;
+            let log_prob = hypothesis.log_prob + candidate.log_prob;
+            Extension { parent, candidate, log_prob, ends, finishes }
+        };
         let mut extensions: Few<Extension> = Few::new();
-        for (parent, (answer, hypothesis)) in answers.iter().zip(&self.live).enumerate() {
-            let is_full = hypothesis.tokens.len() + 1 >= self.search.max_tokens;
-            let extension = |candidate: Candidate| {
-                let ends = self.search.end_tokens.contains(&candidate.token);
-                let log_prob = hypothesis.log_prob + candidate.log_prob;
-                Extension { parent, candidate, log_prob, ends, finishes: ends || is_full }
-            };
-            let candidates = answer.candidates.iter().copied().map(extension);
-            match wanted {
-                Some(count) => keep_best(&mut extensions, count, candidates),
-                None => extensions.extend(candidates.chain(probed(answer).map(extension))),
+        if let Some(beam) = &self.beam
+            && let Some(count @ ..=MAX_SELECTED) = beam.candidates()
+        {
+            for (parent, candidate) in merged(&self.live, answers).take(count) {
+                extensions.push(extension(parent, candidate));
+                if beam.is_filled_by(&extensions) {
+                    break;
+                }
             }
+            return extensions;
         }
-        if self.beam.is_some() && wanted.is_none() {
+        for (parent, answer) in answers.iter().enumerate() {
+            let candidates = answer.candidates.iter().copied().chain(probed(answer));
+            extensions.extend(candidates.map(|candidate| extension(parent, candidate)));
+        }
+        if self.beam.is_some() {
             extensions.sort_by(|a, b| b.log_prob.total_cmp(&a.log_prob));
         }
         extensions
@@ -197,16 +204,17 @@ fn probed(answer: &Selected) -> impl Iterator<Item = Candidate> {
     (0..).zip(&answer.probes).map(candidate).filter(|probed| probed.log_prob.is_finite())
 }
 
-/// Merges `others` into `best`, which keeps up to `count`. Both come best first.
-fn keep_best(best: &mut Few<Extension>, count: usize, others: impl Iterator<Item = Extension>) {
-    for other in others {
-        let place = best.iter().filter(|kept| kept.log_prob >= other.log_prob).count();
-        if place == count {
-            return;
+/// The candidates of all `answers`, each with its parent, in the order of what they make of `live`.
+fn merged(live: &[Hypothesis], answers: &[Selected]) -> impl Iterator<Item = (usize, Candidate)> {
+    let mut rests: Few<&[Candidate]> = answers.iter().map(|answer| &*answer.candidates).collect();
+    std::iter::from_fn(move || {
+        let (mut parent, mut best) = (0, f32::NEG_INFINITY);
+        for (index, (rest, hypothesis)) in rests.iter().zip(live).enumerate() {
+            let own = hypothesis.log_prob + rest.first().map_or(f32::NAN, |next| next.log_prob);
+            (parent, best) = if own > best { (index, own) } else { (parent, best) };
         }
-        best.truncate(count - 1);
-        best.insert(place, other);
-    }
+        Some((parent, *rests[parent].split_off_first()?))
+    })
 }
 
 impl Hypothesis {

@@ -14,20 +14,20 @@ pub struct Repetition {
 }
 
 impl Constraint for Repetition {
+    #[inline]
     fn rules(&self, generated: &[TokenId]) -> Rules {
-        let ngrams = (self.ngram > 0).then(|| generated.windows(self.ngram));
-        let completions = ngrams.into_iter().flatten().filter_map(<[_]>::split_last);
-        let banned = completions.filter(|(_, start)| generated.ends_with(start));
         let penalty = (self.penalty != 1.0).then(|| {
             let mut tokens = generated.to_vec();
             tokens.sort_unstable();
             tokens.dedup();
             Penalty { tokens, factor: self.penalty }
         });
-        Rules {
-            penalty,
-            banned: banned.map(|(&last, _)| last..last.plus(1)).collect(),
-            ..Rules::default()
+        let mut rules = Rules { penalty, ..Rules::default() };
+        if self.ngram > 0 {
+            let completions = generated.windows(self.ngram).filter_map(<[_]>::split_last);
+            let banned = completions.filter(|(_, start)| generated.ends_with(start));
+            rules.banned.extend(banned.map(|(&last, _)| last..last.plus(1)));
         }
+        rules
     }
 }

@@ -51,6 +51,7 @@ impl Graph {
     }
 
     /// How many rows of `rows` belong to a sequence of `input` rows. Selected rows belong to none.
+    #[inline]
     pub fn sequence_len(&self, rows: Rows, input: usize) -> usize {
         match rows {
             Rows::Input => input,

@@ -13,6 +13,7 @@ pub(crate) const AUTO: Settings = Settings {
     blas: Blas::Auto,
     convolution: Convolution::Builtin,
     max_memory: None,
+    shared: false,
 };
 pub(crate) const BUILTIN: Settings = Settings { blas: Blas::Builtin, ..AUTO };
 pub(crate) const VENDOR: Settings = Settings { blas: Blas::Vendor, ..AUTO };

@@ -17,6 +17,7 @@ use super::{Decode, Decoded};
 use crate::backend::{Backend, ProgramId};
 use crate::graph::{Cache, Graph, Index, Keys, Op};
 use crate::passes::fuse;
+use crate::select::Selection;
 use crate::{Error, Result};
 
 pub(super) struct Decoder {
@@ -35,6 +36,8 @@ pub(super) struct Decoder {
     running: Option<Step>,
     /// How many have begun.
     steps: u64,
+    /// Empty between steps, and kept for its allocation.
+    selections: Vec<Selection>,
 }
 
 impl Decoder {
@@ -68,6 +71,7 @@ impl Decoder {
             active: Vec::new(),
             running: None,
             steps: 0,
+            selections: Vec::new(),
         })
     }
 

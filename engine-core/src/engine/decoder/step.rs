@@ -36,7 +36,8 @@ impl Decoder {
         let (step, crowded, mut budget) = (self.steps, self.active.len() > 1, limits.prompt_rows);
         let spare = (limits.free_rows / self.taken().sequences).saturating_sub(1);
         let (mut members, mut busy): (Vec<&mut Job>, Vec<&Job>) = Default::default();
-        let (mut selections, mut first_row, mut sequences) = (Vec::with_capacity(enough), 0, 0);
+        let (mut selections, mut first_row, mut sequences) =
+            (std::mem::take(&mut self.selections), 0, 0);
         for job in self.active.iter_mut().filter(|job| job.program == program) {
             if sequences >= enough {
                 break;
@@ -67,10 +68,12 @@ impl Decoder {
 
         let mut batch = Batch { sequences: Vec::with_capacity(sequences), pool: None, selections };
         members.iter().for_each(|job| batch.sequences.extend(job.sequences()));
-        let started = self
-            .pool
-            .prepare(device.backend)
-            .and_then(|pool| device.start_step(program, &Batch { pool: Some(pool), ..batch }));
+        let started = self.pool.prepare(device.backend).and_then(|pool| {
+            batch.pool = Some(pool);
+            device.start_step(program, &batch)
+        });
+        self.selections = batch.selections;
+        self.selections.clear();
         let prompt_rows = limits.prompt_rows - budget;
         let could_shrink =
             crowded || prompt_rows > 1 || limits.free_rows > 1 || self.prefixes.tokens() > 0;

@@ -36,7 +36,7 @@ struct Span {
     DEVICE bool holds(u32 index) const { return index >= start && index < end; }
 };
 
-// Every attention kernel has a block for each task (x) and head (y).
+// Unless a kernel says otherwise, it has a block for each task (x) and head (y).
 struct Attention {
     // q and y are [rows][head][dim]; k and v are [rows][key head][dim]. All hold Reals.
     View q, k, v, y;
@@ -49,8 +49,8 @@ struct Attention {
 
     DEVICE u32 head_column() const { return block_y() * dim; }
 
-    DEVICE KeyRows key_rows(const Task& task) const {
-        const u32 column = block_y() / (heads / key_heads) * dim;
+    DEVICE KeyRows key_rows(const Task& task, u32 head = block_y()) const {
+        const u32 column = head / (heads / key_heads) * dim;
         if (!task.cache) {
             const u32 row = task.row - task.index;
             return {k.at<Real>(row, column), v.at<Real>(row, column), k.stride, v.stride, nullptr};
@@ -89,10 +89,10 @@ struct Blend {
         peak = raised;
     }
 
-    DEVICE void write(const Attention& a, u32 row, u32 column) const {
+    DEVICE void write(const Attention& a, u32 row, u32 column, u32 head = block_y()) const {
         const float factor = reciprocal(total);
         Octet means;
         UNROLL for (u32 i = 0; i < OCTET; ++i) means.at[i] = sums.at[i] * factor;
-        write_pack(a.y.at<Real>(row, a.head_column() + column), narrow<Real>(means));
+        write_pack(a.y.at<Real>(row, head * a.dim + column), narrow<Real>(means));
     }
 };

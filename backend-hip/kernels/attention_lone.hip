@@ -1,21 +1,31 @@
 // Attention for a query that shares its keys with no other, as in a decoder's self-attention.
 //
 // Layout: see Attention. Heads are whole, aligned octets, and at most DIM wide.
-// Work: a task is one query. Teams with a lane for each octet of a head share out the keys, and
-// each has LONE_KEYS keys and values on their way at once.
+// Work: a task is one query. Each of its heads has `threads` threads, which are a whole block or an
+// aligned part of a wave. They form teams with a lane for each octet of the head. Those share out
+// the keys, and each has LONE_KEYS keys and values on their way at once.
 
 constexpr u32 LONE_MAX_THREADS = 256;
 constexpr u32 LONE_KEYS = 4;
 
+struct Seating {
+    u32 tasks, threads, heads_in_block;
+};
+
 template <u32 DIM>
-DEVICE void attend_alone(const Attention& a, u32 threads) {
+DEVICE void attend_alone(const Attention& a, Seating seating) {
     constexpr u32 TEAM = DIM / OCTET;
     SHARED Blend of_wave[LONE_MAX_THREADS / WAVE][TEAM];
-    const u32 teams = threads / TEAM;
-    const Task task = a.tasks[block_x()];
-    const KeyRows rows = a.key_rows(task);
+    const u32 threads = seating.threads, teams = threads / TEAM;
+    // Spare threads repeat the last task, and write nothing.
+    const u32 place = block_x() * seating.heads_in_block + thread_index() / threads;
+    const u32 head = place % a.heads, index = place / a.heads;
+    const Task task = a.tasks[smaller(index, seating.tasks - 1)];
+    const KeyRows rows = a.key_rows(task, head);
     const Span span = a.visible(task, 0);
-    const u32 team = thread_index() / TEAM, column = thread_index() % TEAM * OCTET;
+    // The lanes of a wave must go round together.
+    const u32 end = span.start + across_lanes<Max>(span.end - span.start);
+    const u32 team = thread_index() % threads / TEAM, column = thread_index() % TEAM * OCTET;
     // Octets past a head's end repeat its last one, and meet zeros in the query.
     const u32 source = smaller(column, a.dim - OCTET);
     const float scale = column < a.dim ? a.scale * LOG2_E : 0.0f;
@@ -29,10 +39,10 @@ DEVICE void attend_alone(const Attention& a, u32 threads) {
     };
     look_up(span.start);
     await_turn();
-    const auto query = read_pack<OCTET>(a.q.at<Real>(task.row, a.head_column() + source));
+    const auto query = read_pack<OCTET>(a.q.at<Real>(task.row, head * a.dim + source));
 
     Blend blend = Blend::of_no_keys();
-    ROLLED for (u32 first = span.start; first < span.end; first += LONE_KEYS * teams) {
+    ROLLED for (u32 first = span.start; first < end; first += LONE_KEYS * teams) {
         Pack<Real, OCTET> keys[LONE_KEYS], values[LONE_KEYS];
         UNROLL for (u32 j = 0; j < LONE_KEYS; ++j) {
             keys[j] = read_pack<OCTET>(rows.keys + u64(slots[j]) * rows.key_stride + source);
@@ -60,21 +70,21 @@ DEVICE void attend_alone(const Attention& a, u32 threads) {
     }
 
     UNROLL for (u32 mask = TEAM; mask < WAVE; mask *= 2) {
+        if (mask >= threads) continue;
         Blend other = {{}, shuffle_xor(blend.total, mask), shuffle_xor(blend.peak, mask)};
         UNROLL for (u32 i = 0; i < OCTET; ++i) {
             other.sums.at[i] = shuffle_xor(blend.sums.at[i], mask);
         }
         blend.add(other);
     }
-    if (lane_index() < TEAM) of_wave[wave_index()][lane_index()] = blend;
-    barrier();
-    if (team > 0 || column >= a.dim) return;
+    if (threads > WAVE) {
+        if (lane_index() < TEAM) of_wave[wave_index()][lane_index()] = blend;
+        barrier();
+    }
+    if (team > 0 || column >= a.dim || index >= seating.tasks) return;
     for (u32 wave = 1; wave < threads / WAVE; ++wave) blend.add(of_wave[wave][lane_index()]);
-    blend.write(a, task.row, column);
+    blend.write(a, task.row, column, head);
 }
 
-KERNEL(LONE_MAX_THREADS) attend_alone_64(Attention a, u32 threads) { attend_alone<64>(a, threads); }
-
-KERNEL(LONE_MAX_THREADS) attend_alone_128(Attention a, u32 threads) {
-    attend_alone<128>(a, threads);
-}
+KERNEL(LONE_MAX_THREADS) attend_alone_64(Attention a, Seating s) { attend_alone<64>(a, s); }
+KERNEL(LONE_MAX_THREADS) attend_alone_128(Attention a, Seating s) { attend_alone<128>(a, s); }

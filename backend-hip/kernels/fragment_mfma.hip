@@ -37,7 +37,7 @@ constexpr u32 PIECES = sizeof(Chunk) / sizeof(Piece);
 // Each quarter of the wave holds one chunk. An instruction's numbers are thus not adjacent in the
 // line, which is harmless since both operands agree.
 template <Axis>
-struct Operand {
+struct alignas(Chunk) Operand {
     Piece pieces[PIECES];
 
     template <class Source>

@@ -18,25 +18,41 @@ DEVICE u32 reals_in(const u32* levels, u32 index) {
     const u32 bytes = levels[index / 2] >> index % 2 * 8 & 0x00FF00FF;
     return difference_of_pairs(0x64006400 | bytes, 0x64806480);
 #elif LATIMER_REAL == LATIMER_BFLOAT16
-    const u32 word = levels[index / 2];
-    return to_pair(level_in(word, index % 2 * 2), level_in(word, index % 2 * 2 + 1));
+    // It has room for seven bits above 2^7. Without the eighth, 2^8 is taken off instead of 2^7.
+    const u32 bytes = levels[index / 2] >> index % 2 * 8;
+    const u32 seven = bytes & 0x007F007F, eighth = bytes & 0x00800080;
+    return difference_of_pairs(0x43004300 | seven, 0x43804380 ^ eighth);
 #else
     return to_bits(level_in(levels[0], index));
 #endif
 }
 
-// Rows of levels as the lines of an operand, in which every Real holds them exactly. Whatever lies
-// past either end repeats what is there, so that loads need no branch.
+// Rows of levels as the lines of an operand. Whatever lies past either end repeats what is there,
+// so that loads need no branch.
 struct DistantLevels {
+    static constexpr u32 WORDS = CHUNK_REALS / 4;
+
     const unsigned char* first;
     u32 stride, offset, count, end_chunk;
 
+    // The chunk holds levels in its first WORDS. Widening them here would wait for the load.
     DEVICE Chunk at(u32 line, u32 chunk) const {
         const unsigned char* row = first + u64(smaller(offset + line, count - 1)) * stride;
         const unsigned char* own = row + smaller(chunk, end_chunk - 1) * CHUNK_REALS;
-        const auto words = read_pack<CHUNK_REALS / 4>(reinterpret_cast<const u32*>(own));
-        return Chunk{reals_in(words.at, 0), reals_in(words.at, 1), reals_in(words.at, 2),
-                     reals_in(words.at, 3)};
+        const auto words = read_pack<WORDS>(reinterpret_cast<const u32*>(own));
+        return Chunk{words.at[0], words.at[WORDS - 1], 0, 0};
+    }
+
+    // An operand that was read from here, in Reals. Every format holds a level exactly.
+    DEVICE static Fetched<Axis::Columns> usable(Fetched<Axis::Columns> operand) {
+        static_assert(alignof(decltype(operand)) >= alignof(Chunk));
+        Chunk* chunks = reinterpret_cast<Chunk*>(&operand);
+        UNROLL for (u32 i = 0; i < sizeof(operand) / sizeof(Chunk); ++i) {
+            const u32 levels[] = {chunks[i][0], chunks[i][1]};
+            chunks[i] = Chunk{reals_in(levels, 0), reals_in(levels, 1), reals_in(levels, 2),
+                              reals_in(levels, 3)};
+        }
+        return operand;
     }
 
     DEVICE DistantLevels from(u32 line) const {

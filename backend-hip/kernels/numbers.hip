@@ -39,6 +39,13 @@ DEVICE Half to_half(float x) {
 DEVICE u32 to_pair(float low, float high) {
     return (u32(to_half(low)) & 0xFFFF) | u32(to_half(high)) << 16;
 }
+
+// Only for differences that are exact, since it does not round.
+DEVICE u32 difference_of_pairs(u32 a, u32 b) {
+    const float low = from_bits(a << 16) - from_bits(b << 16);
+    const float high = from_bits(a & 0xFFFF0000) - from_bits(b & 0xFFFF0000);
+    return to_bits(low) >> 16 | to_bits(high);
+}
 #endif
 
 DEVICE float add_dot_of_pairs(float sum, u32 a, u32 b) {

@@ -165,6 +165,14 @@ struct alignas(16) Chunk {
 
 #if LATIMER_REAL == LATIMER_BFLOAT16
 #define PTX_HALF "bf16"
+
+#if defined(LATIMER_MMA)
+DEVICE u32 difference_of_pairs(u32 a, u32 b) {
+    constexpr u32 MINUS_ONES = 0xBF80BF80;
+    asm("fma.rn.bf16x2 %0, %1, %2, %0;" : "+r"(a) : "r"(b), "r"(MINUS_ONES));
+    return a;
+}
+#endif
 #else
 #define PTX_HALF "f16"
 

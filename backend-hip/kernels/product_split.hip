@@ -24,15 +24,17 @@ struct SplitProduct {
 };
 
 // A wave's sums for a patch of DOWN by ACROSS fragments.
-template <u32 DOWN, u32 ACROSS>
+template <u32 DOWN, u32 ACROSS, bool LEVELS>
 struct Patch {
     static constexpr u32 ROWS = DOWN * FRAGMENT, OUTPUTS = ACROSS * FRAGMENT;
     using Left = Fetched<Axis::Rows>;
     using Right = Fetched<Axis::Columns>;
+    // Levels wait in registers as they are.
+    static constexpr u32 RIGHT_BYTES = sizeof(Right) / (LEVELS ? sizeof(Real) : 1);
     // How many steps are fetched at once.
     static constexpr u32 BATCH = larger(
         1u, smaller(5u, u32((SPLIT_REGISTER_BYTES - DOWN * ACROSS * sizeof(Sums)) /
-                            (DOWN * sizeof(Left) + ACROSS * sizeof(Right)))));
+                            (DOWN * sizeof(Left) + ACROSS * RIGHT_BYTES))));
 
     Sums sums[DOWN][ACROSS] = {};
 
@@ -55,9 +57,9 @@ struct Patch {
             Left left[BATCH][DOWN];
             fetch(left, x, chunk);
             UNROLL for (u32 b = 0; b < BATCH; ++b) {
-                UNROLL for (u32 f = 0; f < DOWN * ACROSS; ++f) {
-                    const u32 i = f / ACROSS, j = f % ACROSS;
-                    multiply_add(sums[i][j], left[b][i], right[b][j]);
+                UNROLL for (u32 j = 0; j < ACROSS; ++j) {
+                    const Right own = LEVELS ? DistantLevels::usable(right[b][j]) : right[b][j];
+                    UNROLL for (u32 i = 0; i < DOWN; ++i) multiply_add(sums[i][j], left[b][i], own);
                 }
             }
             chunk += BATCH * FETCH_CHUNKS;
@@ -74,9 +76,9 @@ struct Patch {
     }
 };
 
-template <u32 DOWN, u32 ACROSS>
+template <u32 DOWN, u32 ACROSS, bool LEVELS>
 DEVICE void multiply_split(const SplitProduct& p) {
-    using Own = Patch<DOWN, ACROSS>;
+    using Own = Patch<DOWN, ACROSS, LEVELS>;
     constexpr u32 ROWS = Own::ROWS, OUTPUTS = Own::OUTPUTS;
     SHARED Pack<float, SPLIT_WAVES * ROWS * OUTPUTS> floats;
     const u32 row = block_x() * ROWS, output = block_y() * OUTPUTS;
@@ -87,7 +89,7 @@ DEVICE void multiply_split(const SplitProduct& p) {
     const u32 first = start + wave_index() * share, end = smaller(first + share, start + chunks);
 
     if (share > Own::BATCH * FETCH_CHUNKS && block_x() == 0 && thread_index() < outputs) {
-        const u32 size = p.steps ? 1 : sizeof(Real);
+        const u32 size = LEVELS ? 1 : sizeof(Real);
         const u64 own = u64(output + thread_index()) * p.weight.stride + start * CHUNK_REALS;
         const u32 bytes = (chunks * CHUNK_REALS * size + 15) & ~15u;
         prefetch(static_cast<const char*>(p.weight.data) + own * size, bytes);
@@ -95,12 +97,12 @@ DEVICE void multiply_split(const SplitProduct& p) {
     const float* bias = static_cast<const float*>(p.outlet.epilogue.bias.data);
     if (thread_index() == SPLIT_THREADS - 1 && outputs == OUTPUTS) {
         if (bias) prefetch(bias + output, OUTPUTS * sizeof(float));
-        if (p.steps) prefetch(p.steps + output, OUTPUTS * sizeof(float));
+        if (LEVELS) prefetch(p.steps + output, OUTPUTS * sizeof(float));
     }
 
     Own patch;
     const DistantLines x = {p.x.at<Real>(row, 0), p.x.stride, int(rows), end};
-    if (p.steps) {
+    if constexpr (LEVELS) {
         const unsigned char* own = p.weight.at<unsigned char>(output, 0);
         patch.multiply(x, DistantLevels{own, p.weight.stride, 0, outputs, end}, first);
     } else {
@@ -115,7 +117,7 @@ DEVICE void multiply_split(const SplitProduct& p) {
     const bool busy = r < rows && c < outputs;
     Outlet outlet = p.outlet;
     Octet steps = {{1, 1, 1, 1, 1, 1, 1, 1}}, sums = {};
-    if (busy && p.steps) steps = read_octet(p.steps + output + c);
+    if (busy && LEVELS) steps = read_octet(p.steps + output + c);
     if (busy && bias && !p.parts) sums = read_octet(bias + output + c);
     outlet.epilogue.bias.data = nullptr;
 
@@ -135,6 +137,17 @@ DEVICE void multiply_split(const SplitProduct& p) {
     }
 }
 
-CROWDED_KERNEL(SPLIT_THREADS, 3) product_split_16(SplitProduct p) { multiply_split<1, 1>(p); }
-CROWDED_KERNEL(SPLIT_THREADS, 2) product_split_32(SplitProduct p) { multiply_split<2, 2>(p); }
-CROWDED_KERNEL(SPLIT_THREADS, 2) product_split_48(SplitProduct p) { multiply_split<3, 2>(p); }
+// Each is named for the rows and the outputs of its patch.
+#define SPLIT_KERNEL(name, rows, outputs, levels, blocks)                                   \
+    CROWDED_KERNEL(SPLIT_THREADS, blocks) name##_##rows##x##outputs(SplitProduct product) { \
+        multiply_split<rows / FRAGMENT, outputs / FRAGMENT, levels>(product);               \
+    }
+
+SPLIT_KERNEL(product_split, 16, 16, false, 3)
+SPLIT_KERNEL(product_split, 32, 32, false, 2)
+SPLIT_KERNEL(product_split, 48, 32, false, 2)
+SPLIT_KERNEL(product_levels, 16, 16, true, 3)
+SPLIT_KERNEL(product_levels, 32, 16, true, 2)
+SPLIT_KERNEL(product_levels, 32, 32, true, 2)
+SPLIT_KERNEL(product_levels, 48, 16, true, 2)
+SPLIT_KERNEL(product_levels, 48, 32, true, 2)

@@ -70,13 +70,15 @@ impl Rig {
         assert!(journal.ran("graph", 0));
         assert_eq!([journal.ran("hipBLAS", 0), journal.ran("MIOpen", 0)], [self.libraries; 2]);
         // Which of the kernels for few rows serve depends on the card and the compute type.
-        let (plain, split) = (journal.ran("product_5", 0), journal.ran("product_split_16", 0));
-        assert!(split && (plain || self.architecture != "gfx1031"));
+        let plain = journal.ran("product_5", 0);
+        assert!(plain || self.architecture != "gfx1031");
         let replaced = |kernel: &str| match kernel {
             "product_1" | "product_2" | "product_4" | "product_5" | "product_8" => !plain,
             "product_tiles_64" | "product_tiles_128" | "unfold" => self.libraries,
             "finish_product" => !self.libraries,
             "expand" => !self.quantised,
+            _ if kernel.starts_with("product_levels") => !self.quantised,
+            _ if kernel.starts_with("product_split") => self.quantised,
             _ => false,
         };
         let idle: Vec<_> = journal.idle_kernels(0).filter(|kernel| !replaced(kernel)).collect();

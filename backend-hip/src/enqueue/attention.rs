@@ -25,7 +25,7 @@ const BLEND_BYTES: usize = 48;
 
 /// With fewer blocks than these, a memory is not read as fast as a large card can.
 const ENOUGH_GROUPS: usize = 300;
-/// Lone queries get smaller blocks rather than wait for each other beyond this many threads.
+/// Lone queries get fewer threads each rather than wait for each other beyond this many.
 const ENOUGH_THREADS: usize = 1 << 17;
 
 /// The general kernel has a thread for each column of a head.
@@ -94,6 +94,19 @@ fn kernels(
     }
 }
 
+/// The threads for each of `heads` heads of lone queries, and how many heads share a block.
+fn seating(heads: usize, dim: usize) -> (usize, usize) {
+    let team = dim.next_multiple_of(64) / OCTET;
+    match (ENOUGH_THREADS / heads).min(LONE_MAX_THREADS) {
+        // So many heads fill the card anyway, and sharing one out costs more than it saves.
+        few @ ..WIDEST_WAVE => {
+            let threads = (few / 2).next_power_of_two().max(team);
+            (threads, LONE_MAX_THREADS / threads)
+        }
+        many => (many / WIDEST_WAVE * WIDEST_WAVE, 1),
+    }
+}
+
 fn exposure(node: usize, attention: &Attention) -> Option<Table> {
     let (heads, exposed) = (attention.heads.count, attention.expose.clone());
     (!exposed.is_empty()).then_some(Table::Exposure { node, heads, exposed })
@@ -152,9 +165,13 @@ impl Enqueue<'_> {
                     }
                 }
                 Cut::Lone => {
-                    let waves = ENOUGH_THREADS / (count * heads.count * WIDEST_WAVE);
-                    let threads = (waves.max(1) * WIDEST_WAVE).min(LONE_MAX_THREADS);
-                    self.launch(kernel, grid(1, threads), &[&shared, &threads])?;
+                    let (threads, in_block) = seating(count * heads.count, heads.dim);
+                    let blocks = (count * heads.count).div_ceil(in_block);
+                    self.launch(
+                        kernel,
+                        Grid::new([blocks, 1, 1], threads * in_block),
+                        &[&shared, &count, &threads, &in_block],
+                    )?;
                 }
                 Cut::Singly => {
                     let term = self.term(attention)?;

@@ -91,7 +91,9 @@ impl<'a> Enqueue<'a> {
         let mut plan = program.plan.clone();
         let bytes = plan.place(ALIGNMENT, |index| {
             let node = &program.graph.nodes()[index];
-            layout.rows(node.rows) * Matrix::padded(node.width) * program.precisions[index].size()
+            products::roomy(layout.rows(node.rows))
+                * Matrix::padded(node.width)
+                * program.precisions[index].size()
         });
         workspace.arena.reserve(heap, bytes)?;
         Ok(Self { program, layout, tables, results, weights, heap, workspace, plan })

@@ -29,6 +29,8 @@ const SMALL_PRODUCT: usize = 150_000_000;
 const ENOUGH_TILES: usize = 64;
 /// The blocks of a split product that a large card runs at once.
 const ENOUGH_PATCHES: usize = 256;
+/// Beyond these outputs, narrow patches read the rows too often.
+const MAX_NARROW_OUTPUTS: usize = 8192;
 /// Beyond these rows, tiles make better use of what they read.
 const MAX_SPLIT_ROWS: usize = 128;
 /// No grid is higher than 65,535 blocks.
@@ -41,7 +43,8 @@ enum Method {
     FewRows(Kernel),
     /// With the steps of a weight in 8 bits, or null.
     Split(Patch, Address),
-    Blas,
+    /// Of this many rows.
+    Blas(usize),
     Tiles,
 }
 
@@ -51,15 +54,31 @@ struct Patch(Kernel, usize, usize);
 
 impl Patch {
     /// The higher a patch, the less often the weight is read, and the fewer the blocks.
-    fn of(product: &Product) -> Self {
+    fn of_numbers(product: &Product) -> Self {
         let (low, high) =
-            (Self(Kernel::ProductSplit32, 32, 32), Self(Kernel::ProductSplit48, 48, 32));
-        let ([down, across], [down_if_low, _]) = (high.grid(product), low.grid(product));
+            (Self(Kernel::ProductSplit32x32, 32, 32), Self(Kernel::ProductSplit48x32, 48, 32));
         match product.rows {
-            ..=16 => Self(Kernel::ProductSplit16, 16, 16),
-            _ if down < down_if_low && 3 * down * across > ENOUGH_PATCHES => high,
-            _ => low,
+            ..=16 => Self(Kernel::ProductSplit16x16, 16, 16),
+            _ => low.or_higher(high, product),
         }
+    }
+
+    /// Where one patch can cover the rows, a narrow one keeps the blocks many.
+    fn of_levels(product: &Product) -> Self {
+        let narrow = product.outputs <= MAX_NARROW_OUTPUTS;
+        let (low, high) =
+            (Self(Kernel::ProductLevels32x32, 32, 32), Self(Kernel::ProductLevels48x32, 48, 32));
+        match product.rows {
+            ..=16 => Self(Kernel::ProductLevels16x16, 16, 16),
+            ..=32 if narrow => Self(Kernel::ProductLevels32x16, 32, 16),
+            ..=48 if narrow => Self(Kernel::ProductLevels48x16, 48, 16),
+            _ => low.or_higher(high, product),
+        }
+    }
+
+    fn or_higher(self, high: Self, product: &Product) -> Self {
+        let ([down, across], [own_down, _]) = (high.grid(product), self.grid(product));
+        if down < own_down && 3 * down * across > ENOUGH_PATCHES { high } else { self }
     }
 
     fn grid(self, product: &Product) -> [usize; 2] {
@@ -72,6 +91,12 @@ impl Patch {
         let parts = (ENOUGH_PATCHES / (down * across)).min(product.inputs / 1024).clamp(1, 4);
         product.inputs.div_ceil(parts).next_multiple_of(8 * OCTET)
     }
+}
+
+/// The rows that a value has room for, and that BLAS multiplies. It takes milliseconds to choose
+/// kernels for a size that is new to it, so it is shown few. Nothing reads the spare rows' results.
+pub(super) fn roomy(rows: usize) -> usize {
+    rows.next_multiple_of((rows.next_power_of_two() / 16).clamp(16, 512))
 }
 
 impl Enqueue<'_> {
@@ -123,7 +148,11 @@ impl Enqueue<'_> {
 
     /// A product of any size and alignment.
     pub(super) fn multiply(&self, product: &Product, outlet: &Outlet) -> Result<()> {
-        let method = if self.heap.platform().has_blas() { Method::Blas } else { Method::Tiles };
+        let method = if self.heap.platform().has_blas() {
+            Method::Blas(product.rows)
+        } else {
+            Method::Tiles
+        };
         self.multiply_by(method, product, outlet)
     }
 
@@ -134,7 +163,10 @@ impl Enqueue<'_> {
         let small =
             rows <= 16 || (rows <= MAX_STEP_ROWS && rows * inputs * outputs <= SMALL_PRODUCT);
         let splits = in_octets && outputs <= MAX_SPLIT_OUTPUTS;
-        let split = Method::Split(Patch::of(product), steps.unwrap_or(Address::NULL));
+        let split = match steps {
+            Some(steps) => Method::Split(Patch::of_levels(product), steps),
+            None => Method::Split(Patch::of_numbers(product), Address::NULL),
+        };
         match rows {
             _ if splits && quick && small => split,
             ..=MAX_SPLIT_ROWS if splits && steps.is_some() => split,
@@ -143,7 +175,7 @@ impl Enqueue<'_> {
             3 | 4 if in_octets => Method::FewRows(Kernel::Product4),
             5 if in_octets => Method::FewRows(Kernel::Product5),
             6..=8 if in_octets => Method::FewRows(Kernel::Product8),
-            _ if blas => Method::Blas,
+            _ if blas => Method::Blas(roomy(rows)),
             ..=MAX_SPLIT_ROWS if splits => split,
             _ => Method::Tiles,
         }
@@ -173,7 +205,9 @@ impl Enqueue<'_> {
         unfinished: Remainder,
     ) -> Result<Remainder> {
         match method {
-            Method::Blas => self.heap.platform().multiply(product).map(|()| unfinished),
+            Method::Blas(rows) => {
+                self.heap.platform().multiply(&Product { rows, ..*product }).map(|()| unfinished)
+            }
             Method::Split(patch, steps) => {
                 let part_inputs = patch.part_inputs(product);
                 let (count, part_stride) =
@@ -193,8 +227,8 @@ impl Enqueue<'_> {
                 self.multiply_split(patch, product, outlet, [steps, Address::NULL], product.inputs)
             }
             Method::Tiles => self.multiply_in_tiles(product, outlet),
-            Method::Blas => {
-                self.heap.platform().multiply(product)?;
+            Method::Blas(rows) => {
+                self.heap.platform().multiply(&Product { rows, ..*product })?;
                 let extent = Extent { rows: product.rows, width: product.groups * product.outputs };
                 self.finish_product(outlet, extent)
             }

@@ -6,7 +6,7 @@ use super::rows::rope;
 use super::script::{Note, Script, batch_of};
 use crate::Result;
 use crate::backend::{ProgramId, StateId, StateSpec};
-use crate::graph::{Attention, Builder, Cache, Keys, KvShape, Mask};
+use crate::graph::{Attention, Builder, Cache, Heads, Keys, KvShape, Mask};
 
 const LAYERS: usize = 2;
 
@@ -25,6 +25,23 @@ pub(super) fn add(suite: &mut Suite) {
             move |script| {
                 let attention = Variant::Grouped.build(script, dim, Mask::CAUSAL)?;
                 decode(script, &attention, true, prompt)
+            },
+        );
+    }
+    // The more queries there are, the fewer of a GPU's threads each gets.
+    for (variant, count, dim, sequences) in [
+        (Variant::Plain, 5, 24, 411),
+        (Variant::Grouped, 4, 72, 1025),
+        (Variant::Windowed, 7, 8, 1171),
+    ] {
+        suite.case(
+            format!("pooled attention of {sequences} sequences, {variant:?}"),
+            move |script| {
+                let attention = variant.build(script, dim, Mask::CAUSAL)?;
+                let kv_heads = if attention.kv_heads < 4 { attention.kv_heads } else { count };
+                let attention = Attention { heads: Heads { count, dim }, kv_heads, ..attention };
+                let crowd = Vec::from_iter((0..sequences).map(|index| (index % 3, 1)));
+                take_steps(script, &attention, false, &[&[(0, 1), (0, 18), (0, 4)], &crowd])
             },
         );
     }
@@ -75,14 +92,6 @@ pub(super) fn decode(
     rotated: bool,
     prompt: usize,
 ) -> Result<()> {
-    let (program, width) = decoder(script, attention, rotated)?;
-    let kv = KvShape { layers: LAYERS, heads: attention.key_heads() };
-    let mut slots = prompt + 3;
-    let pool = script.allocate(StateSpec::Pool { slots, kv })?;
-    let mut free: Vec<u32> = (0..slots as u32).collect();
-    script.rng.shuffle(&mut free);
-
-    // Each step lists its sequences as the table that they continue, and their new rows.
     let steps: [&[(usize, usize)]; 6] = [
         &[(0, prompt), (0, 3)],
         &[(0, 1), (0, 1), (0, 1), (1, 7)],
@@ -91,12 +100,31 @@ pub(super) fn decode(
         &[(3, 1), (2, 1), (0, 1), (1, 1)],
         &[(1, 1)],
     ];
+    take_steps(script, attention, rotated, &steps)
+}
+
+/// Each step lists its sequences as the table that they continue, and their new rows.
+fn take_steps(
+    script: &mut Script<'_>,
+    attention: &Attention,
+    rotated: bool,
+    steps: &[&[(usize, usize)]],
+) -> Result<()> {
+    let (program, width) = decoder(script, attention, rotated)?;
+    let kv = KvShape { layers: LAYERS, heads: attention.key_heads() };
+    let mut slots = steps[0].iter().map(|&(_, len)| len).sum();
+    let pool = script.allocate(StateSpec::Pool { slots, kv })?;
+    let mut free: Vec<u32> = (0..slots as u32).collect();
+    script.rng.shuffle(&mut free);
+
     let mut tables = vec![Vec::new()];
     for step in steps {
         let lengths: Vec<usize> = step.iter().map(|&(_, len)| len).collect();
-        if free.len() < lengths.iter().sum() {
-            free.extend(slots as u32..slots as u32 + 20);
-            slots += 20;
+        let rows: usize = lengths.iter().sum();
+        if free.len() < rows {
+            let more = rows.max(20);
+            free.extend(slots as u32..(slots + more) as u32);
+            slots += more;
             script.backend.grow(pool, slots)?;
         }
         let extend = |&(parent, len): &(usize, usize)| {

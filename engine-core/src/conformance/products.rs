@@ -22,6 +22,9 @@ pub(super) fn add(suite: &mut Suite) {
         (13, 1288, 50),
         (37, 328, 70),
         (83, 40, 1411),
+        (9, 72, 2059),
+        (21, 712, 70),
+        (50, 200, 45),
         // Enough for a GPU to take its middle and its largest tiles, in more than one band.
         (515, 136, 451),
         (1025, 72, 899),

@@ -8,6 +8,21 @@ use crate::graph::{Activation, Builder, Norm, NormKind, Pooling, Rope, Rows};
 use crate::select::Selection;
 
 pub(super) fn add(suite: &mut Suite) {
+    suite.case("runs that start before the last one's outputs are taken", |script| {
+        let mut g = Builder::default();
+        let x = g.input(24);
+        let y = g.bias(x, &script.vector(24)?);
+        g.output(y);
+        let program = script.compile(g)?;
+        // A size recurs, and then one needs more room than any before it.
+        let features = [3, 3, 3, 700, 2].map(|rows| script.features(&[rows], 24));
+        let started = features.each_ref().map(|own| script.backend.start(program, &batch_of(own)));
+        for outputs in started.into_iter().rev() {
+            script.note_outputs(outputs?()?);
+        }
+        Ok(())
+    });
+
     for (role, width) in [(Role::Matrix, 64), (Role::Matrix, 37), (Role::Table, 37)] {
         suite.case(format!("embed from a {role:?} of width {width}"), move |script| {
             let mut g = Builder::default();

@@ -4,7 +4,7 @@ use half::{bf16, f16};
 
 use super::Play;
 use crate::backend::{
-    Backend, Batch, ComputeType, Input, ProgramId, Role, Sequence, StateId, StateSpec,
+    Backend, Batch, ComputeType, Input, Outputs, ProgramId, Role, Sequence, StateId, StateSpec,
 };
 use crate::graph::{Builder, Weight};
 use crate::passes::fuse;
@@ -105,6 +105,11 @@ impl<'b> Script<'b> {
     /// Runs `batch`, and notes all that comes out.
     pub(super) fn run(&mut self, program: ProgramId, batch: &Batch<'_>) -> Result<()> {
         let outputs = self.backend.run(program, batch)?;
+        self.note_outputs(outputs);
+        Ok(())
+    }
+
+    pub(super) fn note_outputs(&mut self, outputs: Outputs) {
         self.notes.extend(outputs.values.into_iter().chain(outputs.attention).map(Note::Numbers));
         for selected in outputs.selected {
             let (tokens, log_probs) =
@@ -115,7 +120,6 @@ impl<'b> Script<'b> {
                 Note::Numbers(selected.probes),
             ]);
         }
-        Ok(())
     }
 
     /// Compiles a graph, and runs it on random sequences of `lengths` rows of `width`.

@@ -142,23 +142,3 @@ fn the_backend_works_again_after_running_out_of_memory() {
     backend.release(most);
     assert_eq!(large_run(&mut *backend).unwrap(), 16.0);
 }
-
-#[test]
-#[ignore = "needs an NVIDIA card to itself"]
-fn opening_and_dropping_again_and_again_leaks_no_memory() {
-    // This one keeps the context alive, whose end would otherwise hide any leak.
-    let _first = open(ComputeType::Float16);
-    let room_in_slices = || {
-        let mut backend = open(ComputeType::Float16);
-        let kv = KvShape { layers: 1, heads: Heads { count: 1, dim: 256 } };
-        let slice = StateSpec::Pool { slots: 1 << 17, kv };
-        std::iter::from_fn(|| backend.allocate(slice).ok()).count()
-    };
-    let before = room_in_slices();
-    for _ in 0..100 {
-        let mut backend = open(ComputeType::Float16);
-        backend.allocate(memory(1)).unwrap();
-    }
-    // A slice is 128 MiB, so a leak of 3 MiB a time shows.
-    assert!(room_in_slices() + 1 >= before);
-}

@@ -6,6 +6,7 @@
 mod amd;
 mod stacks;
 mod translation;
+mod unloading;
 mod whisper;
 
 use std::num::NonZeroUsize;
@@ -131,7 +132,7 @@ fn every_op_agrees_with_the_reference(target: Target) {
 }
 
 fn main() -> std::process::ExitCode {
-    let mut all = Vec::new();
+    let mut all = vec![unloading::trial()];
     for target in Target::all() {
         let mut trials = Trials { target, absent: target.is_absent(), all: &mut all };
         // For the reference itself, this shows that fusing a graph changes nothing.

@@ -48,7 +48,12 @@ pub(crate) fn add(trials: &mut Trials<'_>) {
     }
 }
 
-fn agrees_with_transformers(target: Target, model: &str, source: &str, storage_error: f32) {
+pub(crate) fn agrees_with_transformers(
+    target: Target,
+    model: &str,
+    source: &str,
+    storage_error: f32,
+) {
     let fixtures = Path::new("tests/fixtures/whisper");
     let expected: Expected = read_json(&fixtures.join(source).join("expected.json")).unwrap();
     let directory = fixtures.join(model);

@@ -11,7 +11,7 @@ use crate::model::LoadArguments;
 use crate::terminal;
 
 /// The lines that are read ahead for each device: enough to keep batches full past one slow line.
-const WINDOW: usize = 256;
+const WINDOW: usize = 2048;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {

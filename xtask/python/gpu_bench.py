@@ -160,10 +160,10 @@ class Bench:
         theirs = peer("transcribe", model=model, path=path, tokens=WINDOW_TOKENS, batch_size=16)
         yield "large-v3-turbo, 30 minutes", ours, figure(theirs)
 
-    def translate(self, path: Path, copies: int) -> Figure:
+    def translate(self, path: Path, copies: int, batch_size: int) -> Figure:
         """Time passes of a file through one `ct2-translator`."""
         flags = (
-            "--device cuda --compute_type float16 --beam_size 4 --batch_size 256 "
+            f"--device cuda --compute_type float16 --beam_size 4 --batch_size {batch_size} "
             f"--min_decoding_length {SENTENCE_TOKENS} --max_decoding_length {SENTENCE_TOKENS} "
             f"--device_index {','.join('0' * copies)}"
         )
@@ -198,7 +198,7 @@ class Bench:
         for workers, batch_size in [(1, 1024), (4, 256)]:
             theirs = peer("translate", workers=workers, batch_size=batch_size, **setup)
             name = f"Transformer base, {len(lines):,} sentences, workers: {workers}"
-            yield name, self.translate(path, workers), figure(theirs)
+            yield name, self.translate(path, workers, batch_size), figure(theirs)
 
 
 def main() -> None:

@@ -96,7 +96,7 @@ impl Patch {
 /// The rows that a value has room for, and that BLAS multiplies. It takes milliseconds to choose
 /// kernels for a size that is new to it, so it is shown few. Nothing reads the spare rows' results.
 pub(super) fn roomy(rows: usize) -> usize {
-    rows.next_multiple_of((rows.next_power_of_two() / 16).clamp(16, 512))
+    rows.next_multiple_of((rows.next_power_of_two() / 8).clamp(16, 512))
 }
 
 impl Enqueue<'_> {

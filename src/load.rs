@@ -27,6 +27,7 @@ pub struct LoadOptions {
     pub(crate) local_files_only: bool,
     pub(crate) on_download: Option<Arc<DownloadListener>>,
     /// Whether a download has to have its sentence-transformers configuration.
+    #[cfg_attr(not(feature = "hub"), expect(dead_code, reason = "nothing is downloaded"))]
     pub(crate) embeds: bool,
 }
 

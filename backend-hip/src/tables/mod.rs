@@ -10,9 +10,9 @@ mod tasks;
 pub(crate) use tasks::{Cut, Tasks};
 
 use bytemuck::Pod;
-use latimer_engine_core::backend::{Batch, Layout, StateId};
+use latimer_engine_core::backend::{Batch, Layout};
 use latimer_engine_core::graph::{Cache, Keys, Rows, Window};
-use latimer_engine_core::{Error, Result, ensure_request};
+use latimer_engine_core::{Result, ensure_request};
 
 use crate::kernels::{MAX_INDEX, MAX_PARTS};
 use crate::memory::States;
@@ -160,16 +160,6 @@ impl Writer<'_> {
             }
             Table::Questions => self.questions(words),
         })
-    }
-
-    /// The state behind `cache` for a sequence.
-    #[inline]
-    fn state(&self, cache: Cache, sequence: usize) -> Result<StateId> {
-        let state = match cache {
-            Cache::Pool => self.batch.pool,
-            Cache::Memory => self.batch.sequences[sequence].memory,
-        };
-        state.ok_or_else(|| Error::Request(format!("the batch has no {cache:?}")))
     }
 }
 

@@ -59,7 +59,7 @@ impl Writer<'_> {
         let mut entries = Vec::with_capacity(self.layout.rows(rows));
         for (index, sequence) in self.batch.sequences.iter().enumerate() {
             let CacheLayout { first_layer, layer_stride } =
-                self.states.cache(self.state(cache, index)?)?;
+                self.states.cache(self.batch.state(cache, index)?)?;
             let slots = (0..self.layout.span(rows, index).len()).map(|row| match cache {
                 Cache::Pool => sequence.slots[sequence.position + row] as usize,
                 Cache::Memory => row,
@@ -72,7 +72,7 @@ impl Writer<'_> {
     pub(super) fn stored(&self, rows: Rows) -> Result<Vec<Destination>> {
         let mut destinations = Vec::with_capacity(self.layout.rows(rows));
         for sequence in 0..self.layout.sequences() {
-            let stored = self.states.stored(self.state(Cache::Memory, sequence)?)?;
+            let stored = self.states.stored(self.batch.state(Cache::Memory, sequence)?)?;
             let own = 0..self.layout.span(rows, sequence).len();
             destinations.extend(own.map(|row| Destination::new(stored, row, 0)));
         }

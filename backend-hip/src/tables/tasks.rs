@@ -105,7 +105,7 @@ impl Writer<'_> {
         let inline = Task { row, rows, keys: rows, slots: NONE, ..Task::zeroed() };
         let Some(cache) = cache else { return Ok(inline) };
 
-        let entries = self.states.cache(self.state(cache, sequence)?)?;
+        let entries = self.states.cache(self.batch.state(cache, sequence)?)?;
         let (keys, position) = self.layout.keys(cached(cache), sequence);
         let (index, [slots, _]) = match cache {
             Cache::Pool => {

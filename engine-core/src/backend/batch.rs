@@ -19,6 +19,7 @@ pub struct Batch<'a> {
 
 impl Batch<'_> {
     /// The state behind `cache` for one of the sequences.
+    #[inline]
     pub fn state(&self, cache: Cache, sequence: usize) -> Result<StateId> {
         let state = match cache {
             Cache::Pool => self.pool,

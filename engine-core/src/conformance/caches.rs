@@ -29,16 +29,15 @@ pub(super) fn add(suite: &mut Suite) {
         );
     }
     // The more queries there are, the fewer of a GPU's threads each gets.
-    for (variant, count, dim, sequences) in [
-        (Variant::Plain, 5, 24, 411),
-        (Variant::Grouped, 4, 72, 1025),
-        (Variant::Windowed, 7, 8, 1171),
+    for (variant, count, kv_heads, dim, sequences) in [
+        (Variant::Plain, 5, 5, 24, 411),
+        (Variant::Grouped, 4, 2, 72, 1025),
+        (Variant::Windowed, 7, 7, 8, 1171),
     ] {
         suite.case(
             format!("pooled attention of {sequences} sequences, {variant:?}"),
             move |script| {
                 let attention = variant.build(script, dim, Mask::CAUSAL)?;
-                let kv_heads = if attention.kv_heads < 4 { attention.kv_heads } else { count };
                 let attention = Attention { heads: Heads { count, dim }, kv_heads, ..attention };
                 let crowd = Vec::from_iter((0..sequences).map(|index| (index % 3, 1)));
                 take_steps(script, &attention, false, &[&[(0, 1), (0, 18), (0, 4)], &crowd])

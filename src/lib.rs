@@ -52,7 +52,7 @@ pub use error::{Error, ErrorKind};
 pub use format::{Format, FormatOptions, Formatter};
 pub use generator::{Generation, Generator};
 pub use kind::ModelKind;
-pub use latimer_audio::NOTES;
+pub use latimer_audio::{NOTES, find_language};
 pub use latimer_models_transformer::ctc::CtcOptions;
 pub use latimer_models_transformer::embed::{EmbedOptions, Embedding, HiddenStates};
 pub use latimer_models_transformer::generate::{
@@ -63,7 +63,7 @@ pub use latimer_models_transformer::translate::{
     Hypothesis, Score, Token, TokenTranslation, TranslateOptions, Translation,
 };
 pub use latimer_models_transformer::{Quantization, ndarray};
-pub use latimer_models_whisper::{Segment, Task, TranscribeOptions, Word, find_language};
+pub use latimer_models_whisper::{Segment, Task, TranscribeOptions, Word};
 pub use load::{Download, LoadOptions};
 pub use pending::Pending;
 pub use profile::{OpProfile, Profile, Stage};

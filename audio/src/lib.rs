@@ -28,6 +28,7 @@ mod error;
 mod extensions;
 mod fields;
 mod input;
+mod language;
 mod layout;
 mod raw;
 mod reader;
@@ -39,10 +40,11 @@ mod unwind;
 
 pub use error::{Error, ErrorKind};
 pub use extensions::{is_named_like_a_recording, starts_like_a_recording};
+pub use language::{find_language, language_code};
 pub use raw::{RawPcm, SampleFormat};
 pub use reader::{Reader, SplitReader};
 pub use recording::{OpenOptions, Recording};
-pub use tracks::{TrackChoice, language_code};
+pub use tracks::TrackChoice;
 
 /// The rate of every sample that a [`Reader`] yields, in hertz.
 pub const SAMPLE_RATE: u32 = 16_000;

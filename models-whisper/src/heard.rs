@@ -37,8 +37,8 @@ impl Heard {
             drop(encoding);
             return Self::at(worker, passage, seek, Span::Whole, detects);
         }
-        let voiced = passage.voiced(seek as f64 / FRAME_RATE..passage.time().end);
-        let is_speech = signs.show_speech(worker, &encoding, voiced, &language)?;
+        let time = seek as f64 / FRAME_RATE..passage.time().end;
+        let is_speech = signs.show_speech(worker, &encoding, passage, time, &language)?;
         Ok(is_speech.then_some(Self { encoding, language }))
     }
 }

@@ -35,7 +35,6 @@ mod walk;
 pub mod window;
 mod words;
 
-pub use language::find_language;
 pub use mel::Spectrogram;
 pub use model::WhisperModel;
 pub use options::{Task, TranscribeOptions};

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use latimer_audio::find_language;
 use latimer_engine_core::backend::Backend;
 use latimer_engine_core::engine::{Engine, Source, Specimen};
 use latimer_engine_core::graph::{Activation, Value, Window};
@@ -14,7 +15,7 @@ use crate::rules::{WhisperRules, annotations};
 use crate::training::Training;
 use crate::vocabulary::Vocabulary;
 use crate::window::Suppressions;
-use crate::{Task, TranscribeOptions, find_language};
+use crate::{Task, TranscribeOptions};
 
 /// The frames that become one row of the encoder, and so one step of the timestamps.
 pub(crate) const FRAMES_PER_TIMESTAMP: usize = 2;

@@ -3,12 +3,14 @@
 //! Voice detection passes music and animals, and Whisper's no-speech probability alone misses many
 //! of them. So two more signs are added to that: the model would rather describe a sound than write
 //! a word, and it cannot tell the language. Songs show those signs too. They are told apart by
-//! their words, which the model would not have written for silence.
+//! their words, which the model would not have written for silence. A single word and a bark or a
+//! sneeze show them alike, and are told apart by their pitch.
 //!
 //! The limits suit whisper-tiny, base and small alike. The caller's prompt and hotwords are left
 //! out, since they make the model write whatever it hears.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use latimer_engine_core::decode::{Search, Strategy};
 use latimer_engine_core::engine::{Decode, Encoding, Probe};
@@ -16,12 +18,17 @@ use latimer_engine_core::{Result, TokenId};
 
 use crate::Task;
 use crate::language::Language;
+use crate::passage::Passage;
 use crate::transcription::Worker;
 
 /// A window is doubted if the sum of the signs exceeds the no-speech threshold by this much.
 const DOUBTED: f32 = 0.15;
 /// With no more voice than this, in seconds, it may hold a single word, which shows the signs too.
 const BRIEF: f64 = 4.0;
+/// A brief window must have a vowel if the model would describe a sound with this probability.
+const MAYBE_SOUND: f32 = 0.05;
+/// With this probability, it is not excused for being brief.
+const LIKELY_SOUND: f32 = 0.25;
 /// Up to this excess, a word that fits is enough: in a brief window, and in another.
 const EXCUSED_WHEN_BRIEF: f32 = 0.5;
 const EXCUSED: f32 = 0.3;
@@ -45,6 +52,13 @@ pub(crate) struct Signs {
     pub languages: Vec<f32>,
     /// How far the sum of the signs exceeds the threshold. Negative if there is no threshold.
     excess: f32,
+    /// The probability that the model would describe a sound. Zero if there is no threshold.
+    described: f32,
+}
+
+/// Whether `time` of `passage` has so little voice that it may be a single word.
+pub(crate) fn is_brief(passage: &Passage, time: Range<f64>) -> bool {
+    passage.voiced(time) <= BRIEF
 }
 
 impl Signs {
@@ -75,6 +89,7 @@ impl Signs {
         Ok(Self {
             languages: languages.to_vec(),
             excess: threshold.map_or(-1.0, |most| sum - most),
+            described: threshold.map_or(0.0, |_| described),
         })
     }
 
@@ -82,24 +97,30 @@ impl Signs {
         self.excess > DOUBTED
     }
 
-    /// Whether there is speech in the window, which has `voiced` seconds and probably this `language`.
+    /// Whether there is speech in the window, which is `time` of `passage` and probably
+    /// has this `language`.
     pub(crate) fn show_speech(
         &self,
         worker: &Worker,
         encoding: &Encoding,
-        voiced: f64,
+        passage: &Passage,
+        time: Range<f64>,
         language: &Language,
     ) -> Result<bool> {
-        if !self.are_doubtful() {
+        let is_brief = is_brief(passage, time.clone());
+        let is_cry = is_brief && self.described > MAYBE_SOUND && !passage.has_vowel(time);
+        if !self.are_doubtful() && !is_cry {
             return Ok(true);
         }
         let instruction = untimed_instruction(worker, &language.code);
         let text = opening(worker, encoding, &instruction)?;
         let heard = log_probs(worker, encoding, &instruction, &text)?;
-        tracing::debug!(self.excess, first = heard.first(), "a window may have no speech");
-        let fits = heard.first().is_some_and(|first| first.exp() >= FITTING);
-        let is_word = fits && voiced <= BRIEF;
-        if fits && self.excess <= if is_word { EXCUSED_WHEN_BRIEF } else { EXCUSED } {
+        tracing::debug!(self.excess, is_cry, first = heard.first(), "a window may have no speech");
+        let fits = !is_cry && heard.first().is_some_and(|first| first.exp() >= FITTING);
+        let is_word = fits && is_brief;
+        let excused =
+            if is_word && self.described < LIKELY_SOUND { EXCUSED_WHEN_BRIEF } else { EXCUSED };
+        if fits && self.excess <= excused {
             return Ok(true);
         }
         // A loop gains a little with every turn, so each token counts once.

@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
+use latimer_audio::find_language;
 use latimer_engine_core::formats::read_json;
 use latimer_engine_core::{Error, Result, TokenId};
 use serde::Deserialize;
 
+use crate::Task;
 use crate::vocabulary::Vocabulary;
-use crate::{Task, find_language};
 
 /// The layers of large-v3-turbo's encoder and decoder. No other published Whisper has this shape.
 const TURBO_LAYERS: (usize, usize) = (32, 4);

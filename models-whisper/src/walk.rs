@@ -12,6 +12,7 @@ use crate::mel::FRAME_RATE;
 use crate::pace::letters;
 use crate::passage::Passage;
 use crate::piece::Splitter;
+use crate::presence::is_brief;
 use crate::prompt::Prompt;
 use crate::repeats::{Repetition, drop_unspoken, unspoken};
 use crate::review::Review;
@@ -91,7 +92,9 @@ impl Walk {
         let (before, has_prefix) = (self.clone(), self.first && !options.prefix.is_empty());
         let (encoding, attempt) = self.read(worker, passage, encoding, window_start as u64)?;
         self.first = false;
-        if attempt.is_silence(options) {
+        // Whisper's own test takes a single word for silence, and that has been checked already.
+        let is_word = !options.is_sequential() && is_brief(passage, seconds(seek..usize::MAX));
+        if attempt.is_silence(options) && !is_word {
             self.seek += frames;
             return Ok(Vec::new());
         }

@@ -6,6 +6,7 @@ use latimer::{Audio, Device, ErrorKind, LoadOptions, Task, TranscribeOptions, Wh
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
+use crate::tracks::DUBBED;
 use crate::{GERMAN, INT8, SAMPLE, SENTENCE, greedy, hear, samples, silence, text};
 
 /// A copy of a tiny random model, which knows `en`, `zh`, `de` and `es`.
@@ -51,6 +52,27 @@ fn languages_that_would_share_a_window_are_each_written_in_their_own() {
         assert_eq!([text(runs[0]), text(runs[2])], [SENTENCE; 2]);
         assert!(text(runs[1]).starts_with("Ich "), "{segments:?}");
     }
+}
+
+#[test]
+fn a_recording_of_several_languages_is_said_to_be_in_its_first() {
+    let (english, german) = (samples(SAMPLE), samples(GERMAN));
+    let recording = [&german[..], &silence(1), &english, &english].concat();
+    let transcript =
+        INT8.transcribe(Audio::samples(recording, 16_000), &greedy().multilingual(true));
+    assert_eq!(transcript.unwrap().language, "de");
+}
+
+#[test]
+fn the_language_of_a_fine_tuned_model_chooses_the_track() {
+    let duration = |generation: Value| {
+        let directory = toy();
+        configure(&directory, "generation_config.json", generation);
+        load(&directory).unwrap().transcribe(DUBBED, &greedy().max_new_tokens(1)).unwrap().duration
+    };
+    let seconds = |file| samples(file).len() as f64 / 16_000.0;
+    assert!((duration(json!({})) - seconds(GERMAN)).abs() < 0.2);
+    assert!((duration(json!({ "language": "english" })) - seconds(SAMPLE)).abs() < 0.2);
 }
 
 #[test]

@@ -18,7 +18,6 @@ fn a_sentence_that_is_said_six_times_is_written_six_times_at_any_temperatures() 
 }
 
 #[test]
-#[ignore = "known fault: in int8, one repeat is lost with AVX2 and in the Windows build"]
 fn a_word_that_is_said_eight_times_is_written_eight_times() {
     let word = [&samples(SAMPLE)[1600..9600], &silence(1)].concat();
     let heard = text(&hear(&[&word.repeat(8)], &greedy().language("en")));

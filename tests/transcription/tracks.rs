@@ -4,7 +4,7 @@ use latimer::{Audio, AudioTrack, ErrorKind};
 
 use super::{INT8, SENTENCE, greedy};
 
-const DUBBED: &str = "tests/fixtures/tracks/dubbed.mkv";
+pub(crate) const DUBBED: &str = "tests/fixtures/tracks/dubbed.mkv";
 
 #[test]
 fn the_language_chooses_the_track_unless_one_is_named() {

@@ -3,10 +3,7 @@
 //! The choice goes by what the tracks are said to be, and not by which can be decoded. Another
 //! track may be a commentary or a dub without saying so.
 
-mod language;
-
-pub use self::language::language_code;
-use crate::ErrorKind;
+use crate::{ErrorKind, language_code};
 
 /// How many tracks a message lists, and how many characters of a title or a tag it quotes.
 const MOST_LISTED: usize = 32;

@@ -1,10 +1,8 @@
 //! Which language is spoken.
 
-mod names;
 mod switches;
 
-pub use names::find_language;
-pub(crate) use switches::switches;
+pub(crate) use switches::{opening_language, switches};
 
 use crate::TranscribeOptions;
 use crate::transcription::Worker;

@@ -2,6 +2,7 @@
 
 use latimer_engine_core::Result;
 
+use super::Language;
 use crate::heard::Heard;
 use crate::passage::{Passage, Pause};
 use crate::span::Span;
@@ -17,21 +18,11 @@ const SURE_WHEN_LITTLE: f32 = 0.8;
 
 /// The pauses of `passage` that have different languages on their two sides.
 pub(crate) fn switches(worker: &Worker, passage: &Passage) -> Result<Vec<Pause>> {
-    let pauses = passage.longest_pauses(passage.time(), SHORTEST_PAUSE, LEAST_VOICE);
-    let mut switches = Vec::new();
-    if pauses.is_empty() {
-        return Ok(switches);
-    }
+    let (pauses, mut switches) = (pauses(passage), Vec::new());
     // The last utterance whose language was sure, and that language.
     let mut last: Option<(usize, String)> = None;
-    for (index, utterance) in passage.parts(passage.time(), &pauses, worker.crew()).enumerate() {
-        let is_little = utterance.voiced(utterance.time()) < LITTLE_VOICE;
-        let least = worker.options().language_detection_threshold;
-        let least = if is_little { least.max(SURE_WHEN_LITTLE) } else { least };
-        let language = Heard::at(worker, &utterance, 0, Span::Short, true)?.map(|it| it.language);
-        let Some(language) = language.filter(|language| language.probability > least) else {
-            continue;
-        };
+    for utterance in sure_utterances(worker, passage, &pauses) {
+        let (index, language) = utterance?;
         if let Some((before, _)) = last.filter(|(_, code)| *code != language.code) {
             let between = pauses[before..index].iter();
             switches.extend(between.max_by(|a, b| a.length.total_cmp(&b.length)));
@@ -39,4 +30,38 @@ pub(crate) fn switches(worker: &Worker, passage: &Passage) -> Result<Vec<Pause>>
         last = Some((index, language.code));
     }
     Ok(switches)
+}
+
+/// The language that `passage` starts in, if it has several utterances and one's is sure.
+pub(crate) fn opening_language(worker: &Worker, passage: &Passage) -> Result<Option<Language>> {
+    let first = sure_utterances(worker, passage, &pauses(passage)).next().transpose()?;
+    Ok(first.map(|(_, language)| language))
+}
+
+fn pauses(passage: &Passage) -> Vec<Pause> {
+    passage.longest_pauses(passage.time(), SHORTEST_PAUSE, LEAST_VOICE)
+}
+
+/// The index and language of each utterance between `pauses` whose language is sure. Without pauses
+/// there are none.
+fn sure_utterances(
+    worker: &Worker,
+    passage: &Passage,
+    pauses: &[Pause],
+) -> impl Iterator<Item = Result<(usize, Language)>> {
+    let utterances = (!pauses.is_empty())
+        .then(|| passage.parts(passage.time(), pauses, worker.crew()))
+        .into_iter()
+        .flatten();
+    utterances.enumerate().filter_map(|(index, utterance)| {
+        sure_language(worker, &utterance).map(|found| Some((index, found?))).transpose()
+    })
+}
+
+fn sure_language(worker: &Worker, utterance: &Passage) -> Result<Option<Language>> {
+    let is_little = utterance.voiced(utterance.time()) < LITTLE_VOICE;
+    let least = worker.options().language_detection_threshold;
+    let least = if is_little { least.max(SURE_WHEN_LITTLE) } else { least };
+    let language = Heard::at(worker, utterance, 0, Span::Short, true)?.map(|it| it.language);
+    Ok(language.filter(|language| language.probability > least))
 }

@@ -11,6 +11,7 @@ mod listener;
 mod monitor;
 mod parts;
 mod pauses;
+mod pitch;
 mod timeline;
 mod voice;
 

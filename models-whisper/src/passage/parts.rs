@@ -138,7 +138,7 @@ impl Passage {
     }
 
     /// Of the slices that lie wholly in `time`. The passage's last may reach past its last frame.
-    fn indices(&self, time: Range<f64>) -> Range<usize> {
+    pub(super) fn indices(&self, time: Range<f64>) -> Range<usize> {
         let count = self.slices.len();
         let is_to_end = time.end >= self.time().end;
         let end = if is_to_end { count } else { count.min((time.end / SLICE_SECONDS) as usize) };
@@ -150,7 +150,7 @@ impl Passage {
         voiced.count() as f64 * SLICE_SECONDS
     }
 
-    fn is_voiced(&self, slice: &Slice) -> bool {
+    pub(super) fn is_voiced(&self, slice: &Slice) -> bool {
         slice.score >= self.voiced_from
     }
 }

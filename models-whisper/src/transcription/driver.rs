@@ -10,7 +10,7 @@ use super::reports::{Agenda, Report, Slot};
 use super::series::{Baton, spawn};
 use crate::Samples;
 use crate::heard::Heard;
-use crate::language::{Language, Votes, switches};
+use crate::language::{Language, Votes, opening_language, switches};
 use crate::mel::SAMPLE_RATE;
 use crate::passage::{Backlog, Clips, Cutter, LazyPassage, Passage, Passages, Progress};
 use crate::span::Span;
@@ -107,7 +107,13 @@ impl Driver {
             worker.urgent = is_short && options.favour_short;
             // So that the next recording need not wait for this one's language.
             self.baton.take_if(|_| !in_order && is_short);
-            if is_heard_first {
+            // A window of several languages may give any of them.
+            if is_heard_first
+                && options.multilingual
+                && let Some(language) = opening_language(worker, &passage)?
+            {
+                votes.add(&language);
+            } else if is_heard_first {
                 let Some(window) = vote(worker, &passage, 0, &mut votes)? else { continue };
                 heard.get_or_insert(window);
             }

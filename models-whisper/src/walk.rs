@@ -92,11 +92,14 @@ impl Walk {
         let (before, has_prefix) = (self.clone(), self.first && !options.prefix.is_empty());
         let (encoding, attempt) = self.read(worker, passage, encoding, window_start as u64)?;
         self.first = false;
-        // Whisper's own test takes a single word for silence, and that has been checked already.
-        let is_word = !options.is_sequential() && is_brief(passage, seconds(seek..usize::MAX));
-        if attempt.is_silence(options) && !is_word {
-            self.seek += frames;
-            return Ok(Vec::new());
+        if attempt.is_silence(options) {
+            // Whisper's own test takes a single word for silence, and that has been checked already.
+            let is_word = !options.is_sequential() && is_brief(passage, seconds(seek..usize::MAX));
+            tracing::debug!(window_start, is_word, "the model takes a window for silence");
+            if !is_word {
+                self.seek += frames;
+                return Ok(Vec::new());
+            }
         }
 
         let (mut phrases, closed) = self.phrases(worker, passage, &attempt, frames);

@@ -25,15 +25,16 @@ use crate::transcription::Worker;
 const DOUBTED: f32 = 0.15;
 /// With no more voice than this, in seconds, it may hold a single word, which shows the signs too.
 const BRIEF: f64 = 4.0;
-/// A brief window must have a vowel if the model would describe a sound with this probability.
+/// A brief window without a vowel is taken for a cry if the model would describe a sound with this probability.
 const MAYBE_SOUND: f32 = 0.05;
 /// With this probability, it is not excused for being brief.
 const LIKELY_SOUND: f32 = 0.25;
 /// Up to this excess, a word that fits is enough: in a brief window, and in another.
 const EXCUSED_WHEN_BRIEF: f32 = 0.5;
 const EXCUSED: f32 = 0.3;
-/// A word fits if its first token has this probability.
+/// A word fits if its first token has this probability: where there is a vowel, and where not.
 const FITTING: f32 = 0.05;
+const FITTING_A_CRY: f32 = 0.25;
 /// What an English-only model counts as the probability of its language.
 const UNKNOWN_LANGUAGE: f32 = 0.7;
 /// Annotations that are made of these open a quotation or a speaker's turn, and describe no sound.
@@ -116,7 +117,8 @@ impl Signs {
         let text = opening(worker, encoding, &instruction)?;
         let heard = log_probs(worker, encoding, &instruction, &text)?;
         tracing::debug!(self.excess, is_cry, first = heard.first(), "a window may have no speech");
-        let fits = !is_cry && heard.first().is_some_and(|first| first.exp() >= FITTING);
+        let fitting = if is_cry { FITTING_A_CRY } else { FITTING };
+        let fits = heard.first().is_some_and(|first| first.exp() >= fitting);
         let is_word = fits && is_brief;
         let excused =
             if is_word && self.described < LIKELY_SOUND { EXCUSED_WHEN_BRIEF } else { EXCUSED };

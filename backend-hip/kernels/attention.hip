@@ -26,6 +26,14 @@ struct KeyRows {
     const u32* slots;
 
     DEVICE u64 slot(u32 index) const { return slots ? slots[index] : index; }
+
+    // The same for several, whose look-ups do not wait for each other.
+    template <u32 COUNT>
+    DEVICE void to_slots(u32 (&indices)[COUNT]) const {
+        if (!slots) return;
+        UNROLL for (u32 i = 0; i < COUNT; ++i) indices[i] = slots[indices[i]];
+    }
+
     DEVICE const Real* key(u32 index) const { return keys + slot(index) * key_stride; }
     DEVICE const Real* value(u32 index) const { return values + slot(index) * value_stride; }
 };
@@ -55,7 +63,7 @@ struct Attention {
             const u32 row = task.row - task.index;
             return {k.at<Real>(row, column), v.at<Real>(row, column), k.stride, v.stride, nullptr};
         }
-        const Real* keys = task.cache + layer * task.layer_stride + column;
+        const Real* keys = in_device_memory(task.cache) + layer * task.layer_stride + column;
         const u32* slots = task.slots == NONE ? nullptr : lists + task.slots;
         return {keys, keys + key_heads * dim, task.slot_stride, task.slot_stride, slots};
     }

@@ -34,8 +34,9 @@ DEVICE void attend_alone(const Attention& a, Seating seating) {
     u32 slots[LONE_KEYS];
     const auto look_up = [&](u32 first) {
         UNROLL for (u32 j = 0; j < LONE_KEYS; ++j) {
-            slots[j] = u32(rows.slot(smaller(first + j * teams + team, span.end - 1)));
+            slots[j] = smaller(first + j * teams + team, span.end - 1);
         }
+        rows.to_slots(slots);
     };
     look_up(span.start);
     await_turn();

@@ -6,13 +6,14 @@
 // c is in line c % KEY_LINES, with its keys in the order of `depth_of`.
 // Work: adjacent threads take adjacent chunks of a row, or adjacent keys if they transpose them.
 
-constexpr u32 TILE_THREADS = 128;
+constexpr u32 TILE_THREADS = 4 * WAVE;
 constexpr u32 KEY_LINES = 64;
 constexpr u32 KEY_CHUNKS = KEY_LINES * LINE_CHUNKS;
 
 template <u32 DIM, u32 ROWS>
 struct HeadPanel {
-    static constexpr u32 ROW_CHUNKS = DIM / CHUNK_REALS, LOADS = ROWS * ROW_CHUNKS / TILE_THREADS;
+    static constexpr u32 ROW_CHUNKS = DIM / CHUNK_REALS;
+    static constexpr u32 LOADS = larger(1u, ROWS * ROW_CHUNKS / TILE_THREADS);
 
     Lines lines;
 
@@ -38,6 +39,7 @@ struct HeadPanel {
         const DistantLines queries = {first, a.q.stride, int(task.rows), a.dim / CHUNK_REALS};
         Chunk held[LOADS];
         UNROLL for (u32 i = 0; i < LOADS; ++i) held[i] = queries.at(own_row(i), own_chunk());
+        if (own_row(0) >= ROWS) return;
         UNROLL for (u32 i = 0; i < LOADS; ++i) own_place(i) = held[i];
     }
 };
@@ -50,24 +52,31 @@ struct KeyCarrier {
     using Panel = HeadPanel<DIM, KEYS>;
     static constexpr u32 LOADS = Panel::LOADS;
 
-    Parcel keys[LOADS];
+    AsyncCopy keys[LOADS];
 
     DEVICE static u32 column_of(u32 chunk, u32 dim) {
         return smaller(chunk * CHUNK_REALS, dim - CHUNK_REALS);
     }
 
     DEVICE void send(const KeyRows& rows, Span span, u32 dim, Chunk* panels) {
+        // The last is for the value that this thread transposes.
+        u32 slots[LOADS + 1];
+        UNROLL for (u32 i = 0; i <= LOADS; ++i) {
+            const u32 key = i < LOADS ? Panel::own_row(i) : thread_index() % KEYS;
+            slots[i] = smaller(span.start + key, span.end - 1);
+        }
+        rows.to_slots(slots);
         UNROLL for (u32 i = 0; i < LOADS; ++i) {
-            const u64 slot = rows.slot(smaller(span.start + Panel::own_row(i), span.end - 1));
+            const u64 slot = slots[i];
             const u32 column = column_of(Panel::own_chunk(), dim);
-            keys[i].send(rows.keys + slot * rows.key_stride + column, Panel(panels).own_place(i));
+            keys[i].start(rows.keys + slot * rows.key_stride + column, Panel(panels).own_place(i));
 #if defined(READS_TRANSPOSED)
-            values[i].send(rows.values + slot * rows.value_stride + column,
-                           Panel(panels + KEY_CHUNKS).own_place(i));
+            values[i].start(rows.values + slot * rows.value_stride + column,
+                            Panel(panels + KEY_CHUNKS).own_place(i));
 #endif
         }
 #if !defined(READS_TRANSPOSED)
-        const Real* value = rows.value(smaller(span.start + thread_index() % KEYS, span.end - 1));
+        const Real* value = rows.values + u64(slots[LOADS]) * rows.value_stride;
         UNROLL for (u32 i = 0; i < LOADS; ++i) {
             const u32 column = column_of(thread_index() / KEYS * LOADS + i, dim);
             values[i] = *reinterpret_cast<const Chunk*>(value + column);
@@ -76,19 +85,19 @@ struct KeyCarrier {
     }
 
     DEVICE void deliver(Chunk* panels) const {
-        UNROLL for (u32 i = 0; i < LOADS; ++i) keys[i].deliver(Panel(panels).own_place(i));
+        UNROLL for (u32 i = 0; i < LOADS; ++i) keys[i].finish(Panel(panels).own_place(i));
         deliver_values(panels + KEY_CHUNKS);
-        await_parcels();
+        await_copies();
     }
 
     // The step from `key` on of the 16 columns from `column` on.
     using Values = Operand<Axis::Columns>;
 
 #if defined(READS_TRANSPOSED)
-    Parcel values[LOADS];
+    AsyncCopy values[LOADS];
 
     DEVICE void deliver_values(Chunk* panel) const {
-        UNROLL for (u32 i = 0; i < LOADS; ++i) values[i].deliver(Panel(panel).own_place(i));
+        UNROLL for (u32 i = 0; i < LOADS; ++i) values[i].finish(Panel(panel).own_place(i));
     }
 
     DEVICE static void read(Values& operand, Chunk* panel, u32 key, u32 column) {

@@ -24,8 +24,7 @@ struct Share {
     // Unpacking bfloat16 for plain arithmetic leaves room for fewer still.
     static constexpr u32 OWN_KEYS = KEYS / WAVES_ACROSS;
     static constexpr u32 FEW_KEYS = LATIMER_REAL == LATIMER_BFLOAT16 && STEP_CHUNKS == 1 ? 16 : 32;
-    static constexpr u32 ROUND_KEYS =
-        sizeof(Parcel) < sizeof(Chunk) ? OWN_KEYS : smaller(OWN_KEYS, FEW_KEYS);
+    static constexpr u32 ROUND_KEYS = ASYNC_COPIES ? OWN_KEYS : smaller(OWN_KEYS, FEW_KEYS);
     // A wave's fragments: of queries, of a round's keys, and of a head's columns.
     static constexpr u32 DOWN = QUERIES / FRAGMENT / WAVES_DOWN;
     static constexpr u32 ACROSS = ROUND_KEYS / FRAGMENT, COLUMNS = DIM / FRAGMENT;
@@ -73,6 +72,13 @@ struct Share {
         }
     }
 
+    // Multiplies the sums of the lane's row `r` in fragment `i`.
+    DEVICE void scale_row(u32 i, u32 r, float factor) {
+        UNROLL for (u32 k = 0; k < COLUMNS * OWN_COLUMNS; ++k) {
+            sums[i][k / OWN_COLUMNS].at[r * OWN_COLUMNS + k % OWN_COLUMNS] *= factor;
+        }
+    }
+
     // Turns scores into weights, and scales down what was summed under a lower peak.
     DEVICE void soften(Scores& scores, float scale) {
         UNROLL for (u32 q = 0; q < DOWN * OWN_ROWS; ++q) {
@@ -88,9 +94,7 @@ struct Share {
             const float offset = peak - WEIGHT_EXPONENT;
             peaks[i][r] = peak;
             totals[i][r] *= factor;
-            UNROLL for (u32 k = 0; k < COLUMNS * OWN_COLUMNS; ++k) {
-                sums[i][k / OWN_COLUMNS].at[row + k % OWN_COLUMNS] *= factor;
-            }
+            scale_row(i, r, factor);
             UNROLL for (u32 k = 0; k < ACROSS * OWN_COLUMNS; ++k) {
                 Sums& own = scores[i][k / OWN_COLUMNS];
                 const float weight =
@@ -112,6 +116,17 @@ struct Share {
                 Carrier::read(right, panel, key + step, j * FRAGMENT);
                 UNROLL for (u32 i = 0; i < DOWN; ++i) multiply_add(sums[i][j], left[i], right);
             }
+        }
+    }
+
+    // For a wave that has seen all the keys of its queries.
+    DEVICE void set_down_means(Sheet<DIM> sheet) {
+        UNROLL for (u32 i = 0; i < DOWN; ++i) {
+            UNROLL for (u32 r = 0; r < OWN_ROWS; ++r) {
+                scale_row(i, r, reciprocal(across_row<Sum>(totals[i][r])));
+            }
+            const u32 row = first_query() + i * FRAGMENT;
+            UNROLL for (u32 j = 0; j < COLUMNS; ++j) sheet.set(row, j * FRAGMENT, sums[i][j]);
         }
     }
 

@@ -1,8 +1,9 @@
 // Attention on the fragment, one tile of scores at a time, with a running softmax.
 //
 // Layout: see Attention. Heads are whole, aligned octets, and at most DIM wide. The scale is
-// positive. Shared memory holds the queries, and two tiles of keys and values: one in use and one
-// on its way. Parts are [task][head][part][query][octet].
+// positive. Shared memory holds a tile of keys and values, and the queries. The next tile is on
+// its way to a second buffer, or without ASYNC_COPIES to registers.
+// Parts are [task][head][part][query][octet].
 // Work: a task is up to QUERIES queries. If those are many, as in an encoder, the waves share them
 // out. A group of few, such as the beams that attend to one memory, is a single fragment high, and
 // the waves share out each tile's keys. Several blocks (z) may then share out the tiles, and leave
@@ -21,8 +22,11 @@ template <u32 DIM, u32 QUERIES>
 DEVICE void attend_in_tiles(const Attention& a, Blend* parts, u32 count) {
     using Own = Share<DIM, QUERIES>;
     constexpr u32 KEYS = Own::KEYS;
-    SHARED Chunk query_chunks[QUERIES * DIM / CHUNK_REALS], tiles[2][2 * KEY_CHUNKS];
-    static_assert(Own::WAVES_ACROSS * QUERIES * DIM * sizeof(float) <= sizeof(tiles));
+    constexpr u32 BUFFERS = ASYNC_COPIES ? 2 : 1;
+    SHARED struct {
+        Chunk tiles[BUFFERS][2 * KEY_CHUNKS], queries[QUERIES * DIM / CHUNK_REALS];
+    } memory;
+    auto& tiles = memory.tiles;
     const Task task = a.tasks[block_x()];
     const KeyRows rows = a.key_rows(task);
     const Span seen_by_all = {a.visible(task, task.rows - 1).start, a.visible(task, 0).end};
@@ -36,39 +40,46 @@ DEVICE void attend_in_tiles(const Attention& a, Blend* parts, u32 count) {
     await_turn();
     typename Own::Carrier carrier;
     if (span.start < span.end) carrier.send(rows, span, a.dim, tiles[0]);
-    const HeadPanel<DIM, QUERIES> queries(query_chunks);
+    const HeadPanel<DIM, QUERIES> queries(memory.queries);
     queries.fill_with_queries(a, task);
 
     Own share;
     const bool busy = Own::first_query() < task.rows;
-    ROLLED for (u32 first = span.start, turn = 0; first < span.end; first += KEYS, turn ^= 1) {
+    ROLLED for (u32 first = span.start, turn = 0; first < span.end; first += KEYS) {
+        if (BUFFERS == 1) barrier();
         carrier.deliver(tiles[turn]);
         barrier();
+        Chunk* const tile = tiles[turn];
+        turn = (turn + 1) % BUFFERS;
         if (first + KEYS < span.end) {
-            carrier.send(rows, {first + KEYS, span.end}, a.dim, tiles[turn ^ 1]);
+            carrier.send(rows, {first + KEYS, span.end}, a.dim, tiles[turn]);
         }
         if (!busy) continue;
         const bool at_edge = first < seen_by_all.start || first + KEYS > seen_by_all.end;
         ROLLED for (u32 done = 0; done < Own::OWN_KEYS; done += Own::ROUND_KEYS) {
             const u32 key = Own::first_key() + done;
             typename Own::Scores scores = {};
-            Own::score(scores, queries, tiles[turn], key);
+            Own::score(scores, queries, tile, key);
             if (at_edge) Own::mask(scores, a, task, first + key);
             share.soften(scores, a.scale * LOG2_E);
-            share.weigh(scores, tiles[turn] + KEY_CHUNKS, key);
+            share.weigh(scores, tile + KEY_CHUNKS, key);
         }
     }
 
+    // A full task's sums fill the memory, so they are divided by their totals first.
+    constexpr bool IS_FINAL = QUERIES == 2 * KEYS && Own::WAVES_ACROSS == 1;
+    static_assert(Own::WAVES_ACROSS * QUERIES * DIM * sizeof(float) <=
+                  (IS_FINAL ? sizeof(memory) : sizeof(tiles)));
     barrier();
-    const Sheet<DIM> sheet(tiles);
-    Pack<float, 2>* totals_and_peaks = reinterpret_cast<Pack<float, 2>*>(query_chunks);
-    if (busy) share.set_down(sheet, totals_and_peaks);
+    const Sheet<DIM> sheet(&memory);
+    Pack<float, 2>* totals_and_peaks = reinterpret_cast<Pack<float, 2>*>(memory.queries);
+    if (busy) IS_FINAL ? share.set_down_means(sheet) : share.set_down(sheet, totals_and_peaks);
     barrier();
     ROLLED for (u32 i = thread_index(); i < task.rows * (DIM / OCTET); i += TILE_THREADS) {
         const u32 query = i / (DIM / OCTET), column = i % (DIM / OCTET) * OCTET;
         if (column >= a.dim) continue;
         const auto blend_in = [&](u32 row) {
-            const Pack<float, 2> own = totals_and_peaks[row];
+            const Pack<float, 2> own = IS_FINAL ? Pack<float, 2>{{1, 0}} : totals_and_peaks[row];
             return Blend{sheet.get(row, column), own.at[0], own.at[1]};
         };
         Blend blend = blend_in(query);

@@ -45,14 +45,13 @@ using Fetched = Operand<AXIS>;
 // Each of the lanes that own a row brings one word of its chunk.
 DEVICE Operand<Axis::Rows> as_operand(const Sums* row, u32 chunk) {
     const Sums& sums = row[chunk * CHUNK_REALS / FRAGMENT];
-    const u32 first_lane = lane_index() & ~ROW_PARTNERS;
     Operand<Axis::Rows> operand;
     UNROLL for (u32 r = 0; r < OWN_ROWS; ++r) {
         const float* own =
             sums.at + r * OWN_COLUMNS + chunk * CHUNK_REALS % FRAGMENT / LANES_ACROSS;
         const u32 word = LATIMER_HALVES ? to_pair(own[0], own[1]) : to_bits(own[0]);
-        operand.of_line[r] = Chunk{shuffle(word, first_lane), shuffle(word, first_lane + 1),
-                                   shuffle(word, first_lane + 2), shuffle(word, first_lane + 3)};
+        operand.of_line[r] =
+            Chunk{from_quad<0>(word), from_quad<1>(word), from_quad<2>(word), from_quad<3>(word)};
     }
     return operand;
 }

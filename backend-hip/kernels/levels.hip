@@ -30,25 +30,24 @@ DEVICE u32 reals_in(const u32* levels, u32 index) {
 // Rows of levels as the lines of an operand. Whatever lies past either end repeats what is there,
 // so that loads need no branch.
 struct DistantLevels {
-    static constexpr u32 WORDS = CHUNK_REALS / 4;
+    // A chunk of levels makes this many chunks of Reals, each from WORDS of it.
+    static constexpr u32 SPREAD = sizeof(Real), WORDS = CHUNK_REALS / 4;
 
     const unsigned char* first;
     u32 stride, offset, count, end_chunk;
 
-    // The chunk holds levels in its first WORDS. Widening them here would wait for the load.
+    // Both `chunk` and `end_chunk` count chunks of levels. Widening here would wait for the load.
     DEVICE Chunk at(u32 line, u32 chunk) const {
         const unsigned char* row = first + u64(smaller(offset + line, count - 1)) * stride;
-        const unsigned char* own = row + smaller(chunk, end_chunk - 1) * CHUNK_REALS;
-        const auto words = read_pack<WORDS>(reinterpret_cast<const u32*>(own));
-        return Chunk{words.at[0], words.at[WORDS - 1], 0, 0};
+        return reinterpret_cast<const Chunk*>(row)[smaller(chunk, end_chunk - 1)];
     }
 
-    // An operand that was read from here, in Reals. Every format holds a level exactly.
-    DEVICE static Fetched<Axis::Columns> usable(Fetched<Axis::Columns> operand) {
+    // One `part` of an operand that was read from here, in Reals, which hold a level exactly.
+    DEVICE static Fetched<Axis::Columns> usable(Fetched<Axis::Columns> operand, u32 part) {
         static_assert(alignof(decltype(operand)) >= alignof(Chunk));
         Chunk* chunks = reinterpret_cast<Chunk*>(&operand);
         UNROLL for (u32 i = 0; i < sizeof(operand) / sizeof(Chunk); ++i) {
-            const u32 levels[] = {chunks[i][0], chunks[i][1]};
+            const u32 levels[] = {chunks[i][part * WORDS], chunks[i][part * WORDS + WORDS - 1]};
             chunks[i] = Chunk{reals_in(levels, 0), reals_in(levels, 1), reals_in(levels, 2),
                               reals_in(levels, 3)};
         }

@@ -31,6 +31,7 @@ namespace latimer {
 #include "product.hip"
 #include "product_split.hip"
 #include "product_tiles.hip"
+#include "product_pipelined.hip"
 #include "unfold.hip"
 
 #include "attention.hip"

@@ -66,11 +66,44 @@ DEVICE void prefetch(const void*, u32) {}
 // Adds one to a word of shared memory, and returns what it was.
 DEVICE u32 take_number(u32& counter) { return __atomic_fetch_add(&counter, 1, __ATOMIC_RELAXED); }
 
-DEVICE u32 shuffle(u32 x, u32 lane) {
-    return u32(__builtin_amdgcn_ds_bpermute(int(lane * 4), int(x)));
+// A pointer that was read from memory could point anywhere, and would be followed by flat
+// instructions, which also wait for LDS.
+template <class T>
+DEVICE T* in_device_memory(T* pointer) {
+    return (T*)(__attribute__((address_space(1))) T*)reinterpret_cast<u64>(pointer);
 }
 
-DEVICE u32 shuffle_xor(u32 x, u32 mask) { return shuffle(x, thread_index() % WAVE ^ mask); }
+// A move within each row of 16 lanes. Unlike `ds_bpermute`, it does not go through LDS.
+template <int CONTROL>
+DEVICE u32 dpp(u32 x) {
+    return u32(__builtin_amdgcn_update_dpp(0, int(x), CONTROL, 0xF, 0xF, true));
+}
+
+// The control that gives lanes 0 to 3 of each quad the values of lanes a to d.
+constexpr int quad_order(int a, int b, int c, int d) { return a | b << 2 | c << 4 | d << 6; }
+
+// The value of lane LANE of each four.
+template <int LANE>
+DEVICE u32 from_quad(u32 x) {
+    return dpp<quad_order(LANE, LANE, LANE, LANE)>(x);
+}
+
+// `mask` is a power of two, and a constant once loops are unrolled.
+DEVICE u32 shuffle_xor(u32 x, u32 mask) {
+    constexpr int MIRROR_EIGHT = 0x141, ROTATE_BY_EIGHT = 0x128;
+    switch (mask) {
+        case 1: return dpp<quad_order(1, 0, 3, 2)>(x);
+        case 2: return dpp<quad_order(2, 3, 0, 1)>(x);
+        case 4: return dpp<quad_order(3, 2, 1, 0)>(dpp<MIRROR_EIGHT>(x));
+        case 8: return dpp<ROTATE_BY_EIGHT>(x);
+    }
+#if defined(__GFX9__)
+    return u32(__builtin_amdgcn_ds_bpermute(int((thread_index() % WAVE ^ mask) * 4), int(x)));
+#else
+    // Each lane names the same lane of the other row.
+    return __builtin_amdgcn_permlanex16(x, x, 0x76543210, 0xFEDCBA98, false, false);
+#endif
+}
 
 // What a lane moves in one instruction. Clang would copy a struct through private memory.
 typedef u32 Chunk __attribute__((vector_size(16), may_alias));
@@ -160,7 +193,16 @@ DEVICE void prefetch(const void*, u32) {}
 
 DEVICE u32 take_number(u32& counter) { return atomicAdd(&counter, 1u); }
 
-DEVICE u32 shuffle(u32 x, u32 lane) { return __shfl_sync(~0u, x, lane); }
+template <class T>
+DEVICE T* in_device_memory(T* pointer) {
+    return pointer;
+}
+
+template <int LANE>
+DEVICE u32 from_quad(u32 x) {
+    return __shfl_sync(~0u, x, LANE, 4);
+}
+
 DEVICE u32 shuffle_xor(u32 x, u32 mask) { return __shfl_xor_sync(~0u, x, mask); }
 
 struct alignas(16) Chunk {
@@ -254,29 +296,51 @@ DEVICE float power_of_two(float x) {
 #error "the prelude has no section for this compiler"
 #endif
 
-// A chunk on its way from device memory to shared memory. It may land at any time from `send` until
-// `deliver` and then `await_parcels` have returned.
+// A chunk on its way from device memory to shared memory, or zeros if it is not `present`. It may
+// land at any time from `start` until `finish` and then `await_copies` have returned. Without
+// ASYNC_COPIES it waits in registers, and so cannot start again before it has finished.
+//
+// `commit_copies` closes a group of them, and `await_groups` waits for all but the last PENDING.
 #if defined(LATIMER_MMA)
-struct Parcel {
-    DEVICE void send(const void* from, Chunk& to) {
+constexpr bool ASYNC_COPIES = true;
+
+struct AsyncCopy {
+    DEVICE void start(const void* from, Chunk& to, bool present = true) {
         const u32 place = u32(__cvta_generic_to_shared(&to));
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(place), "l"(from)
+        asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(place),
+                     "l"(from), "r"(present ? 16 : 0)
                      : "memory");
     }
 
-    DEVICE void deliver(Chunk&) const {}
+    DEVICE void finish(Chunk&) const {}
 };
 
-DEVICE void await_parcels() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+DEVICE void await_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+template <u32 PENDING>
+DEVICE void await_groups() {
+    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+}
 #else
-struct Parcel {
+constexpr bool ASYNC_COPIES = false;
+
+struct AsyncCopy {
     Chunk held;
 
-    DEVICE void send(const void* from, Chunk&) { held = *static_cast<const Chunk*>(from); }
-    DEVICE void deliver(Chunk& to) const { to = held; }
+    DEVICE void start(const void* from, Chunk&, bool present = true) {
+        held = Chunk{};
+        if (present) held = *static_cast<const Chunk*>(from);
+    }
+
+    DEVICE void finish(Chunk& to) const { to = held; }
 };
 
-DEVICE void await_parcels() {}
+DEVICE void await_copies() {}
+DEVICE void commit_copies() {}
+
+template <u32 PENDING>
+DEVICE void await_groups() {}
 #endif
 
 // gfx906 widens each `bfloat16` into a register of its own. Left to itself, the compiler widens so

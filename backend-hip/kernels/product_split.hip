@@ -10,6 +10,12 @@ constexpr u32 SPLIT_THREADS = 256;
 constexpr u32 SPLIT_WAVES = SPLIT_THREADS / WAVE;
 // What a lane's sums and the operands on their way to it may fill.
 constexpr u32 SPLIT_REGISTER_BYTES = 100 * sizeof(u32);
+// A wave fetches all its steps at once if they are no more than these.
+constexpr u32 MOST_STEPS = 5;
+// Otherwise it fetches this many loads at a time, which are a cache line of each output.
+constexpr u32 LINE_LOADS = LINE_CHUNKS / FETCH_CHUNKS;
+// A larger weight is not prefetched, since it would leave the L2 cache again before its use.
+constexpr u64 MOST_PREFETCHED_BYTES = 20 << 20;
 
 struct SplitProduct {
     View x, weight;
@@ -23,47 +29,73 @@ struct SplitProduct {
     u32 part_inputs;
 };
 
+// Every SPREAD-th chunk of some lines, from chunk `part` on.
+template <u32 SPREAD>
+struct StridedLines {
+    DistantLines lines;
+    u32 part;
+
+    DEVICE Chunk at(u32 line, u32 chunk) const { return lines.at(line, chunk * SPREAD + part); }
+};
+
 // A wave's sums for a patch of DOWN by ACROSS fragments.
 template <u32 DOWN, u32 ACROSS, bool LEVELS>
 struct Patch {
     static constexpr u32 ROWS = DOWN * FRAGMENT, OUTPUTS = ACROSS * FRAGMENT;
     using Left = Fetched<Axis::Rows>;
     using Right = Fetched<Axis::Columns>;
-    // Levels wait in registers as they are.
-    static constexpr u32 RIGHT_BYTES = sizeof(Right) / (LEVELS ? sizeof(Real) : 1);
-    // How many steps are fetched at once.
-    static constexpr u32 BATCH = larger(
-        1u, smaller(5u, u32((SPLIT_REGISTER_BYTES - DOWN * ACROSS * sizeof(Sums)) /
-                            (DOWN * sizeof(Left) + ACROSS * RIGHT_BYTES))));
+    // The steps that one load of the weight serves. Levels wait in registers as they are.
+    static constexpr u32 SPREAD = LEVELS ? DistantLevels::SPREAD : 1;
+    // The chunks of x that go with one load.
+    static constexpr u32 LOAD_CHUNKS = SPREAD * FETCH_CHUNKS;
+    static constexpr u32 LOADS_THAT_FIT = (SPLIT_REGISTER_BYTES - DOWN * ACROSS * sizeof(Sums)) /
+                                          (SPREAD * DOWN * sizeof(Left) + ACROSS * sizeof(Right));
+    static constexpr u32 MOST_LOADS =
+        larger(1u, smaller((MOST_STEPS + SPREAD - 1) / SPREAD, LOADS_THAT_FIT));
+    static constexpr u32 STREAMED_LOADS = smaller(LINE_LOADS, MOST_LOADS);
 
     Sums sums[DOWN][ACROSS] = {};
 
-    template <class Step, u32 COUNT, class Source>
-    DEVICE static void fetch(Step (&steps)[BATCH][COUNT], Source lines, u32 chunk) {
-        UNROLL for (u32 i = 0; i < COUNT; ++i) {
-            UNROLL for (u32 b = 0; b < BATCH; ++b) {
-                steps[b][i].read(lines.from(i * FRAGMENT), chunk + b * FETCH_CHUNKS);
+    // The first weights are on their way before it is this kernel's turn. `chunk` is the weight's.
+    template <u32 LOADS, class Source>
+    DEVICE void multiply_in_batches(DistantLines x, Source weight, u32 chunk) {
+        Right right[LOADS][ACROSS];
+        const auto fetch_weight = [&] {
+            UNROLL for (u32 j = 0; j < ACROSS; ++j) {
+                UNROLL for (u32 b = 0; b < LOADS; ++b) {
+                    right[b][j].read(weight.from(j * FRAGMENT), chunk + b * FETCH_CHUNKS);
+                }
             }
+        };
+        fetch_weight();
+        await_turn();
+        ROLLED while (chunk < weight.end_chunk) {
+            Left left[LOADS * SPREAD][DOWN];
+            UNROLL for (u32 i = 0; i < DOWN; ++i) {
+                UNROLL for (u32 s = 0; s < LOADS * SPREAD; ++s) {
+                    const StridedLines<SPREAD> lines = {x.from(i * FRAGMENT), s % SPREAD};
+                    left[s][i].read(lines, chunk + s / SPREAD * FETCH_CHUNKS);
+                }
+            }
+            UNROLL for (u32 s = 0; s < LOADS * SPREAD; ++s) {
+                UNROLL for (u32 j = 0; j < ACROSS; ++j) {
+                    const Right& held = right[s / SPREAD][j];
+                    const Right own = LEVELS ? DistantLevels::usable(held, s % SPREAD) : held;
+                    UNROLL for (u32 i = 0; i < DOWN; ++i) multiply_add(sums[i][j], left[s][i], own);
+                }
+            }
+            chunk += LOADS * FETCH_CHUNKS;
+            if (chunk < weight.end_chunk) fetch_weight();
         }
     }
 
-    // The first weights are on their way before it is this kernel's turn.
+    // The wave has a `share` of the chunks of x, from `first` on.
     template <class Source>
-    DEVICE void multiply(DistantLines x, Source weight, u32 chunk) {
-        Right right[BATCH][ACROSS];
-        fetch(right, weight, chunk);
-        await_turn();
-        ROLLED while (chunk < x.end_chunk) {
-            Left left[BATCH][DOWN];
-            fetch(left, x, chunk);
-            UNROLL for (u32 b = 0; b < BATCH; ++b) {
-                UNROLL for (u32 j = 0; j < ACROSS; ++j) {
-                    const Right own = LEVELS ? DistantLevels::usable(right[b][j]) : right[b][j];
-                    UNROLL for (u32 i = 0; i < DOWN; ++i) multiply_add(sums[i][j], left[b][i], own);
-                }
-            }
-            chunk += BATCH * FETCH_CHUNKS;
-            if (chunk < x.end_chunk) fetch(right, weight, chunk);
+    DEVICE void multiply(DistantLines x, Source weight, u32 first, u32 share) {
+        if (MOST_LOADS > STREAMED_LOADS && share <= MOST_LOADS * LOAD_CHUNKS) {
+            multiply_in_batches<MOST_LOADS>(x, weight, first / SPREAD);
+        } else {
+            multiply_in_batches<STREAMED_LOADS>(x, weight, first / SPREAD);
         }
     }
 
@@ -85,11 +117,13 @@ DEVICE void multiply_split(const SplitProduct& p) {
     const u32 rows = smaller(ROWS, p.rows - row), outputs = smaller(OUTPUTS, p.outputs - output);
     const u32 start = block_z() * p.part_inputs / CHUNK_REALS;
     const u32 chunks = smaller(p.part_inputs / CHUNK_REALS, p.inputs / CHUNK_REALS - start);
-    const u32 share = ((chunks - 1) / (SPLIT_WAVES * FETCH_CHUNKS) + 1) * FETCH_CHUNKS;
+    const u32 share = ((chunks - 1) / (SPLIT_WAVES * Own::LOAD_CHUNKS) + 1) * Own::LOAD_CHUNKS;
     const u32 first = start + wave_index() * share, end = smaller(first + share, start + chunks);
 
-    if (share > Own::BATCH * FETCH_CHUNKS && block_x() == 0 && thread_index() < outputs) {
-        const u32 size = LEVELS ? 1 : sizeof(Real);
+    const u32 size = LEVELS ? 1 : sizeof(Real);
+    const bool prefetches = share > Own::MOST_LOADS * Own::LOAD_CHUNKS &&
+                            u64(p.outputs) * p.inputs * size <= MOST_PREFETCHED_BYTES;
+    if (prefetches && block_x() == 0 && thread_index() < outputs) {
         const u64 own = u64(output + thread_index()) * p.weight.stride + start * CHUNK_REALS;
         const u32 bytes = (chunks * CHUNK_REALS * size + 15) & ~15u;
         prefetch(static_cast<const char*>(p.weight.data) + own * size, bytes);
@@ -104,10 +138,11 @@ DEVICE void multiply_split(const SplitProduct& p) {
     const DistantLines x = {p.x.at<Real>(row, 0), p.x.stride, int(rows), end};
     if constexpr (LEVELS) {
         const unsigned char* own = p.weight.at<unsigned char>(output, 0);
-        patch.multiply(x, DistantLevels{own, p.weight.stride, 0, outputs, end}, first);
+        const u32 end_chunk = (end + Own::SPREAD - 1) / Own::SPREAD;
+        patch.multiply(x, DistantLevels{own, p.weight.stride, 0, outputs, end_chunk}, first, share);
     } else {
         const Real* own = p.weight.at<Real>(output, 0);
-        patch.multiply(x, DistantLines{own, p.weight.stride, int(outputs), end}, first);
+        patch.multiply(x, DistantLines{own, p.weight.stride, int(outputs), end}, first, share);
     }
 
     // A thread finishes one cell. Its steps and its bias come while the sums are being gathered.

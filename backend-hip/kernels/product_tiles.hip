@@ -41,26 +41,28 @@ struct Tile {
     DEVICE static u32 own_half() { return wave_index() / WAVES_ACROSS; }
     DEVICE static u32 own_first_column() { return wave_index() % WAVES_ACROSS * ACROSS * FRAGMENT; }
 
-    // Adds the products of one line of each row and output.
+    // Adds the products of the rows' chunks from START to END, and the outputs' that lie OFFSET
+    // further along their lines.
+    template <u32 START, u32 END, u32 OFFSET>
     DEVICE void add(Lines rows, Lines outputs) {
         if (2 * WAVES_ACROSS * WAVE < PANEL_THREADS && own_half() >= 2) return;
-        UNROLL_STEPS for (u32 chunk = 0; chunk < LINE_CHUNKS; chunk += STEP_CHUNKS) {
+        UNROLL_STEPS for (u32 chunk = START; chunk < END; chunk += STEP_CHUNKS) {
             UNROLL for (u32 first = 0; first < ACROSS; first += HELD) {
-                add_columns(rows, outputs, chunk, first);
+                add_columns(rows, outputs, chunk, chunk + OFFSET, first);
                 scheduling_barrier();
             }
         }
     }
 
     // One step of the HELD columns of fragments from `first` on.
-    DEVICE void add_columns(Lines rows, Lines outputs, u32 chunk, u32 first) {
+    DEVICE void add_columns(Lines rows, Lines outputs, u32 row_chunk, u32 output_chunk, u32 first) {
         Operand<Axis::Columns> right[HELD];
         UNROLL for (u32 j = 0; j < HELD; ++j) {
-            right[j].read(outputs.from(own_first_column() + (first + j) * FRAGMENT), chunk);
+            right[j].read(outputs.from(own_first_column() + (first + j) * FRAGMENT), output_chunk);
         }
         UNROLL for (u32 i = 0; i < DOWN; ++i) {
             Operand<Axis::Rows> left;
-            left.read(rows.from(own_half() * HALF + i * FRAGMENT), chunk);
+            left.read(rows.from(own_half() * HALF + i * FRAGMENT), row_chunk);
             UNROLL for (u32 j = 0; j < HELD; ++j) multiply_add(sums[i][first + j], left, right[j]);
         }
     }
@@ -72,19 +74,25 @@ struct Tile {
         }
     }
 
-    // The sheet holds one half at a time.
+    // The sheet holds one half at a time. A thread keeps to one column of cells, with one bias.
     DEVICE void finish(const TiledProduct& p, Sheet<SIDE> sheet) const {
         constexpr u32 IN_ROW = SIDE / OCTET;
+        const u32 c = thread_index() % IN_ROW * OCTET;
+        const bool busy = output + c < p.outputs;
+        Cell cell = {0, block_y() * p.outputs + output + c, p.outputs - output - c};
+        Outlet outlet = p.outlet;
+        Octet bias = {};
+        if (busy && outlet.epilogue.bias.data) bias = outlet.epilogue.bias.get(cell);
+        outlet.epilogue.bias.data = nullptr;
         ROLLED for (u32 half = 0; half < 2; ++half) {
             if (own_half() == half) set_down(sheet);
             barrier();
-            ROLLED for (u32 i = thread_index(); i < HALF * IN_ROW; i += PANEL_THREADS) {
-                const u32 r = i / IN_ROW, c = i % IN_ROW * OCTET;
-                const Cell cell = {row + half * HALF + r, block_y() * p.outputs + output + c,
-                                   p.outputs - output - c};
-                if (cell.row < p.rows && output + c < p.outputs) {
-                    p.outlet.put(cell, sheet.get(r, c));
-                }
+            ROLLED for (u32 r = thread_index() / IN_ROW; r < HALF; r += PANEL_THREADS / IN_ROW) {
+                cell.row = row + half * HALF + r;
+                if (!busy || cell.row >= p.rows) break;
+                Octet biased = sheet.get(r, c);
+                biased += bias;
+                outlet.put(cell, biased);
             }
             barrier();
         }
@@ -118,7 +126,7 @@ DEVICE void multiply_in_tiles(const TiledProduct& p) {
         fetch(start + STRETCH);
         ROLLED for (u32 line = 0; line < STRETCH / LINE_REALS; ++line) {
             if (start + line * LINE_REALS >= p.inputs) break;
-            tile.add(rows.from(line * SIDE), outputs.from(line * SIDE));
+            tile.template add<0, LINE_CHUNKS, 0>(rows.from(line * SIDE), outputs.from(line * SIDE));
         }
         barrier();
     }
@@ -127,4 +135,3 @@ DEVICE void multiply_in_tiles(const TiledProduct& p) {
 
 KERNEL(PANEL_THREADS) product_tiles_32(TiledProduct product) { multiply_in_tiles<32>(product); }
 KERNEL(PANEL_THREADS) product_tiles_64(TiledProduct product) { multiply_in_tiles<64>(product); }
-KERNEL(PANEL_THREADS) product_tiles_128(TiledProduct product) { multiply_in_tiles<128>(product); }

@@ -1,7 +1,7 @@
 // Rotary positions.
 //
-// Layout: x and y are [rows][head][head_dim]. Work: a thread for each cell, which fetches each
-// column's partner by itself.
+// Layout: x and y are [rows][head][head_dim]. Work: a thread for each number, which fetches its
+// partner by itself.
 
 struct Rope {
     // Null for no rotation.
@@ -24,19 +24,11 @@ struct Rope {
         const float angle = float(whole - TURN * nearest_whole(whole * (1.0 / TURN)));
         return amplitude * (x.get(row, column) * cosine(angle) + partner * sine(angle));
     }
-
-    // Writes `cell` of x, rotated, to the same columns of `row` in y.
-    DEVICE void copy(View x, Cell cell, View y, u32 row) const {
-        if (!frequencies) return y.set({row, cell.column, cell.count}, x.get(cell));
-        const u32 end = cell.column + smaller(cell.count, OCTET);
-        for (u32 column = cell.column; column < end; ++column) {
-            y.set(row, column, rotated(x, cell.row, column));
-        }
-    }
 };
 
 KERNEL(CELL_THREADS) rotate(View x, View y, Rope rope, Extent extent) {
-    const Cell cell = extent.own_cell();
+    const Cell cell = extent.own_number();
     await_turn();
-    if (cell.row < extent.rows) rope.copy(x, cell, y, cell.row);
+    if (cell.row >= extent.rows) return;
+    y.set(cell.row, cell.column, rope.rotated(x, cell.row, cell.column));
 }

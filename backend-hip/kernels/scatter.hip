@@ -1,24 +1,28 @@
 // Writes rows to state that outlives the run: keys and values to a cache, or an encoder's result.
 //
 // Layout: the sources are [rows][width]. In a cache, each key is followed by its value.
-// Work: a thread for each cell.
+// Work: a thread for each cell, or for each number if keys are rotated.
 
 // Where one row goes.
 struct Destination {
     Real* first_layer;
     u64 layer_stride;
 
-    DEVICE Real* in_layer(u32 layer) const { return first_layer + layer * layer_stride; }
+    DEVICE Real* in_layer(u32 layer) const {
+        return in_device_memory(first_layer) + layer * layer_stride;
+    }
 };
 
 KERNEL(CELL_THREADS)
 write_cache(View k, View v, const Destination* destinations, u32 layer, Rope rope, Extent extent) {
-    const Cell cell = extent.own_cell();
+    const Cell cell = rope.frequencies ? extent.own_number() : extent.own_cell();
     await_turn();
     if (cell.row >= extent.rows) return;
     const View entry = {destinations[cell.row].in_layer(layer), extent.width, false};
     const Octet value = v.get(cell);
-    rope.copy(k, cell, entry, 0);
+    const Octet key =
+        rope.frequencies ? Octet{{rope.rotated(k, cell.row, cell.column)}} : k.get(cell);
+    entry.set({0, cell.column, cell.count}, key);
     entry.set({1, cell.column, cell.count}, value);
 }
 
@@ -26,5 +30,5 @@ KERNEL(CELL_THREADS) store(View x, const Destination* destinations, Extent exten
     const Cell cell = extent.own_cell();
     await_turn();
     if (cell.row >= extent.rows) return;
-    write_up_to_octet(destinations[cell.row].first_layer + cell.column, cell.count, x.get(cell));
+    write_up_to_octet(destinations[cell.row].in_layer(0) + cell.column, cell.count, x.get(cell));
 }

@@ -67,8 +67,16 @@ struct Extent {
     u32 rows, width;
 
     // The last block's spare threads get a row past the end.
-    DEVICE Cell own_cell() const {
-        const u32 index = block_x() * CELL_THREADS + thread_index();
+    DEVICE Cell own_cell() const { return cell(block_x() * CELL_THREADS + thread_index()); }
+
+    // With OCTET threads for each cell: a cell of one number. Spare threads get a row past the end.
+    DEVICE Cell own_number() const {
+        const Cell own = cell(block_x() * (CELL_THREADS / OCTET) + thread_index() / OCTET);
+        const u32 offset = thread_index() % OCTET;
+        return {offset < own.count ? own.row : rows, own.column + offset, 1};
+    }
+
+    DEVICE Cell cell(u32 index) const {
         const u32 in_row = (width + OCTET - 1) / OCTET;
         const u32 column = index % in_row * OCTET;
         return {index / in_row, column, width - column};

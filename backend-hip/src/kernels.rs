@@ -31,7 +31,7 @@ macro_rules! sources {
 }
 
 /// The translation unit, and then the files that it includes.
-pub(crate) const SOURCES: [Source; 30] = sources![
+pub(crate) const SOURCES: [Source; 31] = sources![
     module,
     attention,
     attention_general,
@@ -54,6 +54,7 @@ pub(crate) const SOURCES: [Source; 30] = sources![
     panel,
     prelude,
     product,
+    product_pipelined,
     product_split,
     product_tiles,
     reduce,

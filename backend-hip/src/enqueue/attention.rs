@@ -18,7 +18,7 @@ use crate::tables::{Cut, Place, Table, Task, Tasks};
 // As in the attention kernels.
 const GENERAL_THREADS: usize = 256;
 const LONE_MAX_THREADS: usize = 256;
-const TILE_THREADS: usize = 128;
+const TILE_WAVES: usize = 4;
 /// The queries of a full task.
 const QUERY_BYTES: usize = 16 << 10;
 /// The size of a `Blend`.
@@ -130,7 +130,7 @@ impl Enqueue<'_> {
         let (before, after) = (reach(mask.before), reach(mask.after));
         let (queries, y, lists) = (self.value(q), self.result(node), self.lists());
 
-        let tables = self.tables;
+        let (tables, tile_threads) = (self.tables, TILE_WAVES * self.heap.platform().card.wave);
         let launches = |(kernel, tasks)| {
             let Place { entries, per_launch, .. } = tables.find(&Table::Tasks(tasks));
             slices(entries, per_launch).map(move |slice| (kernel, tasks, slice))
@@ -148,7 +148,7 @@ impl Enqueue<'_> {
             let grid = |depth, threads| Grid::new([count, heads.count, depth], threads);
             match tasks.cut {
                 Cut::Tiles(_) => {
-                    self.launch(kernel, Grid { early: false, ..grid(1, TILE_THREADS) }, &[&shared])?
+                    self.launch(kernel, Grid { early: false, ..grid(1, tile_threads) }, &[&shared])?
                 }
                 Cut::Groups(_) => {
                     let groups = count * heads.count;
@@ -164,9 +164,9 @@ impl Enqueue<'_> {
                     let arguments: [&dyn Argument; 3] = [&shared, &blends, &parts];
                     // Blocks that each read many keys must be spread evenly.
                     let early = parts == self.tables.memory_parts();
-                    self.launch(kernel, Grid { early, ..grid(parts, TILE_THREADS) }, &arguments)?;
+                    self.launch(kernel, Grid { early, ..grid(parts, tile_threads) }, &arguments)?;
                     if parts > 1 {
-                        self.launch(Kernel::MergeParts, grid(1, TILE_THREADS), &arguments)?;
+                        self.launch(Kernel::MergeParts, grid(1, tile_threads), &arguments)?;
                     }
                 }
                 Cut::Lone => {

@@ -187,10 +187,21 @@ impl<'a> Enqueue<'a> {
 
     /// Launches a thread for each cell of `extent`, which becomes the last argument.
     fn launch_cells(&self, kernel: Kernel, extent: Extent, others: &[&dyn Argument]) -> Result<()> {
+        self.launch_per_cell(kernel, extent, 1, others)
+    }
+
+    /// The same with several `threads` for each cell.
+    fn launch_per_cell(
+        &self,
+        kernel: Kernel,
+        extent: Extent,
+        threads: usize,
+        others: &[&dyn Argument],
+    ) -> Result<()> {
         const CELL_THREADS: usize = 256;
         let cells = extent.rows * extent.width.div_ceil(OCTET);
-        ensure_request!(cells <= MAX_INDEX, "the batch is too large for a GPU; split it");
-        let grid = Grid::new([cells.div_ceil(CELL_THREADS), 1, 1], CELL_THREADS);
+        ensure_request!(cells * threads <= MAX_INDEX, "the batch is too large for a GPU; split it");
+        let grid = Grid::new([(cells * threads).div_ceil(CELL_THREADS), 1, 1], CELL_THREADS);
         self.launch(kernel, grid, &[others, &[&extent.rows, &extent.width]].concat())
     }
 }

@@ -302,7 +302,11 @@ impl Enqueue<'_> {
     fn multiply_in_tiles(&self, product: &Product, outlet: &Outlet) -> Result<()> {
         let Product { x, weight, rows, inputs, outputs, groups, .. } = *product;
         let tiles = |side| rows.div_ceil(side) * outputs.div_ceil(side);
-        let suits = |side| rows.min(outputs) > side / 2 && tiles(side) * groups >= ENOUGH_TILES;
+        let is_pipelined = x.is_in_chunks(inputs);
+        let suits = |side| {
+            let is_filled = rows.min(outputs) > side / 2 && tiles(side) * groups >= ENOUGH_TILES;
+            is_filled && (side < 128 || is_pipelined)
+        };
         let (kernel, side) = [(Kernel::ProductTiles128, 128), (Kernel::ProductTiles64, 64)]
             .into_iter()
             .find(|&(_, side)| suits(side))

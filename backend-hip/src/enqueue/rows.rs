@@ -5,7 +5,7 @@ use latimer_engine_core::graph::{Cache, Pooling, Rope, Rows, Value};
 
 use super::arguments::{Argument, Arguments};
 use super::{Enqueue, Extent, floats};
-use crate::kernels::Kernel;
+use crate::kernels::{Kernel, OCTET};
 use crate::launch_limit::slices;
 use crate::memory::Matrix;
 use crate::platform::{Address, Grid};
@@ -64,7 +64,7 @@ impl Enqueue<'_> {
 
     pub(super) fn rotate(&self, x: Value, rope: &Rope, y: Matrix) -> Result<()> {
         let (extent, rotation) = (self.extent(x.rows, x.width), self.rotation(rope, x.rows)?);
-        self.launch_cells(Kernel::Rotate, extent, &[&self.value(x), &y, &rotation])
+        self.launch_per_cell(Kernel::Rotate, extent, OCTET, &[&self.value(x), &y, &rotation])
     }
 
     pub(super) fn write_cache(
@@ -77,9 +77,10 @@ impl Enqueue<'_> {
     ) -> Result<()> {
         let rotation = rope.map(|rope| self.rotation(rope, k.rows)).transpose()?;
         let entries = self.table(&Table::Entries(cache, k.rows));
-        self.launch_cells(
+        self.launch_per_cell(
             Kernel::WriteCache,
             self.extent(k.rows, k.width),
+            if rotation.is_some() { OCTET } else { 1 },
             &[&self.value(k), &self.value(v), &entries, &layer, &rotation.unwrap_or_default()],
         )
     }

@@ -33,6 +33,14 @@ impl Matrix {
         width.next_multiple_of(OCTET)
     }
 
+    /// Whether each `width` columns of every row are whole, aligned chunks of 16 bytes.
+    pub(crate) fn is_in_chunks(self, width: usize) -> bool {
+        let size = self.precision.size();
+        [self.address.0 as usize, self.stride * size, width * size]
+            .iter()
+            .all(|bytes| bytes % 16 == 0)
+    }
+
     /// The rows from `first` on.
     pub(crate) fn skip_rows(self, first: usize) -> Self {
         self.skip(first * self.stride)

@@ -70,6 +70,8 @@ pub(crate) struct Facts {
     pub may_exceed_memory: bool,
     /// Or NVIDIA's multiprocessors. At least one.
     pub compute_units: usize,
+    /// The lanes of a wave.
+    pub wave: usize,
     pub graphs: GraphSupport,
     /// Whether it has them for halves. This only steers the choice and the size of launches.
     pub has_matrix_instructions: bool,

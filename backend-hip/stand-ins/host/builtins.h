@@ -42,6 +42,25 @@ inline int from_lane(unsigned source, int own) {
     return offered[source & (stand_in_position.wave - 1)];
 }
 
+// The lane that a DPP move reads: by an order for each quad, a row's rotation to the right, or a
+// mirror of each eight lanes.
+template <unsigned CONTROL>
+inline unsigned dpp_source() {
+    if constexpr (CONTROL < 0x100) {
+        return (lane() & ~3u) | (CONTROL >> lane() % 4 * 2 & 3);
+    } else if constexpr (CONTROL > 0x120 && CONTROL < 0x130) {
+        return (lane() & ~15u) | ((lane() - CONTROL) & 15);
+    } else {
+        static_assert(CONTROL == 0x141, "this control is not imitated");
+        return lane() ^ 7;
+    }
+}
+
+// Each lane of a row of 16 has four bits, which name a lane of the other row.
+inline unsigned permlanex16_source(unsigned low, unsigned high) {
+    return ((lane() & ~15u) ^ 16) | ((lane() & 8 ? high : low) >> lane() % 8 * 4 & 15);
+}
+
 template <class Pair>
 inline float dot_of_pairs(Pair a, Pair b, float sum) {
     static_assert(sizeof(a) == 4 && sizeof(a[0]) == 2, "the operands are two halves each");
@@ -61,6 +80,10 @@ inline float dot_of_pairs(Pair a, Pair b, float sum) {
 #define __builtin_amdgcn_wave_barrier() ::stand_in::stand_in_wait(::stand_in::Stop::WaveBarrier)
 
 #define __builtin_amdgcn_ds_bpermute(address, x) ::stand_in::from_lane(unsigned(address) / 4, x)
+#define __builtin_amdgcn_update_dpp(old, x, control, rows, banks, zeroes) \
+    ::stand_in::from_lane(::stand_in::dpp_source<control>(), x)
+#define __builtin_amdgcn_permlanex16(old, x, low, high, inactive, zeroes) \
+    unsigned(::stand_in::from_lane(::stand_in::permlanex16_source(low, high), int(x)))
 #define __builtin_amdgcn_readfirstlane(x) ::stand_in::from_lane(0, x)
 #define __builtin_amdgcn_rcpf(x) (1.0f / (x))
 #define __builtin_amdgcn_fdot2(a, b, sum, clamp) ::stand_in::dot_of_pairs(a, b, sum)

@@ -46,6 +46,7 @@ pub(super) fn open(settings: &Settings, precision: Precision) -> Result<Platform
         memory: card.memory,
         may_exceed_memory: false,
         compute_units: card.multiprocessors,
+        wave: 32,
         graphs: GraphSupport::Trusted,
         has_matrix_instructions: origin.target >= 80,
         records_blas: true,

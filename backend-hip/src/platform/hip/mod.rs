@@ -67,6 +67,7 @@ pub(super) fn open(settings: &Settings, precision: Precision) -> Result<Platform
         // Linux may report only what the firmware set aside, and lend the host's memory too.
         may_exceed_memory: card.integrated,
         compute_units: card.compute_units,
+        wave: card.wave as usize,
         graphs: known_faults::graph_support(&card, runtime.release, has_one_queue),
         has_matrix_instructions: card
             .is_among(&["gfx908", "gfx90a", "gfx94", "gfx95", "gfx11", "gfx12"]),

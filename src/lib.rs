@@ -20,7 +20,8 @@
 //! | `hub` | Loading models by name, from the Hugging Face Hub or its cache |
 //!
 //! Those are on by default. `mkl` and `onednn` add the libraries of [`CpuGemm`], which must be
-//! installed. The library prints nothing; warnings go through [`tracing`].
+//! installed. The library prints nothing. A result holds its own warnings, and the log goes
+//! through [`tracing`].
 
 #![forbid(unsafe_code)]
 

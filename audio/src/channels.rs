@@ -3,6 +3,7 @@
 use std::f64::consts::TAU;
 use std::path::{Path, PathBuf};
 
+use crate::Warnings;
 use crate::block::Block;
 use crate::layout::Layout;
 
@@ -25,16 +26,17 @@ pub(crate) enum Selection {
     Split {
         channels: usize,
         name: Option<PathBuf>,
+        warnings: Warnings,
     },
 }
 
 impl Selection {
-    pub(crate) fn mix(name: &Path) -> Self {
-        Self::Mix(Some(MixWatch { name: name.to_owned(), ..Default::default() }))
+    pub(crate) fn mix(name: &Path, warnings: Warnings) -> Self {
+        Self::Mix(Some(MixWatch { name: name.to_owned(), warnings, ..Default::default() }))
     }
 
-    pub(crate) fn split(name: &Path, channels: usize) -> Self {
-        Self::Split { channels, name: Some(name.to_owned()) }
+    pub(crate) fn split(name: &Path, channels: usize, warnings: Warnings) -> Self {
+        Self::Split { channels, name: Some(name.to_owned()), warnings }
     }
 
     pub(crate) fn outputs(&self) -> usize {
@@ -53,13 +55,13 @@ impl Selection {
                 vec![mix]
             }
             Self::One(index) => vec![pick(&block, *index)],
-            Self::Split { channels, name } => {
+            Self::Split { channels, name, warnings } => {
                 if let Some(name) = name.take_if(|_| block.channels.len() > *channels) {
-                    tracing::warn!(
+                    warnings.add(format!(
                         "{} goes from {channels} to {} channels; only a mix includes the new ones",
                         name.display(),
                         block.channels.len()
-                    );
+                    ));
                 }
                 (0..*channels).map(|index| pick(&block, index)).collect()
             }
@@ -95,6 +97,7 @@ fn pick(block: &Block, index: usize) -> Vec<f32> {
 #[derive(Default)]
 pub(crate) struct MixWatch {
     name: PathBuf,
+    warnings: Warnings,
     start: f64,
     stretch: Stretch,
 }
@@ -137,15 +140,15 @@ impl MixWatch {
         let (name, start) = (self.name.display(), self.start);
         self.start += seconds;
         if expected > SILENT * seconds && mixed < CANCELLED * expected {
-            tracing::warn!(
+            self.warnings.add(format!(
                 "the channels of {name} cancel each other from {start:.2} s, as they are in \
                  opposite phase; choose one channel instead of the mix"
-            );
+            ));
         } else if level > AUDIBLE * seconds && slope > level * (TAU * HIGHEST_BASS).powi(2) {
-            tracing::warn!(
+            self.warnings.add(format!(
                 "channel {number} of {name} is labelled as low-frequency effects and is not in the \
                  mix, but holds more than bass from {start:.2} s; split the channels to hear it"
-            );
+            ));
         } else {
             return false;
         }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::ErrorKind;
+use crate::{ErrorKind, Warnings};
 
 const MOST_WARNINGS: u32 = 5;
 /// Damage within this many seconds of other damage belongs to the same place.
@@ -12,12 +12,13 @@ const SAME_PLACE: f64 = 1.0;
 pub(crate) struct DamageReport {
     name: PathBuf,
     latest: f64,
-    warnings: u32,
+    places: u32,
+    warnings: Warnings,
 }
 
 impl DamageReport {
-    pub(crate) fn new(name: &Path) -> Self {
-        Self { name: name.to_owned(), latest: f64::NEG_INFINITY, warnings: 0 }
+    pub(crate) fn new(name: &Path, warnings: Warnings) -> Self {
+        Self { name: name.to_owned(), latest: f64::NEG_INFINITY, places: 0, warnings }
     }
 
     pub(crate) fn lost(&mut self, time: f64) {
@@ -30,26 +31,24 @@ impl DamageReport {
 
     pub(crate) fn ended(&self, time: f64, declared: Option<f64>, cause: &ErrorKind) {
         let name = self.name.display();
-        match (cause, declared.filter(|&declared| declared >= time + 0.01)) {
-            (ErrorKind::Damaged(_), Some(declared)) => tracing::warn!(
+        self.warnings.add(match (cause, declared.filter(|&declared| declared >= time + 0.01)) {
+            (ErrorKind::Damaged(_), Some(declared)) => format!(
                 "{name} ends at {time:.2} s of a declared {declared:.2} s; it was cut short or \
                  has lost data"
             ),
             (ErrorKind::Damaged(reason), None) => {
-                tracing::warn!(
-                    "{name} breaks off at {time:.2} s ({reason}); using the audio before that"
-                );
+                format!("{name} breaks off at {time:.2} s ({reason}); using the audio before that")
             }
-            _ => tracing::warn!("{name} cannot be read beyond {time:.2} s: {cause}"),
-        }
+            _ => format!("{name} cannot be read beyond {time:.2} s: {cause}"),
+        });
     }
 
     fn warn(&mut self, time: f64, remedy: &str) {
-        if time - self.latest > SAME_PLACE && self.warnings < MOST_WARNINGS {
-            self.warnings += 1;
-            let last = self.warnings == MOST_WARNINGS;
+        if time - self.latest > SAME_PLACE && self.places < MOST_WARNINGS {
+            self.places += 1;
+            let (name, last) = (self.name.display(), self.places == MOST_WARNINGS);
             let note = if last { "; later damage is not reported" } else { "" };
-            tracing::warn!("{} is damaged at {time:.2} s; {remedy}{note}", self.name.display());
+            self.warnings.add(format!("{name} is damaged at {time:.2} s; {remedy}{note}"));
         }
         self.latest = time;
     }

@@ -1,7 +1,5 @@
 //! Decodes a container's packets to blocks, and carries on past damage where it can.
 
-use std::path::Path;
-
 use crate::ErrorKind;
 use crate::block::Block;
 use crate::codec::{Codec, PacketDecoder};
@@ -28,8 +26,7 @@ pub(crate) struct Decoder {
 }
 
 impl Decoder {
-    /// Warnings say `name`.
-    pub(crate) fn new(input: Input, chooser: Chooser, track: Track, name: &Path) -> Self {
+    pub(crate) fn new(input: Input, chooser: Chooser, track: Track, report: DamageReport) -> Self {
         let mut timeline = Timeline::default();
         timeline.begin(&track.parts);
         Self {
@@ -39,7 +36,7 @@ impl Decoder {
             track,
             track_start: 0.0,
             timeline,
-            report: DamageReport::new(name),
+            report,
             failure: None,
             ended: false,
         }

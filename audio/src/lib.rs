@@ -36,6 +36,7 @@ mod resampler;
 mod timeline;
 mod tracks;
 mod unwind;
+mod warnings;
 
 pub use error::{Error, ErrorKind};
 pub use extensions::{is_named_like_a_recording, starts_like_a_recording};
@@ -43,6 +44,7 @@ pub use raw::{RawPcm, SampleFormat};
 pub use reader::{Reader, SplitReader};
 pub use recording::{OpenOptions, Recording};
 pub use tracks::{TrackChoice, language_code};
+pub use warnings::Warnings;
 
 /// The rate of every sample that a [`Reader`] yields, in hertz.
 pub const SAMPLE_RATE: u32 = 16_000;

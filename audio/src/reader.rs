@@ -19,7 +19,7 @@ pub(crate) type Blocks = Box<dyn Iterator<Item = Result<Block, ErrorKind>> + Sen
 /// Chunks vary in length and are never empty. Samples are finite, and full scale is ±1. Memory
 /// does not grow with the recording's length.
 ///
-/// A file that is damaged or cut short yields what can be read, and a `tracing` warning says
+/// A file that is damaged or cut short yields what can be read, and [`Recording::warnings`] says
 /// where it broke. An error ends the iteration.
 #[derive(Debug)]
 pub struct Reader(pub(crate) SplitReader);

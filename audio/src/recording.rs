@@ -2,18 +2,19 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::iter;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::channels::Selection;
 use crate::container;
+use crate::damage::DamageReport;
 use crate::decoder::Decoder;
 use crate::input::Input;
 use crate::reader::Blocks;
 use crate::tracks::Chooser;
-use crate::{Error, ErrorKind, NOTES, RawPcm, Reader, SplitReader, TrackChoice};
+use crate::{Error, ErrorKind, NOTES, RawPcm, Reader, SplitReader, TrackChoice, Warnings};
 
 /// Each channel that is kept apart has a resampler of its own.
 pub(crate) const MOST_SPLIT_CHANNELS: usize = 64;
@@ -27,6 +28,7 @@ pub struct Recording {
     blocks: Blocks,
     channels: usize,
     duration: Option<Duration>,
+    warnings: Warnings,
 }
 
 /// What the content of a recording does not say.
@@ -69,6 +71,17 @@ impl Recording {
         input.and_then(|input| Self::new(input, path, options)).map_err(|kind| kind.at(Some(path)))
     }
 
+    /// The same for a file that is open already, which is read from its start. Errors and warnings
+    /// call it `name`.
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::open_with`], and if the file cannot seek.
+    pub fn from_file(mut file: File, name: &Path, options: OpenOptions) -> Result<Self, Error> {
+        let input = file.rewind().map(|()| Input::file(file)).map_err(ErrorKind::Io);
+        input.and_then(|input| Self::new(input, name, options)).map_err(|kind| kind.at(Some(name)))
+    }
+
     /// Like [`Self::from_pipe`], as `options` say.
     ///
     /// # Errors
@@ -106,14 +119,16 @@ impl Recording {
         }
         let duration = track.seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let declared_channels = track.codec.channels();
-        let mut decoder = Decoder::new(input, chooser, track, name);
+        let warnings = Warnings::default();
+        let report = DamageReport::new(name, warnings.clone());
+        let mut decoder = Decoder::new(input, chooser, track, report);
         // Headers are often wrong about channels, and HE-AAC may have more than it declares.
         let (channels, blocks): (_, Blocks) = match decoder.next().transpose()? {
             Some(first) => (first.channels.len(), Box::new(iter::once(Ok(first)).chain(decoder))),
             None => (declared_channels.unwrap_or(1), Box::new(iter::empty())),
         };
         let duration = duration.filter(|duration| !duration.is_zero());
-        Ok(Self { name: name.to_owned(), blocks, channels, duration })
+        Ok(Self { name: name.to_owned(), blocks, channels, duration, warnings })
     }
 
     /// How many channels it starts with.
@@ -127,10 +142,15 @@ impl Recording {
         self.duration
     }
 
+    /// Says where it is damaged, and what a mix loses, as it is read. Each is also a `tracing` event.
+    pub fn warnings(&self) -> Warnings {
+        self.warnings.clone()
+    }
+
     /// Reads a mix of the channels, with a warning if they cancel each other. In surround sound it
     /// favours the centre and drops the low-frequency channel. Otherwise it is their mean.
     pub fn mix(self) -> Reader {
-        let selection = Selection::mix(&self.name);
+        let selection = Selection::mix(&self.name, self.warnings());
         Reader(self.select(selection))
     }
 
@@ -156,7 +176,7 @@ impl Recording {
         if self.channels > MOST_SPLIT_CHANNELS {
             return Err(ErrorKind::TooManyToSplit(self.channels).at(Some(&self.name)));
         }
-        let selection = Selection::split(&self.name, self.channels);
+        let selection = Selection::split(&self.name, self.channels, self.warnings());
         Ok(self.select(selection))
     }
 

@@ -41,4 +41,4 @@ pub use model::WhisperModel;
 pub use options::{Task, TranscribeOptions};
 pub use passage::Monitor;
 pub use segment::{Segment, Word};
-pub use transcription::{Recording, Samples, Track, Transcription, Transcriptions};
+pub use transcription::{Recording, Samples, Track, Transcription, Transcriptions, WarningSource};

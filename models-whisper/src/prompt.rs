@@ -13,6 +13,8 @@ pub(crate) struct Briefing {
     prefix: Vec<TokenId>,
     /// The most tokens of hotwords and earlier text together.
     budget: usize,
+    /// One for each text that was cut.
+    pub warnings: Vec<String>,
 }
 
 /// The decoder's input for one window.
@@ -30,10 +32,13 @@ impl Briefing {
         let [mut initial, mut hotwords, mut prefix] =
             [&options.initial_prompt, &options.hotwords, &options.prefix]
                 .map(|text| encode(&model.vocabulary, text));
-        let fit = |what: &str, tokens: &[TokenId], room: usize, end: &str| {
+        let mut warnings = Vec::new();
+        let mut fit = |what: &str, tokens: &[TokenId], room: usize, end: &str| {
             if tokens.len() > room {
                 let count = tokens.len();
-                tracing::warn!("{what} {count} tokens, so only the {end} {room} are used");
+                let warning = format!("{what} {count} tokens, so only the {end} {room} are used");
+                tracing::warn!("{warning}");
+                warnings.push(warning);
             }
             room.min(tokens.len())
         };
@@ -42,7 +47,7 @@ impl Briefing {
         hotwords.truncate(fit("the hotwords have", &hotwords, room, "first"));
         let kept = fit("the initial prompt has", &initial, budget - hotwords.len(), "last");
         initial.drain(..initial.len() - kept);
-        Self { initial, hotwords, prefix, budget }
+        Self { initial, hotwords, prefix, budget, warnings }
     }
 
     /// The prompt for a window that follows the text `previous`, or is the `first` of its recording.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from . import _native
@@ -52,6 +52,13 @@ class Transcript:
     language_probability: float
     """1 if the language was given, and 0 if there was no speech."""
     duration: float
+    warnings: list[str] = field(default_factory=list)
+    """What may be missing or wrong: damage, channels that cancel, and prompts that were cut."""
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        """Open a pickle, which may have been stored without `warnings`."""
+        for name, value in {"warnings": [], **state[1]}.items():
+            setattr(self, name, value)
 
     @property
     def text(self) -> str:
@@ -77,7 +84,7 @@ class Transcript:
             "max_words_per_line": max_words_per_line,
             "highlight_words": highlight_words,
         }
-        return _native.lay_out(self.segments, self.language, format, options)
+        return _native.lay_out(self.segments, self.language, self.warnings, format, options)
 
 
 class Transcription(Iterator[Segment]):
@@ -87,17 +94,19 @@ class Transcription(Iterator[Segment]):
     language_probability: float
     duration: float | None
     """In seconds. Until the last segment, it is only what the file claims."""
+    warnings: list[str]
+    """Those so far. All are there after the last segment."""
 
     def __init__(self, items: Generator[Any, None, None]) -> None:
         """Wait for the language, which is the first of a recording's `items`."""
-        self.language, self.language_probability, self.duration = next(items)
-        self._items = items
+        self._items, self.warnings = items, []
+        self.language, self.language_probability, self.duration = self._next_item()
         self._segments: list[Segment] = []
         self._complete = False
 
     def __next__(self) -> Segment:
         """Wait for the next segment."""
-        item = next(self._items)
+        item = self._next_item()
         if not isinstance(item, dict):
             self.duration, self._complete = item, True
             self.close()
@@ -105,6 +114,11 @@ class Transcription(Iterator[Segment]):
         item["words"] = [Word(**word) for word in item["words"]]
         self._segments.append(Segment(**item))
         return self._segments[-1]
+
+    def _next_item(self) -> Any:  # noqa: ANN401
+        while isinstance(item := next(self._items), list):
+            self.warnings = item
+        return item
 
     def result(self) -> Transcript:
         """Wait for the end, and return everything, the segments already yielded included."""
@@ -118,6 +132,7 @@ class Transcription(Iterator[Segment]):
             language=self.language,
             language_probability=self.language_probability,
             duration=self.duration or 0.0,
+            warnings=list(self.warnings),
         )
 
     @property

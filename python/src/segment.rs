@@ -64,11 +64,12 @@ named!(FormatOptions {
 pub(crate) fn lay_out(
     segments: Vec<Segment>,
     language: &str,
+    warnings: Vec<String>,
     format: String,
     options: &Bound<'_, PyDict>,
 ) -> PyResult<String> {
     let mut formatter = Formatter::new(parsed(format)?, &options::read(options)?);
     let text: String =
         segments.into_iter().map(|segment| formatter.segment(&segment.into())).collect();
-    Ok(text + &formatter.finish(language))
+    Ok(text + &formatter.finish_with_warnings(language, &warnings))
 }

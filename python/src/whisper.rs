@@ -87,7 +87,8 @@ model! {
         }
 
         /// For each recording in turn: its language, that one's probability and the length that it
-        /// claims; then its segments; and then its real length. An error ends its part.
+        /// claims; then its segments; and then its real length. A list of all its warnings so far
+        /// precedes any of those when it has grown. An error ends its part.
         fn transcribe(
             &self,
             recordings: Vec<Recording>,
@@ -140,11 +141,21 @@ impl Recording {
 }
 
 fn report(mut transcription: Transcription, outlet: &Outlet) -> latimer::Result<()> {
+    let mut sent = 0;
+    let mut send_warnings = |transcription: &Transcription| {
+        let warnings = transcription.warnings();
+        if std::mem::replace(&mut sent, warnings.len()) < warnings.len() {
+            outlet.send(warnings);
+        }
+    };
+    send_warnings(&transcription);
     let language = transcription.language().to_owned();
     outlet.send((language, transcription.language_probability(), transcription.duration()));
-    for segment in &mut transcription {
+    while let Some(segment) = transcription.next() {
+        send_warnings(&transcription);
         outlet.send(Segment::from(segment?));
     }
+    send_warnings(&transcription);
     outlet.send(transcription.duration().unwrap_or_default());
     Ok(())
 }

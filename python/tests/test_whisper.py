@@ -139,6 +139,20 @@ def test_a_model_that_is_not_in_the_cache_is_not_fetched_if_told(tmp_path):
         latimer.Whisper("tiny", cache_dir=tmp_path, local_files_only=True)
 
 
+def test_each_transcript_has_its_own_warnings_and_so_has_its_json(whisper, tmp_path):
+    (cut := tmp_path / "cut.flac").write_bytes(SAMPLE.read_bytes()[:40_000])
+    damaged, sound = whisper.transcribe_all([cut, SAMPLE], language="en")
+    [warning] = damaged.warnings
+    assert "cut.flac ends at" in warning and sound.warnings == []
+    assert json.loads(damaged.format("json"))["warnings"] == [warning]
+    assert "warnings" not in json.loads(sound.format("json"))
+
+    del sound.warnings
+    assert pickle.loads(pickle.dumps(sound)).warnings == []
+    [warning] = whisper.transcribe(np.zeros(160), hotwords="word " * 500).warnings
+    assert "hotwords" in warning
+
+
 def test_warnings_reach_logging(whisper, caplog):
     with caplog.at_level(logging.WARNING, "latimer"):
         whisper.transcribe(np.zeros(160), hotwords="word " * 500).result()

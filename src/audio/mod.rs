@@ -4,6 +4,7 @@ mod tee;
 mod track;
 
 use std::fmt;
+use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -30,6 +31,7 @@ pub struct Audio {
 
 enum Source {
     File(PathBuf),
+    Opened(File, PathBuf),
     Stream(Box<dyn Read + Send>, PathBuf),
     Samples(Vec<f32>, u32),
 }
@@ -57,6 +59,12 @@ impl Audio {
     /// An audio or video file, which is recognised by its content.
     pub fn file(path: impl AsRef<Path>) -> Self {
         Self::new(Source::File(path.as_ref().to_owned()))
+    }
+
+    /// The same from a file that is open already, such as a temporary one that has no path. It is
+    /// read from its start. Messages call it `name`.
+    pub fn opened(file: File, name: &str) -> Self {
+        Self::new(Source::Opened(file, name.into()))
     }
 
     /// The same from a source that cannot seek, such as a pipe. Messages call it `name`.
@@ -131,7 +139,7 @@ impl Audio {
             ensure_request!(seconds <= most, "the recording is longer than the limit of {most} s");
             Ok(())
         };
-        let Recording { tracks, duration } = self.tracks().map_err(unreadable)?;
+        let Recording { tracks, duration, warnings } = self.tracks().map_err(unreadable)?;
         duration.map_or(Ok(()), check)?;
         let limit = |Track { channel, samples }| {
             let mut count = 0;
@@ -141,25 +149,28 @@ impl Audio {
             });
             Track { channel, samples: Box::new(samples) }
         };
-        Ok(Recording { tracks: tracks.into_iter().map(limit).collect(), duration })
+        Ok(Recording { tracks: tracks.into_iter().map(limit).collect(), duration, warnings })
     }
 
     fn tracks(self) -> Result<Recording, latimer_audio::Error> {
-        use latimer_audio::Recording as File;
+        use latimer_audio::Recording as Container;
         let one = |reader: Reader, channel| vec![Track { channel, samples: samples(reader) }];
         let options = OpenOptions { raw: self.raw, track: self.track.choice(self.languages) };
         let file = match self.source {
-            Source::File(path) => File::open_with(&path, options),
-            Source::Stream(source, name) => File::from_pipe_with(source, &name, options),
+            Source::File(path) => Container::open_with(&path, options),
+            Source::Opened(file, name) => Container::from_file(file, &name, options),
+            Source::Stream(source, name) => Container::from_pipe_with(source, &name, options),
             Source::Samples(samples, rate) => {
                 let duration = Some(samples.len() as f64 / f64::from(rate));
                 return Ok(Recording {
                     tracks: one(Reader::from_samples(samples, rate)?, None),
                     duration,
+                    warnings: Box::new(Vec::new),
                 });
             }
         }?;
         let duration = file.duration_hint().map(|duration| duration.as_secs_f64());
+        let warnings = file.warnings();
         let tracks = match self.channels {
             Channels::Mix => one(file.mix(), None),
             Channels::One(number) => one(file.channel(number)?, Some(number)),
@@ -173,7 +184,7 @@ impl Audio {
                     .collect()
             }
         };
-        Ok(Recording { tracks, duration })
+        Ok(Recording { tracks, duration, warnings: Box::new(move || warnings.to_vec()) })
     }
 }
 
@@ -194,7 +205,7 @@ impl<P: AsRef<Path>> From<P> for Audio {
 impl fmt::Debug for Audio {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = match &self.source {
-            Source::File(name) | Source::Stream(_, name) => Some(name),
+            Source::File(name) | Source::Opened(_, name) | Source::Stream(_, name) => Some(name),
             Source::Samples(..) => None,
         };
         f.debug_struct("Audio")

@@ -60,6 +60,10 @@ pub(super) fn segment(segment: &Segment, first: bool, with_language: bool) -> St
     format!("{}{}", if first { "" } else { "," }, json.expect("these fields are all JSON's"))
 }
 
-pub(super) fn ending(text: &str, language: &str) -> String {
-    format!("],\"text\":{},\"language\":{}}}\n", json!(text), json!(language))
+pub(super) fn ending(text: &str, language: &str, warnings: &[String]) -> String {
+    let warnings = match warnings {
+        [] => String::new(),
+        _ => format!(",\"warnings\":{}", json!(warnings)),
+    };
+    format!("],\"text\":{},\"language\":{}{warnings}}}\n", json!(text), json!(language))
 }

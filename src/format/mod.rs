@@ -19,7 +19,7 @@ pub enum Format {
     /// A line for each segment.
     #[default]
     Txt,
-    /// One line, with the segments, the text and the language.
+    /// One line, with the segments, the text, the language and any warnings.
     Json,
     /// SubRip subtitles.
     Srt,
@@ -120,11 +120,16 @@ impl Formatter {
     }
 
     /// The rest of the file, for a recording in `language`.
-    pub fn finish(mut self, language: &str) -> String {
+    pub fn finish(self, language: &str) -> String {
+        self.finish_with_warnings(language, &[])
+    }
+
+    /// The same with a transcript's [warnings](crate::Transcript::warnings), which only JSON holds.
+    pub fn finish_with_warnings(mut self, language: &str, warnings: &[String]) -> String {
         let header = self.header(false).to_owned();
         self.cues.close();
         match self.format {
-            Format::Json => header + &json::ending(&self.text, language),
+            Format::Json => header + &json::ending(&self.text, language, warnings),
             _ => header + &self.subtitles(),
         }
     }

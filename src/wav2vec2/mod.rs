@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use latimer_models_transformer::ctc::{CtcModel, Reader};
-use latimer_models_whisper::{Recording, Samples};
+use latimer_models_whisper::{Recording, Samples, WarningSource};
 
 use crate::device::{Replicas, describe_device};
 use crate::ndarray::Array2;
@@ -34,6 +34,7 @@ pub struct Wav2Vec2 {
 pub struct CtcTranscription {
     tracks: Vec<Track>,
     duration: Option<f64>,
+    warnings: WarningSource,
     segments: usize,
 }
 
@@ -67,13 +68,14 @@ impl Wav2Vec2 {
             language: LANGUAGE.into(),
             language_probability: 0.0,
             duration: transcription.duration.unwrap_or_default(),
+            warnings: transcription.warnings(),
         })
     }
 
     /// Opens a recording, for a caller that wants its segments as they come.
     pub fn start(&self, audio: impl Into<Audio>, options: &CtcOptions) -> Result<CtcTranscription> {
         self.check(options)?;
-        let Recording { tracks, duration } = audio.into().open().map_err(Error::input)?;
+        let Recording { tracks, duration, warnings } = audio.into().open().map_err(Error::input)?;
         let track = |track: latimer_models_whisper::Track| {
             let (reader, segmenter) = (self.reader(options)?, Segmenter::new(track.channel));
             Ok(Track {
@@ -87,6 +89,7 @@ impl Wav2Vec2 {
         Ok(CtcTranscription {
             tracks: tracks.into_iter().map(track).collect::<Result<_>>()?,
             duration,
+            warnings,
             segments: 0,
         })
     }
@@ -119,6 +122,11 @@ impl CtcTranscription {
     /// The recording's length in seconds. Until the last segment, it is only what the file claims.
     pub fn duration(&self) -> Option<f64> {
         self.duration
+    }
+
+    /// The [warnings](Transcript::warnings) so far. All are there once the iterator has ended.
+    pub fn warnings(&self) -> Vec<String> {
+        (self.warnings)()
     }
 
     fn advance(&mut self) -> latimer_engine_core::Result<Option<Segment>> {

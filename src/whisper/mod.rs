@@ -54,6 +54,9 @@ pub struct Transcript {
     pub duration: f64,
     /// The speech, in order.
     pub segments: Vec<Segment>,
+    /// What may be missing or wrong: damage to the recording, channels that cancel each other, and
+    /// prompts that were cut.
+    pub warnings: Vec<String>,
 }
 
 /// A transcription under way, which yields each segment as soon as it is known.
@@ -92,6 +95,7 @@ impl Whisper {
             language: transcription.language().to_owned(),
             language_probability: transcription.language_probability(),
             duration: transcription.duration().unwrap_or_default(),
+            warnings: transcription.warnings(),
         })
     }
 
@@ -179,6 +183,12 @@ impl Transcription {
     /// The recording's length in seconds. Until the last segment, it is only what the file claims.
     pub fn duration(&self) -> Option<f64> {
         self.0.duration()
+    }
+
+    /// The [warnings](Transcript::warnings) so far. Later ones are added at the end, and all are
+    /// there once the iterator has ended.
+    pub fn warnings(&self) -> Vec<String> {
+        self.0.warnings()
     }
 }
 

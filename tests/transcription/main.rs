@@ -13,6 +13,7 @@ mod sounds;
 mod streams;
 mod times;
 mod tracks;
+mod warnings;
 
 use std::sync::LazyLock;
 use std::thread;

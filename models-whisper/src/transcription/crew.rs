@@ -26,7 +26,7 @@ pub(crate) struct Crew {
     pub mels: usize,
     /// The most frames of audio in a window.
     pub window_frames: usize,
-    briefing: Briefing,
+    pub(super) briefing: Briefing,
     rules: Arc<WhisperRules>,
     roster: Mutex<Roster>,
     changed: Condvar,

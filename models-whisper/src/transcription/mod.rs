@@ -25,12 +25,17 @@ use crate::passage::Progress;
 /// Chunks of 16 kHz samples, of any size.
 pub type Samples = Box<dyn Iterator<Item = Result<Vec<f32>>> + Send>;
 
+/// Gives the warnings that have arisen so far.
+pub type WarningSource = Box<dyn Fn() -> Vec<String> + Send>;
+
 /// A recording that has been opened.
 pub struct Recording {
     /// At least one. Each is read by a thread of its own.
     pub tracks: Vec<Track>,
     /// The length in seconds that it claims to have.
     pub duration: Option<f64>,
+    /// What reading it has lost.
+    pub warnings: WarningSource,
 }
 
 /// A recording's mix, or one of its channels.
@@ -46,13 +51,14 @@ pub struct Transcription {
     started: Started,
     language: Language,
     segments: usize,
-    _employer: Arc<Employer>,
+    employer: Arc<Employer>,
 }
 
 /// A recording whose threads are running.
 struct Started {
     tracks: Vec<Listener>,
     duration: Option<f64>,
+    warnings: WarningSource,
     cancelled: Arc<AtomicBool>,
 }
 
@@ -72,7 +78,7 @@ impl Transcription {
         });
         let languages = languages.collect::<Result<Vec<_>>>()?.into_iter();
         let surest = languages.reduce(|a, b| if b.probability > a.probability { b } else { a });
-        Ok(Self { started, language: surest.ok_or_else(lost)?, segments: 0, _employer: employer })
+        Ok(Self { started, language: surest.ok_or_else(lost)?, segments: 0, employer })
     }
 
     /// The code of the spoken language.
@@ -88,6 +94,11 @@ impl Transcription {
     /// The recording's length in seconds. Until the last segment, it is only what the file claims.
     pub fn duration(&self) -> Option<f64> {
         self.started.duration
+    }
+
+    /// The prompts that were cut, and what reading the recording has lost so far.
+    pub fn warnings(&self) -> Vec<String> {
+        [self.employer.0.briefing.warnings.clone(), (self.started.warnings)()].concat()
     }
 
     fn advance(&mut self) -> Result<Option<Segment>> {

@@ -101,9 +101,9 @@ fn start(crew: &Arc<Crew>, recording: Recording, baton: Arc<Baton>) -> Result<St
         !crew.options.live || recording.tracks.len() == 1,
         "the channels of live audio cannot be kept apart, since a silent one would hold up the rest"
     );
-    let mut started =
-        Started { tracks: Vec::new(), duration: recording.duration, cancelled: Arc::default() };
-    for track in recording.tracks {
+    let Recording { tracks, duration, warnings } = recording;
+    let mut started = Started { tracks: Vec::new(), duration, warnings, cancelled: Arc::default() };
+    for track in tracks {
         let (agenda, reports) = agenda();
         let job = Job { crew: Arc::clone(crew), cancelled: Arc::clone(&started.cancelled) };
         let driver = Driver { job, agenda, baton: Some(Arc::clone(&baton)) };

@@ -1,0 +1,20 @@
+//! What a recording lost on its way to samples.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// The warnings about one recording, which grow as it is read. Clones share them.
+#[derive(Clone, Debug, Default)]
+pub struct Warnings(Arc<Mutex<Vec<String>>>);
+
+impl Warnings {
+    /// Those so far, in the order that they arose.
+    pub fn to_vec(&self) -> Vec<String> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Also logs it through `tracing`.
+    pub(crate) fn add(&self, warning: String) {
+        tracing::warn!("{warning}");
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(warning);
+    }
+}

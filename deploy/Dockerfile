@@ -1,6 +1,8 @@
 # From the repository's root:
 #   docker build -f deploy/Dockerfile -t latimer .
 #   docker build -f deploy/Dockerfile -t latimer:rocm --target rocm .
+#
+# Both speak Wyoming on port 10300. With an API key they do so only if --uri is given.
 
 FROM rust:1.95-bookworm AS source
 WORKDIR /src
@@ -21,7 +23,7 @@ COPY --from=build-rocm /src/target/release/latimer /usr/local/bin/
 ENV LATIMER_CACHE_DIR=/data/kernels
 VOLUME /data
 EXPOSE 10300
-ENTRYPOINT ["latimer", "serve", "--uri", "tcp://0.0.0.0:10300", "--data-dir", "/data"]
+ENTRYPOINT ["latimer", "serve", "--default-uri", "tcp://0.0.0.0:10300", "--data-dir", "/data"]
 
 FROM debian:bookworm-slim AS cpu
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates \
@@ -29,4 +31,4 @@ RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates
 COPY --from=build-cpu /src/target/release/latimer /usr/local/bin/
 VOLUME /data
 EXPOSE 10300
-ENTRYPOINT ["latimer", "serve", "--uri", "tcp://0.0.0.0:10300", "--data-dir", "/data"]
+ENTRYPOINT ["latimer", "serve", "--default-uri", "tcp://0.0.0.0:10300", "--data-dir", "/data"]

@@ -17,7 +17,7 @@ GREEDY = {"model": "any", "temperature": 0}
 
 @pytest.fixture(scope="module")
 def server():
-    flags = ["--http", "127.0.0.1:0", "--model", "tiny", "--compute-type", "float32"]
+    flags = ["--http", "127.0.0.1:0", "--compute-type", "float32"]
     flags += ["--generation-model", "HuggingFaceTB/SmolLM2-135M-Instruct"]
     with serve(*flags, "--embedding-model", "sentence-transformers/all-MiniLM-L6-v2") as server:
         yield server
@@ -71,6 +71,62 @@ def test_embeddings_are_those_of_sentence_transformers(client, encoding):
     assert (len(short.data[0].embedding), short.usage.total_tokens) == (8, 2)
 
 
+def test_openais_token_ids_are_not_taken_for_the_models(client):
+    # What LangChain's OpenAIEmbeddings sends for "The house is on the hill."
+    ids = [[791, 3838, 374, 389, 279, 24898, 13]]
+    with pytest.raises(openai.BadRequestError, match="check_embedding_ctx_length=False"):
+        client.embeddings.create(model="any", input=ids)
+    vouched = client.embeddings.create(model="any", input=ids, extra_body={"model_tokens": True})
+    assert vouched.usage.total_tokens == 7
+    # BERT's ids of "hello", between [CLS] and [SEP].
+    own, text = (
+        client.embeddings.create(model="any", input=[each]).data[0].embedding
+        for each in ([101, 7592, 102], "hello")
+    )
+    assert own == text
+
+
+def tools(*names):
+    return [{"type": "function", "function": {"name": name, "parameters": {}}} for name in names]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"tools": tools("weather"), "tool_choice": "none"},
+        {"tools": tools("get_current_timestamp", "calculate_timestamp", "ask_user")},
+        {"temperature": 2, "top_p": 0},
+        {"stop": [""]},
+        {"stop": ""},
+    ],
+    ids=str,
+)
+def test_open_webuis_fields_are_answered(client, fields):
+    def chat(fields):
+        messages = [{"role": "user", "content": "Go on: 1, 2, 3,"}]
+        order = GREEDY | {"messages": messages, "max_tokens": 4} | fields
+        return client.chat.completions.create(**order)
+
+    reply, expected = chat(fields), chat({}).choices[0].message.content
+    assert reply.choices[0].message.content == expected
+    is_offered = "tools" in fields and "tool_choice" not in fields
+    assert ("warnings" in reply.to_dict()) == is_offered
+
+
+def test_a_negative_limit_is_the_default(client):
+    reply = client.completions.create(**GREEDY, prompt="1, 2, 3,", max_tokens=-1)
+    assert reply.usage.completion_tokens == 16
+
+
+def test_a_message_without_content_is_an_empty_one(client):
+    def answer(turn):
+        messages = [*QUESTION, {"role": "assistant"} | turn, *QUESTION]
+        reply = client.chat.completions.create(**GREEDY, messages=messages, max_tokens=3)
+        return reply.choices[0].message.content, reply.usage.prompt_tokens
+
+    assert answer({"content": None}) == answer({"tool_calls": []}) == answer({"content": ""})
+
+
 @pytest.mark.parametrize(
     ("route", "body", "cause"),
     [
@@ -83,6 +139,9 @@ def test_embeddings_are_those_of_sentence_transformers(client, encoding):
         ("chat/completions", {"messages": []}, "messages"),
         ("chat/completions", {"messages": QUESTION, "tools": [{}]}, "tools is not supported"),
         ("chat/completions", {"messages": [{"role": "bard", "content": ""}]}, "role"),
+        ("chat/completions", {"messages": [{"role": "user", "content": [{}]}]}, "parts"),
+        ("completions", {"prompt": [1, "a"]}, "prompt: invalid type"),
+        ("embeddings", {"input": 3}, "neither a text"),
         ("embeddings", {"input": []}, "input must hold"),
         ("embeddings", {"input": "a", "dimensions": 385}, "dimensions"),
     ],

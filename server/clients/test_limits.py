@@ -1,9 +1,7 @@
 import asyncio
 import json
-import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from urllib.parse import urlparse
 
 import openai
 import pytest
@@ -11,20 +9,7 @@ from wyoming.event import read_event, write_event
 
 from serve_crowd import Crowd
 from serving import BOTH, SAMPLE, SENTENCE, ask, chunks, pcm, serve, utterance
-
-UPLOAD = b"POST /v1/audio/transcriptions HTTP/1.1\r\nHost: localhost\r\n"
-FORM = b"Content-Type: multipart/form-data; boundary=b\r\n"
-FIELD = b'--b\r\nContent-Disposition: form-data; name="file"\r\n\r\n'
-
-
-def connect(address):
-    return socket.create_connection((urlparse(address).hostname, urlparse(address).port), 60)
-
-
-def last_words(address, request):
-    with connect(address) as connection:
-        connection.sendall(request)
-        return connection.makefile("rb").read().decode()
+from wire import FIELD, FORM, UPLOAD, connect, last_words
 
 
 def transcribe(server, file=SAMPLE, key="-"):

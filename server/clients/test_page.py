@@ -1,32 +1,12 @@
-import shutil
-
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from serving import SAMPLE, SENTENCE, serve
 
-BROWSERS = ["chromium-headless-shell", "chromium", "google-chrome"]
 DROP = """bytes => {
     const dataTransfer = new DataTransfer();
     dataTransfer.items.add(new File([new Uint8Array(bytes)], "<img src=x>.flac"));
     document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
 }"""
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture
-def page(tmp_path, recording):
-    browser = next(filter(None, map(shutil.which, BROWSERS)), None) or pytest.skip("no Chromium")
-    (tmp_path / "microphone.wav").write_bytes(recording(1))
-    flags = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
-    flags.append(f"--use-file-for-fake-audio-capture={tmp_path}/microphone.wav%noloop")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=browser, args=flags).new_page()
-        errors = []
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
-        assert not errors
 
 
 def test_a_file_is_transcribed_heard_by_line_and_saved_as_subtitles(server, page, recording):
@@ -68,3 +48,13 @@ def test_a_dropped_file_waits_for_the_key_and_its_name_stays_text(page):
 
         page.evaluate(DROP, [1, 2, 3])
         expect(page.get_by_role("status")).to_contain_text("Failed: cannot read the upload")
+
+
+def test_a_damaged_files_warning_is_shown_until_the_next_file(server, page):
+    page.goto(server.url)
+    cut = {"name": "cut.flac", "mimeType": "", "buffer": SAMPLE.read_bytes()[:50_000]}
+    page.set_input_files("#file", cut)
+    expect(page.get_by_role("alert")).to_contain_text("the upload ends at")
+    page.set_input_files("#file", SAMPLE)
+    expect(page.get_by_role("status")).to_contain_text("speech.flac: click")
+    expect(page.locator("#warnings")).to_be_empty()

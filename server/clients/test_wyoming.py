@@ -108,9 +108,29 @@ def test_no_speech_is_an_empty_transcript(server, events):
     ],
 )
 def test_a_bad_request_gets_one_error_and_the_next_is_served(server, events, cause):
-    (error,), good = talk(server, (events, "error"), (SPEECH, "transcript"))
+    (error,), good = talk(server, (events + SPEECH[:1], "error"), (SPEECH[1:], "transcript"))
     assert cause in Error.from_event(error).text
     assert good[-1].data["text"] == SENTENCE and "error" not in [event.type for event in good]
+
+
+def test_a_client_that_ignores_errors_sees_the_connection_close():
+    # Home Assistant 2024.3 reads until a transcript or the end.
+    with serve("--uri", "tcp://127.0.0.1:0", "--model", "tiny", "--idle-timeout", "9999") as server:
+        (events,) = talk(server, (utterance(SILENCE, "klingon"), "transcript"))
+    assert [event.type for event in events] == ["error"]
+
+
+def test_endpointing_ends_an_utterance_without_speech_but_waits_for_a_late_speaker():
+    # A buzz at a voice's pitch, which wavers and never pauses.
+    time = np.arange(17 * RATE) / RATE
+    phase = 2 * np.pi * 140 * time + 6 * np.sin(2 * np.pi * 3 * time)
+    buzz = (3000 * sum(np.sin(n * phase) / n for n in range(1, 25))).astype("<i2").tobytes()
+    flags = ("--model", "tiny", "--vad-endpointing", "0.8")
+    with serve("--uri", "tcp://127.0.0.1:0", *flags) as server:
+        for audio in [SILENCE * 6, chunks(buzz)]:
+            assert answer(server, SPEECH[:2] + audio).data["text"] == ""
+        late = SPEECH[:2] + SILENCE * 3 + SPEECH[2:-1] + SILENCE * 2
+        assert answer(server, late).data["text"] == SENTENCE
 
 
 def test_a_pause_starts_the_transcription_which_later_speech_replaces(server):

@@ -1,13 +1,14 @@
-//! Serves one Whisper model over Wyoming and over OpenAI's audio API, and perhaps models
+//! Serves a Whisper model over Wyoming and over OpenAI's audio API, and models
 //! that generate and embed text over OpenAI's other routes, or translate it as LibreTranslate does.
 //!
 //! One thread runs every connection, and never waits for a model. `wyoming` and `http` turn
 //! requests into jobs of the `service`, which queues them and runs each on a thread of its own.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod generation;
 mod http;
+mod in_flight;
 mod listen;
 mod metrics;
 mod refusal;
@@ -17,6 +18,7 @@ mod settings;
 mod signals;
 mod speech;
 mod text;
+mod upkeep;
 mod wyoming;
 mod zeroconf;
 
@@ -24,7 +26,10 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-pub use settings::{Limits, Loader, Named, Pair, Settings, Translation, Uri};
+pub use settings::{
+    AllowedHost, AllowedOrigin, Limits, Loader, Named, Pair, Recognition, Settings, Translation,
+    Uri,
+};
 
 use service::Service;
 use signals::Signals;
@@ -54,9 +59,9 @@ async fn serve(service: &Arc<Service>, announce: &dyn Fn(&str)) -> Result<()> {
     };
     if let Some(listener) = http {
         announce(&format!("HTTP is listening on http://{}", listener.local_addr()?));
-        http::start(service, listener);
+        http::start(service, listener)?;
     }
-    service.tasks.spawn(Arc::clone(service).unload_when_idle());
+    service.tasks.spawn(upkeep::run(Arc::clone(service)));
 
     tokio::select! {
         () = signals.next() => service.stopping.cancel(),

@@ -14,6 +14,7 @@ type Labels<const N: usize> = [(&'static str, String); N];
 pub(crate) struct Metrics {
     pub audio_seconds: Counter<f64, AtomicU64>,
     pub connections: Gauge,
+    in_flight: Gauge,
     jobs: Gauge,
     loaded: Gauge,
     requests: Family<Labels<2>, Counter>,
@@ -26,6 +27,7 @@ impl Metrics {
         let mut metrics = Self {
             audio_seconds: Counter::default(),
             connections: Gauge::default(),
+            in_flight: Gauge::default(),
             jobs: Gauge::default(),
             loaded: Gauge::default(),
             requests: Family::default(),
@@ -34,10 +36,11 @@ impl Metrics {
             }),
             registry: Registry::with_prefix("latimer"),
         };
-        let Self { audio_seconds, connections, jobs, loaded, requests, times, registry } =
+        let Self { audio_seconds, connections, in_flight, jobs, loaded, requests, times, registry } =
             &mut metrics;
         registry.register("audio_seconds", "Audio that was transcribed", audio_seconds.clone());
         registry.register("connections", "Open connections", connections.clone());
+        registry.register("in_flight_bytes", "Bytes held for clients", in_flight.clone());
         registry.register("jobs", "Requests that are running or waiting", jobs.clone());
         registry.register("model_loaded", "Whether the speech model is in memory", loaded.clone());
         registry.register("requests", "Requests that were answered", requests.clone());
@@ -54,7 +57,8 @@ impl Metrics {
     }
 
     /// In the OpenMetrics text format.
-    pub(crate) fn report(&self, jobs: usize, loaded: bool) -> String {
+    pub(crate) fn report(&self, jobs: usize, in_flight: usize, loaded: bool) -> String {
+        self.in_flight.set(in_flight as i64);
         self.jobs.set(jobs as i64);
         self.loaded.set(loaded.into());
         let mut text = String::new();

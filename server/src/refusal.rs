@@ -23,11 +23,17 @@ pub(crate) enum Cause {
     TooLarge,
     Busy,
     Internal,
+    Unavailable,
 }
 
 impl Cause {
     pub(crate) fn because(self, message: impl Display) -> Refusal {
         Refusal { cause: self, message: message.to_string() }
+    }
+
+    /// Whether the operator should hear of it.
+    pub(crate) fn is_the_servers(self) -> bool {
+        matches!(self, Self::Internal | Self::Unavailable)
     }
 
     /// Its HTTP status, and a word for programs.
@@ -42,6 +48,7 @@ impl Cause {
             Self::TooLarge => (413, "too_large"),
             Self::Busy => (429, "rate_limit_exceeded"),
             Self::Internal => (500, "server_error"),
+            Self::Unavailable => (503, "unavailable"),
         }
     }
 }
@@ -50,6 +57,10 @@ impl From<latimer::Error> for Refusal {
     fn from(error: latimer::Error) -> Self {
         match error.kind() {
             ErrorKind::InvalidOption | ErrorKind::Input => Cause::Invalid.because(error),
+            // The model was unloaded, and cannot be loaded again for now.
+            ErrorKind::Model | ErrorKind::Download | ErrorKind::Device => {
+                Cause::Unavailable.because(error)
+            }
             _ => Cause::Internal.because(error),
         }
     }
@@ -57,7 +68,12 @@ impl From<latimer::Error> for Refusal {
 
 impl From<io::Error> for Refusal {
     fn from(error: io::Error) -> Self {
-        Cause::Internal.because(error)
+        match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                Cause::Unavailable.because("the server's temporary folder is full")
+            }
+            _ => Cause::Internal.because(error),
+        }
     }
 }
 

@@ -1,47 +1,126 @@
-//! A model that can be unloaded between uses.
+//! A model that can be unloaded between uses, and is loaded again if its engine stops.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+
+use latimer::{Encoder, Generator, Translator, Whisper};
 
 use crate::Loader;
 
-pub(crate) struct Resident<M>(Mutex<State<M>>);
+/// How long after a failed load the next is tried, if no request asks for it.
+const RETRY: Duration = Duration::from_secs(5);
+
+pub(crate) struct Resident<M> {
+    state: Mutex<State<M>>,
+    /// Outside the lock, which is held during a load.
+    is_broken: AtomicBool,
+}
 
 struct State<M> {
     load: Loader<M>,
     model: Option<Arc<M>>,
     last_use: Instant,
+    /// Whether it has been used since its engine last answered.
+    needs_check: bool,
+}
+
+pub(crate) trait Model: Send + Sync {
+    /// Blocks until its engines answer, and fails if one has stopped.
+    fn ping(&self) -> latimer::Result<()>;
+}
+
+macro_rules! models {
+    ($($model:ty),+) => {$(
+        impl Model for $model {
+            fn ping(&self) -> latimer::Result<()> {
+                self.profile().map(drop)
+            }
+        }
+    )+};
+}
+
+models!(Encoder, Generator, Translator, Whisper);
+
+/// What is done to a resident model of any kind.
+pub(crate) trait Upkeep {
+    /// Whether its engine has stopped or its last load failed. It never blocks.
+    fn is_broken(&self) -> bool;
+
+    /// Loads it again if it is broken. A load balancer sends no request that would.
+    fn repair(&self);
+
+    /// Says whether it was unloaded now. A use is seen to end by the first call after it, so this
+    /// is to be called often.
+    fn unload_after(&self, idle: Duration) -> bool;
 }
 
 impl<M> Resident<M> {
     pub(crate) fn new(load: Loader<M>) -> Self {
-        Self(Mutex::new(State { load, model: None, last_use: Instant::now() }))
+        let state = State { load, model: None, last_use: Instant::now(), needs_check: false };
+        Self { state: Mutex::new(state), is_broken: AtomicBool::new(false) }
     }
 
     /// Blocks while it is loaded. It is in use for as long as the result is held.
     pub(crate) fn get(&self) -> latimer::Result<Arc<M>> {
-        let state = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let model = match &state.model {
-            Some(model) => Arc::clone(model),
-            None => Arc::clone(state.model.insert(Arc::new((state.load)()?))),
-        };
-        state.last_use = Instant::now();
-        Ok(model)
+        let state = &mut *self.state();
+        let model = state.model.clone().map_or_else(|| (state.load)().map(Arc::new), Ok);
+        self.is_broken.store(model.is_err(), Ordering::Relaxed);
+        (state.model, state.last_use, state.needs_check) =
+            (model.clone().ok(), Instant::now(), true);
+        model
     }
 
     /// Never blocks, and counts one that is being loaded.
     pub(crate) fn is_loaded(&self) -> bool {
-        self.0.try_lock().map_or(true, |state| state.model.is_some())
+        self.state.try_lock().map_or(true, |state| state.model.is_some())
     }
 
-    /// A use is seen to end by the first call after it, so this is to be called often.
-    pub(crate) fn unload_after(&self, idle: Duration) {
-        let state = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if state.model.as_ref().is_some_and(|model| Arc::strong_count(model) > 1) {
+    fn state(&self) -> MutexGuard<'_, State<M>> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<M: Model> Upkeep for Resident<M> {
+    fn is_broken(&self) -> bool {
+        self.is_broken.load(Ordering::Relaxed)
+    }
+
+    fn repair(&self) {
+        let (used, may_retry) = {
+            let mut state = self.state();
+            let is_held = state.is_held();
+            let needs_check = std::mem::replace(&mut state.needs_check, is_held);
+            (state.model.clone().filter(|_| needs_check), state.last_use.elapsed() >= RETRY)
+        };
+        if let Some(Err(error)) = used.map(|model| model.ping()) {
+            tracing::warn!("a model is loaded again: {error}");
+            let mut state = self.state();
+            self.is_broken.store(true, Ordering::Relaxed);
+            state.model = None;
+        } else if !(self.is_broken() && may_retry) {
+            return;
+        }
+        if let Err(error) = self.get() {
+            tracing::warn!("a model cannot be loaded again: {error}");
+        }
+    }
+
+    fn unload_after(&self, idle: Duration) -> bool {
+        let state = &mut *self.state();
+        if state.is_held() {
             state.last_use = Instant::now();
         } else if state.last_use.elapsed() >= idle && state.model.take().is_some() {
             tracing::debug!("a model is unloaded");
+            return true;
         }
+        false
+    }
+}
+
+impl<M> State<M> {
+    fn is_held(&self) -> bool {
+        self.model.as_ref().is_some_and(|model| Arc::strong_count(model) > 1)
     }
 }
 
@@ -49,18 +128,53 @@ impl<M> Resident<M> {
 mod tests {
     use super::*;
 
+    /// Which load it came from, and whether its engine has stopped.
+    struct Fake(usize, AtomicBool);
+
+    impl Model for Fake {
+        fn ping(&self) -> latimer::Result<()> {
+            if self.1.load(Ordering::Relaxed) { Err(failure()) } else { Ok(()) }
+        }
+    }
+
+    fn failure() -> latimer::Error {
+        "no format".parse::<latimer::Format>().unwrap_err()
+    }
+
+    fn resident(failing_load: usize) -> Resident<Fake> {
+        let mut loads = 0;
+        Resident::new(Box::new(move || {
+            loads += 1;
+            if loads == failing_load { Err(failure()) } else { Ok(Fake(loads, false.into())) }
+        }))
+    }
+
     #[test]
     fn a_model_is_unloaded_only_when_idle_and_comes_back_when_wanted() {
-        let mut loads = 0..;
-        let resident = Resident::new(Box::new(move || Ok(loads.next())));
+        let resident = resident(usize::MAX);
         let held = resident.get().unwrap();
         resident.unload_after(Duration::ZERO);
         drop(held);
         resident.unload_after(Duration::MAX);
-        assert_eq!(*resident.get().unwrap(), Some(0));
+        assert_eq!(resident.get().unwrap().0, 1);
 
         resident.unload_after(Duration::ZERO);
         assert!(!resident.is_loaded());
-        assert_eq!(*resident.get().unwrap(), Some(1));
+        assert_eq!(resident.get().unwrap().0, 2);
+    }
+
+    #[test]
+    fn a_model_whose_engine_stops_is_replaced_and_is_broken_until_that_works() {
+        let resident = resident(3);
+        let held = resident.get().unwrap();
+        resident.repair();
+        held.1.store(true, Ordering::Relaxed);
+        resident.repair();
+        assert_eq!((resident.is_broken(), resident.get().unwrap().0), (false, 2));
+
+        resident.get().unwrap().1.store(true, Ordering::Relaxed);
+        resident.repair();
+        assert!(resident.is_broken());
+        assert_eq!((resident.get().unwrap().0, resident.is_broken()), (4, false));
     }
 }

@@ -10,13 +10,14 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::in_flight::InFlight;
 use crate::metrics::Metrics;
 use crate::refusal::{Cause, Refusal};
-use crate::resident::Resident;
+use crate::resident::{Resident, Upkeep};
 use crate::settings::{Settings, Uri};
 use crate::speech::Speech;
 use crate::text::Text;
-use crate::{Limits, Named};
+use crate::{AllowedHost, AllowedOrigin, Limits, Named};
 
 /// The jobs of each [`Lane`] that run at a time. A long one fills several of the model's places.
 const SHORT_JOBS: usize = 16;
@@ -24,14 +25,14 @@ const LONG_JOBS: usize = 2;
 const GENERATIONS: usize = 32;
 /// More bytes of text than these make a long job.
 const SHORT_BYTES: usize = 4096;
-const IDLE_CHECK: Duration = Duration::from_millis(250);
 
 pub(crate) struct Service {
     pub settings: Front,
-    pub speech: Speech,
+    speech: Option<Speech>,
     pub text: Option<Text>,
     pub generator: Option<Served<Generator>>,
     pub encoder: Option<Served<Encoder>>,
+    pub in_flight: InFlight,
     pub metrics: Metrics,
     /// Is cancelled when no more requests are to be accepted.
     pub stopping: CancellationToken,
@@ -53,6 +54,8 @@ pub(crate) struct Front {
     pub zeroconf: Option<String>,
     pub http: Option<String>,
     pub api_key: Option<String>,
+    pub allowed_hosts: Vec<AllowedHost>,
+    pub allowed_origins: Vec<AllowedOrigin>,
     pub speech_pad: Option<Duration>,
     pub endpointing: Option<Duration>,
     pub idle_unload: Option<Duration>,
@@ -89,8 +92,9 @@ impl<M> Served<M> {
 
 impl Service {
     pub(crate) fn load(settings: Settings, announce: &dyn Fn(&str)) -> Result<Self> {
-        let Settings { speech, options, translation, generation, embedding, .. } = settings;
-        let Settings { wyoming, zeroconf, http, api_key, .. } = settings;
+        let Settings { speech, translation, generation, embedding, .. } = settings;
+        let Settings { wyoming, zeroconf, http, api_key, allowed_hosts, allowed_origins, .. } =
+            settings;
         let Settings { speech_pad, endpointing, idle_unload, limits, .. } = settings;
         let generate = |model: &Generator| {
             model.start_tokens(&[0], &GenerateOptions::default().max_length(2))?.wait()?;
@@ -101,12 +105,13 @@ impl Service {
             Ok(format!("{} in {}", model.device_name(), model.compute_type()))
         };
         Ok(Self {
-            speech: Speech::load(speech, options, announce)?,
+            speech: speech.map(|speech| Speech::load(speech, announce)).transpose()?,
             generator: generation
                 .map(|model| Served::load(model, announce, generate))
                 .transpose()?,
             encoder: embedding.map(|model| Served::load(model, announce, embed)).transpose()?,
             text: translation.map(|translation| Text::load(translation, announce)).transpose()?,
+            in_flight: InFlight::new(&limits),
             metrics: Metrics::new(),
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),
@@ -117,12 +122,20 @@ impl Service {
                 zeroconf,
                 http,
                 api_key,
+                allowed_hosts,
+                allowed_origins,
                 speech_pad,
                 endpointing,
                 idle_unload,
                 limits,
             },
         })
+    }
+
+    pub(crate) fn speech(&self) -> Result<&Speech, Refusal> {
+        let reason =
+            "this server does not transcribe speech; start it with --model, as in --model base";
+        self.speech.as_ref().ok_or_else(|| Cause::NotFound.because(reason))
     }
 
     /// The jobs that are running or waiting.
@@ -170,42 +183,30 @@ impl Service {
         result.await.map_err(|_| Cause::Internal.because("the job ended early"))?
     }
 
-    /// What clients are told that the models are called.
-    pub(crate) fn model_names(&self) -> impl Iterator<Item = &String> {
-        let others = [
-            self.text.as_ref().map(|text| &text.name),
-            self.generator.as_ref().map(|served| &served.name),
-            self.encoder.as_ref().map(|served| &served.name),
+    /// Each model, with what clients are told that it is called.
+    pub(crate) fn residents(&self) -> impl Iterator<Item = (&str, &dyn Upkeep)> {
+        let all: [Option<(&str, &dyn Upkeep)>; 4] = [
+            self.speech.as_ref().map(|speech| (&*speech.name, &speech.model as _)),
+            self.text.as_ref().map(|text| (&*text.name, &text.model as _)),
+            self.generator.as_ref().map(|served| (&*served.name, &served.model as _)),
+            self.encoder.as_ref().map(|served| (&*served.name, &served.model as _)),
         ];
-        [&self.speech.name].into_iter().chain(others.into_iter().flatten())
+        all.into_iter().flatten()
     }
 
     /// Starts to load the speech model if it has been unloaded. A failure is left for a job to meet.
     pub(crate) fn wake(self: &Arc<Self>) {
-        if !self.speech.model.is_loaded() {
+        if self.speech().is_ok_and(|speech| !speech.model.is_loaded()) {
             let service = Arc::clone(self);
-            self.tasks.spawn_blocking(move || drop(service.speech.model.get()));
-        }
-    }
-
-    pub(crate) async fn unload_when_idle(self: Arc<Self>) {
-        let Some(idle) = self.settings.idle_unload else { return };
-        while self.stopping.run_until_cancelled(tokio::time::sleep(IDLE_CHECK)).await.is_some() {
-            let service = Arc::clone(&self);
-            let _ = spawn_blocking(move || service.unload_after(idle)).await;
+            self.tasks.spawn_blocking(move || drop(service.speech().map(|own| own.model.get())));
         }
     }
 
     /// Frees the devices, which must not be left to the end of the process.
     pub(crate) fn unload(&self) {
-        self.unload_after(Duration::ZERO);
-    }
-
-    fn unload_after(&self, idle: Duration) {
-        self.speech.model.unload_after(idle);
-        self.text.iter().for_each(|text| text.model.unload_after(idle));
-        self.generator.iter().for_each(|served| served.model.unload_after(idle));
-        self.encoder.iter().for_each(|served| served.model.unload_after(idle));
+        for (_, model) in self.residents() {
+            model.unload_after(Duration::ZERO);
+        }
     }
 
     fn busy(&self) -> Refusal {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
+use axum::http::uri::Authority;
 use latimer::{Encoder, Generator, TranscribeOptions, Translator, Whisper};
 
 /// Loads a model: at the start, and again after it has been idle. Only the first call may download.
@@ -27,11 +28,13 @@ pub struct Settings {
     pub http: Option<String>,
     /// What HTTP clients must present.
     pub api_key: Option<String>,
-    /// The speech model.
-    pub speech: Named<Whisper>,
-    /// What a request's own options are added to.
-    pub options: TranscribeOptions,
-    /// How much silence those keep after speech, if they detect voice.
+    /// The public names that HTTP clients may know the server by.
+    pub allowed_hosts: Vec<AllowedHost>,
+    /// The sites whose pages may use it.
+    pub allowed_origins: Vec<AllowedOrigin>,
+    /// The model that transcribes speech. Wyoming needs it.
+    pub speech: Option<Recognition>,
+    /// How much silence its options keep after speech, if they detect voice.
     pub speech_pad: Option<Duration>,
     /// The silence that ends a Wyoming utterance without waiting for `audio-stop`.
     pub endpointing: Option<Duration>,
@@ -46,6 +49,24 @@ pub struct Settings {
     /// What clients may ask.
     pub limits: Limits,
 }
+
+/// A model for Wyoming and the audio routes.
+pub struct Recognition {
+    /// The model.
+    pub model: Named<Whisper>,
+    /// What a request's own options are added to.
+    pub options: TranscribeOptions,
+    /// The hotwords of those options, which a request's are joined to.
+    pub hotwords: String,
+}
+
+/// A host's name in lower case, or `*` for any. A port is dropped.
+#[derive(Clone, Debug)]
+pub struct AllowedHost(pub(crate) String);
+
+/// An origin as browsers write it, such as `https://example.org`, or `*` for any.
+#[derive(Clone, Debug)]
+pub struct AllowedOrigin(pub(crate) String);
 
 /// A model for `/translate`.
 pub struct Translation {
@@ -68,6 +89,8 @@ pub struct Limits {
     pub queue: usize,
     /// The size of an HTTP request.
     pub upload_bytes: usize,
+    /// What all requests and unread replies hold together, in memory and in temporary files.
+    pub in_flight_bytes: usize,
     /// The length of a recording.
     pub duration: Duration,
     /// How long a client may neither send nor read when it is its turn.
@@ -106,5 +129,35 @@ impl FromStr for Pair {
             None | Some(("", _) | (_, "")) => Err("write SOURCE:TARGET, as in en:de"),
             Some((source, target)) => Ok(Self(source.into(), target.into())),
         }
+    }
+}
+
+impl FromStr for AllowedHost {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        let authority = Authority::from_str(name.trim()).ok();
+        let host = authority.map(|own| own.host().trim_end_matches('.').to_ascii_lowercase());
+        host.filter(|host| host == "*" || !host.contains('*'))
+            .map(Self)
+            .ok_or("write a name such as speech.example.org, or * for any")
+    }
+}
+
+impl FromStr for AllowedOrigin {
+    type Err = &'static str;
+
+    fn from_str(origin: &str) -> Result<Self, Self::Err> {
+        let origin = origin.trim().trim_end_matches('/').to_ascii_lowercase();
+        let is_site = |site: &str| Authority::from_str(site).is_ok() && !site.contains(['*', '@']);
+        let is_scheme = |scheme: &str| scheme.bytes().all(|byte| byte.is_ascii_graphic());
+        let implied_port = match origin.split_once("://") {
+            _ if origin == "*" => "",
+            Some(("http", site)) if is_site(site) => ":80",
+            Some(("https", site)) if is_site(site) => ":443",
+            Some((scheme, site)) if is_scheme(scheme) && is_site(site) => "",
+            _ => return Err("write SCHEME://HOST[:PORT], as in https://example.org, or * for any"),
+        };
+        Ok(Self(origin.strip_suffix(implied_port).unwrap_or(&origin).into()))
     }
 }

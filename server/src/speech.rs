@@ -6,16 +6,17 @@ use latimer::{Audio, Segment, TranscribeOptions, Whisper};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::Named;
 use crate::refusal::{Cause, Refusal};
 use crate::resident::Resident;
 use crate::service::{Lane, Service};
+use crate::{Named, Recognition};
 
 pub(crate) struct Speech {
     pub name: String,
     pub model: Resident<Whisper>,
     pub languages: Vec<String>,
     pub options: TranscribeOptions,
+    hotwords: String,
 }
 
 /// A transcription that is waiting or running. Dropping it cancels the work.
@@ -32,18 +33,18 @@ pub(crate) struct Heard {
     /// These are known at the end.
     pub language: String,
     pub seconds: f64,
+    pub warnings: Vec<String>,
 }
 
 enum Update {
     Segment(Box<Segment>),
-    End { language: String, seconds: f64 },
+    End { language: String, seconds: f64, warnings: Vec<String> },
 }
 
 impl Speech {
     /// Also runs the model once, so that the first request finds its memory and kernels ready.
     pub(crate) fn load(
-        Named { name, load }: Named<Whisper>,
-        options: TranscribeOptions,
+        Recognition { model: Named { name, load }, options, hotwords }: Recognition,
         announce: &dyn Fn(&str),
     ) -> latimer::Result<Self> {
         let model = Resident::new(load);
@@ -59,7 +60,13 @@ impl Speech {
             whisper.compute_type()
         ));
         let languages = whisper.languages().into_iter().map(str::to_owned).collect();
-        Ok(Self { name, model, languages, options: options.favour_short(true) })
+        Ok(Self { name, model, languages, options: options.favour_short(true), hotwords })
+    }
+
+    /// The operator's hotwords, and then a client's. The end of a long list is what gets cut.
+    pub(crate) fn hotwords_with<'a>(&'a self, more: impl Iterator<Item = &'a str>) -> String {
+        let lists = [&*self.hotwords].into_iter().chain(more).map(str::trim);
+        Vec::from_iter(lists.filter(|list| !list.is_empty())).join(", ")
     }
 
     /// The operator's options in a client's language, which may be a name or have a region.
@@ -91,14 +98,15 @@ impl Job {
         service.submit(lane, cancelled.clone(), move |service| {
             // A send fails only once the job is cancelled.
             let transcribe = || {
-                let whisper = service.speech.model.get()?;
+                let whisper = service.speech()?.model.get()?;
                 let mut transcription = whisper.start(audio, &options)?;
                 for segment in &mut transcription {
                     let _ = sender.send(Ok(Update::Segment(Box::new(segment?))));
                 }
                 let seconds = transcription.duration().unwrap_or_default();
                 service.metrics.audio_seconds.inc_by(seconds);
-                Ok(Update::End { language: transcription.language().into(), seconds })
+                let language = transcription.language().into();
+                Ok(Update::End { language, seconds, warnings: transcription.warnings() })
             };
             let end = transcribe();
             drop(keep);
@@ -118,7 +126,8 @@ impl Job {
                 self.heard.segments.push(*segment);
                 Ok(self.heard.segments.last())
             }
-            Update::End { language, seconds } => {
+            Update::End { language, seconds, warnings } => {
+                self.heard.warnings = warnings;
                 (self.heard.language, self.heard.seconds) = (language, seconds);
                 Ok(None)
             }

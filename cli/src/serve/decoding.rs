@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args, Command, FromArgMatches};
 use latimer::{Task, TranscribeOptions};
 
 use crate::transcribe::tasks;
@@ -24,7 +26,7 @@ pub(super) struct DecodingFlags {
     initial_prompt: String,
     /// Names and terms that the model is reminded of
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
-    hotwords: String,
+    pub hotwords: String,
     /// Encode short speech in a shorter window, and again in full if its text looks wrong
     #[arg(long, value_parser = BoolishValueParser::new())]
     short_context: bool,
@@ -60,6 +62,9 @@ pub(super) struct DecodingFlags {
     vad_clip_threshold: Option<f32>,
 }
 
+/// Whether `--model` or a flag for decoding was given. It adds no flag of its own.
+pub(super) struct SpeechWanted(pub bool);
+
 impl DecodingFlags {
     pub(super) fn speech_pad(&self) -> Option<Duration> {
         self.vad.then(|| Duration::from_millis(self.vad_speech_pad_ms.into()))
@@ -87,5 +92,29 @@ impl DecodingFlags {
         options = threshold.into_iter().fold(options, TranscribeOptions::vad_threshold);
         options = silence.into_iter().fold(options, TranscribeOptions::vad_min_silence);
         self.batch_size.into_iter().fold(options, TranscribeOptions::batch_size)
+    }
+}
+
+impl FromArgMatches for SpeechWanted {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let flags = DecodingFlags::augment_args(Command::new("decoding"));
+        let mut ids = flags.get_arguments().map(|flag| flag.get_id().as_str()).chain(["model"]);
+        let is_given =
+            |id| matches.value_source(id).is_some_and(|from| from != ValueSource::DefaultValue);
+        Ok(Self(ids.any(is_given)))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|wanted| *self = wanted)
+    }
+}
+
+impl Args for SpeechWanted {
+    fn augment_args(command: Command) -> Command {
+        command
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        command
     }
 }

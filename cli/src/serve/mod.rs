@@ -1,5 +1,6 @@
 //! `latimer serve`.
 
+mod addresses;
 mod decoding;
 mod models;
 
@@ -7,16 +8,17 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Arg;
-use clap::builder::{BoolishValueParser, NonEmptyStringValueParser, RangedU64ValueParser};
+use clap::builder::{BoolishValueParser, RangedU64ValueParser};
 use latimer::{Encoder, Generator, Translator};
-use latimer_server::{Limits, Pair, Settings, Translation, Uri};
+use latimer_server::{Limits, Pair, Recognition, Settings, Translation};
 
 use crate::terminal;
-use decoding::DecodingFlags;
+use addresses::AddressFlags;
+use decoding::{DecodingFlags, SpeechWanted};
 use models::ModelFlags;
 
-const DEFAULT_URI: &str = "127.0.0.1:10300";
-const DEFAULT_HTTP: &str = "127.0.0.1:8000";
+/// In MiB, unless an upload may be larger than 1,024.
+const DEFAULT_IN_FLIGHT: usize = 1280;
 /// No time is longer than a year, so that none overflows a clock.
 const LONGEST: f64 = 365.0 * 86_400.0;
 
@@ -24,24 +26,11 @@ const LONGEST: f64 = 365.0 * 86_400.0;
 #[command(
     args_override_self = true,
     mut_args = from_environment,
-    after_help = "With neither --uri nor --http, it serves both tcp://127.0.0.1:10300 and 127.0.0.1:8000."
+    after_help = "With neither --uri nor --http, it serves both tcp://127.0.0.1:10300 and 127.0.0.1:8000. With an API key, Wyoming needs --uri. With a model for text, Whisper is loaded only if --model, --uri or a flag for decoding is given."
 )]
 pub(crate) struct Arguments {
-    /// Where to speak Wyoming: tcp://HOST:PORT, unix://PATH or stdio://
-    #[arg(long)]
-    uri: Option<Uri>,
-
-    /// Where to serve the HTTP API and the page
-    #[arg(long, value_name = "HOST:PORT")]
-    http: Option<String>,
-
-    /// Advertise the Wyoming server to Home Assistant, under this name
-    #[arg(long, value_name = "NAME", num_args = 0..=1, default_missing_value = "latimer")]
-    zeroconf: Option<String>,
-
-    /// What HTTP clients must present [env: LATIMER_API_KEY]
-    #[arg(long, value_name = "KEY", env = "LATIMER_API_KEY", value_parser = NonEmptyStringValueParser::new())]
-    api_key: Option<String>,
+    #[command(flatten)]
+    addresses: AddressFlags,
 
     /// A model for /translate: a Hugging Face or CTranslate2 directory, or a hub id
     #[arg(long, value_name = "MODEL")]
@@ -67,6 +56,10 @@ pub(crate) struct Arguments {
     #[arg(long, value_parser = BoolishValueParser::new())]
     debug: bool,
 
+    // Before the flags that it looks at, which are taken out as they are read.
+    #[command(flatten)]
+    speech_wanted: SpeechWanted,
+
     #[command(flatten)]
     models: ModelFlags,
 
@@ -84,6 +77,10 @@ pub(crate) struct Arguments {
     /// The largest HTTP request
     #[arg(long, value_name = "MIB", default_value_t = 1024, value_parser = count(), help_heading = "Limits")]
     max_upload: usize,
+
+    /// What all requests hold together, in temporary files and, up to a fifth, in memory [default: 1280, or a quarter more than --max-upload]
+    #[arg(long, value_name = "MIB", value_parser = count(), help_heading = "Limits")]
+    max_in_flight: Option<usize>,
 
     /// The longest recording. Over Wyoming it is at most 20 minutes
     #[arg(long, value_name = "SECONDS", default_value = "21600", value_parser = seconds, help_heading = "Limits")]
@@ -111,23 +108,23 @@ struct ForeignFlags {
 }
 
 pub(crate) fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
-    let Arguments { uri, http, zeroconf, api_key, idle_unload, models, decoding, .. } = arguments;
+    let Arguments { addresses, idle_unload, models, decoding, .. } = arguments;
     if arguments.debug {
         terminal::log_everything();
     }
     if arguments.foreign.hass_token.is_some() {
         terminal::warn("--hass-token is ignored; put the names of your devices in --hotwords");
     }
-    let (wyoming, http) = match (uri, http) {
-        (None, None) => (Some(Uri::Tcp(DEFAULT_URI.into())), Some(DEFAULT_HTTP.into())),
-        chosen => chosen,
-    };
-    anyhow::ensure!(zeroconf.is_none() || wyoming.is_some(), "--zeroconf needs --uri");
     let for_text = [
         ("translation", &arguments.translation_model),
         ("generation", &arguments.generation_model),
         ("embedding", &arguments.embedding_model),
     ];
+    let has_speech = arguments.speech_wanted.0
+        || addresses.uri.is_some()
+        || for_text.iter().all(|(_, model)| model.is_none());
+    let (wyoming, http) = addresses.choose(has_speech);
+    anyhow::ensure!(addresses.zeroconf.is_none() || wyoming.is_some(), "--zeroconf needs --uri");
     for (kind, model) in for_text {
         anyhow::ensure!(model.is_none() || http.is_some(), "--{kind}-model needs --http");
     }
@@ -135,13 +132,19 @@ pub(crate) fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         model: models.named(&name, Translator::load_with),
         pairs: arguments.translation_pairs,
     });
+    let usual_in_flight = DEFAULT_IN_FLIGHT.max(arguments.max_upload + arguments.max_upload / 4);
     let settings = Settings {
         wyoming,
-        zeroconf,
+        zeroconf: addresses.zeroconf,
         http,
-        api_key,
-        speech: models.whisper(),
-        options: decoding.options(),
+        api_key: addresses.api_key,
+        allowed_hosts: addresses.allow_host,
+        allowed_origins: addresses.allow_origin,
+        speech: has_speech.then(|| Recognition {
+            model: models.whisper(),
+            options: decoding.options(),
+            hotwords: decoding.hotwords.clone(),
+        }),
         speech_pad: decoding.speech_pad(),
         endpointing: decoding.vad_endpointing,
         translation,
@@ -154,6 +157,10 @@ pub(crate) fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
             connections: arguments.max_connections,
             queue: arguments.max_queue,
             upload_bytes: arguments.max_upload.saturating_mul(1 << 20),
+            in_flight_bytes: arguments
+                .max_in_flight
+                .unwrap_or(usual_in_flight)
+                .saturating_mul(1 << 20),
             duration: arguments.max_duration,
             idle: arguments.idle_timeout,
         },

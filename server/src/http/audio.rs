@@ -8,23 +8,16 @@ use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response, Sse};
 use futures_util::{StreamExt, stream};
 use latimer::{Audio, Task, TranscribeOptions};
-use serde_json::Value;
 
 use super::Shared;
 use super::replies::{self, Shape};
 use super::upload::Upload;
 use crate::refusal::{Cause, Refusal};
 use crate::service::{Lane, Service};
-use crate::speech::Job;
+use crate::speech::{Job, Speech};
 
 /// A larger file is a long job. This is half a minute of 16 kHz WAV.
 const SHORT_BYTES: usize = 1 << 20;
-
-/// A job whose errors do not name the file that the upload was saved in.
-struct Work {
-    job: Job,
-    path: String,
-}
 
 pub(super) async fn transcriptions(State(service): Shared, request: Request) -> Response {
     answer(&service, request, Task::Transcribe).await.into_response()
@@ -35,31 +28,30 @@ pub(super) async fn translations(State(service): Shared, request: Request) -> Re
 }
 
 async fn answer(service: &Arc<Service>, request: Request, task: Task) -> Result<Response, Refusal> {
+    let speech = service.speech()?;
     service.check_room()?;
     service.wake();
     let mut upload = Upload::read(request, true).await?;
     let shape = Shape::of(&upload, task)?;
-    let options = options(service, &upload)?.task(task).word_timestamps(shape.words);
+    let options = options(speech, &upload)?.task(task).word_timestamps(shape.words);
     let missing = || Cause::Invalid.because("the form has no field called file");
     let (file, size) = upload.file.take().ok_or_else(missing)?;
-    let (path, lane) = (
-        file.path().display().to_string(),
-        if size <= SHORT_BYTES { Lane::Short } else { Lane::Long },
-    );
-    let audio = Audio::file(&file).track(upload.one("track").unwrap_or("auto").trim().parse()?);
-    let mut work = Work { job: Job::start(service, lane, (audio, file), options)?, path };
+    let lane = if size <= SHORT_BYTES { Lane::Short } else { Lane::Long };
+    let track = upload.one("track").unwrap_or("auto").trim().parse()?;
+    let audio = Audio::opened(file, "the upload").track(track);
+    let mut job = Job::start(service, lane, (audio, ()), options)?;
 
     // Until there is a first result, a bad file can still get its status.
-    let first = work.next().await?;
+    let first = job.next().await?.map(replies::delta);
     if !shape.stream {
-        while work.next().await?.is_some() {}
-        return Ok(shape.whole(&work.job.heard));
+        while job.next().await?.is_some() {}
+        return Ok(shape.whole(&job.heard));
     }
-    let rest = stream::unfold(Some(work), move |work| async move {
-        let mut work = work?;
-        Some(match work.next().await {
-            Ok(Some(delta)) => (delta, Some(work)),
-            Ok(None) => (shape.done(&work.job.heard), None),
+    let rest = stream::unfold(Some(job), move |job| async move {
+        let mut job = job?;
+        Some(match job.next().await {
+            Ok(Some(segment)) => (replies::delta(segment), Some(job)),
+            Ok(None) => (shape.done(&job.heard), None),
             Err(refusal) => (replies::error(&refusal), None),
         })
     });
@@ -69,12 +61,11 @@ async fn answer(service: &Arc<Service>, request: Request, task: Task) -> Result<
 }
 
 /// `model` is not among the fields that are read: there is one model, whatever a client calls it.
-fn options(service: &Service, upload: &Upload) -> Result<TranscribeOptions, Refusal> {
-    let mut options = service.speech.options_in(upload.one("language").unwrap_or_default())?;
+fn options(speech: &Speech, upload: &Upload) -> Result<TranscribeOptions, Refusal> {
+    let mut options = speech.options_in(upload.one("language").unwrap_or_default())?;
     options = upload.one("prompt").into_iter().fold(options, TranscribeOptions::initial_prompt);
-    if upload.one("keywords").is_some() {
-        options = options.hotwords(Vec::from_iter(upload.all("keywords")).join(", "));
-    }
+    let hotwords = upload.all("hotwords").chain(upload.all("keywords"));
+    options = options.hotwords(speech.hotwords_with(hotwords));
     if upload.one("languages").is_some() {
         options = options.allowed_languages(upload.all("languages"));
     }
@@ -83,17 +74,5 @@ fn options(service: &Service, upload: &Upload) -> Result<TranscribeOptions, Refu
         Ok(0.0) => Ok(options),
         Ok(temperature @ 0.0..=1.0) => Ok(options.temperatures([temperature])),
         _ => Err(Cause::Invalid.because("temperature must be a number from 0 to 1")),
-    }
-}
-
-impl Work {
-    /// The next segment, as an event of a stream.
-    async fn next(&mut self) -> Result<Option<Value>, Refusal> {
-        match self.job.next().await {
-            Ok(segment) => Ok(segment.map(replies::delta)),
-            Err(Refusal { cause, message }) => {
-                Err(cause.because(message.replace(&self.path, "the upload")))
-            }
-        }
     }
 }

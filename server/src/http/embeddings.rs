@@ -57,6 +57,9 @@ pub(super) async fn embed(
         Some(_) => return Err(Cause::Invalid.because("encoding_format must be float or base64")),
     };
 
+    let trusts_tokens = fields.optional("model_tokens")?.unwrap_or(false);
+    drop(fields);
+
     let size = |input: &Input| match input {
         Input::Text(text) => text.len(),
         Input::Tokens(tokens) => size_of_val(&**tokens),
@@ -64,6 +67,9 @@ pub(super) async fn embed(
     let job =
         service.run(Lane::for_text(inputs.iter().map(size).sum()), move |service, cancelled| {
             let (encoder, is_wanted) = (model(service)?.model.get()?, || !cancelled.is_cancelled());
+            if !trusts_tokens {
+                check_tokens(&encoder, &inputs)?;
+            }
             let pending = inputs.iter().take_while(|_| is_wanted()).map(|input| match input {
                 Input::Text(text) => encoder.submit(text, &options),
                 Input::Tokens(tokens) => encoder.submit_tokens(tokens, &options),
@@ -89,6 +95,24 @@ pub(super) async fn embed(
         json!({ "prompt_tokens": tokens, "total_tokens": tokens }),
     );
     Ok(Json(Reply { object: "list", model: name, data, usage }))
+}
+
+/// Clients written for OpenAI send the ids of its tokenizer, which mean something else here. The
+/// model's own ids are known by the special tokens that its tokenizer puts around every text.
+fn check_tokens(encoder: &Encoder, inputs: &[Input]) -> Result<(), Refusal> {
+    let frame = encoder.tokenize("")?;
+    let is_framed = |tokens: &[u32]| {
+        let fits = |(before, after)| tokens.starts_with(before) && tokens.ends_with(after);
+        !frame.is_empty() && (0..=frame.len()).any(|split| fits(frame.split_at(split)))
+    };
+    if inputs.iter().any(|input| matches!(input, Input::Tokens(tokens) if !is_framed(tokens))) {
+        return Err(Cause::Invalid.because(
+            "input holds token ids that do not look like this model's, so send text: in LangChain, \
+             give OpenAIEmbeddings check_embedding_ctx_length=False. If the ids are this model's, \
+             add \"model_tokens\": true",
+        ));
+    }
+    Ok(())
 }
 
 fn model(service: &Service) -> Result<&Served<Encoder>, Refusal> {

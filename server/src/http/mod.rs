@@ -1,14 +1,17 @@
 //! HTTP: the routes, and the connections that lead to them.
 
 mod audio;
+mod bodies;
 mod completions;
 mod embeddings;
 mod fields;
 mod guard;
 mod libre;
 mod replies;
+mod sites;
 mod upload;
 
+use std::io;
 use std::pin::pin;
 use std::sync::Arc;
 
@@ -20,7 +23,9 @@ use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service as _, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use serde_json::{Value, json};
@@ -29,6 +34,8 @@ use tokio::net::TcpListener;
 use crate::listen::{self, Protocol, Socket};
 use crate::refusal::{Cause, Refusal};
 use crate::service::Service;
+use bodies::HangUp;
+use sites::Sites;
 
 /// The most bytes in a request's line and headers.
 const MAX_HEAD: usize = 64 << 10;
@@ -43,7 +50,8 @@ struct Http {
     router: Router,
 }
 
-pub(crate) fn start(service: &Arc<Service>, listener: TcpListener) {
+pub(crate) fn start(service: &Arc<Service>, listener: TcpListener) -> io::Result<()> {
+    let sites = Arc::new(Sites::new(&service.settings, listener.local_addr()?.ip()));
     let keyed = Router::new()
         .route("/v1/audio/transcriptions", post(audio::transcriptions))
         .route("/v1/audio/translations", post(audio::translations))
@@ -55,20 +63,24 @@ pub(crate) fn start(service: &Arc<Service>, listener: TcpListener) {
         .route("/metrics", get(metrics))
         .route_layer(from_fn_with_state(Arc::clone(service), guard::require_key))
         .layer(DefaultBodyLimit::disable());
-    let router = Router::new()
+    let mut router = Router::new()
         .route("/", asset("text/html", include_str!("page/index.html")))
         .route("/page.css", asset("text/css", include_str!("page/page.css")))
         .route("/page.js", asset("text/javascript", include_str!("page/page.js")))
-        .route("/health", get(async || Json(json!({ "status": "ok" }))))
+        .route("/health", get(health))
         .route("/translate", post(libre::translate).layer(DefaultBodyLimit::max(libre::MAX_BODY)))
         .route("/languages", get(libre::languages).post(libre::languages))
         .merge(keyed)
         .fallback(async || Cause::NotFound.because("there is no such route"))
         .method_not_allowed_fallback(async || Cause::WrongMethod.because("use another method"))
-        .layer(from_fn_with_state(Arc::clone(service), guard::oversee))
+        .layer(from_fn_with_state((Arc::clone(service), Arc::clone(&sites)), guard::oversee))
         .with_state(Arc::clone(service));
+    if let Some(cors) = sites.cors() {
+        router = router.layer(cors);
+    }
     let protocol = Http { service: Arc::clone(service), router };
     listen::accept(service, listen::tcp_clients(listener), protocol);
+    Ok(())
 }
 
 impl Protocol for Http {
@@ -77,13 +89,20 @@ impl Protocol for Http {
         let mut builder = http1::Builder::new();
         builder.max_buf_size(MAX_HEAD).timer(TokioTimer::new());
         builder.header_read_timeout(self.service.settings.limits.idle);
-        let routes = TowerToHyperService::new(self.router.clone());
+        let (routes, hang_up) = (TowerToHyperService::new(self.router.clone()), HangUp::default());
+        let routes = service_fn(|mut request: hyper::Request<Incoming>| {
+            request.extensions_mut().insert(hang_up.clone());
+            routes.call(request)
+        });
         let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), routes));
         // Its errors are the client's, who has been told if that was possible.
-        if self.service.stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
-            connection.as_mut().graceful_shutdown();
-            let _ = connection.await;
-        }
+        let serve = async {
+            if self.service.stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
+                connection.as_mut().graceful_shutdown();
+                let _ = connection.await;
+            }
+        };
+        hang_up.0.run_until_cancelled(serve).await;
     }
 
     fn farewell(refusal: Refusal) -> Vec<u8> {
@@ -101,13 +120,13 @@ impl IntoResponse for Refusal {
 }
 
 fn respond(refusal: &Refusal, body: Value) -> Response {
+    if refusal.cause.is_the_servers() {
+        tracing::warn!("an HTTP request failed: {}", refusal.message);
+    }
     let advice = match refusal.cause {
         Cause::Busy => Some([("retry-after", "1")]),
+        Cause::Unavailable => Some([("retry-after", "5")]),
         Cause::Unauthorised => Some([("www-authenticate", "Bearer")]),
-        Cause::Internal => {
-            tracing::warn!("an HTTP request failed: {}", refusal.message);
-            None
-        }
         _ => None,
     };
     (status(refusal), advice, Json(body)).into_response()
@@ -130,8 +149,8 @@ fn asset(kind: &'static str, content: &'static str) -> MethodRouter<Arc<Service>
 
 fn model_cards(service: &Service) -> Vec<Value> {
     service
-        .model_names()
-        .map(|id| json!({ "id": id, "object": "model", "created": 0, "owned_by": "latimer" }))
+        .residents()
+        .map(|(id, _)| json!({ "id": id, "object": "model", "created": 0, "owned_by": "latimer" }))
         .collect()
 }
 
@@ -148,7 +167,16 @@ async fn model(
     card.map(Json).ok_or_else(|| Cause::NotFound.because("there is no such model; see /v1/models"))
 }
 
+/// It needs no key, so the cause is only in the log.
+async fn health(State(service): Shared) -> (StatusCode, Json<Value>) {
+    match service.residents().any(|(_, model)| model.is_broken()) {
+        false => (StatusCode::OK, Json(json!({ "status": "ok" }))),
+        true => (StatusCode::SERVICE_UNAVAILABLE, Json(json!({ "status": "unavailable" }))),
+    }
+}
+
 async fn metrics(State(service): Shared) -> impl IntoResponse {
-    let report = service.metrics.report(service.jobs(), service.speech.model.is_loaded());
+    let is_loaded = service.speech().is_ok_and(|speech| speech.model.is_loaded());
+    let report = service.metrics.report(service.jobs(), service.in_flight.bytes(), is_loaded);
     ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], report)
 }

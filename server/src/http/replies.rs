@@ -1,15 +1,22 @@
 //! Transcripts and errors in OpenAI's shapes.
 
 use axum::Json;
+use axum::http::HeaderName;
 use axum::http::header::CONTENT_TYPE;
-use axum::response::{IntoResponse, Response};
+use axum::response::{AppendHeaders, IntoResponse, Response};
 use latimer::{Format, FormatOptions, Formatter, Segment, Task};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::upload::Upload;
 use crate::refusal::{Cause, Refusal};
 use crate::speech::Heard;
 use crate::text::name_of;
+
+/// A reply that is not JSON has one of these for each warning.
+pub(super) const WARNING: HeaderName = HeaderName::from_static("latimer-warning");
+/// Beside all that is not ASCII. Clients join repeated headers with commas.
+const ESCAPED: &AsciiSet = &CONTROLS.add(b'%').add(b',');
 
 /// How a client wants its transcript.
 #[derive(Clone, Copy)]
@@ -61,7 +68,9 @@ impl Shape {
     }
 
     pub(super) fn whole(self, heard: &Heard) -> Response {
-        let text = |kind, body: String| ([(CONTENT_TYPE, kind)], body).into_response();
+        let header = |text: &String| (WARNING, utf8_percent_encode(text, ESCAPED).to_string());
+        let warnings = AppendHeaders(heard.warnings.iter().map(header));
+        let text = |kind, body: String| ([(CONTENT_TYPE, kind)], warnings, body).into_response();
         match self.kind {
             Kind::Json | Kind::Verbose => {
                 let mut reply = self.json(heard);
@@ -86,6 +95,7 @@ impl Shape {
 
     fn json(self, heard: &Heard) -> Value {
         let mut reply = json!({ "text": heard.text() });
+        add_warnings(&mut reply, &heard.warnings);
         for format in [Format::Srt, Format::Vtt] {
             if self.subtitles || self.kind == Kind::Subtitles(format) {
                 reply[format.to_string()] = file(heard, format).into();
@@ -115,9 +125,16 @@ pub(super) fn delta(segment: &Segment) -> Value {
     json!({ "type": "transcript.text.delta", "delta": text, "start": start, "end": end })
 }
 
+/// The key is left out if there are none.
+pub(super) fn add_warnings(reply: &mut Value, warnings: &[String]) {
+    if !warnings.is_empty() {
+        reply["warnings"] = warnings.into();
+    }
+}
+
 pub(super) fn error(refusal: &Refusal) -> Value {
     let kind = match refusal.cause {
-        Cause::Internal => "server_error",
+        Cause::Internal | Cause::Unavailable => "server_error",
         Cause::Busy => "rate_limit_error",
         _ => "invalid_request_error",
     };

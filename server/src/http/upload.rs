@@ -1,6 +1,6 @@
 //! Reads a multipart form: its file to disk, and its other fields into memory.
 
-use std::io;
+use std::fs::File;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -8,9 +8,9 @@ use axum::body::Body;
 use axum::extract::multipart::{Field, MultipartError};
 use axum::extract::{FromRequest, Multipart, Request};
 use futures_util::StreamExt;
-use tempfile::NamedTempFile;
 use tokio::io::{AsyncWriteExt, BufWriter};
 
+use crate::in_flight::Claim;
 use crate::refusal::{Cause, Refusal};
 
 /// The most fields, and the most bytes in all but the file.
@@ -18,19 +18,20 @@ const MAX_FIELDS: usize = 1000;
 const MAX_TEXT: usize = 2 << 20;
 /// The parser holds what comes between one field's content and the next's, however long that is.
 const MAX_BETWEEN: usize = 1 << 20;
-const FILE_PREFIX: &str = "latimer-";
 
 #[derive(Default)]
 pub(super) struct Upload {
-    /// With its size. Many containers cannot be read without seeking. The client's name for it is
-    /// not used.
-    pub file: Option<(NamedTempFile, usize)>,
+    /// With its size. Many containers cannot be read without seeking. The system deletes it when it
+    /// is closed, however the server ends.
+    pub file: Option<(File, usize)>,
     fields: Vec<(String, String)>,
 }
 
 impl Upload {
     /// A field called `file` is kept only if one is `wanted`.
     pub(super) async fn read(request: Request, wanted: bool) -> Result<Self, Refusal> {
+        let claim = request.extensions().get::<Arc<Claim>>().cloned();
+        let claim = claim.expect("every request passes `bodies::bounded`");
         let unused = Arc::new(AtomicUsize::new(0));
         let request = request.map(|body| metered(body, Arc::clone(&unused)));
         let not_a_form = |_| Cause::Invalid.because("the request must be multipart/form-data");
@@ -53,16 +54,15 @@ impl Upload {
                 if upload.file.is_some() {
                     return Err(Cause::Invalid.because("send one file in each request"));
                 }
-                let (file, path) = temporary_file()?.into_parts();
-                let file = tokio::fs::File::from_std(file);
+                let file = tokio::fs::File::from_std(tempfile::tempfile()?);
                 let (mut file, mut size) = (BufWriter::with_capacity(1 << 16, file), 0);
                 while let Some(chunk) = next_chunk(&mut field).await? {
+                    claim.spill(chunk.len())?;
                     file.write_all(&chunk).await?;
                     size += chunk.len();
                 }
                 file.flush().await?;
-                let file = file.into_inner().into_std().await;
-                upload.file = Some((NamedTempFile::from_parts(file, path), size));
+                upload.file = Some((file.into_inner().into_std().await, size));
                 continue;
             }
             let mut value = Vec::new();
@@ -93,23 +93,6 @@ impl Upload {
     pub(super) fn one(&self, name: &str) -> Option<&str> {
         self.all(name).last().filter(|value| !value.is_empty())
     }
-}
-
-#[cfg(not(windows))]
-fn temporary_file() -> io::Result<NamedTempFile> {
-    NamedTempFile::with_prefix(FILE_PREFIX)
-}
-
-/// Windows deletes it when it is closed. Programs there are often stopped with no chance to tidy up.
-#[cfg(windows)]
-fn temporary_file() -> io::Result<NamedTempFile> {
-    use std::os::windows::fs::OpenOptionsExt;
-    const FILE_ATTRIBUTE_TEMPORARY: u32 = 0x100;
-    const FILE_FLAG_DELETE_ON_CLOSE: u32 = 0x0400_0000;
-    let mut options = std::fs::File::options();
-    options.write(true).create_new(true);
-    options.attributes(FILE_ATTRIBUTE_TEMPORARY).custom_flags(FILE_FLAG_DELETE_ON_CLOSE);
-    tempfile::Builder::new().prefix(FILE_PREFIX).make(|path| options.open(path))
 }
 
 /// Adds each chunk's size to `unused`, and breaks off once that is too much.

@@ -1,6 +1,7 @@
 //! Converts an utterance's audio as it arrives, on a thread of its own, and follows the speaker.
 
 use std::io::{self, Read};
+use std::sync::Arc;
 use std::time::Duration;
 
 use latimer::TranscribeOptions;
@@ -10,10 +11,13 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio_util::bytes::{Buf, Bytes};
 
+use crate::in_flight::Claim;
 use crate::refusal::{Cause, Refusal};
 
 /// An utterance is held in memory, at 3.8 MB a minute.
 const LONGEST: Duration = Duration::from_secs(20 * 60);
+/// With endpointing, an utterance ends if no speech has begun after so long.
+const INITIAL_SILENCE: Duration = Duration::from_secs(5);
 /// Samples are judged this many at a time, so that an endpoint falls where it would in real time.
 const STEP: usize = 512;
 
@@ -44,6 +48,7 @@ struct Run {
 struct Notes {
     sound: watch::Sender<Sound>,
     monitor: Monitor,
+    claim: Arc<Claim>,
     longest: Duration,
     endpointing: Option<Duration>,
 }
@@ -62,6 +67,12 @@ impl Sound {
     pub(super) fn has_paused(&self, time: Duration) -> bool {
         self.speech_end.is_some_and(|end| self.samples.len() - end >= samples_in(time))
     }
+
+    /// Whether the speaker has been silent for `time`, or seems not to be going to speak.
+    fn has_ended(&self, time: Duration) -> bool {
+        let has_waited = self.samples.len() >= samples_in(time.max(INITIAL_SILENCE));
+        self.has_paused(time) || (self.speech_end.is_none() && has_waited)
+    }
 }
 
 impl Ear {
@@ -69,9 +80,11 @@ impl Ear {
         options: &TranscribeOptions,
         longest: Duration,
         endpointing: Option<Duration>,
+        claim: Arc<Claim>,
     ) -> Self {
         let ((sender, sound), monitor) = (watch::channel(Sound::default()), Monitor::new(options));
-        let notes = Notes { sound: sender, monitor, longest: longest.min(LONGEST), endpointing };
+        let longest = longest.min(LONGEST);
+        let notes = Notes { sound: sender, monitor, claim, longest, endpointing };
         Self { sound, notes: Some(Box::new(notes)), run: None }
     }
 
@@ -100,6 +113,15 @@ impl Ear {
         }
         Ok(())
     }
+
+    /// Takes the samples out, once it has [settled](Self::settle).
+    pub(super) fn take_samples(&self) -> Vec<f32> {
+        let mut samples = Vec::new();
+        if let Some(notes) = &self.notes {
+            notes.sound.send_modify(|sound| samples = std::mem::take(&mut sound.samples));
+        }
+        samples
+    }
 }
 
 impl Notes {
@@ -107,7 +129,7 @@ impl Notes {
         let invalid = |error| Cause::Invalid.because(error);
         let recording = Recording::from_raw_pipe(chunks, "the audio".as_ref(), layout);
         for samples in recording.map_err(invalid)?.mix() {
-            let Self { sound, monitor, longest, endpointing } = &mut *self;
+            let Self { sound, monitor, claim, longest, endpointing } = &mut *self;
             for samples in samples.map_err(invalid)?.chunks(STEP) {
                 if sound.borrow().is_over {
                     break;
@@ -117,11 +139,12 @@ impl Notes {
                     let reason = format!("the audio is longer than the limit of {most} s");
                     return Err(Cause::TooLarge.because(reason));
                 }
+                claim.add(size_of_val(samples))?;
                 let speech_end = monitor.hear(samples);
                 sound.send_modify(|sound| {
                     sound.samples.extend(samples);
                     sound.speech_end = speech_end;
-                    sound.is_over = endpointing.is_some_and(|time| sound.has_paused(time));
+                    sound.is_over = endpointing.is_some_and(|time| sound.has_ended(time));
                 });
             }
         }

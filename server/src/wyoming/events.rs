@@ -30,10 +30,9 @@ impl Transcribe {
     }
 
     /// Names come first, since the end of a long list is cut.
-    pub(super) fn hotwords(&self) -> Option<String> {
+    pub(super) fn hotwords(&self) -> impl Iterator<Item = &str> {
         let lists = [&self.transcript_names, &self.transcript_terms];
-        let words = Vec::from_iter(lists.into_iter().flatten().flatten().map(String::as_str));
-        (!words.is_empty()).then(|| words.join(", "))
+        lists.into_iter().flatten().flatten().map(String::as_str)
     }
 }
 
@@ -57,7 +56,8 @@ fn data<'a, T: Deserialize<'a>>(event: &'a Event) -> Result<T, Refusal> {
 }
 
 pub(super) fn info(service: &Service) -> Event {
-    let (speech, version) = (&service.speech, env!("CARGO_PKG_VERSION"));
+    let Ok(speech) = service.speech() else { return Event::new("info", Value::Null) };
+    let version = env!("CARGO_PKG_VERSION");
     let attribution = json!({ "name": "OpenAI", "url": "https://github.com/openai/whisper" });
     let model = json!({
         "name": speech.name,

@@ -6,6 +6,7 @@
 mod ear;
 mod events;
 mod frame;
+mod metered;
 mod session;
 mod utterance;
 
@@ -40,6 +41,7 @@ pub(crate) async fn start(
 ) -> Result<Option<Advertisement>> {
     let (protocol, name) = (Wyoming(Arc::clone(service)), service.settings.zeroconf.as_ref());
     ensure!(name.is_none() || matches!(uri, Uri::Tcp(_)), "--zeroconf needs a tcp:// address");
+    ensure!(service.speech().is_ok(), "Wyoming needs a speech model");
     let mut advertisement = None;
     let place = match uri {
         Uri::Tcp(address) => {

@@ -9,10 +9,13 @@ use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 use tokio::time::{sleep, sleep_until};
 use tokio_util::codec::Framed;
+use tokio_util::sync::CancellationToken;
 
 use super::events::{self, Transcribe};
-use super::frame::{Event, Frames};
+use super::frame::Event;
+use super::metered::Metered;
 use super::utterance::{News, Utterance};
+use crate::in_flight::eviction;
 use crate::listen::Socket;
 use crate::refusal::{Cause, Refusal};
 use crate::service::Service;
@@ -21,17 +24,23 @@ use crate::speech::Job;
 /// A client that has stopped sending may still be reading, and only a write that fails shows that
 /// it has gone. So it is told the text so far this often.
 const PROBE: Duration = Duration::from_millis(100);
+/// Older versions of Home Assistant ignore `error`, and wait for a transcript or for the connection
+/// to close. So it closes this long after a failed utterance, unless the client goes on.
+const AFTER_FAILURE: Duration = Duration::from_millis(500);
 
 pub(super) struct Session<'a> {
     service: &'a Arc<Service>,
-    wire: Framed<&'a mut Socket, Frames>,
+    wire: Framed<&'a mut Socket, Metered>,
     idle: Option<Duration>,
+    evicted: CancellationToken,
     /// What was read during an answer, and must wait for its end. Nothing is the end of the input.
     held: Option<Option<Result<Event, Refusal>>>,
     wishes: Option<Transcribe>,
     state: State,
     /// Whether `transcript-start` has been sent, and `transcript-stop` has not.
     is_streaming: bool,
+    /// Whether the last utterance got an error, and no event has come since its end.
+    has_failed: bool,
 }
 
 enum State {
@@ -48,8 +57,18 @@ impl<'a> Session<'a> {
         socket: &'a mut Socket,
         idle: Option<Duration>,
     ) -> Self {
-        let (wire, state) = (Framed::new(socket, Frames::default()), State::Ready);
-        Self { service, wire, idle, held: None, wishes: None, state, is_streaming: false }
+        let evicted = CancellationToken::new();
+        Self {
+            service,
+            wire: Framed::new(socket, Metered::new(service.in_flight.clone(), evicted.clone())),
+            idle,
+            evicted,
+            held: None,
+            wishes: None,
+            state: State::Ready,
+            is_streaming: false,
+            has_failed: false,
+        }
     }
 
     pub(super) async fn run(mut self) {
@@ -62,7 +81,10 @@ impl<'a> Session<'a> {
             match self.next_event().await? {
                 Some(Ok(event)) => self.handle(event).await?,
                 // After a bad frame, there is no telling where the next starts.
-                Some(Err(refusal)) => return self.refuse(&refusal, Instant::now()).await,
+                Some(Err(refusal)) => {
+                    self.state = State::Answered;
+                    return self.refuse(&refusal, Instant::now()).await;
+                }
                 None => return Ok(()),
             }
         }
@@ -75,19 +97,22 @@ impl<'a> Session<'a> {
             if let Some(held) = self.held.take() {
                 return Ok(held);
             }
+            let is_after_failure = self.has_failed && matches!(self.state, State::Ready);
             let news = match &mut self.state {
                 State::Listening(utterance) => Some(utterance.news(self.service)),
                 _ => None,
             };
             let is_between = news.is_none() && self.wishes.is_none();
-            let stalled = OptionFuture::from(self.idle.map(|idle| sleep_until(since + idle)));
+            let idle = self.idle.map(|idle| if is_after_failure { AFTER_FAILURE } else { idle });
+            let stalled = OptionFuture::from(idle.map(|idle| sleep_until(since + idle)));
             let news = tokio::select! {
                 biased;
                 () = self.service.stopping.cancelled(), if is_between => return Ok(None),
+                () = self.evicted.cancelled() => return Ok(Some(Err(eviction()))),
                 event = self.wire.next() => return Ok(event),
                 Some(news) = OptionFuture::from(news) => news,
                 Some(()) = stalled => {
-                    let has_begun = !is_between || self.wire.codec().is_midway();
+                    let has_begun = !is_between || self.wire.codec().frames.is_midway();
                     let refusal = Cause::Stalled.because("the next event did not come in time");
                     return Ok(has_begun.then_some(Err(refusal)));
                 }
@@ -103,6 +128,7 @@ impl<'a> Session<'a> {
     }
 
     async fn handle(&mut self, event: Event) -> io::Result<()> {
+        self.has_failed &= matches!(self.state, State::Answered);
         let outcome = match &*event.kind {
             "transcribe" => self.wish(&event),
             "audio-start" => self.begin(),
@@ -138,14 +164,14 @@ impl<'a> Session<'a> {
         if let State::Listening(utterance) = &mut self.state {
             return utterance.heed(self.service, wishes);
         }
-        self.state = State::Ready;
+        (self.state, self.has_failed) = (State::Ready, false);
         Ok(())
     }
 
     fn begin(&mut self) -> Result<(), Refusal> {
-        let mut utterance = Utterance::new(self.service);
+        let mut utterance = Utterance::new(self.service, self.evicted.clone())?;
         self.wishes.iter().try_for_each(|wishes| utterance.heed(self.service, wishes))?;
-        self.state = State::Listening(Box::new(utterance));
+        (self.state, self.has_failed) = (State::Listening(Box::new(utterance)), false);
         Ok(())
     }
 
@@ -178,6 +204,9 @@ impl<'a> Session<'a> {
             Err(refusal) => return self.refuse(&refusal, start).await,
         };
         let mut data = json!({ "text": heard.text(), "language": heard.language });
+        if !heard.warnings.is_empty() {
+            data["warnings"] = heard.warnings.into();
+        }
         if let Some(context) = context {
             data["context"] = context;
         }
@@ -229,7 +258,8 @@ impl<'a> Session<'a> {
     }
 
     async fn refuse(&mut self, refusal: &Refusal, start: Instant) -> io::Result<()> {
-        if refusal.cause == Cause::Internal {
+        self.has_failed = true;
+        if refusal.cause.is_the_servers() {
             tracing::warn!("a Wyoming request failed: {}", refusal.message);
         }
         self.service.metrics.record("wyoming", refusal.cause.codes().0, start);

@@ -9,9 +9,11 @@ use std::time::Duration;
 
 use latimer::{Audio, TranscribeOptions};
 use latimer_audio::SAMPLE_RATE;
+use tokio_util::sync::CancellationToken;
 
 use super::ear::{Ear, samples_in};
 use super::events::Transcribe;
+use crate::in_flight::Claim;
 use crate::refusal::Refusal;
 use crate::service::{Lane, Service};
 use crate::speech::Job;
@@ -20,15 +22,23 @@ use crate::speech::Job;
 const SHORT: Duration = Duration::from_secs(30);
 /// A shorter pause is as likely to be between two words.
 const LEAST_PAUSE: Duration = Duration::from_millis(300);
+/// Music can pass for a voice that never pauses. With endpointing, an utterance this long is
+/// transcribed, and ends if it has no words.
+const WORDLESS: Duration = Duration::from_secs(15);
 
 pub(super) struct Utterance {
     pub ear: Ear,
     options: TranscribeOptions,
+    /// That of the samples.
+    claim: Arc<Claim>,
     /// The end of speech at which the last guess was made.
     guessed_at: Option<usize>,
     guess: Option<Job>,
     /// Whether all its text has been given.
     guess_is_told: bool,
+    /// Whether the check for words is yet to start.
+    needs_check: bool,
+    check: Option<Job>,
 }
 
 pub(super) enum News {
@@ -39,16 +49,29 @@ pub(super) enum News {
 }
 
 impl Utterance {
-    pub(super) fn new(service: &Arc<Service>) -> Self {
-        let (settings, options) = (&service.settings, service.speech.options.clone());
-        let ear = Ear::new(&options, settings.limits.duration, settings.endpointing);
+    /// `evicted` is cancelled if the speaker stalls while the server is short of room.
+    pub(super) fn new(service: &Arc<Service>, evicted: CancellationToken) -> Result<Self, Refusal> {
+        let (settings, options) = (&service.settings, service.speech()?.options.clone());
+        let claim = Arc::new(service.in_flight.claim(evicted));
+        let ear =
+            Ear::new(&options, settings.limits.duration, settings.endpointing, Arc::clone(&claim));
         service.wake();
-        Self { ear, options, guessed_at: None, guess: None, guess_is_told: false }
+        Ok(Self {
+            ear,
+            options,
+            claim,
+            guessed_at: None,
+            guess: None,
+            guess_is_told: false,
+            needs_check: settings.endpointing.is_some(),
+            check: None,
+        })
     }
 
     pub(super) fn heed(&mut self, service: &Service, wishes: &Transcribe) -> Result<(), Refusal> {
-        let options = service.speech.options_in(wishes.language.as_deref().unwrap_or_default())?;
-        self.options = wishes.hotwords().into_iter().fold(options, TranscribeOptions::hotwords);
+        let speech = service.speech()?;
+        let options = speech.options_in(wishes.language.as_deref().unwrap_or_default())?;
+        self.options = options.hotwords(speech.hotwords_with(wishes.hotwords()));
         (self.guess, self.guessed_at) = (None, None);
         Ok(())
     }
@@ -60,6 +83,11 @@ impl Utterance {
                 return News::Endpoint;
             }
             self.reconsider(service);
+            if self.needs_check && self.ear.sound.borrow().samples.len() >= samples_in(WORDLESS) {
+                (self.needs_check, self.check) = (false, self.transcribe_so_far(service).ok());
+            }
+            let check = self.check.as_mut();
+            let is_wordless = async move { Some(matches!(check?.next().await, Ok(None))) };
             let guess = self.guess.as_mut().filter(|_| !self.guess_is_told);
             let told = async move {
                 let guess = guess?;
@@ -73,6 +101,10 @@ impl Utterance {
                     // If the fault lasts, the real transcription will meet it.
                     Err(_) => self.guess = None,
                 },
+                Some(is_wordless) = is_wordless => match is_wordless {
+                    true => return News::Endpoint,
+                    false => self.check = None,
+                },
                 // The ear has failed, as the next chunk or the end will show.
                 else => std::future::pending().await,
             }
@@ -81,9 +113,12 @@ impl Utterance {
 
     /// The transcription of all that was said.
     pub(super) async fn finish(mut self, service: &Arc<Service>) -> Result<Job, Refusal> {
+        self.claim.complete();
+        self.check = None;
         self.ear.settle().await?;
         let is_current = self.guessed_at == self.ear.sound.borrow().speech_end;
-        self.guess.take().filter(|_| is_current).map_or_else(|| self.transcribe(service), Ok)
+        let guess = self.guess.take().filter(|_| is_current);
+        guess.map_or_else(|| self.transcribe(service, self.ear.take_samples()), Ok)
     }
 
     /// Drops a guess that speech has outdated, and makes one in a pause if the model is idle.
@@ -98,13 +133,18 @@ impl Utterance {
         if is_due && sound.samples.len() <= samples_in(SHORT) && service.jobs() == 0 {
             (self.guessed_at, self.guess_is_told) = (sound.speech_end, false);
             drop(sound);
-            self.guess = self.transcribe(service).ok();
+            self.guess = self.transcribe_so_far(service).ok();
         }
     }
 
-    fn transcribe(&self, service: &Arc<Service>) -> Result<Job, Refusal> {
+    fn transcribe_so_far(&self, service: &Arc<Service>) -> Result<Job, Refusal> {
         let samples = self.ear.sound.borrow().samples.clone();
+        self.transcribe(service, samples)
+    }
+
+    fn transcribe(&self, service: &Arc<Service>, samples: Vec<f32>) -> Result<Job, Refusal> {
         let lane = if samples.len() <= samples_in(SHORT) { Lane::Short } else { Lane::Long };
-        Job::start(service, lane, (Audio::samples(samples, SAMPLE_RATE), ()), self.options.clone())
+        let audio = (Audio::samples(samples, SAMPLE_RATE), Arc::clone(&self.claim));
+        Job::start(service, lane, audio, self.options.clone())
     }
 }

@@ -26,6 +26,8 @@ fn a_bad_option_is_refused_by_name() {
     serve(&["--idle-unload", "0"], "").assert_refused(2, "--idle-unload");
     serve(&["--api-key", ""], "").assert_refused(2, "--api-key");
     serve(&["--uri", "stdio://", "--language", "xx"], "").assert_refused(2, "xx");
+    serve(&["--allow-origin", "example.org"], "").assert_refused(2, "SCHEME://HOST");
+    serve(&["--allow-host", "https://example.org"], "").assert_refused(2, "--allow-host");
     let empty = tempfile::tempdir().unwrap();
     let offline = ["--local-files-only", "--data-dir", empty.path().to_str().unwrap()];
     serve(&offline, "").assert_refused(1, "no complete copy");

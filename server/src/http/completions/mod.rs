@@ -2,6 +2,7 @@
 
 mod order;
 mod reply;
+mod tools;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -35,10 +36,10 @@ async fn answer(
 ) -> Result<Response, Refusal> {
     let name = &generation::model(service)?.name;
     service.check_room()?;
-    let Order { prompts, count, options, stream, with_usage } =
+    let Order { prompts, count, options, stream, with_usage, warnings } =
         Order::read(&Fields::read(request).await?, is_chat)?;
     let (mut job, mut reply) =
-        (Job::start(service, prompts, count, options)?, Reply::new(name, is_chat));
+        (Job::start(service, prompts, count, options)?, Reply::new(name, is_chat, warnings));
 
     // Until there is a first result, a bad prompt can still get its status.
     let mut next = job.next().await?;

@@ -2,28 +2,29 @@
 
 use latimer::{GenerateOptions, Message};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
+use super::tools;
 use crate::generation::Prompt;
-use crate::http::fields::{Fields, Input};
+use crate::http::fields::{Fields, Input, is_text, parse};
 use crate::refusal::{Cause, Refusal};
 
 /// The most prompts times choices in a request.
 const MAX_CHOICES: usize = 128;
 /// The new tokens of a completion and of a chat, unless a request names a number.
 const USUAL_TOKENS: [usize; 2] = [16, 4096];
+const MAX_STOPS: usize = 64;
 const ROLES: [&str; 4] = ["assistant", "system", "tool", "user"];
 /// Each would change the answer.
-const UNSUPPORTED: [&str; 11] = [
+const UNSUPPORTED: [&str; 9] = [
     "audio",
     "echo",
     "frequency_penalty",
-    "functions",
     "logit_bias",
     "logprobs",
     "presence_penalty",
     "response_format",
     "suffix",
-    "tools",
     "top_logprobs",
 ];
 
@@ -34,34 +35,20 @@ pub(super) struct Order {
     pub options: GenerateOptions,
     pub stream: bool,
     pub with_usage: bool,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Deserialize)]
-struct Turn {
+struct Turn<'a> {
     role: String,
-    content: Content,
-}
-
-#[derive(Deserialize)]
-#[serde(
-    untagged,
-    expecting = "a message's content must be a text, or a list of parts that are texts"
-)]
-enum Content {
-    Text(String),
-    Parts(Vec<Part>),
+    /// A text or its parts. An answer that only called tools, or that failed, has none.
+    #[serde(borrow)]
+    content: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
 struct Part {
     text: String,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "it is neither a text nor a list of texts")]
-enum Stops {
-    One(String),
-    Many(Vec<String>),
 }
 
 #[derive(Deserialize)]
@@ -72,6 +59,7 @@ struct Streaming {
 impl Order {
     pub(super) fn read(fields: &Fields, is_chat: bool) -> Result<Self, Refusal> {
         fields.refuse(&UNSUPPORTED)?;
+        let warnings = Vec::from_iter(tools::pass_over(fields)?);
         let prompts = if is_chat {
             let turns = fields.get::<Vec<Turn>>("messages")?.into_iter();
             vec![Prompt::Chat(turns.map(Turn::message).collect::<Result<_, _>>()?)]
@@ -91,18 +79,32 @@ impl Order {
         }
 
         let tokens = fields.optional("max_completion_tokens")?.or(fields.optional("max_tokens")?);
-        let stops = match fields.optional("stop")? {
-            Some(Stops::One(stop)) => vec![stop],
-            Some(Stops::Many(stops)) => stops,
+        // As in llama.cpp and Ollama, a negative number sets no limit of its own.
+        let tokens = tokens.and_then(|tokens: i64| usize::try_from(tokens).ok());
+        let mut stops: Vec<String> = match fields.optional("stop")? {
+            Some(stop) if is_text(stop) => vec![parse("stop", stop)?],
+            Some(stops) => parse("stop", stops)?,
             None => Vec::new(),
+        };
+        // Open WebUI sends an empty one when its field is blank.
+        stops.retain(|stop| !stop.is_empty());
+        if stops.len() > MAX_STOPS {
+            return Err(Cause::Invalid.because(format!("there may be {MAX_STOPS} stop sequences")));
+        }
+        let (top_p, top_k) = match fields.optional("top_p")?.unwrap_or(1.0) {
+            // The smallest share there can be is the best token alone.
+            0.0 => (1.0, 1),
+            top_p => {
+                (top_p, fields.optional::<isize>("top_k")?.unwrap_or(0).try_into().unwrap_or(0))
+            }
         };
         let options = GenerateOptions::default()
             .max_length(tokens.unwrap_or(USUAL_TOKENS[usize::from(is_chat)]))
             .min_length(fields.optional("min_tokens")?.unwrap_or(0))
             .stop_sequences(stops)
             .temperature(fields.optional("temperature")?.unwrap_or(1.0))
-            .top_p(fields.optional("top_p")?.unwrap_or(1.0))
-            .top_k(fields.optional::<isize>("top_k")?.unwrap_or(0).try_into().unwrap_or(0))
+            .top_p(top_p)
+            .top_k(top_k)
             .repetition_penalty(fields.optional("repetition_penalty")?.unwrap_or(1.0))
             .cache_prompt(true);
         let seed = fields.optional::<i64>("seed")?.map(i64::cast_unsigned);
@@ -113,11 +115,12 @@ impl Order {
             options: seed.into_iter().fold(options, GenerateOptions::seed),
             stream: fields.optional("stream")?.unwrap_or(false),
             with_usage: streaming.is_some_and(|streaming| streaming.include_usage == Some(true)),
+            warnings,
         })
     }
 }
 
-impl Turn {
+impl Turn<'_> {
     fn message(self) -> Result<Message, Refusal> {
         let role = if self.role == "developer" { "system" } else { &self.role };
         if !ROLES.contains(&role) {
@@ -125,14 +128,17 @@ impl Turn {
                 Cause::Invalid.because(format!("a role must be one of {}", ROLES.join(", ")))
             );
         }
-        Ok(Message::new(
-            role,
-            match self.content {
-                Content::Text(text) => text,
-                Content::Parts(parts) => {
-                    Vec::from_iter(parts.into_iter().map(|part| part.text)).join("\n")
-                }
-            },
-        ))
+        let content = match self.content {
+            None => String::new(),
+            Some(text) if is_text(text) => parse("content", text)?,
+            Some(parts) => {
+                let reason =
+                    "a message's content must be a text, or a list of parts that are texts";
+                let parts: Vec<Part> =
+                    parse("content", parts).map_err(|_| Cause::Invalid.because(reason))?;
+                Vec::from_iter(parts.into_iter().map(|part| part.text)).join("\n")
+            }
+        };
+        Ok(Message::new(role, content))
     }
 }

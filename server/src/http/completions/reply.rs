@@ -6,6 +6,7 @@ use latimer::Finish;
 use serde_json::{Value, json};
 
 use crate::generation::{End, Update};
+use crate::http::replies::add_warnings;
 
 pub(super) struct Reply {
     /// The fields that every chunk repeats.
@@ -13,10 +14,12 @@ pub(super) struct Reply {
     is_chat: bool,
     /// Each one's text so far.
     choices: Vec<(String, Option<End>)>,
+    /// Those that have not been sent.
+    warnings: Vec<String>,
 }
 
 impl Reply {
-    pub(super) fn new(model: &str, is_chat: bool) -> Self {
+    pub(super) fn new(model: &str, is_chat: bool, warnings: Vec<String>) -> Self {
         let id =
             format!("{}-{:032x}", if is_chat { "chatcmpl" } else { "cmpl" }, fastrand::u128(..));
         let created = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
@@ -24,6 +27,7 @@ impl Reply {
             head: json!({ "id": id, "created": created, "model": model }),
             is_chat,
             choices: Vec::new(),
+            warnings,
         }
     }
 
@@ -38,7 +42,9 @@ impl Reply {
         let choices = self.choices.iter().enumerate().map(|(index, (text, end))| {
             self.choice(index, ("message", json!({ "role": "assistant", "content": text })), *end)
         });
-        self.with_usage(self.body("chat.completion", choices.collect()))
+        let mut body = self.with_usage(self.body("chat.completion", choices.collect()));
+        add_warnings(&mut body, &self.warnings);
+        body
     }
 
     /// Adds `update`, and gives it as an event.
@@ -48,10 +54,10 @@ impl Reply {
             delta["role"] = "assistant".into();
         }
         self.add(update);
-        self.body(
-            "chat.completion.chunk",
-            vec![self.choice(update.choice, ("delta", delta), update.end)],
-        )
+        let choice = self.choice(update.choice, ("delta", delta), update.end);
+        let mut body = self.body("chat.completion.chunk", vec![choice]);
+        add_warnings(&mut body, &std::mem::take(&mut self.warnings));
+        body
     }
 
     pub(super) fn last_chunk(&self) -> Value {

@@ -46,6 +46,7 @@ function reset(file) {
   request?.abort();
   [player.src, ...[...$("downloads").children].map((link) => link.href)].forEach(URL.revokeObjectURL);
   $("lines").replaceChildren();
+  $("warnings").replaceChildren();
   $("downloads").replaceChildren();
   player.src = URL.createObjectURL(file);
   player.hidden = $("cancel").hidden = false;
@@ -67,7 +68,9 @@ async function send(file, signal) {
   const body = new FormData();
   const fields = { stream: "true", "include[]": "subtitles", language: $("language").value, file };
   Object.entries(fields).forEach(([name, value]) => body.append(name, value));
-  const headers = $("key").value ? { Authorization: `Bearer ${$("key").value}` } : {};
+  // No other site's page can add this header, so the server knows its own page behind any proxy.
+  const headers = { "X-Requested-With": "fetch" };
+  if ($("key").value) headers.Authorization = `Bearer ${$("key").value}`;
   const route = $("translate").checked ? "translations" : "transcriptions";
   const response = await fetch(`v1/audio/${route}`, { method: "POST", body, headers, signal });
   if (response.status === 401) {
@@ -94,7 +97,8 @@ async function transcribe(file) {
   const own = (request = new AbortController());
   say(`Transcribing ${file.name}…`);
   try {
-    const { text, srt, vtt } = await send(file, own.signal);
+    const { text, srt, vtt, warnings = [] } = await send(file, own.signal);
+    $("warnings").append(...warnings.map((warning) => element("li", {}, `Warning: ${warning}.`)));
     say(text ? `${file.name}: click a line to hear it.` : `No speech was found in ${file.name}.`);
     const stem = file.name.replace(/\.[^.]*$/, "");
     if (text) Object.entries({ srt, vtt, txt: `${text}\n` }).forEach((each) => offer(stem, ...each));

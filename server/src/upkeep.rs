@@ -1,0 +1,48 @@
+//! What the server does between requests: it evicts, repairs, unloads and gives memory back.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::spawn_blocking;
+use tokio::time::sleep;
+
+use crate::service::Service;
+
+const TICK: Duration = Duration::from_millis(250);
+/// The idle ticks after which the heap is trimmed. Engines free their caches in the meantime.
+const TRIMS: [usize; 3] = [4, 16, 32];
+
+/// Goes on until the server stops.
+pub(crate) async fn run(service: Arc<Service>) {
+    let mut idle_ticks = 0_usize;
+    while service.stopping.run_until_cancelled(sleep(TICK)).await.is_some() {
+        // Stalled clients must not take every connection either.
+        service.in_flight.limit_stalled(service.settings.limits.connections.div_ceil(2));
+        let is_busy = service.in_flight.take_activity() || service.jobs() > 0;
+        idle_ticks = if is_busy { 0 } else { idle_ticks.saturating_add(1) };
+        let service = Arc::clone(&service);
+        let chores = move || {
+            let mut trims = TRIMS.contains(&idle_ticks);
+            for (_, model) in service.residents() {
+                model.repair();
+                trims |= service.settings.idle_unload.is_some_and(|idle| model.unload_after(idle));
+            }
+            if trims {
+                trim_heap();
+            }
+        };
+        // A panic has been reported, and the next tick starts afresh.
+        let _ = spawn_blocking(chores).await;
+    }
+}
+
+/// glibc keeps what was freed below a block that is still in use, until it is asked.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[expect(unsafe_code)]
+fn trim_heap() {
+    // SAFETY: it takes the allocator's own locks, and touches only memory that is free.
+    unsafe { libc::malloc_trim(0) };
+}
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+fn trim_heap() {}

@@ -89,8 +89,8 @@ impl<M: Model> Upkeep for Resident<M> {
     fn repair(&self) {
         let (used, may_retry) = {
             let mut state = self.state();
-            let is_held = state.is_held();
-            let needs_check = std::mem::replace(&mut state.needs_check, is_held);
+            // A stopped engine fails its jobs at once, so a busy one need not be asked.
+            let needs_check = !state.is_held() && std::mem::take(&mut state.needs_check);
             (state.model.clone().filter(|_| needs_check), state.last_use.elapsed() >= RETRY)
         };
         if let Some(Err(error)) = used.map(|model| model.ping()) {
@@ -169,6 +169,7 @@ mod tests {
         let held = resident.get().unwrap();
         resident.repair();
         held.1.store(true, Ordering::Relaxed);
+        drop(held);
         resident.repair();
         assert_eq!((resident.is_broken(), resident.get().unwrap().0), (false, 2));
 

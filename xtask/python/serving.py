@@ -7,7 +7,7 @@ import subprocess
 import threading
 import time
 import urllib.request
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -56,11 +56,9 @@ class Server:
 
 
 @contextmanager
-def serve(
-    *flags: str, variables: Mapping[str, str] | None = None, launcher: Sequence[str] = ()
-) -> Iterator[Server]:
+def serve(*flags: str, variables: Mapping[str, str] | None = None) -> Iterator[Server]:
     """Run the program that `LATIMER` names, on the CPU."""
-    command = [*launcher, os.environ["LATIMER"], "serve", "--device", "cpu", *flags]
+    command = [os.environ["LATIMER"], "serve", "--device", "cpu", *flags]
     environment = {**os.environ, **(variables or {})}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
         assert process.stderr

@@ -29,7 +29,9 @@ pub(super) async fn oversee(
     };
     let response = match outcome {
         Ok(response) => response,
-        Err(refusal) if route == "/translate" => libre::Failure(refusal).into_response(),
+        Err(refusal) if ["/translate", "/detect"].contains(&route) => {
+            libre::Failure(refusal).into_response()
+        }
         Err(refusal) => refusal.into_response(),
     };
     service.metrics.record(route, response.status().as_u16(), start);

@@ -31,7 +31,6 @@ impl Upload {
     /// A field called `file` is kept only if one is `wanted`.
     pub(super) async fn read(request: Request, wanted: bool) -> Result<Self, Refusal> {
         let claim = request.extensions().get::<Arc<Claim>>().cloned();
-        let claim = claim.expect("every request passes `bodies::bounded`");
         let unused = Arc::new(AtomicUsize::new(0));
         let request = request.map(|body| metered(body, Arc::clone(&unused)));
         let not_a_form = |_| Cause::Invalid.because("the request must be multipart/form-data");
@@ -57,7 +56,9 @@ impl Upload {
                 let file = tokio::fs::File::from_std(tempfile::tempfile()?);
                 let (mut file, mut size) = (BufWriter::with_capacity(1 << 16, file), 0);
                 while let Some(chunk) = next_chunk(&mut field).await? {
-                    claim.spill(chunk.len())?;
+                    if let Some(claim) = &claim {
+                        claim.spill(chunk.len())?;
+                    }
                     file.write_all(&chunk).await?;
                     size += chunk.len();
                 }

@@ -98,8 +98,12 @@ impl LoadOptions {
         Self { convolution, ..self }
     }
 
-    /// The most bytes of each GPU's memory that the model and its batches may take. Batches are
-    /// sized to fit. The driver and its libraries take some more.
+    /// The most bytes that weights, caches and batches may take. Requests wait or run in smaller
+    /// batches to fit, and only one that does not fit alone fails.
+    ///
+    /// On a GPU this is for each card and model, and the default is all that is free. On the CPU
+    /// all the models of the process share one budget, which is the lowest that any was loaded
+    /// with. By default that follows from the machine's memory and the process's limits.
     #[must_use]
     pub fn max_memory(self, bytes: usize) -> Self {
         Self { max_memory: Some(bytes), ..self }
@@ -146,7 +150,6 @@ impl LoadOptions {
         let on_cpu = self.cpu_compute_type.unwrap_or(self.compute_type);
         self.device_indices.iter().any(|&index| index > 0)
             || ComputeType::OF_GPU_ALONE.contains(&on_cpu)
-            || self.max_memory.is_some()
             || self.blas == Blas::Vendor
             || self.convolution == Convolution::Miopen
     }

@@ -34,7 +34,8 @@ pub(crate) struct LoadArguments {
     #[arg(long, value_name = "WHEN", default_value_t)]
     graphs: Graphs,
 
-    /// The most of each GPU's memory to use, in MiB [default: all that is free]
+    /// The most memory for models and their work, in MiB: of each GPU, or of the CPU for all models
+    /// together [default: what the card, the machine or the container has room for]
     #[arg(long, value_name = "MIB", allow_negative_numbers = true)]
     max_memory: Option<usize>,
 

@@ -34,7 +34,7 @@ class LoadOptions(TypedDict, total=False):
     threads: int
     """CPU threads. By default there is one for each processor that the process may use."""
     max_memory: int
-    """The most bytes of each GPU's memory to take."""
+    """The most bytes to take: of each GPU's memory, or on the CPU for all models together."""
     blas: str
     """What runs a GPU's large products: `auto`, `vendor` or `builtin`."""
     convolution: str

@@ -52,6 +52,8 @@ pub struct Embedding {
     pub tokens: usize,
     /// Whether the text was too long, and its end was left out.
     pub truncated: bool,
+    /// A sentence for each thing that was lost, such as that end.
+    pub warnings: Vec<String>,
 }
 
 /// An encoder's own result for one sequence.
@@ -211,7 +213,9 @@ impl TextEncoder {
             if options.normalise || (modules.ends_normalised() && options.dimensions.is_some()) {
                 normalise(&mut vector);
             }
-            Ok(Some(Embedding { vector: vector.into(), tokens, truncated }))
+            let cut = || format!("the text was truncated to its first {tokens} tokens");
+            let warnings = Vec::from_iter(truncated.then(cut));
+            Ok(Some(Embedding { vector: vector.into(), tokens, truncated, warnings }))
         }))
     }
 

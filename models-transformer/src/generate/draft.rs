@@ -81,11 +81,13 @@ impl Draft {
     }
 
     pub(super) fn complete(self, plan: &Plan) -> Completion {
+        let finish = self.finish.unwrap_or(Finish::Length);
         Completion {
+            warnings: Vec::from_iter(plan.cut_warning().filter(|_| finish == Finish::Length)),
             score: score(plan, self.log_prob, plan.counted() + self.tokens.len()),
             tokens: self.tokens.iter().map(|token| token.0).collect(),
             text: self.text,
-            finish: self.finish.unwrap_or(Finish::Length),
+            finish,
             prompt_tokens: plan.prompt.len(),
             alternatives: Vec::new(),
         }

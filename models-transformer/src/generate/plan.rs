@@ -132,6 +132,19 @@ impl Plan {
         self.options.most_tokens().saturating_sub(self.counted()).min(left)
     }
 
+    /// What to say of a text that used all its room, unless the caller set that limit.
+    pub(super) fn cut_warning(&self) -> Option<String> {
+        let (tokens, context) = (self.room(), self.model.context);
+        if tokens + self.counted() < self.options.most_tokens() {
+            return Some(format!(
+                "the text was cut after {tokens} tokens, at the end of the model's context of {context}"
+            ));
+        }
+        let by_default = self.options.search.max_length.is_none();
+        by_default
+            .then(|| format!("the text was cut after {tokens} tokens, the default maximum length"))
+    }
+
     /// Searches on from the tokens that have been `generated`, which leave some room.
     pub(super) fn run(&self, generated: &[TokenId]) -> Running {
         let (model, options) = (&self.model, &self.options);

@@ -43,4 +43,6 @@ pub struct Completion {
     pub prompt_tokens: usize,
     /// The next best, if more than one hypothesis was asked for.
     pub alternatives: Vec<Completion>,
+    /// A sentence for each thing that was lost, such as the end of a text that outgrew the context.
+    pub warnings: Vec<String>,
 }

@@ -43,18 +43,32 @@ impl Encoder {
 
     /// The vector of `text`, of which only the first [`max_tokens`](Self::max_tokens) count.
     pub fn embed(&self, text: &str, options: &EmbedOptions) -> Result<Array1<f32>> {
-        Ok(self.submit(text, options)?.wait()?.vector)
+        Ok(self.embed_batch(&[text], options)?.row(0).to_owned())
     }
 
-    /// A row for each of `texts`. This is much faster than one after another.
+    /// A row for each of `texts`. This is much faster than one after another. An array has no place
+    /// for warnings, so they are logged; [`embeddings`](Self::embeddings) returns them.
     pub fn embed_batch(
         &self,
         texts: &[impl AsRef<str>],
         options: &EmbedOptions,
     ) -> Result<Array2<f32>> {
-        let all = wait_for_all(texts.iter().map(|text| self.submit(text.as_ref(), options)))?;
+        let all = self.embeddings(texts, options)?;
+        let (cut, most) = (all.iter().filter(|each| each.truncated).count(), self.max_tokens());
+        if cut > 0 {
+            tracing::warn!("{cut} of the texts were truncated to their first {most} tokens");
+        }
         let width = all.first().map_or(self.dimensions(), |first| first.vector.len());
         Ok(Array2::from_shape_fn((all.len(), width), |(row, column)| all[row].vector[column]))
+    }
+
+    /// Each text's vector, with its number of tokens and its warnings.
+    pub fn embeddings(
+        &self,
+        texts: &[impl AsRef<str>],
+        options: &EmbedOptions,
+    ) -> Result<Vec<Embedding>> {
+        wait_for_all(texts.iter().map(|text| self.submit(text.as_ref(), options)))
     }
 
     /// Starts to embed `text`. This blocks only while some hundreds of texts are waiting.
@@ -88,7 +102,7 @@ impl Encoder {
         Ok(self.models.first().words().vocabulary().map_err(Error::engine)?.tokens())
     }
 
-    /// The numbers in a vector, unless options ask for fewer.
+    /// The numbers in a vector, unless options ask for another count.
     pub fn dimensions(&self) -> usize {
         self.models.first().dimensions()
     }

@@ -9,6 +9,7 @@ use latimer_engine_core::Error as EngineError;
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    is_out_of_memory: bool,
 }
 
 /// Whose fault an [`Error`] is.
@@ -31,7 +32,7 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: message.to_string() }
+        Self { kind, message: message.to_string(), is_out_of_memory: false }
     }
 
     // Not a `From`, which would put an internal type in the public interface.
@@ -42,7 +43,8 @@ impl Error {
             EngineError::Unavailable(_) => ErrorKind::Device,
             _ => ErrorKind::Compute,
         };
-        Self::new(kind, error)
+        let is_out_of_memory = matches!(error, EngineError::OutOfMemory(_));
+        Self { is_out_of_memory, ..Self::new(kind, error) }
     }
 
     /// For a request whose options have been checked, so that only its input can be at fault.
@@ -56,6 +58,11 @@ impl Error {
     /// Whose fault it is.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+
+    /// Whether the model or the request did not fit in memory. A smaller one may still run.
+    pub fn is_out_of_memory(&self) -> bool {
+        self.is_out_of_memory
     }
 }
 

@@ -100,7 +100,11 @@ impl Generator {
 
     /// For each text, the log-probability of each of its [tokens](Self::tokenize) but the first.
     pub fn score_batch(&self, texts: &[impl AsRef<str>]) -> Result<Vec<Vec<f32>>> {
-        wait_for_all(texts.iter().map(|text| self.submit_score(&self.tokenize(text.as_ref())?)))
+        wait_for_all(
+            texts.iter().map(|text| {
+                self.model().score_text(text.as_ref()).map(Pending).map_err(Error::input)
+            }),
+        )
     }
 
     /// Starts to find the log-probability of each of `tokens` but the first.
@@ -163,6 +167,12 @@ impl Generator {
 }
 
 impl Generation {
+    /// Starts another generation from the same prompt, which is not tokenized or stored again. With
+    /// [`cache_prompt`](GenerateOptions::cache_prompt), it is not computed again either.
+    pub fn fork(&self, options: &GenerateOptions) -> Result<Self> {
+        self.0.fork(options).map(Self).map_err(Error::input)
+    }
+
     /// Blocks until it has ended. The result includes the steps that have been yielded.
     pub fn wait(self) -> Result<Completion> {
         self.0.wait().map_err(Error::input)

@@ -2,15 +2,16 @@
 
 use std::time::Instant;
 
-use latimer_engine_core::Result;
 use latimer_engine_core::backend::{
-    Backend, Batch, Capabilities, ComputeType, Cost, Layout, Ledger, Outputs, ProgramId, Programs,
-    Registry, Role, Sizes, StateId, StateSpec, States, WeightId, Weights,
+    Backend, Batch, Capabilities, ComputeType, Cost, Demand, Layout, Ledger, Outputs, ProgramId,
+    Programs, Registry, Role, Sizes, StateId, StateSpec, States, WeightId, Weights,
 };
 use latimer_engine_core::graph::Graph;
 use latimer_engine_core::passes::Plan;
 use latimer_engine_core::tensor::Tensor;
+use latimer_engine_core::{Error, Result};
 
+use crate::budget::{Member, trim_heap};
 use crate::buffer::Buffer;
 use crate::run::{Operands, Run, Workspace};
 use crate::simd::{Element, MAX_LANES, Simd};
@@ -28,16 +29,20 @@ pub(crate) struct Cpu<S, E> {
     slab: Slab,
     weights: Registry<Weights, Loaded<S>>,
     states: Registry<States, State<E>>,
-    /// The state released last. A recording's windows take turns in it, without page faults.
+    /// The memories among those.
+    memories: usize,
+    /// The memory released last. A recording's windows take turns in it, without page faults.
     spare: Option<State<E>>,
     programs: Registry<Programs, (Graph, Plan, Ledger)>,
     /// Every value of the running program.
     arena: Buffer<f32>,
     workspace: Workspace,
+    /// Dropped last, so that a model which waits for this one finds its memory free.
+    member: Member,
 }
 
 impl<S: Simd, E: Element> Cpu<S, E> {
-    pub(crate) fn new(simd: S, settings: Settings) -> Result<Self> {
+    pub(crate) fn new(simd: S, settings: Settings, member: Member) -> Result<Self> {
         let Settings { set, gemm, compute_type, threads } = settings;
         let plural = if threads.get() == 1 { "" } else { "s" };
         let description = match gemm {
@@ -59,50 +64,43 @@ impl<S: Simd, E: Element> Cpu<S, E> {
                 },
             },
             team: Team::new(threads)?,
-            slab: Slab::default(),
+            slab: Slab::new(member.budget()),
             weights: Registry::default(),
             states: Registry::default(),
+            memories: 0,
             spare: None,
             programs: Registry::default(),
-            arena: Buffer::zeroed(1 << 10)?,
-            workspace: Workspace::new::<S>(gemm)?,
+            arena: Buffer::empty(member.budget()),
+            workspace: Workspace::new::<S>(gemm, member.budget())?,
+            member,
         })
     }
-}
 
-impl<S: Simd, E: Element> Backend for Cpu<S, E> {
-    fn capabilities(&self) -> Capabilities {
-        self.capabilities.clone()
+    /// Frees what is kept only for speed.
+    fn free_scratch(&mut self) {
+        self.spare = None;
+        self.arena.free();
+        self.workspace.free();
+        self.team.free_scratch();
     }
 
-    fn load(&mut self, role: Role, tensor: &Tensor) -> Result<WeightId> {
-        let (team, slab, compute_type) =
-            (&mut self.team, &mut self.slab, self.capabilities.compute_type);
-        let loaded = Loaded::new(self.simd, team, slab, tensor, role, compute_type)?;
-        Ok(self.weights.insert(loaded))
+    /// If `work` finds no room, frees the scratch memory, which is as large as the largest run so
+    /// far, and tries once more. While the model loads, that is with the other models idle.
+    fn making_room<T>(&mut self, work: impl Fn(&mut Self) -> Result<T>) -> Result<T> {
+        match work(self) {
+            Err(Error::OutOfMemory(_)) => self.free_scratch(),
+            outcome => return outcome,
+        }
+        if self.member.demand() != Demand::Idle {
+            return work(self);
+        }
+        self.member.set_demand(Demand::Exclusive);
+        let outcome = work(self);
+        self.member.set_demand(Demand::Idle);
+        outcome
     }
 
-    fn allocate(&mut self, spec: StateSpec) -> Result<StateId> {
-        let spare = self.spare.take().filter(|spare| spare.spec == spec);
-        Ok(self.states.insert(spare.map_or_else(|| State::new::<S>(spec), Ok)?))
-    }
-
-    fn grow(&mut self, pool: StateId, slots: usize) -> Result<()> {
-        self.states.get_mut(pool)?.grow::<S>(slots)
-    }
-
-    fn release(&mut self, state: StateId) {
-        self.spare = self.states.remove(state);
-    }
-
-    fn compile(&mut self, graph: Graph) -> Result<ProgramId> {
-        let plan = Plan::new(&graph);
-        let matrix = if self.capabilities.compute_type == ComputeType::Int8 { 1 } else { 4 };
-        let ledger = Ledger::new(&graph, Sizes { matrix, value: 4, cached: size_of::<E>() });
-        Ok(self.programs.insert((graph, plan, ledger)))
-    }
-
-    fn run(&mut self, program: ProgramId, batch: &Batch<'_>) -> Result<Outputs> {
+    fn run_once(&mut self, program: ProgramId, batch: &Batch<'_>) -> Result<Outputs> {
         let (graph, plan, ledger) = self.programs.get_mut(program)?;
         let layout = &Layout::new(graph, batch, |id| Ok(self.states.get(id)?.spec))?;
         let nodes = graph.nodes();
@@ -131,6 +129,56 @@ impl<S: Simd, E: Element> Backend for Cpu<S, E> {
             Ok(run.outputs)
         })
     }
+}
+
+impl<S: Simd, E: Element> Backend for Cpu<S, E> {
+    fn capabilities(&self) -> Capabilities {
+        self.capabilities.clone()
+    }
+
+    fn load(&mut self, role: Role, tensor: &Tensor) -> Result<WeightId> {
+        let loaded = self.making_room(|Self { simd, team, slab, capabilities, .. }| {
+            Loaded::new(*simd, team, slab, tensor, role, capabilities.compute_type)
+        })?;
+        Ok(self.weights.insert(loaded))
+    }
+
+    fn allocate(&mut self, spec: StateSpec) -> Result<StateId> {
+        let state = match self.spare.take().filter(|spare| spare.spec == spec) {
+            Some(spare) => spare,
+            None => self.making_room(|cpu| State::new::<S>(cpu.member.budget(), spec))?,
+        };
+        if state.is_memory() && self.memories > 0 && self.member.demand() == Demand::Shared {
+            // Memories that filled the budget would leave no room to decode any of them.
+            self.member.budget().reserve(state.bytes())?;
+        }
+        self.memories += usize::from(state.is_memory());
+        Ok(self.states.insert(state))
+    }
+
+    fn grow(&mut self, pool: StateId, slots: usize) -> Result<()> {
+        self.making_room(|cpu| cpu.states.get_mut(pool)?.grow::<S>(slots))
+    }
+
+    fn compact(&mut self, pool: StateId, kept: &[u32], slots: usize) -> Result<()> {
+        self.making_room(|cpu| cpu.states.get_mut(pool)?.compact::<S>(kept, slots))
+    }
+
+    fn release(&mut self, state: StateId) {
+        self.spare = self.states.remove(state).filter(State::is_memory);
+        self.memories -= usize::from(self.spare.is_some());
+    }
+
+    fn compile(&mut self, graph: Graph) -> Result<ProgramId> {
+        let plan = Plan::new(&graph);
+        let matrix = if self.capabilities.compute_type == ComputeType::Int8 { 1 } else { 4 };
+        let ledger = Ledger::new(&graph, Sizes { matrix, value: 4, cached: size_of::<E>() });
+        Ok(self.programs.insert((graph, plan, ledger)))
+    }
+
+    fn run(&mut self, program: ProgramId, batch: &Batch<'_>) -> Result<Outputs> {
+        self.making_room(|cpu| cpu.run_once(program, batch))
+    }
 
     fn read(&mut self, memory: StateId) -> Result<Vec<f32>> {
         Ok(self.states.get(memory)?.stored.clone())
@@ -138,5 +186,17 @@ impl<S: Simd, E: Element> Backend for Cpu<S, E> {
 
     fn costs(&self, program: ProgramId) -> Vec<(String, Cost)> {
         self.programs.get(program).map(|(.., ledger)| ledger.costs()).unwrap_or_default()
+    }
+
+    fn set_demand(&mut self, demand: Demand) {
+        if demand != Demand::Shared {
+            self.free_scratch();
+            trim_heap();
+        }
+        self.member.set_demand(demand);
+    }
+
+    fn is_memory_wanted(&self) -> bool {
+        self.member.is_awaited()
     }
 }

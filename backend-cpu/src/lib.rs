@@ -6,6 +6,7 @@
 
 mod attention;
 mod backend;
+mod budget;
 mod buffer;
 mod epilogue;
 mod instruction_set;
@@ -28,11 +29,13 @@ use std::num::NonZeroUsize;
 use latimer_engine_core::backend::{Backend, ComputeType};
 use latimer_engine_core::{Error, Result};
 
+pub use budget::{Budget, prepare_process};
 pub use instruction_set::InstructionSet;
 pub use library::Gemm;
 pub use limits::Limits;
 
 use backend::Cpu;
+use budget::Member;
 use instruction_set::WithSimd;
 use simd::Simd;
 
@@ -49,18 +52,32 @@ pub struct Settings {
     pub threads: NonZeroUsize,
 }
 
-/// Opens the CPU.
+/// Opens the CPU, within the process's budget.
 pub fn open(settings: Settings) -> Result<Box<dyn Backend>> {
-    settings.set.with(settings).ok_or_else(|| settings.set.absence())?
+    open_within(settings, Budget::of_process(), None)
 }
 
-impl WithSimd for Settings {
+/// Opens the CPU within `budget`. While it is open, that holds at most `max_memory` bytes, in place
+/// of what the machine or the container has room for.
+pub fn open_within(
+    settings: Settings,
+    budget: Budget,
+    max_memory: Option<usize>,
+) -> Result<Box<dyn Backend>> {
+    let opening = Opening(settings, Member::new(budget, max_memory));
+    settings.set.with(opening).ok_or_else(|| settings.set.absence())?
+}
+
+struct Opening(Settings, Member);
+
+impl WithSimd for Opening {
     type Output = Result<Box<dyn Backend>>;
 
     fn call<S: Simd>(self, s: S) -> Self::Output {
-        match self.compute_type {
-            ComputeType::Float32 => Ok(Box::new(Cpu::<S, f32>::new(s, self)?)),
-            ComputeType::Int8 => Ok(Box::new(Cpu::<S, half::f16>::new(s, self)?)),
+        let Self(settings, member) = self;
+        match settings.compute_type {
+            ComputeType::Float32 => Ok(Box::new(Cpu::<S, f32>::new(s, settings, member)?)),
+            ComputeType::Int8 => Ok(Box::new(Cpu::<S, half::f16>::new(s, settings, member)?)),
             other => Err(Error::Unavailable(format!(
                 "the CPU does not compute in {other}; use int8 or float32"
             ))),

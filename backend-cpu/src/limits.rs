@@ -6,11 +6,11 @@ use std::time::Instant;
 use latimer_engine_core::backend::ComputeType;
 use latimer_engine_core::{Error, Result};
 
-use crate::Settings;
 use crate::buffer::Buffer;
 use crate::instruction_set::WithSimd;
 use crate::simd::Simd;
 use crate::team::Team;
+use crate::{Budget, Settings};
 
 /// Independent sums: enough to hide the latency of a multiply-add, and few enough for any set.
 const SUMS: usize = 12;
@@ -54,7 +54,7 @@ impl WithSimd for Probe {
             ComputeType::Int8 => rate(4 * S::LANES * SUMS * STEPS, &|_| dots(s)),
             _ => rate(S::LANES * SUMS * STEPS, &|_| multiply_adds(s)),
         };
-        let mut memory = Buffer::<f32>::zeroed(STREAM_BYTES / 4)?;
+        let mut memory = Buffer::<f32>::zeroed(&Budget::of_process(), STREAM_BYTES / 4)?;
         memory.fill(1.0);
         let len = memory.len() / tasks;
         let gb_per_s = rate(4 * len, &|index| read(s, &memory[index * len..][..len]));

@@ -12,6 +12,7 @@ use bytemuck::Pod;
 use latimer_engine_core::Result;
 use memmap2::MmapRaw;
 
+use crate::budget::{Budget, Reservation};
 use crate::buffer::pages;
 
 const MAPPING_BYTES: usize = 32 << 20;
@@ -19,34 +20,48 @@ const MAPPING_BYTES: usize = 32 << 20;
 const SHARED_BYTES: usize = MAPPING_BYTES / 4;
 const CACHE_LINE: usize = 64;
 
-#[derive(Default)]
+type Mapping = Arc<(MmapRaw, Reservation)>;
+
 pub(crate) struct Slab {
-    current: Option<Arc<MmapRaw>>,
+    budget: Budget,
+    current: Option<Mapping>,
     used: usize,
 }
 
 /// A slice that starts on a cache line. Its mapping is freed with the last piece of it.
 pub(crate) struct Piece<T> {
-    mapping: Arc<MmapRaw>,
+    mapping: Mapping,
     offset: usize,
     len: usize,
     element: PhantomData<T>,
 }
 
 impl Slab {
+    pub(crate) fn new(budget: &Budget) -> Self {
+        Self { budget: budget.clone(), current: None, used: 0 }
+    }
+
+    pub(crate) fn budget(&self) -> &Budget {
+        &self.budget
+    }
+
     pub(crate) fn zeroed<T: Pod>(&mut self, len: usize) -> Result<Piece<T>> {
         const { assert!(align_of::<T>() <= CACHE_LINE) };
         let (bytes, element) = (len.saturating_mul(size_of::<T>()), PhantomData);
         if bytes > SHARED_BYTES {
-            return Ok(Piece { mapping: Arc::new(pages(bytes)?.into()), offset: 0, len, element });
+            return Ok(Piece { mapping: self.map(bytes)?, offset: 0, len, element });
         }
         let (mapping, offset) = match &self.current {
             Some(mapping) if self.used + bytes <= MAPPING_BYTES => (mapping.clone(), self.used),
-            _ => (Arc::new(pages(MAPPING_BYTES)?.into()), 0),
+            _ => (self.map(MAPPING_BYTES)?, 0),
         };
         self.current = Some(mapping.clone());
         self.used = (offset + bytes).next_multiple_of(CACHE_LINE);
         Ok(Piece { mapping, offset, len, element })
+    }
+
+    fn map(&self, bytes: usize) -> Result<Mapping> {
+        pages(&self.budget, bytes).map(|(pages, reservation)| Arc::new((pages.into(), reservation)))
     }
 }
 
@@ -56,14 +71,14 @@ impl<T: Pod> Deref for Piece<T> {
     fn deref(&self) -> &[T] {
         // SAFETY: the slab gave these aligned bytes of the mapping to this piece alone, and any
         // bytes are a `T`.
-        unsafe { from_raw_parts(self.mapping.as_ptr().add(self.offset).cast(), self.len) }
+        unsafe { from_raw_parts(self.mapping.0.as_ptr().add(self.offset).cast(), self.len) }
     }
 }
 
 impl<T: Pod> DerefMut for Piece<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         // SAFETY: as for `deref`, and the mapping is writable.
-        unsafe { from_raw_parts_mut(self.mapping.as_mut_ptr().add(self.offset).cast(), self.len) }
+        unsafe { from_raw_parts_mut(self.mapping.0.as_mut_ptr().add(self.offset).cast(), self.len) }
     }
 }
 
@@ -73,7 +88,7 @@ mod tests {
 
     #[test]
     fn pieces_are_aligned_zeroed_and_apart_and_outlive_their_slab() {
-        let mut slab = Slab::default();
+        let mut slab = Slab::new(&Budget::of_process());
         let lens = [1, 0, 17, SHARED_BYTES, SHARED_BYTES + 1].repeat(5);
         let fill = |(&len, mark): (&usize, u8)| {
             let mut piece = slab.zeroed::<u8>(len).unwrap();

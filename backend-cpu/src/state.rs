@@ -3,24 +3,25 @@
 use std::ops::Range;
 
 use latimer_engine_core::backend::StateSpec;
-use latimer_engine_core::graph::Heads;
 use latimer_engine_core::{Error, Result};
 
 use crate::attention::{packed_head_len, slot_len};
-use crate::buffer::Buffer;
+use crate::budget::{Budget, Reservation};
+use crate::buffer::{Buffer, floats};
 use crate::simd::{Element, Simd};
 
 pub(crate) struct State<E> {
     pub spec: StateSpec,
     /// A memory's rows.
     pub stored: Vec<f32>,
+    _stored_reservation: Reservation,
     /// `[layer][head]`, each head in the layout that attention reads that kind of state in.
     kv: Buffer<E>,
     layer_len: usize,
 }
 
 impl<E: Element> State<E> {
-    pub(crate) fn new<S: Simd>(spec: StateSpec) -> Result<Self> {
+    pub(crate) fn new<S: Simd>(budget: &Budget, spec: StateSpec) -> Result<Self> {
         let (kv, head_len, stored) = match spec {
             StateSpec::Pool { slots, kv } => (kv, slots * slot_len(kv.heads.dim), 0),
             StateSpec::Memory { rows, width, kv } => {
@@ -28,27 +29,48 @@ impl<E: Element> State<E> {
             }
         };
         let layer_len = kv.heads.count * head_len;
-        Ok(Self {
-            spec,
-            kv: Buffer::zeroed(kv.layers * layer_len)?,
-            stored: vec![0.0; stored],
-            layer_len,
-        })
+        let kv = Buffer::zeroed(budget, kv.layers * layer_len)?;
+        let (stored, _stored_reservation) = floats(budget, stored)?;
+        Ok(Self { spec, kv, stored, _stored_reservation, layer_len })
+    }
+
+    pub(crate) fn is_memory(&self) -> bool {
+        matches!(self.spec, StateSpec::Memory { .. })
+    }
+
+    /// The bytes of its keys and values.
+    pub(crate) fn bytes(&self) -> usize {
+        size_of_val(&*self.kv)
     }
 
     pub(crate) fn grow<S: Simd>(&mut self, to: usize) -> Result<()> {
-        let StateSpec::Pool { slots, kv } = self.spec else {
-            return Err(Error::Request("only a pool can grow".into()));
-        };
-        if to > slots {
-            let mut grown = Self::new::<S>(StateSpec::Pool { slots: to, kv })?;
-            let Heads { dim, .. } = kv.heads;
-            let old_heads = self.kv.chunks(slots.max(1) * slot_len(dim));
-            for (new, old) in grown.kv.chunks_mut(to * slot_len(dim)).zip(old_heads) {
-                new[..old.len()].copy_from_slice(old);
-            }
-            *self = grown;
+        match self.spec {
+            StateSpec::Pool { slots, .. } if to <= slots => Ok(()),
+            _ => self.resize::<S>(to, |old, new, _| new[..old.len()].copy_from_slice(old)),
         }
+    }
+
+    /// Resizes a pool to `to` slots, of which the first hold what those in `kept` did.
+    pub(crate) fn compact<S: Simd>(&mut self, kept: &[u32], to: usize) -> Result<()> {
+        self.resize::<S>(to, |old, new, len| {
+            for (new, &slot) in new.chunks_exact_mut(len).zip(kept) {
+                new.copy_from_slice(&old[slot as usize * len..][..len]);
+            }
+        })
+    }
+
+    /// `copy` is given each head of the old pool and of the new, and the length of a slot.
+    fn resize<S: Simd>(&mut self, to: usize, copy: impl Fn(&[E], &mut [E], usize)) -> Result<()> {
+        let StateSpec::Pool { slots, kv } = self.spec else {
+            return Err(Error::Request("only a pool can be resized".into()));
+        };
+        let mut resized = Self::new::<S>(self.kv.budget(), StateSpec::Pool { slots: to, kv })?;
+        let len = slot_len(kv.heads.dim);
+        let old_heads = self.kv.chunks(slots.max(1) * len);
+        for (new, old) in resized.kv.chunks_mut(to.max(1) * len).zip(old_heads) {
+            copy(old, new, len);
+        }
+        *self = resized;
         Ok(())
     }
 

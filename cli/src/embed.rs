@@ -56,11 +56,8 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let submit = move |text: &str, _| model.submit(text, &options);
     linewise::answer(lines, WINDOW * arguments.load.devices(), submit, |pending, place| {
         let embedding = pending.wait().with_context(|| place.to_owned())?;
-        if embedding.truncated {
-            let most = embedding.tokens;
-            terminal::warn(format_args!(
-                "{place}: it is longer than the model's {most} tokens, and was truncated"
-            ));
+        for warning in &embedding.warnings {
+            terminal::warn(format_args!("{place}: {warning}"));
         }
         let vector = embedding.vector.to_vec();
         ensure!(

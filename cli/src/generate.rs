@@ -45,13 +45,13 @@ pub(crate) struct Arguments {
     #[arg(long)]
     json: bool,
 
-    /// The most new tokens [default: 512]
+    /// The most new tokens [default: the model's, or 512]
     #[arg(long, value_name = "N")]
     max_length: Option<usize>,
 
-    /// The fewest new tokens
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    min_length: usize,
+    /// The fewest new tokens [default: the model's, or 0]
+    #[arg(long, value_name = "N")]
+    min_length: Option<usize>,
 
     /// End at this text, and leave it out. It may be given several times
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -77,13 +77,17 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 1, help_heading = "Search")]
     beam_size: usize,
 
-    /// Above 1, discourages the tokens that are there already
-    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, help_heading = "Search")]
-    repetition_penalty: f32,
+    /// Above 1, discourages the tokens that are there already [default: the model's, or 1]
+    #[arg(long, value_name = "FACTOR", help_heading = "Search")]
+    repetition_penalty: Option<f32>,
 
-    /// No run of this many tokens comes twice; 0 allows any
-    #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Search")]
-    no_repeat_ngram_size: usize,
+    /// No run of this many tokens comes twice; 0 allows any [default: the model's, or 0]
+    #[arg(long, value_name = "N", help_heading = "Search")]
+    no_repeat_ngram_size: Option<usize>,
+
+    /// Take no defaults from the model's generation_config.json
+    #[arg(long, help_heading = "Search")]
+    no_model_defaults: bool,
 
     /// Prompts to continue at a time [default: 32 for each device]
     #[arg(long, value_name = "N")]
@@ -100,16 +104,23 @@ pub(crate) struct Arguments {
 impl Arguments {
     fn options(&self) -> GenerateOptions {
         let samples = self.temperature.or(self.top_p).is_some();
-        let options = GenerateOptions::default()
-            .min_length(self.min_length)
+        let mut options = GenerateOptions::default()
+            .model_defaults(!self.no_model_defaults)
             .stop_sequences(&self.stop)
             .top_k(self.top_k.unwrap_or(if samples { 0 } else { 1 }))
             .top_p(self.top_p.unwrap_or(1.0))
             .temperature(self.temperature.unwrap_or(1.0))
             .beam_size(self.beam_size)
-            .repetition_penalty(self.repetition_penalty)
-            .no_repeat_ngram_size(self.no_repeat_ngram_size)
             .cache_prompt(self.chat);
+        if let Some(tokens) = self.min_length {
+            options = options.min_length(tokens);
+        }
+        if let Some(factor) = self.repetition_penalty {
+            options = options.repetition_penalty(factor);
+        }
+        if let Some(size) = self.no_repeat_ngram_size {
+            options = options.no_repeat_ngram_size(size);
+        }
         let options = self.static_prompt.iter().fold(options, GenerateOptions::static_prompt);
         let options = self.max_length.into_iter().fold(options, GenerateOptions::max_length);
         let options = self.batch_size.into_iter().fold(options, GenerateOptions::batch_size);
@@ -127,15 +138,16 @@ impl Arguments {
             out.write("\n")?;
         }
         let completion = generation.wait().with_context(|| place.to_owned())?;
-        let (tokens, finish) = (completion.tokens.len(), completion.finish);
         if self.json {
-            let finish = if finish == Finish::Length { "length" } else { "stop" };
-            let line = json!({ "text": completion.text, "tokens": completion.tokens, "finish_reason": finish });
+            let finish = if completion.finish == Finish::Length { "length" } else { "stop" };
+            let mut line = json!({ "text": completion.text, "tokens": completion.tokens, "finish_reason": finish });
+            if !completion.warnings.is_empty() {
+                line["warnings"] = json!(completion.warnings);
+            }
             out.write(&format!("{line}\n"))?;
-        } else if finish == Finish::Length && self.max_length != Some(tokens) {
-            terminal::warn(format_args!(
-                "{place}: the text was cut after {tokens} tokens, by --max-length or the model's context"
-            ));
+        }
+        for warning in &completion.warnings {
+            terminal::warn(format_args!("{place}: {warning}"));
         }
         Ok(())
     }

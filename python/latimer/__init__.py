@@ -10,7 +10,7 @@ Warnings go to the logger `latimer`.
 import atexit
 
 from . import _native
-from ._encoder import Encoder
+from ._encoder import Embedding, Encoder
 from ._generator import Completion, Generator, Prompt
 from ._machine import announce_wheels, survey
 from ._model import LoadOptions, convert
@@ -23,6 +23,7 @@ from ._whisper import Whisper
 __all__ = [
     "Completion",
     "EmbedOptions",
+    "Embedding",
     "Encoder",
     "GenerateOptions",
     "Generator",

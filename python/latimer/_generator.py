@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Generator as Yielding
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias, Unpack
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 from . import _native
-from ._model import AnyPath, LoadOptions, Model
+from ._model import AnyPath, LoadOptions, Model, logger
 from ._options import GenerateOptions
 from ._streams import each, listed
 
@@ -29,6 +29,8 @@ class Completion:
     tokens: list[int]
     truncated: bool
     """Whether a limit on length ended it."""
+    warnings: list[str] = field(default_factory=list)
+    """A sentence for each thing that was lost, such as an end that the context cut off."""
 
     def __str__(self) -> str:
         """Return the text."""
@@ -56,9 +58,17 @@ class Generator(Model[_native.Generator]):
     def stream(
         self, prompt: Prompt, **options: Unpack[GenerateOptions]
     ) -> Yielding[str, None, None]:
-        """Yield the text piece by piece. Closing this stops the work."""
-        items = each(self._native.generate([_plain(prompt)], True, options))
-        return (item for item in items if item and isinstance(item, str))
+        """Yield the text piece by piece, and log any warnings. Closing this stops the work."""
+        return _pieces(each(self._native.generate([_plain(prompt)], True, options)))
+
+
+def _pieces(items: Iterable[Any]) -> Yielding[str, None, None]:
+    for item in items:
+        if not isinstance(item, str):
+            for warning in Completion(*item).warnings:
+                logger.warning("%s", warning)
+        elif item:
+            yield item
 
 
 def _plain(prompt: Prompt) -> _Prompt:

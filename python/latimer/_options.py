@@ -126,6 +126,8 @@ class GenerateOptions(SearchOptions, total=False):
     """Goes before each prompt of text. The model computes it once, and keeps it."""
     cache_prompt: bool
     """Keeps each prompt, so that a conversation's earlier turns are not computed again."""
+    model_defaults: bool
+    """Whether the model's `generation_config.json` gives the defaults. On by default."""
 
 
 class EmbedOptions(TypedDict, total=False):

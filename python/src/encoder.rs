@@ -25,7 +25,7 @@ model! {
             self.0.get().map(|encoder| (encoder.dimensions(), encoder.max_tokens()))
         }
 
-        /// The vector, and whether the text was cut short.
+        /// The vector, its number of tokens, whether the text was cut short, and the warnings.
         fn embed(
             &self,
             py: Python<'_>,
@@ -35,8 +35,9 @@ model! {
             let (encoder, options) = (self.0.get()?, options::read(options)?);
             py.detach(|| encoder.check(&options)).map_err(exception)?;
             let submit = move |_, text: String, _: &Outlet| encoder.submit(&text, &options);
-            Stream::of_pending(texts, submit, |Embedding { vector, truncated, .. }| {
-                (Floats(vector.to_vec()), truncated)
+            Stream::of_pending(texts, submit, |embedding| {
+                let Embedding { vector, tokens, truncated, warnings, .. } = embedding;
+                (Floats(vector.to_vec()), tokens, truncated, warnings)
             })
         }
 

@@ -32,6 +32,7 @@ named!(GenerateOptions {
     cache_prompt: bool,
     penalise_prompt: bool,
     count_prompt: bool,
+    model_defaults: bool,
     text: bool;
     end_tokens: Vec<u32>,
     suppress_sequences: Vec<Vec<u32>>,
@@ -53,7 +54,7 @@ model! {
             Ok(self.0.get()?.vocabulary().map_err(exception)?.to_vec())
         }
 
-        /// The text, its alternatives, its ids and whether it was cut short. To `follow` it, each
+        /// The text, its alternatives, its ids, whether it was cut short and its warnings. To `follow` it, each
         /// piece of the text comes before that.
         fn generate(
             &self,
@@ -78,9 +79,9 @@ model! {
                 while follow && let Some(step) = generation.next() {
                     outlet.send(step?.text);
                 }
-                let Completion { text, alternatives, tokens, finish, .. } = generation.wait()?;
+                let Completion { text, alternatives, tokens, finish, warnings, .. } = generation.wait()?;
                 let others = Vec::from_iter(alternatives.into_iter().map(|other| other.text));
-                outlet.send((text, others, tokens, finish == Finish::Length));
+                outlet.send((text, others, tokens, finish == Finish::Length, warnings));
                 Ok(())
             })
         }
@@ -93,6 +94,8 @@ model! {
             options: &Bound<'_, PyDict>,
         ) -> PyResult<Stream> {
             let (generator, options) = (self.0.get()?, options::read::<GenerateOptions>(options)?);
+            // CTranslate2 reads no `generation_config.json`.
+            let options = options.model_defaults(false);
             let submit = move |index, (prompt, echo): (Vec<u32>, Vec<u32>), outlet: &Outlet| {
                 let options = options.nth(index).cancel_when(outlet.watch());
                 Ok((generator.start_tokens(&prompt, &options)?, echo))

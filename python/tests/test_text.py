@@ -55,11 +55,23 @@ def test_a_text_is_continued_up_to_a_stop(generator):
     assert (letters.text, letters.truncated) == (" f, g, h, i,", True)
 
 
+def test_a_text_that_the_context_cuts_has_a_warning(caplog):
+    generator = latimer.Generator(STACKS / "opt-hf", **EXACT)
+    [warning] = generator.generate("x" * 36, min_length=8).warnings
+    assert "context of 40" in warning
+    assert list(generator.stream("x" * 36, min_length=8)) and warning in caplog.text
+
+
 def test_vectors_are_those_of_sentence_transformers(encoder, caplog):
     vectors = encoder.embed_batch(EXPECTED["texts"])
     np.testing.assert_allclose(vectors, EXPECTED["vectors"], atol=1e-4)
     assert "cut down to 24 tokens" in caplog.text
     np.testing.assert_array_equal(encoder.embed(EXPECTED["texts"][0]), vectors[0])
+    short, long = encoder.embeddings(["a", "a " * 99])
+    assert (short.warnings, long.warnings) == (
+        [],
+        ["the text was truncated to its first 24 tokens"],
+    )
     assert encoder.embed_batch([], dimensions=4).shape == (0, 4)
 
 

@@ -52,32 +52,18 @@ impl Job {
     ) -> Result<Self, Refusal> {
         let ((sender, updates), cancelled) = (unbounded_channel(), CancellationToken::new());
         let seen = cancelled.clone();
-        let options = options.cancel_when(move || seen.is_cancelled());
+        let mut options = options.cancel_when(move || seen.is_cancelled());
+        if prompts.len() * count > 1 {
+            options = options.grouped();
+        }
         service.submit(Lane::Generation, cancelled.clone(), move |service| {
             // A send fails only once the job is cancelled.
-            let send =
-                |choice, text, end| drop(sender.send(Ok(Some(Update { choice, text, end }))));
+            let send = |update| drop(sender.send(Ok(Some(update))));
             let generate = || {
                 let generator = model(service)?.model.get()?;
-                let each = prompts.iter().flat_map(|prompt| std::iter::repeat_n(prompt, count));
-                let started = (0..)
-                    .zip(each)
-                    .map(|(index, prompt)| prompt.start(&generator, &options.nth(index)));
-                for (choice, mut generation) in
-                    started.collect::<Result<Vec<_>, _>>()?.into_iter().enumerate()
-                {
-                    // An error is kept for the result.
-                    let texts = generation.by_ref().flatten().map(|step| step.text);
-                    texts.filter(|text| !text.is_empty()).for_each(|text| send(choice, text, None));
-                    let completion = generation.wait()?;
-                    let prompt_tokens =
-                        if choice.is_multiple_of(count) { completion.prompt_tokens } else { 0 };
-                    let end = End {
-                        finish: completion.finish,
-                        prompt_tokens,
-                        tokens: completion.tokens.len(),
-                    };
-                    send(choice, String::new(), Some(end));
+                let started = start_all(&generator, prompts, count, &options)?;
+                for (choice, generation) in started.into_iter().enumerate() {
+                    follow(generation, choice, choice.is_multiple_of(count), send)?;
                 }
                 Ok(None)
             };
@@ -93,6 +79,45 @@ impl Job {
             .await
             .ok_or_else(|| Cause::Internal.because("the generation ended early"))?
     }
+}
+
+/// Each prompt is tokenized once, and its choices share the tokens.
+fn start_all(
+    generator: &Generator,
+    prompts: Vec<Prompt>,
+    count: usize,
+    options: &GenerateOptions,
+) -> latimer::Result<Vec<Generation>> {
+    let mut started: Vec<Generation> = Vec::new();
+    for prompt in prompts {
+        let first = started.len();
+        started.push(prompt.start(generator, &options.nth(first as u64))?);
+        for choice in first + 1..first + count {
+            started.push(started[first].fork(&options.nth(choice as u64))?);
+        }
+    }
+    Ok(started)
+}
+
+/// Sends a choice's text as it comes, and then its end.
+fn follow(
+    mut generation: Generation,
+    choice: usize,
+    counts_prompt: bool,
+    send: impl Fn(Update),
+) -> Result<(), Refusal> {
+    // An error is kept for the result.
+    let texts = generation.by_ref().flatten().map(|step| step.text);
+    texts.filter(|text| !text.is_empty()).for_each(|text| send(Update { choice, text, end: None }));
+    // The same request would not fit later either.
+    let completion = generation.wait().map_err(|error| match error.is_out_of_memory() {
+        true => Cause::TooLarge.because(error),
+        false => error.into(),
+    })?;
+    let prompt_tokens = if counts_prompt { completion.prompt_tokens } else { 0 };
+    let end = End { finish: completion.finish, prompt_tokens, tokens: completion.tokens.len() };
+    send(Update { choice, text: String::new(), end: Some(end) });
+    Ok(())
 }
 
 impl Prompt {

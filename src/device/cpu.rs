@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use latimer_backend_cpu::{Gemm, InstructionSet, Settings};
+use latimer_backend_cpu::{Budget, Gemm, InstructionSet, Settings};
 use latimer_engine_core::backend::{Backend, ComputeType};
 
 use crate::{Blas, Convolution, CpuGemm, Error, ErrorKind, LoadOptions, Result};
@@ -10,6 +10,8 @@ use crate::{Blas, Convolution, CpuGemm, Error, ErrorKind, LoadOptions, Result};
 const MAX_THREADS: usize = 1024;
 /// Names an instruction set to use in place of the best.
 const INSTRUCTION_SET: &str = "LATIMER_CPU_ISA";
+
+pub(super) use latimer_backend_cpu::prepare_process;
 
 pub(super) fn open(options: &LoadOptions, compute_type: ComputeType) -> Result<Box<dyn Backend>> {
     if options.blas == Blas::Vendor || options.convolution == Convolution::Miopen {
@@ -29,7 +31,8 @@ pub(super) fn open(options: &LoadOptions, compute_type: ComputeType) -> Result<B
         CpuGemm::Mkl => Gemm::Mkl,
         CpuGemm::OneDnn => Gemm::OneDnn,
     };
-    latimer_backend_cpu::open(Settings { set: instruction_set()?, gemm, compute_type, threads })
+    let settings = Settings { set: instruction_set()?, gemm, compute_type, threads };
+    latimer_backend_cpu::open_within(settings, Budget::of_process(), options.max_memory)
         .map_err(Error::engine)
 }
 

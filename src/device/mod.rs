@@ -22,10 +22,13 @@ use crate::{Error, ErrorKind, LoadOptions, Result};
 const GPUS: [Device; 2] = [Device::Cuda, Device::Hip];
 
 /// Lets a Radeon both replay graphs and idle, by setting `GPU_MAX_HW_QUEUES` to 1 if it is unset.
+/// Under a limit on address space, it also keeps glibc's allocator from taking most of that.
 ///
 /// Call it first in `main`: outside Windows it does nothing once a second thread exists. A program
 /// that does not call it gets the same results, but may launch each kernel directly.
 pub fn prepare_process() {
+    #[cfg(feature = "cpu")]
+    cpu::prepare_process();
     #[cfg(any(feature = "cuda", feature = "hip"))]
     gpu::prepare_process();
 }

@@ -28,6 +28,7 @@ fn a_published_model_embeds_as_it_does_in_sentence_transformers() {
     let long =
         encoder.submit(&sentence.repeat(40), &EmbedOptions::default()).unwrap().wait().unwrap();
     assert_eq!((long.tokens, long.truncated), (256, true));
+    assert_eq!(long.warnings, ["the text was truncated to its first 256 tokens"]);
 }
 
 #[test]

@@ -160,6 +160,21 @@ fn a_static_prompt_is_computed_once() {
 }
 
 #[test]
+fn forks_compute_their_prompt_once_and_are_as_if_started_alone() {
+    let (generator, options) =
+        (load("llama-hf"), sampled(3).cache_prompt(true).guess_ahead(false).grouped());
+    let first = generator.start_tokens(&[9; 20], &options.nth(0)).unwrap();
+    let forks = Vec::from_iter((1..6).map(|index| first.fork(&options.nth(index)).unwrap()));
+    let all = Vec::from_iter([first].into_iter().chain(forks).map(|each| each.wait().unwrap()));
+    // Each fork feeds the prompt's last token again, and each choice all its own but the last.
+    assert_eq!(rows(&generator), 20 + 5 + 6 * 11);
+    for (index, completion) in (0..).zip(all) {
+        let alone = generator.start_tokens(&[9; 20], &sampled(3).nth(index)).unwrap();
+        assert_eq!(alone.wait().unwrap(), completion);
+    }
+}
+
+#[test]
 fn the_context_bounds_the_prompt_and_ends_the_text() {
     for name in ["gpt2-hf", "llama-hf"] {
         let (generator, options) =
@@ -171,6 +186,9 @@ fn the_context_bounds_the_prompt_and_ends_the_text() {
         );
         let full = generator.start_tokens(&[5; 38], &options).unwrap().wait().unwrap();
         assert_eq!((full.tokens.len(), full.finish), (3, Finish::Length));
+        assert!(matches!(&full.warnings[..], [only] if only.contains("context of 40")));
+        let short = generator.start_tokens(&[5], &options.clone().min_length(3).max_length(3));
+        assert_eq!(short.unwrap().wait().unwrap().warnings, [""; 0]);
         for prompt in [&[][..], &[9999]] {
             assert_eq!(
                 generator.start_tokens(prompt, &options).unwrap_err().kind(),

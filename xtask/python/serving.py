@@ -7,7 +7,7 @@ import subprocess
 import threading
 import time
 import urllib.request
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -56,11 +56,17 @@ class Server:
 
 
 @contextmanager
-def serve(*flags: str, variables: Mapping[str, str] | None = None) -> Iterator[Server]:
-    """Run the program that `LATIMER` names, on the CPU."""
+def serve(
+    *flags: str,
+    variables: Mapping[str, str] | None = None,
+    confine: Callable[[], None] | None = None,
+) -> Iterator[Server]:
+    """Run the program that `LATIMER` names, on the CPU. Its process first calls `confine`."""
     command = [os.environ["LATIMER"], "serve", "--device", "cpu", *flags]
     environment = {**os.environ, **(variables or {})}
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, env=environment, preexec_fn=confine
+    ) as process:
         assert process.stderr
         server = Server(process)
         reader = threading.Thread(target=server.log.extend, args=(process.stderr,))

@@ -44,7 +44,10 @@ pub(crate) fn run(options: &Options) -> Result<()> {
                 process::run(&mut script(Packages::Voice, "make_speech.py")?)?;
                 process::run(script(Packages::Peer, "expect_speech.py")?.arg(model))?;
             }
-            Part::Stacks => process::run(&mut script(Packages::Converter, "make_stacks.py")?)?,
+            Part::Stacks => {
+                process::run(&mut script(Packages::Converter, "make_stacks.py")?)?;
+                process::run(&mut script(Packages::Converter, "expect_settings.py")?)?;
+            }
             Part::Tokenizers => {
                 process::run(&mut script(Packages::Converter, "make_tokenizers.py")?)?;
             }

@@ -10,6 +10,7 @@ use latimer_engine_core::graph::{Weight, Window};
 use latimer_engine_core::tensor::quantise;
 
 use super::{Gemm, Library, ROWS, Strip};
+use crate::budget::{Budget, Reservation};
 use crate::buffer::Buffer;
 use crate::epilogue::Epilogue;
 use crate::product::{FloatPanels, Int8Panels};
@@ -33,7 +34,7 @@ pub(crate) struct Provider {
 }
 
 /// The strips of some weights.
-type Packed<T> = Vec<(WeightId, Vec<T>)>;
+type Packed<T> = Vec<(WeightId, Vec<T>, Reservation)>;
 
 /// A strip of 8-bit weights, and for each output the value of a level and the sum of its levels.
 struct Levels {
@@ -55,7 +56,7 @@ pub(crate) struct Request<'a, 'c> {
 
 impl Provider {
     /// `None` for the built-in kernels.
-    pub(crate) fn new<S: Simd>(gemm: Gemm) -> Result<Option<Self>> {
+    pub(crate) fn new<S: Simd>(gemm: Gemm, budget: &Budget) -> Result<Option<Self>> {
         let Some(library) = gemm.library()? else {
             return Ok(None);
         };
@@ -64,8 +65,12 @@ impl Provider {
         let strip = library.levels(&vec![127; STRIP * inputs], inputs)?;
         strip.multiply(&vec![255; ROWS * inputs], &mut sums)?;
         let splits = S::SATURATES || sums.iter().any(|&sum| sum != 127 * 255 * inputs as i32);
-        let operand = Buffer::zeroed(1 << 10)?;
+        let operand = Buffer::empty(budget);
         Ok(Some(Self { library, splits, floats: Vec::new(), levels: Vec::new(), operand }))
+    }
+
+    pub(crate) fn free_scratch(&mut self) {
+        self.operand.free();
     }
 
     /// Whether a product of `rows` fills enough of its tiles.
@@ -86,7 +91,8 @@ impl Provider {
         window: Option<Window>,
     ) -> Result<()> {
         let (library, x, inputs) = (self.library, request.x, request.weight.cols);
-        let strips = packed(&mut self.floats, request.crew, request.weight, |outputs| {
+        let cost = (self.operand.budget(), size_of::<f32>());
+        let strips = packed(&mut self.floats, request.crew, request.weight, cost, |outputs| {
             let mut weights = vec![0.0; outputs.len() * inputs];
             outputs.zip(weights.chunks_mut(inputs)).for_each(|(at, row)| panels.read_row(at, row));
             match window {
@@ -119,7 +125,8 @@ impl Provider {
         panels: &Int8Panels<S>,
     ) -> Result<()> {
         let (library, splits, x, inputs) = (self.library, self.splits, request.x, request.x.cols());
-        let strips = packed(&mut self.levels, request.crew, request.weight, |outputs| {
+        let cost = (self.operand.budget(), size_of::<i8>());
+        let strips = packed(&mut self.levels, request.crew, request.weight, cost, |outputs| {
             let weights = outputs.clone().flat_map(|output| panels.row(output).0.take(inputs));
             let weights: Vec<i8> = weights.collect();
             let sum = |row: &[i8]| row.iter().map(|&level| i32::from(level)).sum();
@@ -208,21 +215,24 @@ impl Request<'_, '_> {
     }
 }
 
-/// The strips of `weight`, which `pack` makes from their outputs unless they are `known`.
+/// The strips of `weight`, which `pack` makes from their outputs unless they are `known`. They
+/// take `size` bytes of the `budget` for each number.
 fn packed<'a, T: Send>(
     known: &'a mut Packed<T>,
     crew: &mut Crew<'_>,
     weight: &Weight,
+    (budget, size): (&Budget, usize),
     pack: impl Fn(Range<usize>) -> Result<T> + Sync,
 ) -> Result<&'a [T]> {
-    let index = known.iter().position(|(id, _)| *id == weight.id).unwrap_or(known.len());
+    let index = known.iter().position(|(id, ..)| *id == weight.id).unwrap_or(known.len());
     if index == known.len() {
+        let reservation = budget.reserve(weight.rows * weight.cols * size)?;
         let mut strips = Vec::from_iter((0..weight.rows).step_by(STRIP).map(|left| (left, None)));
         crew.each_item(&mut strips, |(left, strip), _: &mut Scratch| {
             *strip = Some(pack(*left..weight.rows.min(*left + STRIP)));
         });
         let strips = strips.into_iter().filter_map(|(_, strip)| strip).collect::<Result<_>>()?;
-        known.push((weight.id, strips));
+        known.push((weight.id, strips, reservation));
     }
     Ok(&known[index].1)
 }

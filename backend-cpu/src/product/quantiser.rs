@@ -7,6 +7,7 @@ use latimer_engine_core::Result;
 use latimer_engine_core::tensor::quantise;
 
 use super::stripe::{MAX_ROWS, Stripe};
+use crate::budget::Budget;
 use crate::buffer::Buffer;
 use crate::simd::Simd;
 use crate::team::Crew;
@@ -30,8 +31,8 @@ pub(super) struct Quantised<'a> {
 }
 
 impl Quantiser {
-    pub(crate) fn new() -> Result<Self> {
-        Ok(Self { quads: Buffer::zeroed(1 << 10)?, stripes: Vec::new() })
+    pub(crate) fn new(budget: &Budget) -> Self {
+        Self { quads: Buffer::empty(budget), stripes: Vec::new() }
     }
 
     pub(super) fn quantise<S: Simd>(

@@ -12,7 +12,8 @@ use latimer_engine_core::select::Selected;
 pub(crate) use operands::Operands;
 use products::Product;
 
-use crate::buffer::Buffer;
+use crate::budget::Budget;
+use crate::buffer::{Buffer, floats};
 use crate::library::{Gemm, Provider};
 use crate::product::Quantiser;
 use crate::rows;
@@ -30,9 +31,16 @@ pub(crate) struct Workspace {
 }
 
 impl Workspace {
-    pub(crate) fn new<S: Simd>(gemm: Gemm) -> Result<Self> {
-        let (quantiser, provider) = (Quantiser::new()?, Provider::new::<S>(gemm)?);
-        Ok(Self { quantiser, provider, keys: Buffer::zeroed(1 << 10)? })
+    pub(crate) fn new<S: Simd>(gemm: Gemm, budget: &Budget) -> Result<Self> {
+        let (quantiser, provider) = (Quantiser::new(budget), Provider::new::<S>(gemm, budget)?);
+        Ok(Self { quantiser, provider, keys: Buffer::empty(budget) })
+    }
+
+    /// Frees all that the next run can allocate again.
+    pub(crate) fn free(&mut self) {
+        self.quantiser = Quantiser::new(self.keys.budget());
+        self.keys.free();
+        self.provider.iter_mut().for_each(Provider::free_scratch);
     }
 }
 
@@ -60,7 +68,9 @@ impl<S: Simd, E: Element> Run<'_, '_, S, E> {
         let sequences = 0..layout.sequences();
         match &node.op {
             Op::Output { x } => {
-                let mut values = vec![0.0; layout.rows(x.rows) * x.width];
+                // They have to fit, and then belong to the caller.
+                let (mut values, _) =
+                    floats(self.workspace.keys.budget(), layout.rows(x.rows) * x.width)?;
                 if !values.is_empty() {
                     rows::copy(operands.value(*x), &mut values);
                 }

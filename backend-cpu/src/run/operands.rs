@@ -52,7 +52,7 @@ impl<'a, S> Operands<'a, S> {
 
     pub(super) fn vector(&self, weight: &Weight) -> Result<&'a [f32]> {
         match self.weight(weight)? {
-            Loaded::Table(values) => Ok(values),
+            Loaded::Table { values, .. } => Ok(values),
             _ => Err(misloaded(weight)),
         }
     }

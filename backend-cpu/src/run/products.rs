@@ -26,7 +26,7 @@ impl<S: Simd, E: Element> Run<'_, '_, S, E> {
         let provider = self.workspace.provider.as_mut().filter(|provider| provider.takes(x.rows()));
         let request = Request { crew, x, weight, epilogue, rows: 0..x.rows(), out };
         match (operands.weight(weight)?, provider) {
-            (Loaded::Table(_), _) => Err(misloaded(weight)),
+            (Loaded::Table { .. }, _) => Err(misloaded(weight)),
             (Loaded::Float(panels), Some(provider)) => provider.floats(s, request, panels, None),
             (Loaded::Int8(panels), _) if weight.fine => {
                 let quantiser = &mut self.workspace.quantiser;

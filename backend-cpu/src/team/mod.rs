@@ -40,6 +40,10 @@ impl Team {
         Ok(Self { helpers, scratch: (0..threads.get()).map(|_| Scratch::default()).collect() })
     }
 
+    pub(crate) fn free_scratch(&mut self) {
+        self.scratch.fill_with(Scratch::default);
+    }
+
     /// Calls `lead` while the other threads stand by for its tasks.
     pub(crate) fn work<R>(&mut self, lead: impl FnOnce(&mut Crew<'_>) -> R) -> R {
         let threads = self.scratch.len();

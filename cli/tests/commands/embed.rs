@@ -15,7 +15,7 @@ fn each_line_gets_its_vector_and_a_long_one_a_warning() {
     let flags = ["embed", "--model", MODEL, "--compute-type", "float32"];
     let Run { status, out, err } = run(LATIMER, &flags, format!("\u{feff}{}", lines.join("\r\n")));
     assert_eq!((status, out.lines().count()), (0, lines.len()), "{err}");
-    assert!(err.contains("line 2: it is longer than the model's 24 tokens"), "{err}");
+    assert!(err.contains("line 2: the text was truncated to its first 24 tokens"), "{err}");
     for (line, expected) in out.lines().zip(expected["vectors"].as_array().unwrap()) {
         let actual: Vec<f64> = serde_json::from_str(line).unwrap();
         let product: f64 =

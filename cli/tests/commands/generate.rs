@@ -48,6 +48,22 @@ fn it_samples_only_when_a_flag_says_so() {
 }
 
 #[test]
+fn a_limit_on_memory_holds_on_the_cpu() {
+    generate(&["--prompt", "a", "--max-memory", "1"], "").assert_refused(1, "raise --max-memory");
+    let within = generate(&["--prompt", "a", "--max-memory", "40"], "");
+    assert_eq!((within.status, within.out), (0, generate(&["--prompt", "a"], "").out));
+}
+
+#[test]
+fn a_text_that_the_context_cuts_has_a_warning() {
+    let Run { out, err, .. } =
+        generate(&["--prompt", &"x".repeat(36), "--min-length", "8", "--json"], "");
+    let line: Value = serde_json::from_str(&out).unwrap();
+    let warning = line["warnings"][0].as_str().unwrap();
+    assert!(warning.contains("context of 40") && err.matches(warning).count() == 1, "{err}");
+}
+
+#[test]
 fn what_the_model_cannot_do_is_refused() {
     generate(&["--prompt", &"x".repeat(50)], "").assert_refused(1, "context holds 40");
     generate(&["--chat"], "").assert_refused(2, "no chat template");

@@ -15,9 +15,9 @@ pub use layout::Layout;
 pub use ledger::{Cost, Ledger, Sizes};
 pub use registry::{Id, Registry};
 
-use crate::Result;
 use crate::graph::{Graph, KvShape};
 use crate::tensor::Tensor;
+use crate::{Error, Result};
 
 /// A device that runs graphs in one compute type.
 pub trait Backend: Send {
@@ -32,6 +32,12 @@ pub trait Backend: Send {
 
     /// Enlarges a pool to `slots` slots, keeping what it holds.
     fn grow(&mut self, pool: StateId, slots: usize) -> Result<()>;
+
+    /// Resizes a pool to `slots` slots, of which the first hold what those in `kept` did. A backend
+    /// that cannot do that answers [`Error::Unavailable`].
+    fn compact(&mut self, _pool: StateId, _kept: &[u32], _slots: usize) -> Result<()> {
+        Err(Error::Unavailable("this backend cannot compact a pool".into()))
+    }
 
     /// Frees state. Its id may then be given out again.
     fn release(&mut self, state: StateId);
@@ -56,6 +62,26 @@ pub trait Backend: Send {
     fn costs(&self, _program: ProgramId) -> Vec<(String, Cost)> {
         Vec::new()
     }
+
+    /// Says how much of the device's memory the engine is about to need. It blocks while another
+    /// model's demand is [exclusive](Demand::Exclusive). A backend starts out idle.
+    fn set_demand(&mut self, _demand: Demand) {}
+
+    /// Whether another model waits for this one's demand to go from shared to idle.
+    fn is_memory_wanted(&self) -> bool {
+        false
+    }
+}
+
+/// What an engine needs of the memory that its device shares among models.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Demand {
+    /// Nothing but its weights and states, so arenas and spare buffers are freed.
+    Idle,
+    /// Whatever the others leave.
+    Shared,
+    /// All there is, for a request that did not fit. Setting it waits until the others are idle.
+    Exclusive,
 }
 
 /// A backend's description of itself.

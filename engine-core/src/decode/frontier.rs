@@ -36,6 +36,8 @@ pub(crate) struct Frontier {
     live: Vec<Hypothesis>,
     finished: Vec<Hypothesis>,
     seeds: fastrand::Rng,
+    /// The same, before the current step's questions.
+    earlier_seeds: fastrand::Rng,
 }
 
 impl Frontier {
@@ -50,7 +52,18 @@ impl Frontier {
             ..Hypothesis::default()
         };
         let seeds = fastrand::Rng::with_seed(search.seed);
-        Self { search, vocabulary, beam, live: vec![root; roots], finished: Vec::new(), seeds }
+        let (live, earlier_seeds) = (vec![root; roots], seeds.clone());
+        Self { search, vocabulary, beam, live, finished: Vec::new(), seeds, earlier_seeds }
+    }
+
+    /// Marks the start of a step's questions.
+    pub(crate) fn checkpoint(&mut self) {
+        self.earlier_seeds = self.seeds.clone();
+    }
+
+    /// Takes back the questions since the checkpoint, so that they are asked alike again.
+    pub(crate) fn roll_back(&mut self) {
+        self.seeds = self.earlier_seeds.clone();
     }
 
     /// The hypotheses still to be continued. The search is over when there are none.

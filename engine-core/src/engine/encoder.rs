@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use super::limits::{Limits, halve};
+use super::limits::{Limits, failed_alone, halve};
 use super::profile::Timed;
 use super::reply::Reply;
 use super::{Decode, Decoded, EncoderGraphs, Source};
@@ -14,6 +15,9 @@ use crate::{Error, Result, ensure_request};
 
 /// How many urgent sources may go ahead of one that is not.
 const OVERTAKINGS: usize = 8;
+/// How long a source that found no room waits, with nothing being decoded, for a caller to drop an
+/// encoding. That caller may be the one who waits for the source.
+const RELEASE_WAIT: Duration = Duration::from_secs(2);
 
 /// An encoder's result on the device, with the keys and values that the decoder reads from it.
 /// Clones share it, and its memory is reused once the last is dropped.
@@ -95,8 +99,11 @@ pub(super) struct Encoder {
     waiting: VecDeque<Waiting>,
     /// A clone of every encoding whose memory has not been released.
     issued: Vec<Encoding>,
-    /// A source did not fit even alone, and no memory has been released since.
-    full: bool,
+    /// If a source did not fit by itself and no memory has been released since: when that was, or
+    /// when the decoder was last at work.
+    full_since: Option<Instant>,
+    /// The first source is to be tried with all the device's memory.
+    is_stuck: bool,
     owner: Arc<()>,
 }
 
@@ -111,7 +118,8 @@ impl Encoder {
             restore: compile(graphs.restore)?,
             waiting: VecDeque::new(),
             issued: Vec::new(),
-            full: false,
+            full_since: None,
+            is_stuck: false,
             owner: Arc::new(()),
         })
     }
@@ -145,8 +153,22 @@ impl Encoder {
         self.waiting.insert(place, arrival);
     }
 
+    pub(super) fn is_stuck(&self) -> bool {
+        self.is_stuck && !self.waiting.is_empty()
+    }
+
+    pub(super) fn has_memories(&self) -> bool {
+        !self.issued.is_empty()
+    }
+
+    /// Whether the first source waits for a caller to drop an encoding.
+    pub(super) fn is_held(&self) -> bool {
+        let is_full = self.full_since.is_some_and(|since| since.elapsed() < RELEASE_WAIT);
+        (is_full && self.has_memories()) || self.is_giving_way()
+    }
+
     /// Whether the first source waits for an urgent one to be decoded.
-    pub(super) fn is_giving_way(&self) -> bool {
+    fn is_giving_way(&self) -> bool {
         self.waiting.front().is_some_and(|first| first.patience > 0)
             && self.issued.iter().any(|encoding| encoding.0.urgent)
     }
@@ -155,7 +177,7 @@ impl Encoder {
     pub(super) fn sweep(&mut self, backend: &mut dyn Backend) {
         for unused in self.issued.extract_if(.., |encoding| Arc::strong_count(&encoding.0) == 1) {
             backend.release(unused.state());
-            self.full = false;
+            self.full_since = None;
         }
         self.waiting.retain(|waiting| !waiting.recipient.is_cancelled());
     }
@@ -168,7 +190,11 @@ impl Encoder {
         limits: &mut Limits,
         decoding: bool,
     ) -> Vec<(Encoding, Recipient)> {
-        let held = (self.full && decoding) || self.is_giving_way();
+        if let Some(since) = self.full_since.as_mut().filter(|_| decoding) {
+            *since = Instant::now();
+        }
+        let held = (self.full_since.is_some() && decoding) || self.is_held();
+        let was_stuck = std::mem::take(&mut self.is_stuck) && limits.is_exclusive;
         let Some(first) = self.waiting.front().filter(|_| !held) else {
             return Vec::new();
         };
@@ -181,18 +207,28 @@ impl Encoder {
         });
         let batch: Vec<Waiting> = self.waiting.drain(..fitting.count().max(1)).collect();
         let recipients = |batch: Vec<Waiting>| batch.into_iter().map(|waiting| waiting.recipient);
-        match self.run(device, program, &batch) {
-            Ok(encodings) => return encodings.into_iter().zip(recipients(batch)).collect(),
-            Err(Error::OutOfMemory(_)) if batch.len() > 1 || decoding => {
-                self.full = batch.len() == 1;
-                if !self.full {
-                    let rows = batch.iter().map(|waiting| waiting.len).sum();
-                    limits.source_rows = halve(rows, "rows of input");
-                }
-                batch.into_iter().rev().for_each(|waiting| self.waiting.push_front(waiting));
+        let issued = self.issued.len();
+        let error = match self.run(device, program, &batch) {
+            Ok(encodings) => {
+                self.full_since = None;
+                return encodings.into_iter().zip(recipients(batch)).collect();
             }
-            Err(error) => recipients(batch).for_each(|recipient| recipient.fail(error.clone())),
+            Err(error) => error,
+        };
+        self.issued.drain(issued..).for_each(|unused| device.backend.release(unused.state()));
+        if !matches!(error, Error::OutOfMemory(_)) || (was_stuck && batch.len() == 1 && !decoding) {
+            let error = failed_alone(error);
+            recipients(batch).for_each(|recipient| recipient.fail(error.clone()));
+            return Vec::new();
         }
+        if batch.len() > 1 {
+            let rows = batch.iter().map(|waiting| waiting.len).sum();
+            (limits.source_rows, self.is_stuck) = (halve(rows, "rows of input"), was_stuck);
+        } else {
+            self.full_since.get_or_insert_with(Instant::now);
+            self.is_stuck = !decoding && !self.is_held();
+        }
+        batch.into_iter().rev().for_each(|waiting| self.waiting.push_front(waiting));
         Vec::new()
     }
 

@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 use std::sync::mpsc::Receiver;
 
 use super::Source;
-use super::limits::halve;
+use super::idle::{self, Wake};
+use super::limits::{failed_alone, halve};
 use super::profile::{Profile, Timed};
 use super::reply::{Pending, Reply};
 use super::worker::{QUEUE, Worker};
-use crate::backend::{Backend, Batch, Layout, ProgramId, Sequence};
+use crate::backend::{Backend, Batch, Demand, Layout, ProgramId, Sequence};
 use crate::graph::{Graph, Op};
 use crate::passes::fuse;
 use crate::{Error, Result};
@@ -67,8 +68,16 @@ impl ForwardEngine {
 
 impl Scheduler {
     fn serve(mut self, requests: &Receiver<Request>) {
-        while let Ok(request) = requests.recv() {
-            self.accept(request);
+        let mut holds_memory = false;
+        loop {
+            match idle::wait(requests, &*self.backend, holds_memory) {
+                Wake::Request(request) => self.accept(request),
+                Wake::Trim => {
+                    self.backend.set_demand(Demand::Idle);
+                    holds_memory = false;
+                }
+                Wake::Closed => return,
+            }
             // A limit that has been lowered holds until the scheduler is next idle.
             let mut limit = self.backend.capabilities().batch_rows;
             while !self.waiting.is_empty() {
@@ -76,6 +85,11 @@ impl Scheduler {
                     self.accept(request);
                 }
                 self.waiting.retain(|waiting| !waiting.reply.is_cancelled());
+                if self.backend.is_memory_wanted() {
+                    self.backend.set_demand(Demand::Idle);
+                }
+                self.backend.set_demand(Demand::Shared);
+                holds_memory = true;
                 self.round(&mut limit);
             }
         }
@@ -105,7 +119,14 @@ impl Scheduler {
         let batch = self.waiting.iter().take(count);
         let sequences = batch.clone().map(|each| Sequence::new(each.source.input())).collect();
         let mut device = Timed { backend: &mut *self.backend, profile: &mut self.profile };
-        match device.encode(*program, &Batch { sequences, ..Batch::default() }) {
+        let inputs = Batch { sequences, ..Batch::default() };
+        let mut outcome = device.encode(*program, &inputs);
+        if count == 1 && matches!(outcome, Err(Error::OutOfMemory(_))) {
+            device.backend.set_demand(Demand::Exclusive);
+            outcome = device.encode(*program, &inputs).map_err(failed_alone);
+            device.backend.set_demand(Demand::Shared);
+        }
+        match outcome {
             Ok(outputs) => {
                 let mut rests = Vec::from_iter(outputs.values.iter().map(Vec::as_slice));
                 for Waiting { len, reply, .. } in self.waiting.drain(..count) {

@@ -7,6 +7,7 @@ mod decoder;
 mod drill;
 mod encoder;
 mod forward;
+mod idle;
 mod job;
 mod limits;
 mod pool;
@@ -23,7 +24,7 @@ use encoder::Recipient;
 pub use forward::{ForwardEngine, Values};
 pub use profile::{Profile, Stage};
 pub use reply::Pending;
-pub use request::{Decode, Decoded, Probe, Source};
+pub use request::{Decode, Decoded, Group, Probe, Source};
 use scheduler::{Request, Scheduler};
 use worker::Worker;
 

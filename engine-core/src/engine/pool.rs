@@ -3,6 +3,8 @@
 //! A sequence is a table of slots, one for each position. Forking a hypothesis copies its table and
 //! counts one more user of each slot, so reordering a beam moves no keys or values.
 
+use std::collections::HashMap;
+
 use crate::backend::{Backend, StateId, StateSpec};
 use crate::graph::KvShape;
 use crate::lineage::inherit;
@@ -12,7 +14,9 @@ use crate::{Error, Result};
 const INITIAL_SLOTS: usize = 512;
 
 pub(super) struct Pool {
-    state: StateId,
+    /// Absent after it was freed and found no room again.
+    state: Option<StateId>,
+    kv: KvShape,
     capacity: usize,
     /// The number of tables that hold each slot ever handed out.
     users: Vec<u32>,
@@ -22,21 +26,113 @@ pub(super) struct Pool {
 
 impl Pool {
     pub(super) fn new(backend: &mut dyn Backend, kv: KvShape) -> Result<Self> {
-        let state = backend.allocate(StateSpec::Pool { slots: INITIAL_SLOTS, kv })?;
-        Ok(Self { state, capacity: INITIAL_SLOTS, users: Vec::new(), free: Vec::new() })
+        let mut pool = Self { state: None, kv, capacity: 0, users: Vec::new(), free: Vec::new() };
+        pool.resize(backend, INITIAL_SLOTS).map(|()| pool)
     }
 
-    /// The backend's pool, enlarged if need be to hold every slot that has been handed out.
-    pub(super) fn prepare(&mut self, backend: &mut dyn Backend) -> Result<StateId> {
-        let needed = self.users.len();
-        if needed > self.capacity {
-            let mut grow = |slots| backend.grow(self.state, slots).map(|()| slots);
-            self.capacity = match grow(needed.max(2 * self.capacity)) {
-                Err(Error::OutOfMemory(_)) => grow(needed + needed / 8),
-                doubled => doubled,
-            }?;
+    /// The backend's pool, which has `capacity` slots.
+    pub(super) fn state(&self) -> Option<StateId> {
+        self.state
+    }
+
+    pub(super) fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    pub(super) fn has_grown(&self) -> bool {
+        self.capacity > INITIAL_SLOTS
+    }
+
+    /// The capacity that the slots which have been handed out need.
+    pub(super) fn needed(&self) -> usize {
+        self.users.len()
+    }
+
+    /// The slots that some table holds.
+    pub(super) fn used(&self) -> usize {
+        self.users.len() - self.free.len()
+    }
+
+    /// Whether just one table holds `slot`.
+    pub(super) fn is_unshared(&self, slot: u32) -> bool {
+        self.users[slot as usize] == 1
+    }
+
+    /// Enlarges the backend's pool, if need be, to at least `slots`.
+    pub(super) fn reserve(&mut self, backend: &mut dyn Backend, slots: usize) -> Result<()> {
+        if slots <= self.capacity {
+            return Ok(());
         }
-        Ok(self.state)
+        match self.resize(backend, slots.max(2 * self.capacity).max(INITIAL_SLOTS)) {
+            Err(Error::OutOfMemory(_)) => self.resize(backend, slots + slots / 8),
+            doubled => doubled,
+        }
+    }
+
+    /// Forgets the slots beyond the capacity, which were handed out for a step that could not run
+    /// and have been given back. Otherwise every later step would ask for them too.
+    pub(super) fn forget_excess(&mut self) {
+        self.users.truncate(self.capacity);
+        self.free.retain(|&slot| (slot as usize) < self.capacity);
+    }
+
+    /// Replaces the backend's pool, of which no slot is in use, by one with `slots` and as many of
+    /// `spare` more as fit. Unlike growing, this never holds two pools at once.
+    pub(super) fn replace(
+        &mut self,
+        backend: &mut dyn Backend,
+        slots: usize,
+        mut spare: usize,
+    ) -> Result<()> {
+        if let Some(state) = self.state.take() {
+            backend.release(state);
+        }
+        (self.capacity, self.users, self.free) = (0, Vec::new(), Vec::new());
+        loop {
+            match self.resize(backend, slots + spare) {
+                Err(Error::OutOfMemory(_)) if spare > 0 => spare /= 2,
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Shrinks the backend's pool to what `tables` hold, and returns them renumbered. Every other
+    /// table is void, unless this fails.
+    pub(super) fn compact(
+        &mut self,
+        backend: &mut dyn Backend,
+        tables: &[&[u32]],
+    ) -> Result<Vec<Vec<u32>>> {
+        let (mut places, mut kept, mut users) = (HashMap::new(), Vec::new(), Vec::new());
+        let mut renumber = |&slot: &u32| {
+            let place = *places.entry(slot).or_insert_with(|| {
+                kept.push(slot);
+                users.push(0);
+                kept.len() as u32 - 1
+            });
+            users[place as usize] += 1;
+            place
+        };
+        let tables = tables.iter().map(|table| table.iter().map(&mut renumber).collect()).collect();
+        match self.state.filter(|_| !kept.is_empty()) {
+            Some(state) => {
+                let slots = kept.len().max(INITIAL_SLOTS);
+                backend.compact(state, &kept, slots)?;
+                (self.capacity, self.users, self.free) = (slots, users, Vec::new());
+            }
+            // If there is no room for the new one now, the next step allocates it.
+            None => drop(self.replace(backend, INITIAL_SLOTS, 0)),
+        }
+        Ok(tables)
+    }
+
+    fn resize(&mut self, backend: &mut dyn Backend, slots: usize) -> Result<()> {
+        match self.state {
+            Some(state) => backend.grow(state, slots)?,
+            None => self.state = Some(backend.allocate(StateSpec::Pool { slots, kv: self.kv })?),
+        }
+        self.capacity = slots;
+        Ok(())
     }
 
     /// Appends `count` slots that are `table`'s alone.
@@ -83,7 +179,7 @@ impl Pool {
 
     pub(super) fn release(&mut self, tables: impl IntoIterator<Item = Vec<u32>>) {
         tables.into_iter().for_each(|mut table| self.cut(&mut table, 0));
-        // Forgetting the high-water mark lets small requests run after growing has failed.
+        // Slots are then handed out from the first again, which touches the fewest pages.
         if self.free.len() == self.users.len() {
             self.free.clear();
             self.users.clear();

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use super::pool::Pool;
-use crate::TokenId;
-use crate::backend::ProgramId;
+use crate::backend::{Backend, ProgramId};
+use crate::{Result, TokenId};
 
 /// Beyond either, those that were used longest ago are forgotten. The latest always stays.
 const MAX_PREFIXES: usize = 8;
@@ -14,6 +14,8 @@ struct Prefix {
     program: ProgramId,
     tokens: Vec<TokenId>,
     slots: Vec<u32>,
+    /// How many of the first tokens are a static prompt, which outlasts idle times.
+    static_len: usize,
 }
 
 /// The latest used comes last.
@@ -46,15 +48,22 @@ impl Prefixes {
         program: ProgramId,
         tokens: &[TokenId],
         slots: &[u32],
+        is_static: bool,
     ) {
-        if self.0.iter().any(|kept| kept.program == program && kept.tokens.starts_with(tokens)) {
+        let static_len = if is_static { tokens.len() } else { 0 };
+        let covers =
+            |kept: &&mut Prefix| kept.program == program && kept.tokens.starts_with(tokens);
+        if let Some(kept) = self.0.iter_mut().find(covers) {
+            kept.static_len = kept.static_len.max(static_len);
             return;
         }
         let (outgrown, others): (VecDeque<_>, _) = std::mem::take(&mut self.0)
             .into_iter()
             .partition(|kept| kept.program == program && tokens.starts_with(&kept.tokens));
         self.0 = others;
-        self.0.push_back(Prefix { program, tokens: tokens.to_vec(), slots: pool.fork(slots) });
+        let static_len = outgrown.iter().map(|kept| kept.static_len).fold(static_len, usize::max);
+        let (tokens, slots) = (tokens.to_vec(), pool.fork(slots));
+        self.0.push_back(Prefix { program, tokens, slots, static_len });
         let mut dropped = Vec::from_iter(outgrown.into_iter().map(|prefix| prefix.slots));
         while self.0.len() > MAX_PREFIXES || (self.0.len() > 1 && self.tokens() > MAX_TOKENS) {
             dropped.extend(self.0.pop_front().map(|prefix| prefix.slots));
@@ -62,11 +71,40 @@ impl Prefixes {
         pool.release(dropped);
     }
 
+    /// Forgets the one used longest ago, of those that alone hold a slot. False if there is none.
+    pub(super) fn evict(&mut self, pool: &mut Pool) -> bool {
+        let frees = |prefix: &Prefix| prefix.slots.last().is_some_and(|&it| pool.is_unshared(it));
+        let oldest = self.0.iter().position(frees).and_then(|index| self.0.remove(index));
+        oldest.map(|prefix| pool.release([prefix.slots])).is_some()
+    }
+
+    /// Shrinks a pool that nothing else uses to the static prompts, and `most` more tokens of the
+    /// latest prefixes. Nothing changes if this fails.
+    pub(super) fn compact(
+        &mut self,
+        pool: &mut Pool,
+        backend: &mut dyn Backend,
+        mut most: usize,
+    ) -> Result<()> {
+        let starts = self.0.iter().rev().map(|prefix| {
+            let more = most.min(prefix.slots.len() - prefix.static_len);
+            most -= more;
+            &prefix.slots[..prefix.static_len + more]
+        });
+        let tables = pool.compact(backend, &Vec::from_iter(starts))?;
+        for (prefix, slots) in self.0.iter_mut().rev().zip(tables) {
+            prefix.tokens.truncate(slots.len());
+            prefix.slots = slots;
+        }
+        self.0.retain(|prefix| !prefix.slots.is_empty());
+        Ok(())
+    }
+
     pub(super) fn clear(&mut self, pool: &mut Pool) {
         pool.release(self.0.drain(..).map(|prefix| prefix.slots));
     }
 
-    pub(super) fn tokens(&self) -> usize {
+    fn tokens(&self) -> usize {
         self.0.iter().map(|prefix| prefix.tokens.len()).sum()
     }
 }

@@ -1,5 +1,6 @@
 //! What callers ask of an engine, and what they get back.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::Sender;
 
 use super::Encoding;
@@ -52,8 +53,23 @@ pub struct Decode {
     /// The fraction of a batch that the request takes up, by the caller's measure. Requests run
     /// together only while their shares add up to at most one.
     pub share: f32,
+    /// The requests that it was asked for together with.
+    pub group: Option<Group>,
     /// Is sent each token but the last as it is chosen, if the search keeps one hypothesis only.
     pub progress: Option<Sender<Candidate>>,
+}
+
+/// Names requests that count as one when places in a batch are given out. One of them runs as any
+/// request does, and the others only in the room that is left. Equal prompts are stored once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Group(u64);
+
+impl Group {
+    /// One that differs from all others.
+    pub fn unique() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
 }
 
 /// Asks how probable some tokens are after part of the prompt.

@@ -2,6 +2,8 @@
 //! involves no search, no forked slots and no neighbours.
 
 mod alternation;
+mod failures;
+mod groups;
 mod memory;
 mod scheduling;
 mod searches;
@@ -10,6 +12,7 @@ mod toy;
 use latimer_engine_core::TokenId;
 use latimer_engine_core::decode::{Beam, Search, Strategy};
 use latimer_engine_core::engine::{Decode, Encoding, Engine, Source};
+use latimer_engine_core::select::Sampling;
 
 const START: TokenId = TokenId(1);
 const END: TokenId = TokenId(0);
@@ -38,6 +41,17 @@ fn request(encoding: &Encoding, search: Search) -> Decode {
         search: Some(search),
         ..Decode::default()
     }
+}
+
+/// An endless search whose tokens show any draw that was lost or repeated.
+fn sampled(seed: u64, max_tokens: usize) -> Search {
+    let sampling = Sampling { temperature: 5.0, top_k: None, top_p: None };
+    Search { seed, ..endless(Strategy::Sample { count: 1, sampling }, max_tokens) }
+}
+
+/// A request to a model without an encoder.
+fn continuation(prompt: usize, search: Search) -> Decode {
+    Decode { prompt: vec![START; prompt], search: Some(search), ..Decode::default() }
 }
 
 fn beam(size: usize) -> Strategy {

@@ -7,7 +7,7 @@ use latimer_engine_core::engine::{Decode, Source};
 use latimer_engine_core::{Error, Result, TokenId};
 
 use crate::toy::{self, Log};
-use crate::{START, beam, endless, ids};
+use crate::{START, beam, continuation, endless, ids, sampled};
 
 /// What a burst of requests gives: for each, the tokens reported on the way, and the best result.
 fn burst(
@@ -60,6 +60,39 @@ fn sources_wait_for_the_memories_that_decoding_releases() {
 #[test]
 fn searches_that_outgrow_the_pool_together_take_turns_and_report_each_token_once() {
     assert_unchanged(&vec![(1, Strategy::Greedy, 140); 4], |log| log.max_slots = Some(512));
+}
+
+#[test]
+fn a_full_kv_cache_costs_little_work_and_few_attempts_to_grow() {
+    let run = |max_slots| {
+        let (engine, log) = toy::start_decoder_only();
+        let mut stall = log.lock().unwrap();
+        stall.max_slots = max_slots;
+        let pending = (0..12).map(|seed| engine.decode(continuation(10, sampled(seed, 200))));
+        let pending = Vec::from_iter(pending);
+        drop(stall);
+        let tokens =
+            pending.into_iter().map(|each| each.wait().unwrap().hypotheses.remove(0).tokens);
+        let (tokens, log) = (Vec::from_iter(tokens), log.lock().unwrap());
+        (tokens, log.rows, log.allocations - log.batches.len())
+    };
+    let ((expected, least_rows, _), (tokens, rows, other_calls)) = (run(None), run(Some(512)));
+    assert_eq!(tokens, expected);
+    assert!(2 * rows < 3 * least_rows && other_calls < 30, "{least_rows}, {rows}, {other_calls}");
+}
+
+#[test]
+fn a_request_that_outgrows_the_kv_cache_does_not_harm_the_next() {
+    let (engine, log) = toy::start_decoder_only();
+    let short = || Decode { kept: 4, ..continuation(5, sampled(1, 9)) };
+    let expected = engine.decode(short()).wait().unwrap().hypotheses.remove(0).tokens;
+    log.lock().unwrap().max_slots = Some(550);
+    let error = engine.decode(continuation(540, sampled(2, 100))).wait().unwrap_err();
+    assert!(error.to_string().contains("does not fit in memory even alone"), "{error}");
+    assert_eq!(engine.decode(short()).wait().unwrap().hypotheses[0].tokens, expected);
+    // One that needs every slot fits, though the KV cache could not have grown to that.
+    let fitting = engine.decode(continuation(540, sampled(2, 11))).wait().unwrap();
+    assert_eq!(fitting.hypotheses[0].tokens.len(), 11);
 }
 
 #[test]

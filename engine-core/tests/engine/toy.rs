@@ -1,12 +1,13 @@
 //! A random encoder-decoder of five tokens, on the reference interpreter.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use latimer_engine_core::backend::{
     Backend, Batch, Capabilities, ComputeType, Outputs, ProgramId, Role, Started, StateId,
     StateSpec, WeightId,
 };
-use latimer_engine_core::engine::{EncoderGraphs, Engine, Model};
+use latimer_engine_core::engine::{EncoderGraphs, Engine, ForwardEngine, Model};
 use latimer_engine_core::graph::{
     Attention, Builder, Cache, Graph, Heads, Keys, Mask, Rows, Weight,
 };
@@ -35,6 +36,18 @@ pub(crate) struct Log {
     pub overlaps: usize,
     /// The run, by its place in `batches`, that begins well and ends in failure.
     pub failing_step: Option<usize>,
+    /// The calls that could have found no room, and those among them, by number, that do.
+    pub allocations: usize,
+    pub failing_allocations: Range<usize>,
+    /// The rows of all runs.
+    pub rows: usize,
+}
+
+impl Log {
+    fn count_allocation(&mut self) -> Result<()> {
+        self.allocations += 1;
+        fit(1, self.failing_allocations.contains(&(self.allocations - 1)).then_some(0))
+    }
 }
 
 struct Watched {
@@ -59,18 +72,24 @@ impl Backend for Watched {
     }
 
     fn load(&mut self, role: Role, tensor: &Tensor) -> Result<WeightId> {
+        self.log.lock().unwrap().count_allocation()?;
         self.device.load(role, tensor)
     }
 
     fn allocate(&mut self, spec: StateSpec) -> Result<StateId> {
         let mut log = self.log.lock().unwrap();
+        log.count_allocation()?;
         fit(log.states + 1, log.max_states)?;
+        if let StateSpec::Pool { slots, .. } = spec {
+            fit(slots, log.max_slots)?;
+        }
         log.states += 1;
         self.device.allocate(spec)
     }
 
     fn grow(&mut self, pool: StateId, slots: usize) -> Result<()> {
         let mut log = self.log.lock().unwrap();
+        log.count_allocation()?;
         fit(slots, log.max_slots)?;
         log.pool_slots = slots;
         self.device.grow(pool, slots)
@@ -82,13 +101,16 @@ impl Backend for Watched {
     }
 
     fn compile(&mut self, graph: Graph) -> Result<ProgramId> {
+        self.log.lock().unwrap().count_allocation()?;
         self.device.compile(graph)
     }
 
     fn run(&mut self, program: ProgramId, batch: &Batch<'_>) -> Result<Outputs> {
         let mut log = self.log.lock().unwrap();
         let rows = batch.sequences.iter().map(|sequence| sequence.input.tokens().len()).sum();
+        log.count_allocation()?;
         fit(rows, log.max_rows)?;
+        log.rows += rows;
         log.batches.push(batch.sequences.len());
         let (fail, panic) = (log.fail, log.panic);
         drop(log);
@@ -124,25 +146,54 @@ pub(crate) fn start() -> (Engine, Arc<Mutex<Log>>) {
 }
 
 pub(crate) fn start_alternating(alternating_sequences: Option<usize>) -> (Engine, Arc<Mutex<Log>>) {
-    let (device, log) = (Reference::new(ComputeType::Float32), Arc::default());
-    let mut backend =
-        Watched { device, log: Arc::clone(&log), alternating_sequences, running: Arc::default() };
+    let log = Arc::default();
+    (try_start(&log, alternating_sequences, true).unwrap(), log)
+}
+
+/// The same model without its encoder.
+pub(crate) fn start_decoder_only() -> (Engine, Arc<Mutex<Log>>) {
+    let log = Arc::default();
+    (try_start(&log, None, false).unwrap(), log)
+}
+
+/// A model that gives a row for each token.
+pub(crate) fn try_start_forward(log: &Arc<Mutex<Log>>) -> Result<ForwardEngine> {
+    let (backend, [embeddings, _, mix, _]) = load(log, None)?;
+    let mut g = Builder::default();
+    let x = g.embed_tokens(&embeddings, 1.0);
+    let y = g.linear(x, &mix);
+    g.output(y);
+    ForwardEngine::start(backend, vec![g.finish()?])
+}
+
+fn load(
+    log: &Arc<Mutex<Log>>,
+    alternating_sequences: Option<usize>,
+) -> Result<(Box<dyn Backend>, [Weight; 4])> {
+    let (device, log) = (Reference::new(ComputeType::Float32), Arc::clone(log));
+    let mut backend = Watched { device, log, alternating_sequences, running: Arc::default() };
     let (width, mut rng) = (HEADS.width(), fastrand::Rng::with_seed(11));
     let mut weight = |role, rows: usize, spread: f32| {
         let values: Vec<f32> = (0..rows * width).map(|_| (rng.f32() - 0.5) * spread).collect();
-        Weight::load(
-            &mut backend,
-            "w",
-            role,
-            &Tensor::from_values(&[rows, width], &values).unwrap(),
-        )
-        .unwrap()
+        let tensor = Tensor::from_values(&[rows, width], &values).unwrap();
+        Weight::load(&mut backend, "w", role, &tensor)
     };
-    let (embeddings, positions) =
-        (weight(Role::Matrix, VOCABULARY, 3.0), weight(Role::Table, POSITIONS, 2.0));
-    let (mix, output) =
-        (weight(Role::Matrix, 2 * width, 1.5), weight(Role::Matrix, VOCABULARY, 0.5));
+    let weights = [
+        weight(Role::Matrix, VOCABULARY, 3.0)?,
+        weight(Role::Table, POSITIONS, 2.0)?,
+        weight(Role::Matrix, 2 * width, 1.5)?,
+        weight(Role::Matrix, VOCABULARY, 0.5)?,
+    ];
+    Ok((Box::new(backend), weights))
+}
 
+pub(crate) fn try_start(
+    log: &Arc<Mutex<Log>>,
+    alternating_sequences: Option<usize>,
+    has_encoder: bool,
+) -> Result<Engine> {
+    let (backend, [embeddings, positions, mix, output]) = load(log, alternating_sequences)?;
+    let width = HEADS.width();
     let encoder = |restore: bool| {
         let mut g = Builder::default();
         let x = if restore { g.input(width) } else { g.embed_tokens(&embeddings, 1.0) };
@@ -159,20 +210,23 @@ pub(crate) fn start_alternating(alternating_sequences: Option<usize>) -> (Engine
         let (k, v) = g.linear(x, &mix).split(width);
         let keys = g.kv_write(k, v, HEADS, Cache::Pool, 0);
         let past = g.attention(x, keys, Attention { mask: Mask::CAUSAL, ..Attention::new(HEADS) });
-        let x = g.add(x, past);
-        let memory = Keys::Cached { cache: Cache::Memory, layer: 0 };
-        let source = g.attention(x, memory, Attention { expose, ..Attention::new(HEADS) });
-        let x = g.add(x, source);
+        let mut x = g.add(x, past);
+        if has_encoder {
+            let memory = Keys::Cached { cache: Cache::Memory, layer: 0 };
+            let source = g.attention(x, memory, Attention { expose, ..Attention::new(HEADS) });
+            x = g.add(x, source);
+        }
         let x = g.gather_rows(x);
         let logits = g.linear(x, &output);
         g.select(logits);
         g.finish().unwrap()
     };
     let model = Model {
-        encoder: Some(EncoderGraphs { encode: encoder(false), restore: encoder(true) }),
+        encoder: has_encoder
+            .then(|| EncoderGraphs { encode: encoder(false), restore: encoder(true) }),
         decoder: decoder(Vec::new()),
         exposing_decoder: Some(decoder(vec![0, 1])),
         variants: Vec::new(),
     };
-    (Engine::start(Box::new(backend), model).unwrap(), log)
+    Engine::start(backend, model)
 }

@@ -2,6 +2,7 @@
 
 mod modules;
 mod pooling;
+mod settings;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -107,19 +108,19 @@ impl TextEncoder {
         &self.words
     }
 
-    /// The numbers in a whole vector.
+    /// The numbers in a vector, unless options ask for another count.
     pub fn dimensions(&self) -> usize {
-        self.modules.dimensions
+        self.modules.dimensions.min(self.modules.settings.kept_dimensions)
     }
 
     /// The tokens that a text is cut down to.
     pub fn max_tokens(&self) -> usize {
-        self.modules.max_tokens.min(self.positions)
+        self.modules.settings.max_tokens.min(self.positions)
     }
 
     /// Checks that `options` are in range.
     pub fn check(&self, options: &EmbedOptions) -> Result<()> {
-        let (wanted, most) = (options.dimensions.unwrap_or(1), self.dimensions());
+        let (wanted, most) = (options.dimensions.unwrap_or(1), self.modules.dimensions);
         ensure_request!(
             (1..=most).contains(&wanted),
             "the dimensions must be from 1 to {most}, not {wanted}"
@@ -129,22 +130,32 @@ impl TextEncoder {
 
     /// Starts to embed `text`.
     pub fn embed(&self, text: &str, options: &EmbedOptions) -> Result<Deferred<Embedding>> {
-        let prefix = options.prefix.as_ref().unwrap_or(&self.modules.prefix);
-        let tokenize = |text: &str| match self.modules.lowers_case {
-            true => self.words.tokenize(&text.to_lowercase(), true),
-            false => self.words.tokenize(text, true),
+        let (settings, most) = (&self.modules.settings, self.max_tokens());
+        let prefix = options.prefix.as_ref().unwrap_or(&settings.prefix);
+        let tokenize = |text: &str| {
+            let text = prefix.chars().chain(text.chars());
+            match settings.lowers_case {
+                true => self.words.tokenize_start(text.flat_map(char::to_lowercase), true, most),
+                false => self.words.tokenize_start(text, true, most),
+            }
         };
-        let mut tokenized = tokenize(&format!("{prefix}{text}"))?;
-        let (len, most) = (tokenized.ids.len(), self.max_tokens());
+        let (mut tokenized, is_whole) = tokenize(text)?;
+        let len = tokenized.ids.len();
+        let truncated = len > most || !is_whole;
+        ensure_request!(
+            !(truncated && settings.keeps_the_end),
+            "the text has over {most} tokens, and Latimer does not implement the tokenizer's \
+             truncation_side, which is left; shorten it"
+        );
         if len > most {
             let closing = tokenized.closing.min(most);
             tokenized.ids.drain(most - closing..len - closing);
         }
         let mut skipped = 0;
         if !self.modules.pools_prefix && !prefix.is_empty() {
-            skipped = tokenize(prefix).map(|prefix| prefix.ids.len() - prefix.closing)?;
+            skipped = tokenize("").map(|(prefix, _)| prefix.ids.len() - prefix.closing)?;
         }
-        self.start(tokenized.ids, skipped, len > most, options)
+        self.start(tokenized.ids, skipped, truncated, options)
     }
 
     /// Starts to embed `tokens`, which include the special ones.
@@ -209,7 +220,7 @@ impl TextEncoder {
             let skipped = skipped.min(states.nrows() - 1);
             let pooled = modules.poolings.iter().flat_map(|pooling| pooling.of(&states, skipped));
             let mut vector = modules.finish(pooled.collect());
-            vector.truncate(options.dimensions.unwrap_or(usize::MAX));
+            vector.truncate(options.dimensions.unwrap_or(modules.settings.kept_dimensions));
             if options.normalise || (modules.ends_normalised() && options.dimensions.is_some()) {
                 normalise(&mut vector);
             }

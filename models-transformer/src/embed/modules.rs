@@ -1,6 +1,5 @@
 //! What a sentence-transformers configuration puts around its encoder.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use latimer_engine_core::formats::{read_json, read_weights};
@@ -8,15 +7,14 @@ use latimer_engine_core::{Error, Result};
 use ndarray::{Array1, Array2, ArrayView1};
 use serde::Deserialize;
 
+use super::settings::{Settings, require};
 use super::{Pooling, rows};
 use crate::import::Config;
 
 /// Without a configuration, a text's vector is the mean of its states.
 #[derive(Debug)]
 pub(super) struct Modules {
-    pub prefix: String,
-    pub lowers_case: bool,
-    pub max_tokens: usize,
+    pub settings: Settings,
     /// Their results are joined.
     pub poolings: Vec<Pooling>,
     pub pools_prefix: bool,
@@ -41,21 +39,8 @@ struct Entry {
 impl Modules {
     /// For an encoder whose rows have `width`, and whose tokenizer has `settings`.
     pub(super) fn read(directory: &Path, settings: &Config, width: usize) -> Result<Self> {
-        let own = Config::merged(
-            directory,
-            &["config_sentence_transformers.json", "sentence_bert_config.json"],
-        )?;
-        let mut prompts: HashMap<String, Option<String>> = own.get_or("prompts", HashMap::new())?;
-        let prefix = own
-            .optional::<String>("default_prompt_name")?
-            .and_then(|name| prompts.remove(&name)?);
-        // A tokenizer with no limit states a huge one.
-        let max_tokens =
-            own.optional::<f64>("max_seq_length")?.or(settings.get("model_max_length").ok());
         let mut modules = Self {
-            prefix: prefix.unwrap_or_default(),
-            lowers_case: own.get_or("do_lower_case", false)?,
-            max_tokens: max_tokens.map_or(usize::MAX, |tokens| (tokens as usize).max(1)),
+            settings: Settings::read(directory, settings)?,
             poolings: vec![Pooling::Mean],
             pools_prefix: true,
             after_pooling: Vec::new(),
@@ -72,7 +57,7 @@ impl Modules {
                     modules.dimensions = width * modules.poolings.len();
                 }
                 (2.., Some("Dense")) => modules.add_dense(&folder)?,
-                (2.., Some("Normalize")) => modules.after_pooling.push(Stage::Normalise),
+                (2.., Some("Normalize")) => modules.add_normalise(&folder)?,
                 _ => {
                     let reason = format!(
                         "Latimer does not implement {class:?} as module {index}, in {path:?}"
@@ -102,8 +87,15 @@ impl Modules {
         matches!(self.after_pooling.last(), Some(Stage::Normalise))
     }
 
+    fn add_normalise(&mut self, folder: &Path) -> Result<()> {
+        check_operands(&Config::merged(folder, &["config.json"])?)?;
+        self.after_pooling.push(Stage::Normalise);
+        Ok(())
+    }
+
     fn add_dense(&mut self, folder: &Path) -> Result<()> {
         let (config, tensors) = (Config::read(&folder.join("config.json"))?, read_weights(folder)?);
+        check_operands(&config)?;
         let class = config.get_or("activation_function", "Tanh".to_owned())?;
         let activation: fn(f32) -> f32 = match class.rsplit('.').next() {
             _ if config.get_or("use_residual", false)? => {
@@ -131,6 +123,12 @@ impl Modules {
         self.after_pooling.push(Stage::Dense { weight, bias: bias.into(), activation });
         Ok(())
     }
+}
+
+/// Refuses a module that works on anything but the pooled vector.
+fn check_operands(config: &Config) -> Result<()> {
+    let keys = ["module_input_name", "module_output_name"];
+    keys.into_iter().try_for_each(|key| require(config, key, "sentence_embedding"))
 }
 
 /// The folders in `directory` that hold its modules' files.

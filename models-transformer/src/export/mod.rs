@@ -19,7 +19,7 @@ use crate::lexicon::Listing;
 use crate::{Family, Transformer};
 
 /// The files that go with a model unchanged, by the ends of their names.
-const COMPANIONS: [&str; 16] = [
+const COMPANIONS: [&str; 20] = [
     ".model",
     ".spm",
     "added_tokens.json",
@@ -30,6 +30,10 @@ const COMPANIONS: [&str; 16] = [
     "modules.json",
     "preprocessor_config.json",
     "sentence_bert_config.json",
+    "sentence_camembert_config.json",
+    "sentence_distilbert_config.json",
+    "sentence_roberta_config.json",
+    "sentence_xlm-roberta_config.json",
     "special_tokens_map.json",
     "tokenizer.json",
     "tokenizer_config.json",

@@ -9,7 +9,7 @@ use latimer_engine_core::{Error, Result};
 
 use super::draft::{Draft, score};
 use super::plan::{Plan, Running};
-use super::{Completion, Step};
+use super::{Completion, GenerateOptions, Step};
 
 /// Yields the best hypothesis's steps, and ends after an error. Dropping it cancels the work.
 pub struct Generation {
@@ -32,6 +32,11 @@ impl Generation {
             alternatives: Vec::new(),
             failure: None,
         })
+    }
+
+    /// Starts another generation from the same prompt, whose tokens it shares.
+    pub fn fork(&self, options: &GenerateOptions) -> Result<Self> {
+        self.plan.fork(options)
     }
 
     /// Blocks until it has ended. The result includes the steps that have been yielded.

@@ -3,6 +3,7 @@
 //! A prompt becomes a `plan`, and that a [`Generation`], which spells its tokens as they come.
 
 mod chat;
+mod defaults;
 mod draft;
 mod generation;
 mod markers;
@@ -11,6 +12,7 @@ mod plan;
 mod results;
 mod score;
 mod speller;
+mod template;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -18,14 +20,15 @@ use std::sync::Arc;
 use latimer_engine_core::backend::Backend;
 use latimer_engine_core::engine::{Engine, Source, Specimen};
 use latimer_engine_core::select::Rules;
-use latimer_engine_core::{Result, TokenId, ensure_request};
+use latimer_engine_core::{Error, Result, TokenId, ensure_request};
 
 pub use chat::Message;
-use chat::Template;
+use defaults::Defaults;
 pub use generation::Generation;
 pub(crate) use markers::Markers;
 pub use options::GenerateOptions;
 pub use results::{Completion, Finish, Step};
+use template::Template;
 
 use crate::Transformer;
 use crate::text::Words;
@@ -41,6 +44,8 @@ pub struct LanguageModel {
     markers: Markers,
     /// An error is kept until somebody chats.
     template: Result<Template>,
+    /// An error is kept until somebody generates with them.
+    defaults: Result<Arc<Defaults>>,
     /// The width of a row of logits.
     logits: usize,
     context: usize,
@@ -56,13 +61,14 @@ impl LanguageModel {
         mut backend: Box<dyn Backend>,
     ) -> Result<Self> {
         let model = transformer.build_generator(&mut *backend)?;
-        let words = Words::new(directory, transformer)?;
+        let (words, logits) = (Words::new(directory, transformer)?, transformer.vocabulary_size()?);
         Ok(Self {
             engine: Engine::start(backend, model)?,
             markers: Markers::read(directory, transformer, &words)?,
             template: Template::read(directory, &words.settings),
+            defaults: Defaults::read(directory, logits).map(Arc::new),
             words,
-            logits: transformer.vocabulary_size()?,
+            logits,
             context: transformer.max_positions().1.unwrap_or(USUAL_CONTEXT),
             long_after: transformer.spec.decoder.rotation_changes().unwrap_or(usize::MAX),
         })
@@ -95,6 +101,7 @@ impl LanguageModel {
     /// Checks that `options` are in range, and that the model has what they need.
     pub fn check(&self, options: &GenerateOptions) -> Result<()> {
         options.check()?;
+        self.defaults(options)?;
         let lists = [&options.end_tokens, &options.static_tokens]
             .into_iter()
             .chain(&options.suppress_sequences);
@@ -107,14 +114,40 @@ impl LanguageModel {
         self.template.as_ref().map(drop).map_err(Clone::clone)
     }
 
+    /// The tokens of `text`, unless it is far too long for the context. It is then not read whole.
+    fn tokenize(&self, text: impl Iterator<Item = char>, framed: bool) -> Result<Vec<TokenId>> {
+        match self.words.tokenize_start(text, framed, self.context)? {
+            (tokenized, true) => Ok(tokenized.ids),
+            (_, false) => Err(self.overlong()),
+        }
+    }
+
+    /// The error for a prompt whose tokens have not all been counted.
+    fn overlong(&self) -> Error {
+        let context = self.context;
+        Error::Request(format!(
+            "the prompt has over {context} tokens, and the model's context holds {context}; shorten it"
+        ))
+    }
+
+    /// Those that `options` leave in force.
+    fn defaults(&self, options: &GenerateOptions) -> Result<Arc<Defaults>> {
+        if options.model_defaults { self.defaults.clone() } else { Ok(Arc::default()) }
+    }
+
     fn check_prompt(&self, tokens: &[TokenId]) -> Result<()> {
-        let (len, context) = (tokens.len(), self.context);
-        ensure_request!(len > 0, "the prompt is empty");
+        ensure_request!(!tokens.is_empty(), "the prompt is empty");
+        self.check_length(tokens.len())?;
+        self.words.check_ids(tokens)
+    }
+
+    fn check_length(&self, len: usize) -> Result<()> {
+        let context = self.context;
         ensure_request!(
             len <= context,
             "the prompt has {len} tokens, and the model's context holds {context}; shorten it"
         );
-        self.words.check_ids(tokens)
+        Ok(())
     }
 }
 

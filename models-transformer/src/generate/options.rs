@@ -1,5 +1,6 @@
 //! What a caller can choose about a generation.
 
+use latimer_engine_core::engine::Group;
 use latimer_engine_core::{Result, TokenId, ensure_request, setters};
 
 use super::ids;
@@ -10,6 +11,8 @@ const MAX_STOPS: usize = 64;
 const MAX_STOP_BYTES: usize = 1024;
 
 /// How to continue a prompt. By default the best token is taken at each step.
+///
+/// Where the model's `generation_config.json` sets a length, a penalty or a stop, that is the default.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct GenerateOptions {
@@ -25,6 +28,19 @@ pub struct GenerateOptions {
     pub(super) count_prompt: bool,
     pub(super) guess_ahead: bool,
     pub(super) text: bool,
+    pub(super) model_defaults: bool,
+    pub(super) group: Option<Group>,
+    pub(super) chosen: Chosen,
+}
+
+/// Which of the options that a model has defaults for have been set.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Chosen {
+    pub max_length: bool,
+    pub min_length: bool,
+    pub repetition_penalty: bool,
+    pub no_repeat_ngram_size: bool,
+    pub length_penalty: bool,
 }
 
 impl Default for GenerateOptions {
@@ -41,17 +57,24 @@ impl Default for GenerateOptions {
             count_prompt: false,
             guess_ahead: true,
             text: true,
+            model_defaults: true,
+            group: None,
+            chosen: Chosen::default(),
         }
     }
 }
 
-/// Defines setters that pass their value on to the search's.
+/// Defines setters that pass their value on to the search's, and may note it in [`Chosen`].
 macro_rules! of_search {
-    ($($(#[$doc:meta])+ $name:ident($argument:ident: $type:ty);)+) => {$(
+    ($($(#[$doc:meta])+ $name:ident($argument:ident: $type:ty) $(=> $flag:ident)?;)+) => {$(
         $(#[$doc])+
         #[must_use]
         pub fn $name(self, $argument: $type) -> Self {
-            Self { search: self.search.$name($argument), ..self }
+            Self {
+                search: self.search.$name($argument),
+                $(chosen: Chosen { $flag: true, ..self.chosen },)?
+                ..self
+            }
         }
     )+};
 }
@@ -60,9 +83,9 @@ impl GenerateOptions {
     of_search! {
         /// The most new tokens. The default is 512, or the minimum if that is more. The end of the
         /// model's context also ends a generation.
-        max_length(tokens: usize);
+        max_length(tokens: usize) => max_length;
         /// No end token comes before this many new ones. The default is 0.
-        min_length(tokens: usize);
+        min_length(tokens: usize) => min_length;
         /// Samples among this many of the best tokens, or among all if 0. The default, 1, takes the best.
         top_k(count: usize);
         /// Samples only among the best tokens that make up this share. The default is 1.
@@ -72,9 +95,9 @@ impl GenerateOptions {
         /// Makes samples repeatable. By default they differ from run to run.
         seed(seed: u64);
         /// Above 1, discourages the tokens that are there already. The default is 1.
-        repetition_penalty(factor: f32);
+        repetition_penalty(factor: f32) => repetition_penalty;
         /// No run of this many tokens may occur twice. The default, 0, allows any.
-        no_repeat_ngram_size(size: usize);
+        no_repeat_ngram_size(size: usize) => no_repeat_ngram_size;
         /// The hypotheses kept, up to 1,024. The default is 1.
         beam_size(size: usize);
         /// A beam search goes on until `beam_size * patience` hypotheses have finished. The default is 1.
@@ -82,7 +105,7 @@ impl GenerateOptions {
         /// The hypotheses returned; at most `beam_size * patience`, unless they are sampled with a beam of 1.
         hypotheses(count: usize);
         /// A score is the log-probability over the length to this power. The default is 1.
-        length_penalty(power: f32);
+        length_penalty(power: f32) => length_penalty;
         /// Continues at most this many prompts at a time. By default the device sets the limit.
         batch_size(prompts: usize);
         /// A generation that is being waited for ends in an error soon after `condition` starts to hold.
@@ -113,6 +136,15 @@ impl GenerateOptions {
         guess_ahead(guess: bool) => guess_ahead: guess;
         /// Whether results have text, as they do by default. Prompts of tokens need no tokenizer without.
         text(wanted: bool) => text: wanted;
+        /// Whether the model's `generation_config.json` gives the defaults, as it does by default.
+        model_defaults(apply: bool) => model_defaults: apply;
+    }
+
+    /// Makes all that is started with these options, or with copies of them, one request as far as
+    /// turns go. One of its generations runs as any other does, and the rest in the room that is left.
+    #[must_use]
+    pub fn grouped(self) -> Self {
+        Self { group: Some(Group::unique()), ..self }
     }
 
     /// These options for the `index`-th of many prompts: the same, but for a seed of its own.

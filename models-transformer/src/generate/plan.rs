@@ -8,6 +8,7 @@ use latimer_engine_core::engine::{Decode, Decoded, Pending};
 use latimer_engine_core::select::{Candidate, Rules};
 use latimer_engine_core::{Result, TokenId, ensure_request};
 
+use super::defaults::Defaults;
 use super::{GenerateOptions, Generation, LanguageModel, Message, ids};
 use crate::build::GeneratorGraph;
 use crate::translate::{TextRules, search};
@@ -16,12 +17,13 @@ use crate::translate::{TextRules, search};
 pub(super) struct Plan {
     pub model: Arc<LanguageModel>,
     pub options: GenerateOptions,
-    pub prompt: Vec<TokenId>,
+    pub prompt: Arc<[TokenId]>,
     /// How many of the prompt's first tokens are static.
     fixed: usize,
     /// Whether the text goes on from the prompt's, rather than answering it.
     pub continues: bool,
     ends: Vec<TokenId>,
+    defaults: Arc<Defaults>,
 }
 
 /// A search that is under way.
@@ -32,9 +34,18 @@ pub(super) struct Running {
     pub is_partial: bool,
 }
 
-/// Rules that see some of the prompt, as if it had been generated.
+/// A plan's rules for each token.
 #[derive(Debug)]
-struct After(Vec<TokenId>, TextRules);
+struct PlanRules {
+    prompt: Arc<[TokenId]>,
+    /// How much of that `text` sees, as if it had been generated.
+    seen: usize,
+    text: TextRules,
+    defaults: Arc<Defaults>,
+    /// The tokens of a hypothesis that are the prompt's, and the most that may follow.
+    counted: usize,
+    most: usize,
+}
 
 impl LanguageModel {
     /// Starts to continue `text`.
@@ -43,7 +54,7 @@ impl LanguageModel {
         text: &str,
         options: &GenerateOptions,
     ) -> Result<Generation> {
-        let mut prompt = self.words.encode(&format!("{}{text}", options.static_prompt))?;
+        let mut prompt = self.tokenize(options.static_prompt.chars().chain(text.chars()), true)?;
         if prompt.is_empty() {
             prompt.extend(self.markers.start);
         }
@@ -54,7 +65,7 @@ impl LanguageModel {
                 self.words.encode(text)?.iter().zip(&prompt).take_while(|(a, b)| a == b).count()
             }
         };
-        self.start(prompt, fixed, true, options)
+        self.start(prompt.into(), fixed, true, options)
     }
 
     /// Starts to continue `tokens`.
@@ -64,7 +75,8 @@ impl LanguageModel {
         options: &GenerateOptions,
     ) -> Result<Generation> {
         let fixed = &options.static_tokens;
-        self.start([fixed.clone(), ids(tokens)].concat(), fixed.len(), true, options)
+        self.check_length(fixed.len() + tokens.len())?;
+        self.start([fixed.clone(), ids(tokens)].concat().into(), fixed.len(), true, options)
     }
 
     /// Starts to write the assistant's answer to `messages`.
@@ -77,12 +89,12 @@ impl LanguageModel {
             options.static_prompt.is_empty(),
             "a chat has no static prompt; give it a system message, and cache the prompt"
         );
-        self.start(self.chat_tokens(messages)?, 0, false, options)
+        self.start(self.chat_prompt(messages)?.into(), 0, false, options)
     }
 
     fn start(
         self: &Arc<Self>,
-        prompt: Vec<TokenId>,
+        prompt: Arc<[TokenId]>,
         fixed: usize,
         continues: bool,
         options: &GenerateOptions,
@@ -98,9 +110,11 @@ impl LanguageModel {
                 );
             }
         }
+        let defaults = self.defaults(options)?;
         let plan = Plan {
             model: Arc::clone(self),
-            options: options.clone(),
+            options: defaults.fill(options, prompt.len())?,
+            defaults,
             prompt,
             fixed,
             continues,
@@ -111,6 +125,11 @@ impl LanguageModel {
 }
 
 impl Plan {
+    /// Starts another generation from the same prompt.
+    pub(super) fn fork(&self, options: &GenerateOptions) -> Result<Generation> {
+        self.model.start(Arc::clone(&self.prompt), self.fixed, self.continues, options)
+    }
+
     /// The prompt's tokens that count as generated ones.
     pub(super) fn counted(&self) -> usize {
         if self.options.count_prompt {
@@ -140,7 +159,7 @@ impl Plan {
                 "the text was cut after {tokens} tokens, at the end of the model's context of {context}"
             ));
         }
-        let by_default = self.options.search.max_length.is_none();
+        let by_default = !self.options.chosen.max_length;
         by_default
             .then(|| format!("the text was cut after {tokens} tokens, the default maximum length"))
     }
@@ -148,7 +167,7 @@ impl Plan {
     /// Searches on from the tokens that have been `generated`, which leave some room.
     pub(super) fn run(&self, generated: &[TokenId]) -> Running {
         let (model, options) = (&self.model, &self.options);
-        let prompt = [&self.prompt, generated].concat();
+        let prompt = [&self.prompt[..], generated].concat();
         // One hypothesis changes decoders where Transformers does. Several have to choose at once.
         let short_room = model.long_after.saturating_sub(self.prompt.len()).saturating_add(1);
         let outgrows = self.room() > short_room;
@@ -157,7 +176,7 @@ impl Plan {
         let max_tokens = self.counted() + if is_partial { short_room } else { self.room() };
 
         let seen =
-            if options.penalise_prompt && !options.count_prompt { &self.prompt[..] } else { &[] };
+            if options.penalise_prompt && !options.count_prompt { self.prompt.len() } else { 0 };
         let rules = TextRules {
             mask: None,
             suppressed: options
@@ -167,7 +186,7 @@ impl Plan {
                 .cloned()
                 .collect(),
             end_tokens: self.ends.clone(),
-            min_length: options.search.min_length.saturating_add(seen.len()),
+            min_length: options.search.min_length.saturating_add(seen),
             repetition: Repetition {
                 penalty: options.search.repetition_penalty,
                 ngram: options.search.no_repeat_ngram_size,
@@ -175,7 +194,14 @@ impl Plan {
         };
         let search = Search {
             forced: self.counted() + generated.len(),
-            constraint: Arc::new(After(seen.to_vec(), rules.clone())),
+            constraint: Arc::new(PlanRules {
+                prompt: Arc::clone(&self.prompt),
+                seen,
+                text: rules.clone(),
+                defaults: Arc::clone(&self.defaults),
+                counted: self.counted(),
+                most: options.most_tokens().saturating_sub(self.counted()),
+            }),
             ..search(&options.search, options.search.hypotheses, None, rules, max_tokens)
         };
         let (progress, tokens) = channel();
@@ -184,6 +210,7 @@ impl Plan {
             kept: if options.cache_prompt { self.prompt.len() } else { self.fixed },
             guesses: options.guess_ahead,
             share: options.search.share(prompt.len()),
+            group: options.group,
             prompt,
             search: Some(search),
             progress: Some(progress),
@@ -193,8 +220,11 @@ impl Plan {
     }
 }
 
-impl Constraint for After {
+impl Constraint for PlanRules {
     fn rules(&self, generated: &[TokenId]) -> Rules {
-        self.1.rules(&[&self.0, generated].concat())
+        let mut rules = self.text.rules(&[&self.prompt[..self.seen], generated].concat());
+        let index = generated.len() - self.counted;
+        self.defaults.constrain(&mut rules, index, self.most, self.prompt.len());
+        rules
     }
 }

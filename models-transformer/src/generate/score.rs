@@ -9,6 +9,11 @@ use crate::build::GeneratorGraph;
 use crate::translate::Deferred;
 
 impl LanguageModel {
+    /// Starts to score the tokens of `text`.
+    pub fn score_text(&self, text: &str) -> Result<Deferred<Vec<f32>>> {
+        self.score(&Vec::from_iter(self.tokenize(text.chars(), true)?.iter().map(|id| id.0)))
+    }
+
     /// Starts to find the log-probability of each of `tokens` but the first, given those before it.
     pub fn score(&self, tokens: &[u32]) -> Result<Deferred<Vec<f32>>> {
         let tokens = ids(tokens);

@@ -1,21 +1,26 @@
 //! The scheduler's decoding half: admits jobs, and advances them all by one step at a time.
 
+mod admission;
 mod checks;
+mod queue;
+mod shortage;
 mod step;
 
-use std::collections::VecDeque;
+use std::sync::Arc;
 
+use queue::Queue;
+use shortage::Stuck;
 use step::Step;
 
-use super::job::{Job, Size};
-use super::limits::{Limits, halve};
+use super::job::Job;
+use super::limits::Limits;
 use super::pool::Pool;
 use super::prefixes::Prefixes;
 use super::profile::Timed;
 use super::reply::Reply;
 use super::{Decode, Decoded};
 use crate::backend::{Backend, ProgramId};
-use crate::graph::{Cache, Graph, Index, Keys, Op};
+use crate::graph::{Cache, Graph, Index, Keys, KvShape, Op};
 use crate::passes::fuse;
 use crate::select::Selection;
 use crate::{Error, Result};
@@ -30,8 +35,14 @@ pub(super) struct Decoder {
     exposed_heads: Vec<usize>,
     pool: Pool,
     prefixes: Prefixes,
-    waiting: VecDeque<Job>,
+    /// The tokens of cached prompts that outlast an idle time.
+    idle_tokens: usize,
+    waiting: Queue,
+    /// The leads and then the extras, each oldest first.
     active: Vec<Job>,
+    stuck: Option<Stuck>,
+    /// The step from which the pool may try to grow again.
+    grows_from: u64,
     /// A step of the plain program that the device has been left with.
     running: Option<Step>,
     /// How many have begun.
@@ -64,11 +75,14 @@ impl Decoder {
                 .into_iter()
                 .map(|graph| backend.compile(fuse(graph)))
                 .collect::<Result<_>>()?,
+            idle_tokens: idle_tokens(&graph, kv),
             graph,
             pool: Pool::new(backend, kv)?,
             prefixes: Prefixes::default(),
-            waiting: VecDeque::new(),
+            waiting: Queue::default(),
             active: Vec::new(),
+            stuck: None,
+            grows_from: 0,
             running: None,
             steps: 0,
             selections: Vec::new(),
@@ -80,7 +94,12 @@ impl Decoder {
     }
 
     pub(super) fn is_idle(&self) -> bool {
-        self.waiting.is_empty() && self.active.is_empty()
+        self.waiting.is_empty() && self.active.is_empty() && self.stuck.is_none()
+    }
+
+    /// Whether any job holds slots.
+    pub(super) fn is_active(&self) -> bool {
+        !self.active.is_empty()
     }
 
     pub(super) fn accept(&mut self, mut request: Decode, reply: Reply<Decoded>) {
@@ -93,25 +112,29 @@ impl Decoder {
             let room = positions - request.prompt.len() + 1;
             search.max_tokens = search.max_tokens.min(search.forced + room);
         }
-        self.waiting.push_back(Job::new(request, program, self.vocabulary, reply));
+        let twin = request.group.and_then(|group| {
+            let mut jobs = self.waiting.jobs().chain(&self.active);
+            jobs.find(|job| job.group == Some(group) && *job.given == *request.prompt)
+        });
+        let prompt = twin.map_or_else(|| request.prompt[..].into(), |job| Arc::clone(&job.given));
+        self.waiting.push_back(Job::new(request, prompt, program, self.vocabulary, reply));
     }
 
-    /// Admits what there is room for, runs one step, and retires the jobs that it finished.
-    pub(super) fn round(&mut self, device: &mut Timed<'_>, limits: &mut Limits) {
-        self.waiting.retain(|job| !job.is_over());
+    /// Admits what there is room for, runs one step, and retires the jobs that it finished. While it
+    /// `drains`, it only finishes the leads that are active.
+    pub(super) fn round(&mut self, device: &mut Timed<'_>, limits: &mut Limits, drains: bool) {
+        self.waiting.drop_cancelled();
+        self.start_stuck_job(device.backend);
         self.retire();
-        let mut taken = self.taken();
-        // Shares are rounded, and those that were meant to fill a batch must.
-        let fits = |size: Size| size.sequences <= limits.sequences && size.share < 1.0001;
-        while let Some(job) =
-            self.waiting.pop_front_if(|job| self.active.is_empty() || fits(job.with(taken)))
-        {
-            taken = job.with(taken);
-            self.active.push(job);
+        if drains {
+            self.preempt_from(self.leads());
+        } else if self.stuck.is_none() {
+            self.admit(device.backend, limits);
         }
         for program in [self.plain].into_iter().chain(self.exposing).chain(self.variants.clone()) {
             self.advance(device, program, limits);
         }
+        self.review_stuck_job();
     }
 
     /// Runs the jobs of `program`. Many take turns: half are left running, and their step ends in the
@@ -131,7 +154,17 @@ impl Decoder {
         let enough = if alternates && earlier.is_none() { total.div_ceil(2) } else { total };
         let step = match self.begin(device, program, enough, limits) {
             Ok(step) => step,
-            Err(crowding) => return self.shrink(crowding.prompt_rows, limits),
+            Err(shortage) => {
+                match earlier.or(self.running.take()) {
+                    // The step that is running may leave the room.
+                    Some(step) => {
+                        limits.alternating = None;
+                        self.end(device, step);
+                    }
+                    None => self.relieve(shortage, limits),
+                }
+                return self.retire();
+            }
         };
         earlier.into_iter().for_each(|step| self.end(device, step));
         match alternates {
@@ -151,30 +184,9 @@ impl Decoder {
         program.ok_or_else(|| Error::Request(lack.into()))
     }
 
-    fn taken(&self) -> Size {
-        self.active.iter().fold(Size::default(), |taken, job| job.with(taken))
-    }
-
     fn retire(&mut self) {
         let over = self.active.extract_if(.., |job| job.part.is_none() && job.is_over());
         over.for_each(|job| job.retire(&mut self.pool));
-    }
-
-    /// Lowers a limit after a step with `prompt_rows` prompt tokens found no room, and starts every
-    /// job again. Pausing some would not do, since their slots may be what the others lack.
-    fn shrink(&mut self, prompt_rows: usize, limits: &mut Limits) {
-        self.running = None;
-        self.prefixes.clear(&mut self.pool);
-        limits.free_rows = 1;
-        if self.active.len() > 1 {
-            limits.sequences = halve(self.taken().sequences, "hypotheses");
-        } else if prompt_rows > 1 {
-            limits.prompt_rows = halve(prompt_rows, "prompt tokens");
-        }
-        for mut job in self.active.drain(..).rev() {
-            job.restart(&mut self.pool, self.vocabulary);
-            self.waiting.push_front(job);
-        }
     }
 }
 
@@ -190,6 +202,16 @@ fn exposed_heads(graph: &Graph) -> Result<Vec<usize>> {
         _ => None,
     });
     counts.collect()
+}
+
+/// The slots that hold an eighth as many numbers as the model's matrices, which in bytes is at most
+/// a quarter of them.
+fn idle_tokens(graph: &Graph, kv: KvShape) -> usize {
+    let weights = graph.nodes().iter().map(|node| match &node.op {
+        Op::Linear { weight, .. } => weight.rows * weight.cols,
+        _ => 0,
+    });
+    weights.sum::<usize>() / 8 / (2 * kv.layers * kv.heads.width()).max(1)
 }
 
 /// The number of positions that the graph has embeddings for, unless it has no such limit.

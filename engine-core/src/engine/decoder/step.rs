@@ -1,6 +1,7 @@
 //! One run of the decoder: gathers some jobs' rows into a batch, and hands them the answers.
 
 use super::Decoder;
+use super::shortage::Shortage;
 use crate::Error;
 use crate::backend::{Batch, Outputs, ProgramId, Started};
 use crate::decode::AttentionRow;
@@ -17,11 +18,6 @@ pub(super) struct Step {
     outputs: Started,
 }
 
-/// A step found no room on the device, and a smaller one might.
-pub(super) struct Crowding {
-    pub prompt_rows: usize,
-}
-
 impl Decoder {
     /// Starts a step for the jobs of `program` that are in none, or for the first of them that have
     /// `enough` sequences.
@@ -31,15 +27,16 @@ impl Decoder {
         program: ProgramId,
         enough: usize,
         limits: &Limits,
-    ) -> Result<Option<Step>, Crowding> {
+    ) -> Result<Option<Step>, Shortage> {
         self.steps += 1;
-        let (step, crowded, mut budget) = (self.steps, self.active.len() > 1, limits.prompt_rows);
+        let (step, most, mut budget) =
+            (self.steps, self.step_sequences(limits), limits.prompt_rows);
         let spare = (limits.free_rows / self.taken().sequences).saturating_sub(1);
         let (mut members, mut busy): (Vec<&mut Job>, Vec<&Job>) = Default::default();
         let (mut selections, mut first_row, mut sequences) =
             (std::mem::take(&mut self.selections), 0, 0);
         for job in self.active.iter_mut().filter(|job| job.program == program) {
-            if sequences >= enough {
+            if sequences >= enough || (sequences > 0 && sequences + job.width() > most) {
                 break;
             } else if job.part.is_some() {
                 busy.push(job);
@@ -66,21 +63,32 @@ impl Decoder {
             return Ok(None);
         }
 
-        let mut batch = Batch { sequences: Vec::with_capacity(sequences), pool: None, selections };
-        members.iter().for_each(|job| batch.sequences.extend(job.sequences()));
-        let started = self.pool.prepare(device.backend).and_then(|pool| {
-            batch.pool = Some(pool);
-            device.start_step(program, &batch)
-        });
+        let (jobs, prompt_rows) = (members.len(), limits.prompt_rows - budget);
+        let is_member = |job: &Job| job.part.is_some_and(|part| part.step == step);
+        let reserved = self.reserve(device.backend, self.pool.needed());
+        let of_slots = reserved.is_err();
+        let pool = self.pool.state();
+        let mut batch = Batch { sequences: Vec::with_capacity(sequences), pool, selections };
+        let members = self.active.iter().filter(|job| is_member(job));
+        members.for_each(|job| batch.sequences.extend(job.sequences()));
+        let started = reserved.and_then(|()| device.start_step(program, &batch));
         self.selections = batch.selections;
         self.selections.clear();
-        let prompt_rows = limits.prompt_rows - budget;
-        let could_shrink =
-            crowded || prompt_rows > 1 || limits.free_rows > 1 || self.prefixes.tokens() > 0;
         let outputs = match started {
             Ok(outputs) => outputs,
-            Err(Error::OutOfMemory(_)) if could_shrink => return Err(Crowding { prompt_rows }),
-            Err(error) => Box::new(|| Err(error)),
+            Err(error) => {
+                let first = self.active.iter().position(is_member).unwrap_or_default();
+                let is_shortage = matches!(error, Error::OutOfMemory(_));
+                for job in self.active.iter_mut().filter(|job| is_member(job)) {
+                    job.withdraw(&mut self.pool);
+                    if !is_shortage {
+                        job.fail(error.clone());
+                    }
+                }
+                self.pool.forget_excess();
+                let shortage = Shortage { error, of_slots, prompt_rows, sequences, jobs, first };
+                return if is_shortage { Err(shortage) } else { Ok(None) };
+            }
         };
         Ok(Some(Step { number: step, exposes: self.exposing == Some(program), sequences, outputs }))
     }

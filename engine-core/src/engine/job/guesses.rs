@@ -15,7 +15,7 @@ impl Job {
         let Some(frontier) = self.frontier.as_ref().filter(|_| self.guesses && spare > 0) else {
             return;
         };
-        let text = [&self.prompt, frontier.generated()].concat();
+        let text = [&self.given, frontier.generated()].concat();
         let guesses = continuation(&text, spare.min(frontier.room() - 1));
         if !guesses.is_empty() {
             self.guessed.extend(text.last().into_iter().chain(&guesses));

@@ -1,27 +1,37 @@
 //! One decoding request in progress: first its prompt, a chunk at a time, then its search.
 
 mod guesses;
+mod preemption;
 mod sharing;
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
 use super::pool::Pool;
 use super::reply::Reply;
-use super::{Decode, Decoded, Encoding, Probe};
+use super::{Decode, Decoded, Encoding, Group, Probe};
 use crate::backend::{Input, ProgramId, Sequence};
 use crate::decode::{AttentionRow, Frontier, Search, Strategy};
 use crate::lineage::Few;
 use crate::select::{Candidate, Rules, Selected, Selection};
-use crate::{Result, TokenId};
+use crate::{Error, Result, TokenId};
 
 pub(super) struct Job {
     encoding: Option<Encoding>,
-    prompt: Vec<TokenId>,
+    /// The request's prompt.
+    pub given: Arc<[TokenId]>,
+    /// What is fed before the search goes on: that, and what it had generated when it was preempted.
+    prompt: Arc<[TokenId]>,
     probes: Vec<Probe>,
     search: Option<Search>,
     frontier: Option<Frontier>,
     pub program: ProgramId,
+    pub group: Option<Group>,
+    /// Whether it runs beside another of its group, and so gives way to other requests.
+    pub is_extra: bool,
+    /// Whether it goes on from its tokens after a preemption, rather than starting over.
+    resumes: bool,
     /// Its part in a step that has not ended.
     pub part: Option<Part>,
     /// The tokens at the start of the prompt that are to be kept for others.
@@ -60,19 +70,26 @@ pub(super) struct Part {
 }
 
 impl Job {
+    /// `prompt` has the same tokens as the request's.
     pub(super) fn new(
         request: Decode,
+        prompt: Arc<[TokenId]>,
         program: ProgramId,
         vocabulary: usize,
         reply: Reply<Decoded>,
     ) -> Self {
-        let Decode { encoding, prompt, probes, search, kept, guesses, share, progress, .. } =
+        let Decode { encoding, probes, search, kept, guesses, share, progress, group, .. } =
             request;
         let sequences = search.as_ref().map_or(1, |search| search.strategy.width());
         let is_beam =
             search.as_ref().is_some_and(|search| matches!(search.strategy, Strategy::Beam(_)));
+        let is_plain = sequences == 1 && !is_beam && !request.attention;
         Self {
-            guesses: guesses && sequences == 1 && !is_beam && !request.attention,
+            guesses: guesses && is_plain,
+            resumes: is_plain && probes.is_empty(),
+            group,
+            is_extra: false,
+            given: Arc::clone(&prompt),
             guessed: Vec::new(),
             encoding,
             frontier: search.clone().map(|search| Frontier::new(search, &prompt, vocabulary)),
@@ -124,6 +141,9 @@ impl Job {
         selections: &mut Vec<Selection>,
     ) -> Option<usize> {
         let position = self.feeding.end;
+        if let Some(frontier) = &mut self.frontier {
+            frontier.checkpoint();
+        }
         let len = match self.prompt.len().saturating_sub(position) {
             0 => {
                 self.guess(spare);
@@ -198,7 +218,12 @@ impl Job {
             return;
         };
         if probes > 0 {
-            decoded.output.extend_from_slice(&output[..output.len() / selected.len() * probes]);
+            let (rows, width) = (self.probes.len(), output.len() / selected.len());
+            if decoded.output.try_reserve_exact(rows * width - decoded.output.len()).is_err() {
+                let reason = format!("a result of {rows} rows of {width} does not fit in memory");
+                return self.fail(Error::OutOfMemory(reason));
+            }
+            decoded.output.extend_from_slice(&output[..width * probes]);
             let answers = selected[..probes].iter_mut();
             decoded.probes.extend(answers.map(|answer| std::mem::take(&mut answer.probes)));
         }
@@ -239,18 +264,7 @@ impl Job {
         steps
     }
 
-    /// Gives back the job's slots, and forgets all that it has computed.
-    pub(super) fn restart(&mut self, pool: &mut Pool, vocabulary: usize) {
-        pool.release(std::mem::replace(&mut self.tables, vec![Vec::new()]));
-        self.frontier =
-            self.search.clone().map(|search| Frontier::new(search, &self.prompt, vocabulary));
-        // There was no room, so it leaves nothing behind.
-        (self.feeding, self.kept, self.part) = (0..0, 0, None);
-        self.guessed.clear();
-        self.result = Ok(Decoded::default());
-    }
-
-    pub(super) fn fail(&mut self, error: crate::Error) {
+    pub(super) fn fail(&mut self, error: Error) {
         self.result = Err(error);
     }
 

@@ -27,7 +27,7 @@ impl Job {
     pub(in crate::engine) fn share_prefix(&self, pool: &mut Pool, prefixes: &mut Prefixes) {
         if self.feeding.start < self.kept && self.kept <= self.feeding.end {
             let (tokens, slots) = (&self.prompt[..self.kept], &self.tables[0][..self.kept]);
-            prefixes.keep(pool, self.program, tokens, slots);
+            prefixes.keep(pool, self.program, tokens, slots, self.kept < self.given.len());
         }
     }
 }

@@ -2,6 +2,7 @@
 //! in a text is that token.
 
 mod files;
+mod start;
 
 use std::collections::HashMap;
 use std::fmt;

@@ -86,6 +86,12 @@ def test_openais_token_ids_are_not_taken_for_the_models(client):
     assert own == text
 
 
+def test_a_cut_text_is_named_in_the_warnings(client):
+    reply = client.embeddings.create(model="any", input=["short", "long " * 300])
+    assert reply.warnings == ["input 1: the text was truncated to its first 256 tokens"]
+    assert "warnings" not in client.embeddings.create(model="any", input="short").to_dict()
+
+
 def tools(*names):
     return [{"type": "function", "function": {"name": name, "parameters": {}}} for name in names]
 

@@ -7,7 +7,7 @@ import time
 import openai
 import pytest
 
-from serving import SAMPLE, serve
+from serving import ROOT, SAMPLE, serve
 from wire import TOY_EMBEDDER, exchange
 
 
@@ -41,3 +41,27 @@ def test_health_fails_while_a_model_cannot_be_loaded_and_recovers_unasked(tmp_pa
         (tmp_path / "config.json").rename(folder / "config.json")
         wait_for(200, "/health")
         assert exchange(server.url, "/v1/embeddings", {"input": "a"})[0] == 200
+
+
+def test_a_text_that_outgrows_the_context_has_one_warning_whole_and_streamed():
+    toy = ROOT / "tests/fixtures/stacks/llama-hf"
+    context = json.loads((toy / "config.json").read_bytes())["max_position_embeddings"]
+    with serve("--http", "127.0.0.1:0", "--generation-model", str(toy)) as server:
+        client = openai.OpenAI(base_url=f"{server.url}/v1", api_key="-", max_retries=0)
+        order = {"model": "-", "prompt": [5] * (context - 3), "n": 2, "max_tokens": 9}
+        order["extra_body"] = {"min_tokens": 9}
+        [warning] = client.completions.create(**order).warnings
+        assert f"context of {context}" in warning
+        chunks = client.completions.create(**order, stream=True)
+        assert [each for chunk in chunks for each in chunk.to_dict().get("warnings", [])] == [
+            warning
+        ]
+
+
+def test_a_prompt_that_can_never_fit_in_memory_is_too_large_and_the_next_is_served():
+    flags = ("--generation-model", "HuggingFaceTB/SmolLM2-135M-Instruct", "--max-memory", "200")
+    with serve("--http", "127.0.0.1:0", *flags) as server:
+        status, _, text = exchange(server.url, "/v1/completions", {"prompt": [5] * 8000})
+        assert status == 413 and "memory" in text
+        assert exchange(server.url, "/health")[0] == 200
+        assert exchange(server.url, "/v1/completions", {"prompt": "a", "max_tokens": 2})[0] == 200

@@ -29,12 +29,13 @@ pub(crate) struct Update {
     pub end: Option<End>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct End {
     pub finish: Finish,
     /// A prompt is counted with its first choice only.
     pub prompt_tokens: usize,
     pub tokens: usize,
+    pub warnings: Vec<String>,
 }
 
 pub(crate) fn model(service: &Service) -> Result<&Served<Generator>, Refusal> {
@@ -109,13 +110,14 @@ fn follow(
     // An error is kept for the result.
     let texts = generation.by_ref().flatten().map(|step| step.text);
     texts.filter(|text| !text.is_empty()).for_each(|text| send(Update { choice, text, end: None }));
-    // The same request would not fit later either.
-    let completion = generation.wait().map_err(|error| match error.is_out_of_memory() {
-        true => Cause::TooLarge.because(error),
-        false => error.into(),
-    })?;
+    let completion = generation.wait().map_err(Refusal::of_input)?;
     let prompt_tokens = if counts_prompt { completion.prompt_tokens } else { 0 };
-    let end = End { finish: completion.finish, prompt_tokens, tokens: completion.tokens.len() };
+    let end = End {
+        finish: completion.finish,
+        prompt_tokens,
+        tokens: completion.tokens.len(),
+        warnings: completion.warnings,
+    };
     send(Update { choice, text: String::new(), end: Some(end) });
     Ok(())
 }

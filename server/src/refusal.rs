@@ -53,10 +53,19 @@ impl Cause {
     }
 }
 
+impl Refusal {
+    /// For work whose size the request decides. An engine gives up on that only if it does not fit
+    /// alone, so it would not fit later either.
+    pub(crate) fn of_input(error: latimer::Error) -> Self {
+        if error.is_out_of_memory() { Cause::TooLarge.because(error) } else { error.into() }
+    }
+}
+
 impl From<latimer::Error> for Refusal {
     fn from(error: latimer::Error) -> Self {
         match error.kind() {
             ErrorKind::InvalidOption | ErrorKind::Input => Cause::Invalid.because(error),
+            _ if error.is_out_of_memory() => Cause::Unavailable.because(error),
             // The model was unloaded, and cannot be loaded again for now.
             ErrorKind::Model | ErrorKind::Download | ErrorKind::Device => {
                 Cause::Unavailable.because(error)

@@ -21,6 +21,8 @@ pub(super) struct Reply {
     model: String,
     data: Vec<Item>,
     usage: Value,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -76,11 +78,15 @@ pub(super) async fn embed(
             });
             let pending =
                 pending.collect::<Result<Vec<_>, _>>()?.into_iter().take_while(|_| is_wanted());
-            Ok(pending.map(|pending| pending.wait()).collect::<Result<Vec<_>, _>>()?)
+            let embeddings = pending.map(|pending| pending.wait()).collect::<Result<Vec<_>, _>>();
+            embeddings.map_err(Refusal::of_input)
         });
     let embeddings = job.await?;
 
     let tokens: usize = embeddings.iter().map(|embedding| embedding.tokens).sum();
+    let warnings = Vec::from_iter(embeddings.iter().enumerate().flat_map(|(index, embedding)| {
+        embedding.warnings.iter().map(move |warning| format!("input {index}: {warning}"))
+    }));
     let item = |(index, Embedding { vector, truncated, .. })| {
         let embedding = match packs {
             true => Vector::Packed(
@@ -94,7 +100,7 @@ pub(super) async fn embed(
         embeddings.into_iter().enumerate().map(item).collect(),
         json!({ "prompt_tokens": tokens, "total_tokens": tokens }),
     );
-    Ok(Json(Reply { object: "list", model: name, data, usage }))
+    Ok(Json(Reply { object: "list", model: name, data, usage, warnings }))
 }
 
 /// Clients written for OpenAI send the ids of its tokenizer, which mean something else here. The

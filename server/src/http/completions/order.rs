@@ -98,15 +98,20 @@ impl Order {
                 (top_p, fields.optional::<isize>("top_k")?.unwrap_or(0).try_into().unwrap_or(0))
             }
         };
-        let options = GenerateOptions::default()
+        let mut options = GenerateOptions::default()
             .max_length(tokens.unwrap_or(USUAL_TOKENS[usize::from(is_chat)]))
-            .min_length(fields.optional("min_tokens")?.unwrap_or(0))
-            .stop_sequences(stops)
             .temperature(fields.optional("temperature")?.unwrap_or(1.0))
             .top_p(top_p)
             .top_k(top_k)
-            .repetition_penalty(fields.optional("repetition_penalty")?.unwrap_or(1.0))
+            .stop_sequences(stops)
             .cache_prompt(true);
+        // Where a request is silent on these, the model's generation_config.json decides.
+        if let Some(tokens) = fields.optional("min_tokens")? {
+            options = options.min_length(tokens);
+        }
+        if let Some(factor) = fields.optional("repetition_penalty")? {
+            options = options.repetition_penalty(factor);
+        }
         let seed = fields.optional::<i64>("seed")?.map(i64::cast_unsigned);
         let streaming = fields.optional::<Streaming>("stream_options")?;
         Ok(Self {

@@ -14,8 +14,10 @@ pub(super) struct Reply {
     is_chat: bool,
     /// Each one's text so far.
     choices: Vec<(String, Option<End>)>,
-    /// Those that have not been sent.
+    /// Each is here once, however many choices have it.
     warnings: Vec<String>,
+    /// How many of those have been streamed.
+    streamed: usize,
 }
 
 impl Reply {
@@ -28,6 +30,7 @@ impl Reply {
             is_chat,
             choices: Vec::new(),
             warnings,
+            streamed: 0,
         }
     }
 
@@ -35,12 +38,21 @@ impl Reply {
         self.choices.resize(update.choice + 1, Default::default());
         let (text, end) = &mut self.choices[update.choice];
         text.push_str(&update.text);
-        *end = update.end;
+        end.clone_from(&update.end);
+        for warning in update.end.iter().flat_map(|end| &end.warnings) {
+            if !self.warnings.contains(warning) {
+                self.warnings.push(warning.clone());
+            }
+        }
     }
 
     pub(super) fn whole(&self) -> Value {
         let choices = self.choices.iter().enumerate().map(|(index, (text, end))| {
-            self.choice(index, ("message", json!({ "role": "assistant", "content": text })), *end)
+            self.choice(
+                index,
+                ("message", json!({ "role": "assistant", "content": text })),
+                end.as_ref(),
+            )
         });
         let mut body = self.with_usage(self.body("chat.completion", choices.collect()));
         add_warnings(&mut body, &self.warnings);
@@ -54,9 +66,10 @@ impl Reply {
             delta["role"] = "assistant".into();
         }
         self.add(update);
-        let choice = self.choice(update.choice, ("delta", delta), update.end);
+        let choice = self.choice(update.choice, ("delta", delta), update.end.as_ref());
         let mut body = self.body("chat.completion.chunk", vec![choice]);
-        add_warnings(&mut body, &std::mem::take(&mut self.warnings));
+        let streamed = std::mem::replace(&mut self.streamed, self.warnings.len());
+        add_warnings(&mut body, &self.warnings[streamed..]);
         body
     }
 
@@ -65,7 +78,7 @@ impl Reply {
     }
 
     /// A chat's has `message` under `key`, and a completion's only its content.
-    fn choice(&self, index: usize, (key, mut message): (&str, Value), end: Option<End>) -> Value {
+    fn choice(&self, index: usize, (key, mut message): (&str, Value), end: Option<&End>) -> Value {
         let reason = end.map(|end| if end.finish == Finish::Length { "length" } else { "stop" });
         let (key, said) =
             if self.is_chat { (key, message) } else { ("text", message["content"].take()) };
@@ -80,7 +93,7 @@ impl Reply {
     }
 
     fn with_usage(&self, mut body: Value) -> Value {
-        let ends = self.choices.iter().filter_map(|(_, end)| *end);
+        let ends = self.choices.iter().filter_map(|(_, end)| end.as_ref());
         let (read, written) =
             ends.fold((0, 0), |sums, end| (sums.0 + end.prompt_tokens, sums.1 + end.tokens));
         body["usage"] = json!({ "prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written });

@@ -27,6 +27,8 @@ pub(crate) struct Update {
     pub text: String,
     /// On a choice's last.
     pub end: Option<End>,
+    /// Likewise.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -108,7 +110,9 @@ fn follow(
 ) -> Result<(), Refusal> {
     // An error is kept for the result.
     let texts = generation.by_ref().flatten().map(|step| step.text);
-    texts.filter(|text| !text.is_empty()).for_each(|text| send(Update { choice, text, end: None }));
+    for text in texts.filter(|text| !text.is_empty()) {
+        send(Update { choice, text, end: None, warnings: Vec::new() });
+    }
     // The same request would not fit later either.
     let completion = generation.wait().map_err(|error| match error.is_out_of_memory() {
         true => Cause::TooLarge.because(error),
@@ -116,7 +120,7 @@ fn follow(
     })?;
     let prompt_tokens = if counts_prompt { completion.prompt_tokens } else { 0 };
     let end = End { finish: completion.finish, prompt_tokens, tokens: completion.tokens.len() };
-    send(Update { choice, text: String::new(), end: Some(end) });
+    send(Update { choice, text: String::new(), end: Some(end), warnings: completion.warnings });
     Ok(())
 }
 

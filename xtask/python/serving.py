@@ -7,7 +7,7 @@ import subprocess
 import threading
 import time
 import urllib.request
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -57,16 +57,12 @@ class Server:
 
 @contextmanager
 def serve(
-    *flags: str,
-    variables: Mapping[str, str] | None = None,
-    confine: Callable[[], None] | None = None,
+    *flags: str, variables: Mapping[str, str] | None = None, launcher: Sequence[str] = ()
 ) -> Iterator[Server]:
-    """Run the program that `LATIMER` names, on the CPU. Its process first calls `confine`."""
-    command = [os.environ["LATIMER"], "serve", "--device", "cpu", *flags]
+    """Run the program that `LATIMER` names, on the CPU."""
+    command = [*launcher, os.environ["LATIMER"], "serve", "--device", "cpu", *flags]
     environment = {**os.environ, **(variables or {})}
-    with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, env=environment, preexec_fn=confine
-    ) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
         assert process.stderr
         server = Server(process)
         reader = threading.Thread(target=server.log.extend, args=(process.stderr,))

@@ -27,8 +27,6 @@ pub(crate) struct Update {
     pub text: String,
     /// On a choice's last.
     pub end: Option<End>,
-    /// Likewise.
-    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -110,9 +108,7 @@ fn follow(
 ) -> Result<(), Refusal> {
     // An error is kept for the result.
     let texts = generation.by_ref().flatten().map(|step| step.text);
-    for text in texts.filter(|text| !text.is_empty()) {
-        send(Update { choice, text, end: None, warnings: Vec::new() });
-    }
+    texts.filter(|text| !text.is_empty()).for_each(|text| send(Update { choice, text, end: None }));
     // The same request would not fit later either.
     let completion = generation.wait().map_err(|error| match error.is_out_of_memory() {
         true => Cause::TooLarge.because(error),
@@ -120,7 +116,7 @@ fn follow(
     })?;
     let prompt_tokens = if counts_prompt { completion.prompt_tokens } else { 0 };
     let end = End { finish: completion.finish, prompt_tokens, tokens: completion.tokens.len() };
-    send(Update { choice, text: String::new(), end: Some(end), warnings: completion.warnings });
+    send(Update { choice, text: String::new(), end: Some(end) });
     Ok(())
 }
 

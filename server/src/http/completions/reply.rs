@@ -36,8 +36,6 @@ impl Reply {
         let (text, end) = &mut self.choices[update.choice];
         text.push_str(&update.text);
         *end = update.end;
-        let fresh = update.warnings.iter().filter(|warning| !self.warnings.contains(warning));
-        self.warnings.extend(Vec::from_iter(fresh.cloned()));
     }
 
     pub(super) fn whole(&self) -> Value {

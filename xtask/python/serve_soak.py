@@ -106,7 +106,7 @@ class Soak:
                 if self.random.random() < 0.5:
                     await self._answer(prompt)
                 else:
-                    await self.client.completions.create(model=MODEL, prompt=prompt)
+                    await self.client.post("/completions", cast_to=object, body={"prompt": prompt})
                 self.outcomes["8 MB prompts"]["200"] += 1
             await asyncio.sleep(2)
 

@@ -10,6 +10,8 @@ use crate::engine::limits::Limits;
 
 /// Shares are rounded, and those that were meant to fill a batch must.
 const FULL_SHARE: f32 = 1.0001;
+/// Beside a request without a group, extras get one part in this many of a batch.
+const EXTRAS_SHARE: usize = 8;
 
 impl Decoder {
     pub(super) fn admit(&mut self, backend: &mut dyn Backend, limits: &Limits) {
@@ -18,14 +20,15 @@ impl Decoder {
         }
     }
 
-    /// The most sequences in the next step. A step's time grows with its rows, so while a request
-    /// without a group runs, extras get a quarter of the batch.
-    pub(super) fn step_sequences(&self, limits: &Limits) -> usize {
+    /// The most sequences in the next step, and the most prompt tokens of its extras. A step's time
+    /// grows with its rows, so while a request without a group runs, extras get few of them.
+    pub(super) fn step_room(&self, limits: &Limits) -> (usize, usize) {
         let leads = &self.active[..self.leads()];
         if leads.len() == self.active.len() || leads.iter().all(|lead| lead.group.is_some()) {
-            return limits.sequences;
+            return (limits.sequences, limits.prompt_rows);
         }
-        limits.sequences.min(size(leads).sequences + limits.sequences / 4)
+        let of_extras = limits.sequences.div_ceil(EXTRAS_SHARE);
+        (limits.sequences.min(size(leads).sequences + of_extras), of_extras)
     }
 
     pub(super) fn taken(&self) -> Size {

@@ -29,8 +29,9 @@ impl Decoder {
         limits: &Limits,
     ) -> Result<Option<Step>, Shortage> {
         self.steps += 1;
-        let (step, most, mut budget) =
-            (self.steps, self.step_sequences(limits), limits.prompt_rows);
+        let (step, (most, for_extras)) = (self.steps, self.step_room(limits));
+        // The prompt tokens that may still be fed, and those that are denied to extras.
+        let (mut budget, mut withheld) = (limits.prompt_rows, 0);
         let spare = (limits.free_rows / self.taken().sequences).saturating_sub(1);
         let (mut members, mut busy): (Vec<&mut Job>, Vec<&Job>) = Default::default();
         let (mut selections, mut first_row, mut sequences) =
@@ -41,6 +42,9 @@ impl Decoder {
             } else if job.part.is_some() {
                 busy.push(job);
                 continue;
+            }
+            if job.is_extra && budget > for_extras {
+                withheld = std::mem::replace(&mut budget, for_extras) - for_extras;
             }
             if let Some(prefix) = job.wanted_prefix() {
                 // It is better to wait for a prefix than to compute it too.
@@ -63,7 +67,7 @@ impl Decoder {
             return Ok(None);
         }
 
-        let (jobs, prompt_rows) = (members.len(), limits.prompt_rows - budget);
+        let (jobs, prompt_rows) = (members.len(), limits.prompt_rows - budget - withheld);
         let is_member = |job: &Job| job.part.is_some_and(|part| part.step == step);
         let reserved = self.reserve(device.backend, self.pool.needed());
         let of_slots = reserved.is_err();

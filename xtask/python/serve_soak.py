@@ -4,7 +4,7 @@ import argparse
 import asyncio
 import os
 import random
-import resource
+import shlex
 import statistics
 import sys
 import time
@@ -106,7 +106,7 @@ class Soak:
                 if self.random.random() < 0.5:
                     await self._answer(prompt)
                 else:
-                    await self.client.completions.create(model=MODEL, prompt=prompt)
+                    await self.client.post("/completions", cast_to=object, body={"prompt": prompt})
                 self.outcomes["8 MB prompts"]["200"] += 1
             await asyncio.sleep(2)
 
@@ -179,14 +179,12 @@ def main() -> None:
     cap = arguments.cap * 1_000_000
 
     with cgroup(arguments.cgroup, cap) as group:
-
-        def confine() -> None:
-            resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
-            if group:
-                (group / "cgroup.procs").write_text(str(os.getpid()))
-
+        script = f"ulimit -v {cap // 1024}"
+        if group:
+            script += f" && echo $$ > {shlex.quote(str(group / 'cgroup.procs'))}"
+        launcher = ["sh", "-c", f'{script} && exec "$@"', "sh"]
         flags = ["--http", "127.0.0.1:0", "--model", "tiny", "--generation-model", MODEL]
-        with serve(*flags, confine=confine) as server:
+        with serve(*flags, launcher=launcher) as server:
             soak = Soak(server)
             warm, after = asyncio.run(soak.run(arguments.seconds))
 

@@ -22,7 +22,7 @@ use crate::{
 /// use latimer::{TranslateOptions, Translator};
 ///
 /// let translator = Translator::load("google-t5/t5-small")?;
-/// let options = TranslateOptions::default().source_prefix("translate English to German: ");
+/// let options = TranslateOptions::default().source_language("en").target_language("de");
 /// println!("{}", translator.translate("The house is small.", &options)?.text);
 /// # Ok::<(), latimer::Error>(())
 /// ```
@@ -49,6 +49,9 @@ impl Translator {
     }
 
     /// Translates a text of any length, line by line and sentence by sentence.
+    ///
+    /// What the model cannot spell is carried over, and anything that is lost is in the
+    /// [warnings](Translation::warnings).
     pub fn translate(&self, text: &str, options: &TranslateOptions) -> Result<Translation> {
         self.submit(text, options)?.wait()
     }
@@ -70,7 +73,8 @@ impl Translator {
         self.model().translate(self.tokenizer()?, text, options).map(Pending).map_err(Error::input)
     }
 
-    /// Translates many tokenized sources, as CTranslate2's `translate_batch` does.
+    /// Translates many tokenized sources, as CTranslate2's `translate_batch` does. The model's
+    /// `generation_config.json` plays no part.
     pub fn translate_tokens<S: AsRef<str>>(
         &self,
         sources: &[impl AsRef<[S]>],
@@ -127,8 +131,7 @@ impl Translator {
 
     /// Checks that the model can translate text with `options`, as translating does.
     pub fn check(&self, options: &TranslateOptions) -> Result<()> {
-        self.check_tokens(options)?;
-        TextModel::check_languages(self.tokenizer()?, options).map_err(Error::engine)
+        self.models.first().check_text(self.tokenizer()?, options).map_err(Error::engine)
     }
 
     /// Checks that the model can translate tokens with `options`, as translating does.

@@ -30,13 +30,13 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "CODE")]
     target_lang: Option<String>,
 
-    /// Text to put before each sentence, such as "translate English to German: " for T5
-    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
-    source_prefix: String,
+    /// Text to put before each sentence, such as "summarize: " for T5
+    #[arg(long, value_name = "TEXT")]
+    source_prefix: Option<String>,
 
-    /// Hypotheses to keep; 1 is greedy search
-    #[arg(long, value_name = "N", default_value_t = 4, allow_negative_numbers = true)]
-    beam_size: usize,
+    /// Hypotheses to keep; 1 is greedy search [default: the model's own, or 4]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    beam_size: Option<usize>,
 
     /// Translate each line whole, instead of sentence by sentence
     #[arg(long)]
@@ -56,10 +56,16 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     fn options(&self) -> TranslateOptions {
-        let options = TranslateOptions::default()
-            .source_prefix(&self.source_prefix)
-            .beam_size(self.beam_size)
-            .split_sentences(!self.no_split);
+        let mut options = TranslateOptions::default();
+        if let Some(prefix) = &self.source_prefix {
+            options = options.source_prefix(prefix);
+        }
+        if let Some(size) = self.beam_size {
+            options = options.beam_size(size);
+        }
+        if self.no_split {
+            options = options.split_sentences(false);
+        }
         let options = self.source_lang.iter().fold(options, TranslateOptions::source_language);
         let options = self.target_lang.iter().fold(options, TranslateOptions::target_language);
         self.batch_size.into_iter().fold(options, TranslateOptions::batch_size)
@@ -78,15 +84,8 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let submit = move |text: &str, _| model.submit(&text.replace('\r', " "), &options);
     linewise::answer(lines, WINDOW * arguments.load.devices(), submit, |pending, place| {
         let translation = pending.wait().with_context(|| place.to_owned())?;
-        if translation.source_truncated {
-            out.warn(format_args!(
-                "{place}: a sentence is too long for the model, and was truncated"
-            ));
-        }
-        if translation.target_truncated {
-            out.warn(format_args!(
-                "{place}: a translation reached the limit on length, and was truncated"
-            ));
+        for warning in &translation.warnings {
+            out.warn(format_args!("{place}: {warning}"));
         }
         out.write(&(translation.text + "\n"))
     })?;

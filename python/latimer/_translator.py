@@ -1,7 +1,7 @@
 """Text to text."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Unpack
 
 from . import _native
@@ -15,13 +15,15 @@ class Translation:
     """The translation of one text. It prints as that."""
 
     text: str
-    """It has as many lines as the source, with the same ones blank."""
+    """It has as many lines as the source, with the same ones blank. A summary is one line."""
     alternatives: list[str]
     """The next best, if more than one hypothesis was asked for."""
     source_truncated: bool
     """Whether a sentence was too long for the model, and its end was left out."""
     target_truncated: bool
     """Whether a sentence's translation reached the limit on length."""
+    warnings: list[str] = field(default_factory=list)
+    """What the text lacks or has out of place, in plain sentences. Truncation is among them."""
 
     def __str__(self) -> str:
         """Return the text."""

@@ -62,7 +62,7 @@ model! {
             Ok(self.0.get()?.target_vocabulary())
         }
 
-        /// The text, its alternatives, and whether the source and the target were cut short.
+        /// The text, its alternatives, whether the source and the target were cut short, and warnings.
         fn translate(
             &self,
             py: Python<'_>,
@@ -75,7 +75,8 @@ model! {
                 translator.submit(&text, &options.nth(index).cancel_when(outlet.watch()))
             };
             Stream::of_pending(texts, submit, |result: Translation| {
-                (result.text, result.alternatives, result.source_truncated, result.target_truncated)
+                let Translation { text, alternatives, warnings, .. } = result;
+                (text, alternatives, result.source_truncated, result.target_truncated, warnings)
             })
         }
 

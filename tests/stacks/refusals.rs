@@ -42,6 +42,16 @@ fn what_is_not_implemented_is_named() {
         ("mpt-hf", "attn_config", json!({ "clip_qkv": 6 }), "clip_qkv"),
         ("bert-hf", "position_embedding_type", json!("relative_key"), "relative_key"),
         ("gemma2-hf", "layer_types", json!(["full_attention"]), "layer_types"),
+        ("llama-hf", "is_causal", json!(false), "is_causal"),
+        ("bert-hf", "is_causal", json!(true), "is_causal"),
+        ("bert-hf", "pruned_heads", json!({ "0": [1] }), "pruned_heads"),
+        (
+            "qwen3-hf",
+            "per_layer_config",
+            json!({ "1": { "rms_norm_eps": 0.1 } }),
+            "per_layer_config",
+        ),
+        ("gpt2-hf", "transformers_weights", json!("tuned.safetensors"), "transformers_weights"),
         ("gptj-hf", "rotary_dim", json!(10), "rotary"),
         ("qwen3-hf", "num_attention_heads", json!(2), "heads"),
         ("llama3-hf", "tie_word_embeddings", json!(false), "lm_head"),
@@ -50,6 +60,34 @@ fn what_is_not_implemented_is_named() {
         let error =
             run(edited(name, "config.json", key, value).path()).expect_err(cause).to_string();
         assert!(error.contains(cause), "{name}: {error}");
+    }
+}
+
+#[test]
+fn a_cross_encoder_gives_states_but_no_vectors_and_a_classifier_gives_both() {
+    let heads = [
+        (json!({ "0": "LABEL_0" }), false),
+        (json!({ "0": "contradiction", "1": "ENTAILMENT", "2": "neutral" }), false),
+        (json!({ "0": "negative", "1": "positive" }), true),
+    ];
+    for (labels, embeds) in heads {
+        let (model, converted) =
+            (edited("bert-hf", "config.json", "id2label", labels), tempfile::tempdir().unwrap());
+        let path = model.path().join("config.json");
+        let mut config: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+        config["architectures"] = json!(["BertForSequenceClassification"]);
+        std::fs::write(path, config.to_string()).unwrap();
+        latimer::convert(&model, &converted, &ConvertOptions::default()).unwrap();
+        for directory in [&model, &converted] {
+            let encoder = Encoder::load_with(directory, &exact()).unwrap();
+            encoder.submit_states(&[5, 6], &[]).unwrap().wait().unwrap();
+            match encoder.embed("a", &EmbedOptions::default()) {
+                Ok(_) => assert!(embeds),
+                Err(error) => {
+                    assert!(!embeds && error.to_string().contains("scores pairs"), "{error}")
+                }
+            }
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use crate::python::{Packages, Python};
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// The parts to regenerate
-    #[arg(default_values = ["audio", "speech", "stacks", "tokenizers", "tracks", "translation", "searches", "whisper"])]
+    #[arg(default_values = ["audio", "speech", "stacks", "tokenizers", "tracks", "translation", "searches", "generation", "whisper"])]
     parts: Vec<Part>,
 }
 
@@ -17,6 +17,8 @@ pub(crate) struct Options {
 enum Part {
     /// A tone in several encodings
     Audio,
+    /// Transformers' results under each key of a model's generation_config.json
+    Generation,
     /// CTranslate2's results under each option of its search
     Searches,
     /// The sample, other speech, and faster-whisper's results on them; needs espeak-ng
@@ -38,6 +40,9 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     for part in &options.parts {
         match part {
             Part::Audio => process::run(&mut script(Packages::Voice, "make_tones.py")?)?,
+            Part::Generation => {
+                process::run(&mut script(Packages::Converter, "expect_generation.py")?)?;
+            }
             Part::Searches => process::run(&mut script(Packages::Peer, "expect_searches.py")?)?,
             Part::Speech => {
                 let model = model::whisper("tiny", Format::Ct2)?;

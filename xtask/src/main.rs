@@ -20,6 +20,7 @@ mod process;
 mod protocol;
 mod python;
 mod references;
+mod summaries;
 mod timings;
 mod wheel;
 mod windows;
@@ -57,6 +58,8 @@ enum Chore {
     Neon,
     /// Compare ct2-translator with CTranslate2 on random inputs and options
     Parity(parity::Options),
+    /// Compare a summariser's text with Transformers', before and after converting it
+    Summaries(summaries::Options),
     /// Build the Python package's wheel, and test it
     Wheel(wheel::Options),
     /// Build for Windows, and run the tests or the latimer command under Wine
@@ -76,6 +79,7 @@ fn main() -> ExitCode {
         Chore::Libraries => libraries::run(),
         Chore::Neon => neon::run(),
         Chore::Parity(options) => parity::run(&options),
+        Chore::Summaries(options) => summaries::run(&options),
         Chore::Wheel(options) => wheel::run(&options),
         Chore::Windows(options) => windows::run(&options),
     };

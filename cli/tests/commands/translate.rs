@@ -60,6 +60,27 @@ fn truncation_is_reported_with_its_line() {
 }
 
 #[test]
+fn t5_is_told_its_languages_or_asks_for_them() {
+    let languages = ["--source-lang", "en", "--target-lang", "de", "--compute-type", "float32"];
+    let run = translate(T5[2], &languages, format!("<i>{}</i>\n♪ ♪\n", HOUSE[0]));
+    assert_eq!((run.status, run.out), (0, format!("<i>{}</i>\n♪ ♪\n", HOUSE[1])), "{}", run.err);
+    let run = translate(T5[2], &[], HOUSE[0]);
+    assert_eq!((run.status, run.out.as_str()), (1, ""));
+    assert!(run.err.contains("needs a source and a target language"), "{}", run.err);
+}
+
+#[test]
+fn a_source_is_kept_if_its_translation_lacks_a_letter() {
+    let scratch = TempDir::new().unwrap();
+    let (file, text) = (scratch.path().join("text.txt"), "He lives in Austria.\n");
+    fs::write(&file, text).unwrap();
+    let path = file.to_str().unwrap();
+    let run = run(LATIMER, &[&T5[..], &["--src", path, "--out", path]].concat(), "");
+    assert!(run.status == 1 && run.err.contains("line 1: the translation of"), "{}", run.err);
+    assert_eq!(fs::read_to_string(&file).unwrap(), text);
+}
+
+#[test]
 fn each_mistake_gets_one_line_that_names_it() {
     translate(NLLB, &["--source-lang", "en", "--target-lang", "klingon"], "Hello.")
         .assert_refused(2, "klingon");

@@ -10,12 +10,15 @@ use std::path::Path;
 
 use latimer_engine_core::Result;
 use latimer_engine_core::formats::write_model_bin;
+use serde::Serialize;
 
 pub use quantization::Quantization;
 use staging::Staging;
 
 use crate::import::ctranslate2::Config;
+use crate::import::generation;
 use crate::lexicon::Listing;
+use crate::text::purpose::Purpose;
 use crate::{Family, Transformer};
 
 /// The files that go with a model unchanged, by the ends of their names.
@@ -37,6 +40,14 @@ const COMPANIONS: [&str; 16] = [
     "vocab.json",
     "vocab.txt",
 ];
+
+/// A text model's `config.json`: CTranslate2's keys, and one of ours.
+#[derive(Serialize)]
+struct TextConfig {
+    #[serde(flatten)]
+    config: Config,
+    latimer: Purpose,
+}
 
 /// Converts the model in the directory `source` to CTranslate2's format, with its tokenizer.
 ///
@@ -61,13 +72,18 @@ pub fn convert(source: &Path, output: &Path, quantization: Option<Quantization>)
 }
 
 /// Writes a text model's configuration and vocabularies.
-fn describe_text(source: &Path, transformer: &Transformer, staging: &Staging) -> Result<()> {
-    let Listing { source, target, markers } = Listing::read(source, transformer)?;
+fn describe_text(directory: &Path, transformer: &Transformer, staging: &Staging) -> Result<()> {
+    let Listing { source, target, markers } = Listing::read(directory, transformer)?;
     // Stacks differ in this only where each has the default for its kind of norm.
     let [epsilon, other] =
         [&transformer.spec.encoder, &transformer.spec.decoder].map(|stack| stack.norm_epsilon);
     let layer_norm_epsilon = (epsilon == other).then_some(epsilon);
-    staging.write_json("config.json", &Config { layer_norm_epsilon, markers })?;
+    let config = Config { layer_norm_epsilon, markers };
+    staging
+        .write_json("config.json", &TextConfig { config, latimer: Purpose::read(directory)? })?;
+    if let Some(settings) = generation::from_legacy_keys(directory)? {
+        staging.write_json(generation::FILE, &settings)?;
+    }
 
     let write = |side: &str, tokens| staging.write_json(&format!("{side}_vocabulary.json"), tokens);
     match (&source[..], transformer.source_embeddings().len()) {

@@ -13,6 +13,7 @@ use super::variables::{Attribute, index};
 use crate::import::ctranslate2::ACTIVATIONS;
 use crate::rotary::Scaling;
 use crate::text::Words;
+use crate::text::purpose::{self, Purpose};
 use crate::{
     Family, NormPlacement, Positions, Rotary, StackSpec, Transformer, ctc, embed, generate,
 };
@@ -40,6 +41,7 @@ pub(super) fn describe(
     let vocabulary = words.vocabulary()?;
     staging.write_json("vocabulary.json", &vocabulary.tokens())?;
     if spec.family == Family::Encoder {
+        config[purpose::KEY] = json!(Purpose::read(source)?);
         embed::module_folders(source)?
             .iter()
             .try_for_each(|folder| staging.copy_folder(source, folder))?;

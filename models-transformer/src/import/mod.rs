@@ -1,6 +1,7 @@
 //! Finds out what a directory holds, and hands it to its importer.
 
 pub(crate) mod ctranslate2;
+pub(crate) mod generation;
 mod huggingface;
 
 use std::path::Path;

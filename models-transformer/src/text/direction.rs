@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use latimer_engine_core::Result;
 
@@ -12,6 +12,8 @@ use super::target::TargetSegmenter;
 
 /// Pegasus's token for a line break.
 const NEW_LINE: &str = "<n>";
+/// In bytes. Nothing longer is a word.
+const LONGEST_SPELLED: usize = 1024;
 
 /// What all of a tokenizer's directions share.
 pub(super) struct Codec {
@@ -22,6 +24,8 @@ pub(super) struct Codec {
     pub(super) vocabulary: Option<HashSet<String>>,
     /// Whether an unknown token is given as its text, and not as `<unk>`.
     pub(super) keeps_unknown_text: bool,
+    /// Whether the model has each ASCII character.
+    pub(super) ascii: OnceLock<[bool; 128]>,
 }
 
 /// The special tokens around the source, and those that start the target.
@@ -93,6 +97,33 @@ impl Direction {
             }
         }
         Ok(tokens)
+    }
+
+    /// Whether the source's vocabulary has tokens for all of `word`.
+    pub(crate) fn spells(&self, word: &str) -> bool {
+        let has_tokens = |word: &str| {
+            let Codec { segmenter, vocabulary, .. } = &*self.codec;
+            let is_known = |piece: &Piece| match (piece, vocabulary) {
+                (Piece::Known(token) | Piece::Unknown(token), Some(all)) => all.contains(token),
+                (piece, None) => matches!(piece, Piece::Known(_)),
+            };
+            // SentencePiece's normalisation deletes the replacement character.
+            !word.contains(char::REPLACEMENT_CHARACTER)
+                && segmenter.cut(word).is_ok_and(|pieces| pieces.iter().all(is_known))
+        };
+        let ascii = self.codec.ascii.get_or_init(|| {
+            std::array::from_fn(|code| has_tokens(&char::from(code as u8).to_string()))
+        });
+        word.bytes().all(|byte| ascii.get(usize::from(byte)) == Some(&true))
+            || (word.len() <= LONGEST_SPELLED && has_tokens(word))
+    }
+
+    /// Whether the model lacks one of a source's `tokens`.
+    pub(crate) fn has_unknown(&self, tokens: &[String]) -> bool {
+        let listed = self.codec.vocabulary.as_ref().filter(|_| self.codec.keeps_unknown_text);
+        tokens
+            .iter()
+            .any(|token| token == UNKNOWN || listed.is_some_and(|all| !all.contains(token)))
     }
 
     /// The tokens that the decoder is forced to start with.

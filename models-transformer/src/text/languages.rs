@@ -167,6 +167,18 @@ pub(super) fn two_letters(code: &str) -> String {
     short(language).or_else(|| short(broad?)).unwrap_or(language).to_owned()
 }
 
+/// The English name of the language that `code` stands for, or that it is the name of. A script
+/// follows in brackets; a region does not.
+pub(super) fn english_name(code: &str) -> Option<String> {
+    let (language, variant) = split(code);
+    let lower = language.to_ascii_lowercase();
+    let known = Language::from_639_1(&lower)
+        .or_else(|| Language::from_639_3(&lower))
+        .or_else(|| Language::from_name(language))?;
+    let name = known.to_name();
+    Some(if variant.len() == 4 { format!("{name} ({variant})") } else { name.to_owned() })
+}
+
 fn code_of(token: &str) -> &str {
     Notation::of(token).map_or(token, |(_, code)| code)
 }

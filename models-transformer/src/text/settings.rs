@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 use super::languages::m2m_100_tokens;
 use super::reserved::{END, START};
 use super::segmenter::argos_package;
+use crate::import::generation;
 use crate::vocabulary::TokenList;
 
 /// Each one's values replace those of `config.json` and of the files before it.
@@ -22,7 +23,13 @@ pub(super) struct Settings(Map<String, Value>);
 impl Settings {
     pub(super) fn read(directory: &Path) -> Result<Self> {
         let mut fields = legacy_flags(directory)?;
-        let config: Map<String, Value> = read_or_default(&directory.join("config.json"))?;
+        let mut config: Map<String, Value> = read_or_default(&directory.join("config.json"))?;
+        if directory.join(generation::FILE).exists() {
+            let is_replaced = |key: &str| {
+                generation::HONOURED.contains(&key) || generation::TOKENS.contains(&key)
+            };
+            config.retain(|key, _| !is_replaced(key));
+        }
         if starts_with_language(&config) {
             fields.insert("decoder_start_token".to_owned(), Value::Null);
         }
@@ -52,6 +59,14 @@ impl Settings {
     pub(super) fn forces_start(&self) -> bool {
         self.0.get("forced_bos_token_id").is_some_and(|id| id == 0)
             || self.is_on("force_bos_token_to_be_generated")
+    }
+
+    /// The fewest tokens that the model is to generate.
+    pub(super) fn min_length(&self) -> u64 {
+        ["min_new_tokens", "min_length"]
+            .iter()
+            .find_map(|&key| self.0.get(key)?.as_u64())
+            .unwrap_or(0)
     }
 
     /// Whether the engine leaves the decoder's first token to the target prefix.

@@ -3,17 +3,22 @@
 use std::collections::HashSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use latimer_engine_core::{Error, Result, ensure_request};
 
 use super::direction::{Codec, Direction, Frame};
 use super::family::Family;
 use super::languages;
+use super::purpose::Purpose;
 use super::reserved::{END, Reserved, START};
 use super::segmenter::{Piece, Segmenter};
 use super::settings::{self, Settings};
 use super::target::TargetSegmenter;
+use super::task::{Task, TaskKind};
+
+/// A model that must write this many tokens cannot translate a short sentence, so it summarises.
+const SHORTEST_SUMMARY: u64 = 8;
 
 /// Turns text into a model's tokens and back, once it is given a [`Direction`].
 pub struct Tokenizer {
@@ -21,6 +26,7 @@ pub struct Tokenizer {
     codec: Arc<Codec>,
     family: Family,
     settings: Settings,
+    purpose: Purpose,
 }
 
 /// The languages that a model translates between, as codes that its options take.
@@ -31,7 +37,7 @@ pub struct Repertoire {
     pub sources: Vec<String>,
     /// Likewise.
     pub targets: Vec<String>,
-    /// Whether it takes no codes, and is told what to do by a source prefix, as T5 is.
+    /// Whether it is told what to do by a source prefix, as T5 is. Languages become such a prefix.
     pub is_prompted: bool,
 }
 
@@ -54,8 +60,67 @@ impl Tokenizer {
         let family = Family::detect(&file, &segmenter, &reserved, &settings)?;
         let keeps_unknown_text = matches!(family, Family::Plain);
         let target = TargetSegmenter::beside(&file);
-        let codec = Arc::new(Codec { segmenter, target, reserved, vocabulary, keeps_unknown_text });
-        Ok(Self { file, codec, family, settings })
+        let ascii = OnceLock::new();
+        let codec = Codec { segmenter, target, reserved, vocabulary, keeps_unknown_text, ascii };
+        Ok(Self {
+            file,
+            codec: Arc::new(codec),
+            family,
+            settings,
+            purpose: Purpose::read(directory)?,
+        })
+    }
+
+    /// The direction and the task that a caller's languages and source `prefix` ask for. There is no
+    /// task if they leave it to the text to state one.
+    pub(crate) fn assignment(
+        &self,
+        source: Option<&str>,
+        target: Option<&str>,
+        prefix: Option<&str>,
+    ) -> Result<(Direction, Option<Task>)> {
+        let usual = self.usual_kind();
+        if !self.is_prompted() || usual == TaskKind::Summary {
+            let task = Task::named(prefix.unwrap_or_default(), usual);
+            return Ok((self.direction(source, target)?, Some(task)));
+        }
+        let task = match (source.or(target), prefix) {
+            (Some(_), None | Some("")) => Some(Task::between(source, target, &self.purpose.pairs)?),
+            (Some(_), Some(_)) => {
+                let reason = "this model takes languages or a source prefix, but not both";
+                return Err(Error::Request(reason.into()));
+            }
+            (None, prefix) => prefix.map(|prefix| Task::named(prefix, usual)),
+        };
+        Ok((self.direction(None, None)?, task))
+    }
+
+    /// What the model does with a text when nothing states a task.
+    pub(crate) fn usual_task(&self) -> Result<Task> {
+        match &self.purpose.pairs[..] {
+            [] => Ok(Task::named("", self.usual_kind())),
+            pairs => Err(Task::missing(pairs)),
+        }
+    }
+
+    pub(crate) fn is_prompted(&self) -> bool {
+        matches!(self.family, Family::T5)
+    }
+
+    /// Whether `token` is one of the model's languages.
+    pub(crate) fn is_language(&self, token: &str) -> bool {
+        self.codec.reserved.languages().contains(token)
+    }
+
+    fn usual_kind(&self) -> TaskKind {
+        match self.family {
+            Family::Marian | Family::MultiTargetMarian(_) => TaskKind::Translation,
+            _ if self.purpose.summarises || self.settings.min_length() >= SHORTEST_SUMMARY => {
+                TaskKind::Summary
+            }
+            Family::T5 | Family::Bart => TaskKind::Other,
+            _ => TaskKind::Translation,
+        }
     }
 
     /// Checks the languages against the model's. Each is the model's own code, or a plain one such
@@ -84,13 +149,18 @@ impl Tokenizer {
         let (sources, targets) = match &self.family {
             Family::Plain | Family::Marian => (fixed("source_lang"), fixed("target_lang")),
             Family::MultiTargetMarian(all) => (fixed("source_lang"), all.plain_codes()),
-            Family::T5 | Family::Bart => Default::default(),
+            Family::T5 | Family::Bart => {
+                let (mut sources, targets): (Vec<_>, _) =
+                    self.purpose.pairs.iter().cloned().unzip();
+                sources.dedup();
+                (sources, targets)
+            }
             Family::Madlad(all)
             | Family::LanguageFirst(all)
             | Family::LegacyNllb(all)
             | Family::Mbart(all) => (all.plain_codes(), all.plain_codes()),
         };
-        Repertoire { sources, targets, is_prompted: matches!(self.family, Family::T5) }
+        Repertoire { sources, targets, is_prompted: self.is_prompted() }
     }
 
     fn frame(&self, source: Option<&str>, target: Option<&str>) -> Result<Frame> {

@@ -16,6 +16,8 @@ pub(super) struct Input {
     /// The rows that the encoder makes of it.
     pub rows: usize,
     pub truncated: bool,
+    /// Of the first factor.
+    pub ids: Vec<TokenId>,
     pub source: Source,
 }
 
@@ -39,13 +41,14 @@ impl TextModel {
             truncated = truncate(&mut ids, limit, vocabulary);
             ids
         };
-        let ids: Vec<Vec<TokenId>> = factors.iter().zip(&lexicon.source).map(to_ids).collect();
+        let mut ids: Vec<Vec<TokenId>> = factors.iter().zip(&lexicon.source).map(to_ids).collect();
         let words = factors[0].iter().map(|&word| word.to_owned()).collect();
         Ok(Input {
             words,
             rows: ids[0].len(),
             truncated,
             source: Source::Tokens(lexicon.source_input(&ids)),
+            ids: ids.swap_remove(0),
         })
     }
 
@@ -70,14 +73,18 @@ impl TextModel {
 
     pub(super) fn end_tokens(&self, options: &TranslateOptions) -> Result<Vec<TokenId>> {
         let target = &self.lexicon.target;
-        match &options.end_tokens[..] {
-            [] => Ok(vec![target.id_or_unknown(target.eos())]),
-            tokens => self.known_ids(tokens),
+        match (&options.end_tokens[..], &options.defaults) {
+            ([], Some(own)) if !own.ends.is_empty() => Ok(own.ends.clone()),
+            ([], _) => Ok(vec![target.id_or_unknown(target.eos())]),
+            (tokens, _) => self.known_ids(tokens),
         }
     }
 
     pub(super) fn suppressed(&self, options: &TranslateOptions) -> Result<Vec<Vec<TokenId>>> {
-        options.suppress_sequences.iter().map(|sequence| self.known_ids(sequence)).collect()
+        match (&options.suppress_sequences[..], &options.defaults) {
+            ([], Some(own)) => Ok(own.suppressed.clone()),
+            (sequences, _) => sequences.iter().map(|sequence| self.known_ids(sequence)).collect(),
+        }
     }
 
     pub(super) fn target_tokens(&self, ids: &[TokenId]) -> Vec<String> {

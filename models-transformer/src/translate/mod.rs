@@ -5,14 +5,18 @@
 
 mod alternatives;
 mod cancellation;
+mod defaults;
 mod deferred;
 mod input;
+mod model_rules;
 mod options;
+mod parts;
 mod prose;
 mod ranking;
 mod rules;
 mod score;
 mod search;
+mod sentence;
 mod vocabulary_map;
 
 use std::path::Path;
@@ -24,6 +28,7 @@ use latimer_engine_core::select::Rules;
 use latimer_engine_core::{Result, TokenId};
 
 pub use cancellation::Cancellation;
+use defaults::Defaults;
 pub use deferred::{Deferred, Token};
 pub use options::TranslateOptions;
 pub use prose::Translation;
@@ -40,6 +45,8 @@ use crate::{Lexicon, Transformer, Vocabulary};
 pub struct TextModel {
     engine: Engine,
     lexicon: Lexicon,
+    /// Only text follows them, so a fault in them does not keep tokens from being translated.
+    defaults: Result<Arc<Defaults>>,
     vocabulary_map: Option<VocabularyMap>,
     /// The width of a row of logits.
     logits: usize,
@@ -60,6 +67,7 @@ impl TextModel {
         let (source, target) = transformer.max_positions();
         Ok(Self {
             engine: Engine::start(backend, model)?,
+            defaults: Defaults::read(directory, transformer, &lexicon).map(Arc::new),
             lexicon,
             vocabulary_map,
             logits: transformer.vocabulary_size()?,

@@ -1,21 +1,26 @@
 //! What a caller can choose about a translation.
 
+use std::sync::Arc;
+
 use latimer_engine_core::decode::MAX_HYPOTHESES;
 use latimer_engine_core::select::Sampling;
 use latimer_engine_core::{Result, ensure_request, setters};
 
 use super::Cancellation;
+use super::defaults::Defaults;
 
 /// The most tokens in a source or a target, for models that have no limit of their own.
 pub(super) const MAX_LENGTH: usize = 16_384;
 
 /// How to translate or score. The search has CTranslate2's options and defaults, but for a beam of 4.
+///
+/// For text, the model's `generation_config.json` replaces those defaults. What is set here replaces both.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct TranslateOptions {
     pub(super) source_language: Option<String>,
     pub(super) target_language: Option<String>,
-    pub(super) source_prefix: String,
+    pub(super) source_prefix: Option<String>,
     pub(super) target_prefix: String,
     pub(super) split_sentences: bool,
 
@@ -45,6 +50,10 @@ pub struct TranslateOptions {
     pub(crate) max_length: Option<usize>,
     batch: Batch,
     pub(crate) cancellation: Cancellation,
+
+    pub(super) chosen: Chosen,
+    /// The model's, once they have been merged in.
+    pub(super) defaults: Option<Arc<Defaults>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -58,7 +67,7 @@ impl Default for TranslateOptions {
         Self {
             source_language: None,
             target_language: None,
-            source_prefix: String::new(),
+            source_prefix: None,
             target_prefix: String::new(),
             split_sentences: true,
             beam_size: 4,
@@ -85,6 +94,8 @@ impl Default for TranslateOptions {
             max_length: None,
             batch: Batch::Sentences(usize::MAX),
             cancellation: Cancellation::default(),
+            chosen: Chosen::default(),
+            defaults: None,
         }
     }
 }
@@ -96,41 +107,74 @@ impl TranslateOptions {
         source_language(code: impl Into<String>) => source_language: Some(code.into());
         /// The language to translate into, for a model that knows several.
         target_language(code: impl Into<String>) => target_language: Some(code.into());
-        /// Text to put before each sentence, such as T5's `translate English to German: `.
-        source_prefix(text: impl Into<String>) => source_prefix: text.into();
+        /// Text to put before each sentence, such as T5's `summarize: `. An empty one gives T5
+        /// the text as it is, with no task.
+        source_prefix(text: impl Into<String>) => source_prefix: Some(text.into());
         /// Text that the translation must start with. The source is then not split.
         target_prefix(text: impl Into<String>) => target_prefix: text.into();
-        /// Whether a text is translated sentence by sentence, as it is by default. Models that are
-        /// trained on sentences drop parts of a paragraph.
-        split_sentences(split: bool) => split_sentences: split;
     }
 }
 
-/// Options for the search.
+/// Defines the setters of the options that a model may have its own default for.
+macro_rules! overriding {
+    ($($(#[$doc:meta])+ $name:ident($argument:ident: $type:ty);)+) => {
+        /// Which of them the caller has set.
+        #[derive(Clone, Copy, Debug, Default)]
+        pub(super) struct Chosen {
+            $(pub $name: bool,)+
+        }
+
+        /// Options for which the model's own settings replace the default, when it is given text.
+        impl TranslateOptions {$(
+            $(#[$doc])+
+            #[must_use]
+            pub fn $name(mut self, $argument: $type) -> Self {
+                (self.$name, self.chosen.$name) = ($argument, true);
+                self
+            }
+        )+}
+    };
+}
+
+overriding! {
+    /// Whether a text is translated sentence by sentence, as it is by default unless it is being
+    /// summarised. Models that are trained on sentences drop parts of a paragraph.
+    split_sentences(split: bool);
+    /// The hypotheses kept, from 1 (greedy search) to 1,024. The default is 4.
+    beam_size(size: usize);
+    /// The hypotheses returned; at most `beam_size * patience`, unless they are sampled with a
+    /// beam of 1 or are [`alternatives`](Self::alternatives). Above 1, text is not split.
+    hypotheses(count: usize);
+    /// A score is the log-probability over the length to this power. The default is 1.
+    length_penalty(power: f32);
+    /// Above 1, discourages tokens that have been generated already. The default is 1.
+    repetition_penalty(factor: f32);
+    /// No run of this many tokens may occur twice. The default, 0, allows any.
+    no_repeat_ngram_size(size: usize);
+    /// Samples among this many of the best tokens, or among all if 0. The default, 1, takes the best.
+    top_k(count: usize);
+    /// Samples only among the best tokens that make up this share. The default is 1.
+    top_p(share: f32);
+    /// Above 1, samples vary more; at 0, the best is taken. The default is 1.
+    temperature(temperature: f32);
+    /// No hypothesis ends before this many tokens. The default is 1.
+    min_length(tokens: usize);
+}
+
+/// Other options for the search.
 impl TranslateOptions {
     setters! {
-        /// The hypotheses kept, from 1 (greedy search) to 1,024. The default is 4.
-        beam_size(size: usize) => beam_size: size;
         /// The search goes on until `beam_size * patience` hypotheses have finished. The default is 1.
         patience(patience: f32) => patience: patience;
-        /// The hypotheses returned; at most `beam_size * patience`, unless they are sampled with a
-        /// beam of 1 or are [`alternatives`](Self::alternatives). Above 1, text is not split.
-        hypotheses(count: usize) => hypotheses: count;
-        /// A score is the log-probability over the length to this power. The default is 1.
-        length_penalty(power: f32) => length_penalty: power;
         /// The weight of the penalty for source tokens that got little attention. The default is 0.
         coverage_penalty(weight: f32) => coverage_penalty: weight;
-        /// Above 1, discourages tokens that have been generated already. The default is 1.
-        repetition_penalty(factor: f32) => repetition_penalty: factor;
-        /// No run of this many tokens may occur twice. The default, 0, allows any.
-        no_repeat_ngram_size(size: usize) => no_repeat_ngram_size: size;
         /// Whether the unknown token is banned.
         disable_unknown(disable: bool) => disable_unknown: disable;
         /// Whether an unknown token is replaced by the source token that it attended to most.
         replace_unknowns(replace: bool) => replace_unknowns: replace;
         /// Whether target tokens are limited by the model's `vmap.txt`, if it has one.
         use_vocabulary_map(use_it: bool) => use_vocabulary_map: use_it;
-        /// Runs of tokens that may not be generated.
+        /// Runs of tokens that may not be generated, in place of the model's own.
         suppress_sequences(sequences: Vec<Vec<String>>) => suppress_sequences: sequences;
         /// The tokens that end a hypothesis, in place of the model's own.
         end_tokens(tokens: Vec<String>) => end_tokens: tokens;
@@ -143,22 +187,14 @@ impl TranslateOptions {
         /// Whether hypotheses come with their [attention](super::Hypothesis::attention).
         attention(wanted: bool) => attention: wanted;
 
-        /// Samples among this many of the best tokens, or among all if 0. The default, 1, takes the best.
-        top_k(count: usize) => top_k: count;
-        /// Samples only among the best tokens that make up this share. The default is 1.
-        top_p(share: f32) => top_p: share;
-        /// Above 1, samples vary more; at 0, the best is taken. The default is 1.
-        temperature(temperature: f32) => temperature: temperature;
         /// Makes samples repeatable. By default they differ from run to run.
         seed(seed: u64) => seed: Some(seed);
 
         /// Longer inputs are truncated, and so are those that outrun the model's positions. The
         /// default is 1,024, and 0 sets no limit.
         max_input_length(tokens: usize) => max_input_length: tokens;
-        /// No hypothesis ends before this many tokens. The default is 1.
-        min_length(tokens: usize) => min_length: tokens;
-        /// Hypotheses are cut at this many tokens. The default is 256 or twice the source's
-        /// length, whichever is more.
+        /// Hypotheses are cut at this many tokens. Unless the model has its own limit, the default
+        /// is 256 or twice the source's length, whichever is more.
         max_length(tokens: usize) => max_length: Some(tokens);
         /// Decodes at most this many sentences at a time. By default the device sets the limit.
         batch_size(sentences: usize) => batch: Batch::Sentences(sentences);

@@ -55,6 +55,8 @@ pub(super) struct Ranker {
     rows: usize,
     source_truncated: bool,
     end_tokens: Vec<TokenId>,
+    /// The length at which the model's settings force an end token, if they do.
+    forced_end: Option<usize>,
 }
 
 impl Ranker {
@@ -63,6 +65,7 @@ impl Ranker {
         input: &Input,
         options: &TranslateOptions,
         end_tokens: &[TokenId],
+        max_length: usize,
     ) -> Self {
         let (words, rows, source_truncated) = (input.words.clone(), input.rows, input.truncated);
         Self {
@@ -72,6 +75,11 @@ impl Ranker {
             rows,
             source_truncated,
             end_tokens: end_tokens.to_vec(),
+            forced_end: options
+                .defaults
+                .as_ref()
+                .and_then(|own| own.forced_last)
+                .map(|_| max_length),
         }
     }
 
@@ -143,6 +151,7 @@ impl Ranker {
     }
 
     fn hypothesis(&self, mut found: Found) -> Hypothesis {
+        let truncated = !found.ended || self.forced_end == Some(found.tokens.len());
         let end = found.tokens.last().filter(|_| found.ended);
         let end_token = end.map(|&id| self.model.lexicon.target.token(id).to_owned());
         while found.tokens.pop_if(|last| self.end_tokens.contains(last)).is_some() {}
@@ -176,7 +185,7 @@ impl Ranker {
         if !self.options.attention {
             attention.clear();
         }
-        let Found { log_prob, score, ended, .. } = found;
-        Hypothesis { tokens, end_token, log_prob, score, truncated: !ended, attention }
+        let Found { log_prob, score, .. } = found;
+        Hypothesis { tokens, end_token, log_prob, score, truncated, attention }
     }
 }

@@ -10,6 +10,7 @@ use latimer_engine_core::{Result, TokenId, TokenMask, ensure_request};
 
 use super::deferred::Listener;
 use super::input::Input;
+use super::model_rules::ModelRules;
 use super::ranking::{Found, Ranker};
 use super::rules::TextRules;
 use super::{Deferred, TextModel, Token, TokenTranslation, TranslateOptions};
@@ -60,7 +61,15 @@ impl TextModel {
         prefix: &[&str],
         options: &TranslateOptions,
     ) -> Result<Plan> {
-        let prompt = self.prompt(prefix);
+        let mut prompt = self.prompt(prefix);
+        if let Some(own) = &options.defaults {
+            if let Some(start) = own.start.filter(|_| self.lexicon.decoder_start.is_some()) {
+                prompt[0] = start;
+            }
+            if prefix.is_empty() {
+                prompt.extend(own.forced_first);
+            }
+        }
         ensure_request!(
             prompt.iter().all(|token| token.index() < self.logits),
             "the target prefix has a token that the model does not know"
@@ -97,7 +106,7 @@ impl TextModel {
             .max_length
             .unwrap_or(USUAL_MAX_LENGTH.max(2 * input.rows))
             .min(self.target_positions);
-        let ranker = Ranker::new(Arc::clone(self), input, options, &rules.end_tokens);
+        let ranker = Ranker::new(Arc::clone(self), input, options, &rules.end_tokens, max_length);
         Ok(Plan { prompt, rules, max_length, ranker })
     }
 
@@ -107,8 +116,16 @@ impl TextModel {
         let weight = options.prefix_bias;
         let guide = (weight > 0.0).then(|| Guide { tokens: prompt.split_off(1), weight });
         let forced = prompt.len() - 1;
-        let search =
-            Search { forced, ..search(options, options.hypotheses, guide, rules, max_length) };
+        let mut search = Search {
+            forced,
+            ..search(options, options.hypotheses, guide, rules.clone(), max_length)
+        };
+        if let Some(defaults) = options.defaults.clone().filter(|own| own.shapes_search) {
+            let start = defaults.sees_start.then_some(prompt[0]);
+            let min_length = rules.min_length.saturating_add(start.iter().len());
+            let (rules, source) = (TextRules { min_length, ..rules }, input.ids);
+            search.constraint = Arc::new(ModelRules { rules, defaults, start, source, max_length });
+        }
 
         let (progress, tokens) = channel();
         let (attention, share) = (options.needs_attention(), options.share(input.words.len()));

@@ -88,7 +88,7 @@ fn the_tokenizer_goes_with_the_model_into_a_new_directory() {
     let parent = TempDir::new().unwrap();
     let output = parent.path().join("models/marian");
     convert(&path("marian-pickle-zip"), &output, Some(Quantization::Int8)).unwrap();
-    let files = "config.json model.bin shared_vocabulary.json source.spm target.spm tokenizer_config.json vocab.json";
+    let files = "config.json generation_config.json model.bin shared_vocabulary.json source.spm target.spm tokenizer_config.json vocab.json";
     assert_eq!(names(&output).join(" "), files);
     assert_eq!(names(&parent.path().join("models")), ["marian"]);
 }

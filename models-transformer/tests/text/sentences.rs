@@ -1,6 +1,6 @@
 //! Paragraphs are split where a reader would split them, and nothing is lost.
 
-use latimer_models_transformer::text::{join, sentences};
+use latimer_models_transformer::text::{clauses, join, sentences};
 
 /// Each `|` marks a boundary.
 fn assert_splits(marked: &[&str]) {
@@ -109,4 +109,28 @@ fn sentences_are_joined_by_a_space_unless_the_script_has_none() {
     );
     assert_eq!(joined(&["비가 왔다.", "집에 있었다."]), "비가 왔다. 집에 있었다.");
     assert_eq!(joined(&[]), "");
+}
+
+#[test]
+fn a_long_sentence_stays_whole_and_text_that_runs_on_is_cut_at_its_best_places() {
+    let clause = "the ferry leaves the harbour at seven in the morning as it always does";
+    for whole in [[clause; 2].join(" "), [clause; 5].join(", ") + "."] {
+        assert_eq!(clauses(&whole), [&whole]);
+    }
+    for (end, start) in [(".", ""), (",", ""), ("", "but "), ("", "The ")] {
+        let part = format!("{start}{clause}{end}");
+        assert_eq!(clauses(&[&*part; 7].join(" ")), [&part; 7]);
+    }
+}
+
+#[test]
+fn text_that_runs_on_loses_nothing_in_any_script() {
+    for (word, longest) in
+        [("ferry ", 20 * 6), ("渡し船は港を出る", 40), ("เรือข้ามฟากออกจากท่า", 140)]
+    {
+        let text = word.repeat(500);
+        let parts = clauses(text.trim());
+        assert!(parts.iter().all(|part| (8..=longest).contains(&part.chars().count())), "{word}");
+        assert_eq!(parts.join(if word.ends_with(' ') { " " } else { "" }), text.trim());
+    }
 }

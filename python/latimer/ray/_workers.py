@@ -123,7 +123,7 @@ class Translator(Worker):
             if isinstance(result, Exception):
                 yield result
             else:
-                text, _, *truncated = result
+                text, _, *truncated, _ = result
                 yield {"translation": text, "truncated": any(truncated)}
 
 

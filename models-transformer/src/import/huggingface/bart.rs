@@ -151,7 +151,13 @@ impl Table {
                 Some(stored) => (stored, 0),
                 None => return computed(0, false),
             },
-            Self::Fairseq => return computed(2, true),
+            // Its positions count on from the id of the padding.
+            Self::Fairseq => {
+                return computed(
+                    config.get_or::<u16>("pad_token_id", 1).map(usize::from)? + 1,
+                    true,
+                );
+            }
         };
         let table = stored.slice(offset..stored.rows());
         let table = table.ok_or_else(|| tensors.mismatch(format!("{name} has too few rows")))?;

@@ -8,7 +8,7 @@ use latimer_engine_core::formats::read_json;
 use latimer_engine_core::graph::Activation;
 use latimer_engine_core::tensor::Element;
 use latimer_engine_core::{Error, Result};
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Map, Value};
 
 #[derive(Clone, Debug)]
@@ -63,6 +63,11 @@ impl Config {
     /// A token's text, which Transformers saves alone or with its flags.
     pub(crate) fn token(&self, key: &str) -> Option<String> {
         self.get(key).or_else(|_| self.get(&format!("{key}.content"))).ok()
+    }
+
+    /// Whether `key` has a value other than null.
+    pub(crate) fn has(&self, key: &str) -> bool {
+        self.get::<IgnoredAny>(key).is_ok()
     }
 
     pub(crate) fn get<T: DeserializeOwned>(&self, key: &str) -> Result<T> {

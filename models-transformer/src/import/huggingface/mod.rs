@@ -1,6 +1,7 @@
 //! Hugging Face directories: each family is a reading of `config.json` and a table of names.
 
 mod bart;
+mod common;
 mod config;
 mod embeddings;
 mod families;
@@ -26,15 +27,10 @@ use crate::lexicon::Markers;
 
 pub(super) fn import(directory: &Path) -> Result<Transformer> {
     let config = Config::read(&directory.join("config.json"))?;
-    if let Some(method) = config.optional::<String>("quantization_config.quant_method")? {
-        let reason = format!(
-            "Latimer does not read {} weights; use the model that they were made from",
-            method.to_uppercase()
-        );
-        return Err(config.error(reason));
-    }
     let mut renamer;
-    let spec = if let Some(layout) = single::find(&config.get::<String>("model_type")?) {
+    let layout = single::find(&config.get::<String>("model_type")?);
+    common::check(&config, layout.as_ref().map(single::Layout::is_causal))?;
+    let spec = if let Some(layout) = layout {
         renamer = Renamer::new(read_weights(directory)?);
         layout.import(config, &mut renamer)
     } else {

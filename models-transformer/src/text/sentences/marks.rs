@@ -14,6 +14,11 @@ pub(super) fn is_stop(c: char) -> bool {
     is_sure_stop(c) || matches!(c, '.' | '!' | '?' | '…' | '‼' | '⁇' | '⁈' | '⁉' | '．')
 }
 
+/// A comma, a colon or a semicolon.
+pub(super) fn is_pause(c: char) -> bool {
+    matches!(c, ',' | ';' | ':' | '，' | '、' | '；' | '：' | '،' | '؛' | '།')
+}
+
 /// Which of these open and which close depends on the language.
 pub(super) fn is_quote(c: char) -> bool {
     matches!(c, '"' | '\'' | '‘'..='‟' | '«' | '»' | '‹' | '›')
@@ -32,6 +37,11 @@ pub(super) fn may_open(c: char) -> bool {
     is_quote(c)
         || opens_bracket(c)
         || matches!(c, '¿' | '¡' | '-' | '–' | '—' | '•' | '$' | '€' | '£')
+}
+
+/// Of a script that puts no spaces between words: those below, Thai, Lao, Tibetan, Burmese or Khmer.
+pub(in crate::text) fn lacks_spaces(c: char) -> bool {
+    is_unspaced(c) || matches!(c, '\u{e00}'..='\u{109f}' | '\u{1780}'..='\u{17ff}')
 }
 
 /// Chinese or Japanese, which have no spaces. Korean has them.

@@ -5,9 +5,12 @@
 
 mod boundary;
 mod marks;
+mod run_on;
 mod words;
 
 use self::boundary::Candidate;
+pub(super) use self::marks::lacks_spaces;
+pub use self::run_on::clauses;
 
 /// A bracket is taken to be unmatched unless it closes within this many characters.
 const LONGEST_ASIDE: usize = 200;
@@ -34,17 +37,21 @@ pub fn sentences(line: &str) -> Vec<&str> {
 /// Joins sentences with a space, or with none where Chinese or Japanese meet.
 pub fn join(sentences: &[String]) -> String {
     let mut text = String::new();
-    for sentence in sentences.iter().map(|sentence| sentence.trim()).filter(|s| !s.is_empty()) {
-        let end = text.trim_end_matches(|c| marks::is_quote(c) || matches!(c, '.' | '!' | '?'));
-        let start = sentence.trim_start_matches(marks::is_quote);
-        let is_unspaced = end.ends_with(marks::is_wide_stop)
-            || end.ends_with(marks::is_unspaced) && start.starts_with(marks::is_unspaced);
-        if !text.is_empty() && !is_unspaced {
-            text.push(' ');
-        }
-        text.push_str(sentence);
-    }
+    sentences.iter().for_each(|sentence| append(&mut text, sentence));
     text
+}
+
+/// Adds one more sentence to `text` in the same way.
+pub(crate) fn append(text: &mut String, sentence: &str) {
+    let sentence = sentence.trim();
+    let end = text.trim_end_matches(|c| marks::is_quote(c) || matches!(c, '.' | '!' | '?'));
+    let start = sentence.trim_start_matches(marks::is_quote);
+    let is_unspaced = end.ends_with(marks::is_wide_stop)
+        || end.ends_with(marks::is_unspaced) && start.starts_with(marks::is_unspaced);
+    if !text.is_empty() && !sentence.is_empty() && !is_unspaced {
+        text.push(' ');
+    }
+    text.push_str(sentence);
 }
 
 fn split_run(text: &str, is_part: impl Fn(char) -> bool) -> (&str, &str) {

@@ -28,6 +28,12 @@ const OPENERS: &str = "\
     Wie Wir Zu Ce Cela Ces Cette Dans Elle Elles Et Il Ils Je Les Mais Nous Pour Un Une Vous \
     Ella Esta Este Pero Una Gli Questo Het Hij Он Она Они Это Мы Но";
 
+/// Words that often start a clause.
+const CONJUNCTIONS: &str = "\
+    although and because but however if so then when which while \
+    aber dann dass denn obwohl und weil wenn alors donc et lorsque mais parce puis quand \
+    aunque cuando entonces pero porque y ma perché quando maar omdat если и когда но потому";
+
 /// German words after which a number with a full stop is an ordinal.
 const BEFORE_ORDINALS: &str = "\
     ab am beim bis das dem den der des die ihr ihrem ihren im sein seinem seinen seiner vom zum zur";
@@ -49,6 +55,10 @@ pub(super) fn precedes_numbers(word: &str) -> bool {
 
 pub(super) fn opens_sentences(word: &str) -> bool {
     has(OPENERS, word)
+}
+
+pub(super) fn opens_clauses(word: &str) -> bool {
+    has(CONJUNCTIONS, word)
 }
 
 pub(super) fn surround_ordinal(before: &str, after: &str) -> bool {

@@ -11,6 +11,7 @@ use std::sync::OnceLock;
 use latimer_engine_core::{Error, Result, TokenId, ensure_request};
 use tokenizers::Tokenizer;
 
+use super::purpose::Purpose;
 use crate::import::Config;
 use crate::vocabulary::TokenList;
 use crate::{Family, Transformer};
@@ -22,6 +23,7 @@ pub struct Words {
     /// The ids that the model has.
     size: usize,
     is_encoder: bool,
+    scores_pairs: bool,
     pub(crate) settings: Config,
     tokenizer: OnceLock<Result<Tokenizer>>,
     vocabulary: OnceLock<Result<Wordlist>>,
@@ -45,10 +47,12 @@ pub(crate) struct Tokenized {
 impl Words {
     pub(crate) fn new(directory: &Path, transformer: &Transformer) -> Result<Self> {
         let files = ["config.json", "special_tokens_map.json", "tokenizer_config.json"];
+        let is_encoder = transformer.spec.family == Family::Encoder;
         Ok(Self {
             directory: directory.to_owned(),
             size: transformer.vocabulary_size()?,
-            is_encoder: transformer.spec.family == Family::Encoder,
+            is_encoder,
+            scores_pairs: is_encoder && Purpose::read(directory)?.scores_pairs,
             settings: Config::merged(directory, &files)?,
             tokenizer: OnceLock::new(),
             vocabulary: OnceLock::new(),
@@ -71,8 +75,13 @@ impl Words {
         self.tokenizer()?.decode(&ids, true).map_err(|error| failure(&error))
     }
 
-    /// Fails unless text can be used.
+    /// Fails unless a text can be given to the model on its own.
     pub fn check(&self) -> Result<()> {
+        if self.scores_pairs {
+            let reason = "this model scores pairs of texts, so its vector for one text means nothing; \
+                          choose a model that is trained to embed";
+            return Err(Error::model(&self.directory, reason));
+        }
         self.tokenizer().map(drop)
     }
 

@@ -116,6 +116,10 @@ fn all() -> impl Iterator<Item = Layout> {
 }
 
 impl Layout {
+    pub(super) fn is_causal(&self) -> bool {
+        self.family == Family::Generator
+    }
+
     /// Renames the tensors, and describes the model.
     pub(super) fn import(
         mut self,
@@ -124,6 +128,7 @@ impl Layout {
     ) -> Result<TransformerSpec> {
         // Of a model that also sees, only the part for text is run.
         let config = &config.part("text_config")?.unwrap_or(config).with_defaults(self.defaults);
+        super::common::check(config, Some(self.is_causal()))?;
         for key in self.refused {
             if config.optional::<Value>(key)?.is_some_and(|value| value != false) {
                 return Err(config.error(format!("Latimer does not implement {key}")));

@@ -2,14 +2,60 @@
 
 #![cfg(feature = "cpu")]
 
+#[cfg(feature = "hub")]
+mod carrying;
+mod settings;
+#[cfg(feature = "hub")]
+mod tasks;
+
+use std::fs;
 use std::ops::ControlFlow;
+use std::path::Path;
 
 use latimer::{ComputeType, Device, ErrorKind, LoadOptions, TranslateOptions, Translator};
 use serde::Deserialize;
+use serde_json::{Map, Value};
+use tempfile::TempDir;
+
+const FIXTURES: &str = "tests/fixtures/translation";
+
+fn open(model: impl AsRef<Path>) -> Translator {
+    let options = LoadOptions::default().device(Device::Cpu).compute_type(ComputeType::Float32);
+    Translator::load_with(model, &options).unwrap()
+}
 
 fn load(model: &str) -> Translator {
-    let options = LoadOptions::default().device(Device::Cpu).compute_type(ComputeType::Float32);
-    Translator::load_with(format!("tests/fixtures/translation/{model}"), &options).unwrap()
+    open(Path::new(FIXTURES).join(model))
+}
+
+#[cfg(feature = "hub")]
+fn t5() -> &'static Translator {
+    static T5: std::sync::LazyLock<Translator> =
+        std::sync::LazyLock::new(|| open("google-t5/t5-small"));
+    &T5
+}
+
+/// A copy of a fixture, with the keys of `settings` added to its JSON `file`.
+fn edited(model: &str, file: &str, settings: &Value) -> TempDir {
+    let copy = TempDir::new().unwrap();
+    for entry in fs::read_dir(Path::new(FIXTURES).join(model)).unwrap().map(Result::unwrap) {
+        fs::copy(entry.path(), copy.path().join(entry.file_name())).unwrap();
+    }
+    add(&copy.path().join(file), settings);
+    copy
+}
+
+fn add(file: &Path, settings: &Value) {
+    let stored = fs::read(file).map(|bytes| serde_json::from_slice(&bytes).unwrap());
+    let mut all: Map<String, Value> = stored.unwrap_or_default();
+    all.extend(settings.as_object().unwrap().clone());
+    fs::write(file, Value::from(all).to_string()).unwrap();
+}
+
+fn converted(model: impl AsRef<Path>) -> TempDir {
+    let output = TempDir::new().unwrap();
+    latimer::convert(model, &output, &latimer::ConvertOptions::default()).unwrap();
+    output
 }
 
 #[derive(Deserialize)]
@@ -29,7 +75,7 @@ struct Beam {
 #[test]
 fn alternatives_and_their_attention_are_ctranslate2s() {
     let translator = load("relative-ct2");
-    let cases = std::fs::read_to_string("tests/fixtures/searches/alternatives.json").unwrap();
+    let cases = fs::read_to_string("tests/fixtures/searches/alternatives.json").unwrap();
     for case in serde_json::from_str::<Vec<Alternatives>>(&cases).unwrap() {
         let options = TranslateOptions::default().beam_size(case.options.beam_size).max_length(6);
         let options = options.alternatives(0.0).hypotheses(3).attention(true);

@@ -150,7 +150,7 @@ def test_a_list_of_texts_keeps_its_order_and_line_breaks(server):
         ({"target": "de"}, 400, "q is missing"),
         ({"q": 3, "target": "de"}, 400, "q must be"),
         ({"q": "Hallo", "source": "de", "target": "en"}, 400, "de to en"),
-        ({"q": "<b>Hi</b>", "target": "de", "format": "html"}, 400, "format"),
+        ({"q": "<b>Hi</b>", "target": "de", "format": "rtf"}, 400, "format"),
         ({"q": "x" * (1 << 20), "target": "de"}, 413, "1 MiB"),
     ],
 )

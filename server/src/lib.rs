@@ -6,7 +6,9 @@
 
 #![forbid(unsafe_code)]
 
+mod detection;
 mod generation;
+mod html;
 mod http;
 mod listen;
 mod metrics;

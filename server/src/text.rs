@@ -1,6 +1,6 @@
-//! Translations as jobs, and how each kind of model is told their languages.
+//! Translations as jobs, and the languages that the server offers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -8,12 +8,14 @@ use anyhow::ensure;
 use isolang::Language;
 use latimer::{Repertoire, TranslateOptions, Translator};
 
+use crate::detection::{Detection, detect};
+use crate::html::Html;
 use crate::refusal::{Cause, Refusal};
 use crate::resident::Resident;
 use crate::service::{Lane, Service};
 use crate::{Named, Pair, Translation};
 
-/// What the original T5 models learnt to translate English into.
+/// What a T5 is offered for, from English, if its files list no languages.
 const T5_TARGETS: [&str; 3] = ["de", "fr", "ro"];
 
 pub(crate) struct Text {
@@ -24,12 +26,13 @@ pub(crate) struct Text {
     told: Told,
 }
 
-/// How the model learns of a request's languages.
+/// What the library is told of a request's languages.
 #[derive(PartialEq)]
 enum Told {
-    /// It checks them itself.
-    ByCodes,
-    ByPrefix,
+    /// Their codes, which it checks against the model's.
+    AnyCodes,
+    /// Their codes, if the server lists the pair. A T5 would attempt any.
+    ListedCodes,
     Nothing,
 }
 
@@ -39,13 +42,13 @@ impl Text {
         let model = Resident::new(load);
         let translator = model.get()?;
         let Repertoire { sources, targets, is_prompted, .. } = translator.languages()?;
-        let told = match sources.is_empty() || targets.is_empty() {
-            false => Told::ByCodes,
-            true if is_prompted => Told::ByPrefix,
-            true if targets.is_empty() => Told::Nothing,
-            true => Told::ByCodes,
+        let to_german = TranslateOptions::default().source_language("en").target_language("de");
+        let told = match (is_prompted, targets.is_empty()) {
+            (true, _) if translator.check(&to_german).is_ok() => Told::ListedCodes,
+            (false, false) => Told::AnyCodes,
+            _ => Told::Nothing,
         };
-        if told == Told::ByPrefix && pairs.is_empty() {
+        if is_prompted && targets.is_empty() && pairs.is_empty() {
             pairs.extend(T5_TARGETS.map(|target| Pair("en".into(), target.into())));
         }
         let mut directions = BTreeMap::<_, Vec<_>>::new();
@@ -64,54 +67,142 @@ impl Text {
         Ok(Self { name, model, directions, told })
     }
 
-    /// The source language, if there is only one.
-    pub(crate) fn only_source(&self) -> Option<&str> {
-        self.directions.keys().next().filter(|_| self.directions.len() == 1).map(String::as_str)
+    /// Every source and target.
+    pub(crate) fn languages(&self) -> BTreeSet<&str> {
+        let targets = self.directions.values().flatten();
+        self.directions.keys().chain(targets).map(String::as_str).collect()
     }
 
-    /// Without a `source`, the model must have just one, or need none.
-    pub(crate) fn options(
-        &self,
-        source: Option<&str>,
-        target: &str,
-    ) -> Result<TranslateOptions, Refusal> {
-        let options = TranslateOptions::default().beam_size(4);
-        if self.told == Told::ByCodes {
-            let options = options.target_language(target);
-            return Ok(source.into_iter().fold(options, TranslateOptions::source_language));
+    /// The code under which the model lists `code`: in another case, under LibreTranslate's own
+    /// name for it, or without its region. If there is none, the library may still know it.
+    fn listed(&self, code: &str) -> String {
+        let lower = code.to_ascii_lowercase().replace('_', "-");
+        let others: &[&str] = match &*lower {
+            "zh" | "zh-cn" | "zh-hans" => &["zh-Hans", "zh"],
+            "zt" | "zh-hk" | "zh-tw" => &["zh-Hant"],
+            "pb" => &["pt-BR", "pt"],
+            "nb" | "no" => &["nb", "no"],
+            _ => &[],
+        };
+        let without_region =
+            lower.split_once('-').filter(|(_, region)| others.is_empty() && region.len() < 4);
+        let without_region = without_region.map(|(language, _)| language);
+        let mut wanted = [&*lower].into_iter().chain(others.iter().copied()).chain(without_region);
+        let languages = self.languages();
+        let found =
+            wanted.find_map(|wanted| languages.iter().find(|own| own.eq_ignore_ascii_case(wanted)));
+        found.map_or(code, |own| own).to_owned()
+    }
+
+    /// The language of a text for which a request names none.
+    fn source_of(&self, text: &str) -> Detection {
+        let sources = Vec::from_iter(self.directions.keys().map(String::as_str));
+        let assumed = |confidence| Detection {
+            language: sources[0].to_owned(),
+            confidence,
+            is_reliable: true,
+        };
+        if sources.len() == 1 {
+            return assumed(1.0);
         }
-        let source = source.or(self.only_source()).unwrap_or("auto");
-        if !self.directions.get(source).is_some_and(|all| all.iter().any(|own| own == target)) {
+        let is_wordless = !text.contains(char::is_alphabetic);
+        let found = detect(text, &sources)
+            .unwrap_or(Detection { is_reliable: is_wordless, ..assumed(0.0) });
+        Detection { language: self.listed(&found.language), ..found }
+    }
+
+    fn options(&self, source: Option<&str>, target: &str) -> Result<TranslateOptions, Refusal> {
+        let options = TranslateOptions::default();
+        let Some(source) = source else { return Ok(options.target_language(target)) };
+        let is_listed =
+            self.directions.get(source).is_some_and(|all| all.iter().any(|own| own == target));
+        if !is_listed && self.told != Told::AnyCodes {
             let reason = format!("{source:.40} to {target:.40} is not supported; see /languages");
             return Err(Cause::Invalid.because(reason));
         }
-        let prefix = format!("translate {} to {}: ", name_of(source), name_of(target));
-        Ok(if self.told == Told::ByPrefix { options.source_prefix(prefix) } else { options })
+        Ok(match self.told {
+            Told::Nothing => options,
+            _ => options.source_language(source).target_language(target),
+        })
     }
+}
+
+/// What a client wants translated.
+pub(crate) struct Request {
+    pub texts: Vec<String>,
+    /// Without one, each text's is detected.
+    pub source: Option<String>,
+    pub target: String,
+    pub is_html: bool,
+}
+
+pub(crate) struct Answer {
+    pub text: String,
+    /// If the request named no source language.
+    pub detected: Option<Detection>,
+    pub warnings: Vec<String>,
 }
 
 /// The translation of each text. Dropping the future cancels them.
 pub(crate) async fn translate(
     service: &Arc<Service>,
-    texts: Vec<String>,
-    options: TranslateOptions,
-) -> Result<Vec<String>, Refusal> {
-    let lane = Lane::for_text(texts.iter().map(String::len).sum());
+    request: Request,
+) -> Result<Vec<Answer>, Refusal> {
+    let lane = Lane::for_text(request.texts.iter().map(String::len).sum());
     let job = service.run(lane, move |service, cancelled| {
-        let Some(text) = &service.text else { return Ok(Vec::new()) };
-        let translator = text.model.get()?;
-        let wanted = texts.iter().take_while(|_| !cancelled.is_cancelled());
-        let pending = wanted.map(|text| translator.submit(text, &options));
-        let mut translations = Vec::new();
-        for pending in pending.collect::<latimer::Result<Vec<_>>>()? {
-            let translation = pending.wait_with(|_| match cancelled.is_cancelled() {
-                true => ControlFlow::Break(()),
-                false => ControlFlow::Continue(()),
+        let Some(model) = &service.text else { return Ok(Vec::new()) };
+        let translator = model.model.get()?;
+        let (named, target) =
+            (request.source.map(|code| model.listed(&code)), model.listed(&request.target));
+        let needs_source = model.told != Told::AnyCodes
+            || translator.check(&model.options(None, &target)?).is_err();
+
+        let mut started = Vec::new();
+        for text in request.texts.iter().take_while(|_| !cancelled.is_cancelled()) {
+            let html = request.is_html.then(|| Html::parse(text));
+            let detected = named.is_none().then(|| match &html {
+                Some(html) => model.source_of(&html.prose()),
+                None => model.source_of(text),
             });
-            let Some(translation) = translation? else { break };
-            translations.push(translation.text);
+            let guess = detected.as_ref().filter(|_| needs_source);
+            let source = named.as_deref().or(guess.map(|guess| &*guess.language));
+            let doubt = guess.filter(|guess| !guess.is_reliable).map(|guess| {
+                format!(
+                    "the source language may not be {}; name it to be sure",
+                    name_of(&guess.language)
+                )
+            });
+            let pending = match source == Some(&target) && model.directions.contains_key(&target) {
+                true => None,
+                false => {
+                    let prose = html.as_ref().map_or(text, |html| &html.text);
+                    Some(translator.submit(prose, &model.options(source, &target)?)?)
+                }
+            };
+            started.push((
+                Answer { text: text.clone(), detected, warnings: Vec::from_iter(doubt) },
+                html,
+                pending,
+            ));
         }
-        Ok(translations)
+
+        let mut answers = Vec::new();
+        for (mut answer, html, pending) in started {
+            if let Some(pending) = pending {
+                let translation = pending.wait_with(|_| match cancelled.is_cancelled() {
+                    true => ControlFlow::Break(()),
+                    false => ControlFlow::Continue(()),
+                });
+                let Some(translation) = translation? else { break };
+                answer.text = match html {
+                    Some(html) => html.restore(&translation.text),
+                    None => translation.text,
+                };
+                answer.warnings.extend(translation.warnings);
+            }
+            answers.push(answer);
+        }
+        Ok(answers)
     });
     job.await
 }

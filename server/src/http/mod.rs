@@ -62,6 +62,8 @@ pub(crate) fn start(service: &Arc<Service>, listener: TcpListener) {
         .route("/health", get(async || Json(json!({ "status": "ok" }))))
         .route("/translate", post(libre::translate).layer(DefaultBodyLimit::max(libre::MAX_BODY)))
         .route("/languages", get(libre::languages).post(libre::languages))
+        .route("/detect", post(libre::detect).layer(DefaultBodyLimit::max(libre::MAX_BODY)))
+        .route("/frontend/settings", get(libre::settings))
         .merge(keyed)
         .fallback(async || Cause::NotFound.because("there is no such route"))
         .method_not_allowed_fallback(async || Cause::WrongMethod.because("use another method"))

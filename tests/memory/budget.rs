@@ -120,7 +120,6 @@ fn models_that_share_a_budget_take_turns_at_what_it_has_room_for() {
         generate(&models[0], 1).is_ok()
     };
     let room = (1..).map(|kibibytes| kibibytes << 10).find(fits).unwrap();
-    limit.store(budget.held().min(loaded + room), SeqCst);
 
     std::thread::scope(|scope| {
         for model in &models {

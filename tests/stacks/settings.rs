@@ -84,6 +84,15 @@ fn a_generation_follows_the_models_settings_before_and_after_a_conversion() {
 }
 
 #[test]
+fn an_older_model_has_those_settings_in_its_configuration() {
+    let Continuations { keys, tokens } = expected(FILE, "/generations/1");
+    let model = with_keys("llama-hf", "config.json", &keys);
+    for model in [&converted(&model), &model] {
+        assert_eq!(continuations(model.path(), &Default::default()), tokens);
+    }
+}
+
+#[test]
 fn a_callers_option_replaces_the_models() {
     let plain: Vec<Vec<u32>> = expected(FILE, "/generations/0/tokens");
     let keys = json!({ "repetition_penalty": 3.0, "max_new_tokens": 2, "min_new_tokens": 99 });

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 from sentence_transformers import SentenceTransformer
@@ -90,7 +91,7 @@ def template(source: str) -> Fields:
     return {"template": source, "text": text, "ids": ids}
 
 
-def continuations(keys: Fields) -> Fields:
+def continuations(keys: Fields) -> dict[str, Any]:
     """Continue each prompt greedily, with `keys` as the model's settings for generation."""
     limit = {} if "max_length" in keys else {"max_new_tokens": NEW_TOKENS}
     keys = {"eos_token_id": 2, **limit, **keys}
@@ -100,10 +101,10 @@ def continuations(keys: Fields) -> Fields:
     return {"keys": keys, "tokens": tokens}
 
 
-def generations() -> list[Fields]:
+def generations() -> list[dict[str, Any]]:
     """Try each key, with values that change the model's own texts."""
     plain = continuations({})
-    first, second = plain["tokens"]  # type: ignore[misc]
+    first, second = plain["tokens"]
     edits: list[Fields] = [
         {"repetition_penalty": 3.0},
         {"no_repeat_ngram_size": 1},

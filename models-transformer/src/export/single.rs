@@ -11,6 +11,7 @@ use serde_json::json;
 use super::Staging;
 use super::variables::{Attribute, index};
 use crate::import::ctranslate2::ACTIVATIONS;
+use crate::import::generation;
 use crate::rotary::Scaling;
 use crate::text::Words;
 use crate::text::purpose::{self, Purpose};
@@ -48,6 +49,9 @@ pub(super) fn describe(
         return staging.write_json("config.json", &config).map(|()| ("TransformerEncoderSpec", 1));
     }
 
+    if let Some(settings) = generation::from_legacy_keys(source)? {
+        staging.write_json(generation::FILE, &settings)?;
+    }
     // CTranslate2 has one end token, and no context. It ignores the keys for Latimer.
     let markers = generate::Markers::read(source, transformer, &words)?;
     let token = |id| vocabulary.token(id).unwrap_or_default();

@@ -9,26 +9,13 @@ use std::path::Path;
 use latimer_engine_core::select::{Bias, Rules};
 use latimer_engine_core::{Result, TokenId};
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::GenerateOptions;
-use crate::import::Config;
+use crate::import::{Config, generation};
 
-const FILE: &str = "generation_config.json";
-/// Each with the number, if any, at which it does nothing.
-const UNIMPLEMENTED: [(&str, f64); 11] = [
-    ("constraints", 0.0),
-    ("dola_layers", 0.0),
-    ("encoder_no_repeat_ngram_size", 0.0),
-    ("encoder_repetition_penalty", 1.0),
-    ("exponential_decay_length_penalty", 0.0),
-    ("force_words_ids", 0.0),
-    ("guidance_scale", 1.0),
-    ("penalty_alpha", 0.0),
-    ("sequence_bias", 0.0),
-    ("token_healing", 0.0),
-    ("watermarking_config", 0.0),
-];
+/// Of the keys that a translation refuses, those that are honoured here or only shape a sample.
+const ACCEPTED: [&str; 6] =
+    ["epsilon_cutoff", "eta_cutoff", "min_p", "stop_strings", "top_h", "typical_p"];
 /// Transformers' own default for `max_length`, which older files repeat.
 const UNSET_MAX_LENGTH: usize = 20;
 
@@ -66,17 +53,10 @@ enum Several<T> {
 impl Defaults {
     /// For a model with `vocabulary` tokens.
     pub(super) fn read(directory: &Path, vocabulary: usize) -> Result<Self> {
-        let config = Config::merged(directory, &[FILE])?;
-        for (key, idle) in UNIMPLEMENTED {
-            let has_effect = match config.optional(key)? {
-                None | Some(Value::Bool(false)) => false,
-                Some(Value::Number(number)) => number.as_f64() != Some(idle),
-                Some(Value::Array(items)) => !items.is_empty(),
-                Some(_) => true,
-            };
-            if has_effect {
-                return Err(config.error(format!("Latimer does not implement {key}")));
-            }
+        let config = generation::read(directory)?;
+        let unimplemented = generation::unimplemented(&config)?;
+        if let Some(key) = unimplemented.iter().find(|key| !ACCEPTED.contains(key)) {
+            return Err(config.error(format!("Latimer does not implement {key}")));
         }
         let known = |ids: Vec<i64>| -> Option<Vec<TokenId>> {
             let id = |id| u32::try_from(id).ok().map(TokenId).filter(|id| id.index() < vocabulary);

@@ -37,6 +37,7 @@ mod resampler;
 mod timeline;
 mod tracks;
 mod unwind;
+mod warnings;
 
 pub use error::{Error, ErrorKind};
 pub use extensions::{is_named_like_a_recording, starts_like_a_recording};
@@ -45,6 +46,7 @@ pub use raw::{RawPcm, SampleFormat};
 pub use reader::{Reader, SplitReader};
 pub use recording::{OpenOptions, Recording};
 pub use tracks::TrackChoice;
+pub use warnings::Warnings;
 
 /// The rate of every sample that a [`Reader`] yields, in hertz.
 pub const SAMPLE_RATE: u32 = 16_000;

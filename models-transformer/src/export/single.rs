@@ -11,8 +11,10 @@ use serde_json::json;
 use super::Staging;
 use super::variables::{Attribute, index};
 use crate::import::ctranslate2::ACTIVATIONS;
+use crate::import::generation;
 use crate::rotary::Scaling;
 use crate::text::Words;
+use crate::text::purpose::{self, Purpose};
 use crate::{
     Family, NormPlacement, Positions, Rotary, StackSpec, Transformer, ctc, embed, generate,
 };
@@ -40,12 +42,16 @@ pub(super) fn describe(
     let vocabulary = words.vocabulary()?;
     staging.write_json("vocabulary.json", &vocabulary.tokens())?;
     if spec.family == Family::Encoder {
+        config[purpose::KEY] = json!(Purpose::read(source)?);
         embed::module_folders(source)?
             .iter()
             .try_for_each(|folder| staging.copy_folder(source, folder))?;
         return staging.write_json("config.json", &config).map(|()| ("TransformerEncoderSpec", 1));
     }
 
+    if let Some(settings) = generation::from_legacy_keys(source)? {
+        staging.write_json(generation::FILE, &settings)?;
+    }
     // CTranslate2 has one end token, and no context. It ignores the keys for Latimer.
     let markers = generate::Markers::read(source, transformer, &words)?;
     let token = |id| vocabulary.token(id).unwrap_or_default();

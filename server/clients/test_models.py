@@ -1,0 +1,67 @@
+"""Which models a server loads, and what it says when one is not there."""
+
+import json
+import shutil
+import time
+
+import openai
+import pytest
+
+from serving import ROOT, SAMPLE, serve
+from wire import TOY_EMBEDDER, exchange
+
+
+def test_with_only_a_text_model_no_whisper_is_looked_for(tmp_path):
+    flags = ("--embedding-model", str(TOY_EMBEDDER), "--data-dir", str(tmp_path))
+    with serve("--http", "127.0.0.1:0", *flags, "--local-files-only") as server:
+        client = openai.OpenAI(base_url=f"{server.url}/v1", api_key="-", max_retries=0)
+        assert [model.id for model in client.models.list()] == [TOY_EMBEDDER.name]
+        with pytest.raises(openai.NotFoundError, match="--model"):
+            client.audio.transcriptions.create(model="-", file=SAMPLE)
+        assert exchange(server.url, "/health")[0] == 200
+    assert not list(tmp_path.iterdir())
+
+
+def test_health_fails_while_a_model_cannot_be_loaded_and_recovers_unasked(tmp_path):
+    def wait_for(status, *request):
+        for _ in range(200):
+            if (reply := exchange(server.url, *request))[0] == status:
+                return reply
+            time.sleep(0.3)
+        raise TimeoutError
+
+    folder = shutil.copytree(TOY_EMBEDDER, tmp_path / "model")
+    flags = ("--embedding-model", str(folder), "--idle-unload", "0.01")
+    with serve("--http", "127.0.0.1:0", *flags) as server:
+        (folder / "config.json").rename(tmp_path / "config.json")
+        _, headers, text = wait_for(503, "/v1/embeddings", {"input": "a"})
+        assert headers["retry-after"] and json.loads(text)["error"]["code"] == "unavailable"
+        assert exchange(server.url, "/health")[0] == 503
+
+        (tmp_path / "config.json").rename(folder / "config.json")
+        wait_for(200, "/health")
+        assert exchange(server.url, "/v1/embeddings", {"input": "a"})[0] == 200
+
+
+def test_a_text_that_outgrows_the_context_has_one_warning_whole_and_streamed():
+    toy = ROOT / "tests/fixtures/stacks/llama-hf"
+    context = json.loads((toy / "config.json").read_bytes())["max_position_embeddings"]
+    with serve("--http", "127.0.0.1:0", "--generation-model", str(toy)) as server:
+        client = openai.OpenAI(base_url=f"{server.url}/v1", api_key="-", max_retries=0)
+        order = {"model": "-", "prompt": [5] * (context - 3), "n": 2, "max_tokens": 9}
+        order["extra_body"] = {"min_tokens": 9}
+        [warning] = client.completions.create(**order).warnings
+        assert f"context of {context}" in warning
+        chunks = client.completions.create(**order, stream=True)
+        assert [each for chunk in chunks for each in chunk.to_dict().get("warnings", [])] == [
+            warning
+        ]
+
+
+def test_a_prompt_that_can_never_fit_in_memory_is_too_large_and_the_next_is_served():
+    flags = ("--generation-model", "HuggingFaceTB/SmolLM2-135M-Instruct", "--max-memory", "200")
+    with serve("--http", "127.0.0.1:0", *flags) as server:
+        status, _, text = exchange(server.url, "/v1/completions", {"prompt": [5] * 8000})
+        assert status == 413 and "memory" in text
+        assert exchange(server.url, "/health")[0] == 200
+        assert exchange(server.url, "/v1/completions", {"prompt": "a", "max_tokens": 2})[0] == 200

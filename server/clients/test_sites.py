@@ -165,3 +165,9 @@ def test_with_a_key_wyoming_listens_only_where_it_is_asked_to_and_says_that_it_i
         assert not server.uri and "Wyoming is off" in "".join(server.log)
     with serve(*keyed, "--uri", "tcp://127.0.0.1:0") as server:
         assert "Wyoming is open to anyone" in "".join(server.log)
+
+
+def test_a_star_allows_any_host_and_origin():
+    with serve("--http", "127.0.0.1:0", *TEXT_ONLY, "--allow-host=*", "--allow-origin=*") as server:
+        status, headers, _ = embed(server, Host="a.example", Origin="http://b.example")
+    assert (status, headers["access-control-allow-origin"]) == (200, "http://b.example")

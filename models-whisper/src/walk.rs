@@ -12,6 +12,7 @@ use crate::mel::FRAME_RATE;
 use crate::pace::letters;
 use crate::passage::Passage;
 use crate::piece::Splitter;
+use crate::presence::is_brief;
 use crate::prompt::Prompt;
 use crate::repeats::{Repetition, drop_unspoken, unspoken};
 use crate::review::Review;
@@ -92,8 +93,13 @@ impl Walk {
         let (encoding, attempt) = self.read(worker, passage, encoding, window_start as u64)?;
         self.first = false;
         if attempt.is_silence(options) {
-            self.seek += frames;
-            return Ok(Vec::new());
+            // Whisper's own test takes a single word for silence, and that has been checked already.
+            let is_word = !options.is_sequential() && is_brief(passage, seconds(seek..usize::MAX));
+            tracing::debug!(window_start, is_word, "the model takes a window for silence");
+            if !is_word {
+                self.seek += frames;
+                return Ok(Vec::new());
+            }
         }
 
         let (mut phrases, closed) = self.phrases(worker, passage, &attempt, frames);

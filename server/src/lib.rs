@@ -6,7 +6,9 @@
 
 #![deny(unsafe_code)]
 
+mod detection;
 mod generation;
+mod html;
 mod http;
 mod in_flight;
 mod listen;

@@ -47,7 +47,9 @@ mod whisper;
 pub use audio::{Audio, AudioTrack, Channels, SampleFormat};
 pub use bench::{BenchOptions, Benchmark, bench};
 pub use convert::{ConvertOptions, convert};
-pub use device::{Blas, ComputeType, Convolution, CpuGemm, Device, Graphs, prepare_process};
+pub use device::{
+    Blas, ComputeType, Convolution, CpuGemm, Device, Graphs, prepare_process, trim_heap,
+};
 pub use encoder::Encoder;
 pub use error::{Error, ErrorKind};
 pub use format::{Format, FormatOptions, Formatter};

@@ -29,7 +29,7 @@ use std::num::NonZeroUsize;
 use latimer_engine_core::backend::{Backend, ComputeType};
 use latimer_engine_core::{Error, Result};
 
-pub use budget::{Budget, prepare_process};
+pub use budget::{Budget, prepare_process, trim_heap};
 pub use instruction_set::InstructionSet;
 pub use library::Gemm;
 pub use limits::Limits;

@@ -100,8 +100,9 @@ impl InFlight {
 
     /// Evicts stalled clients until the claim `id` can have `size`.
     fn make_room(&self, ledger: &mut Ledger, id: u64, size: Size) -> Result<(), Refusal> {
+        type Measure = fn(Size) -> usize;
         let room = |bound: usize, bytes| if bytes > SMALL { bound - bound / 8 } else { bound };
-        let limits: [(fn(Size) -> usize, usize); 3] = [
+        let limits: [(Measure, usize); 3] = [
             (|size| size.memory, room(self.bound / MEMORY_PARTS, size.memory)),
             (Size::total, room(self.bound, size.total())),
             (|size| usize::from(size.file > SMALL), self.files),

@@ -4,7 +4,7 @@
 //! One thread runs every connection, and never waits for a model. `wyoming` and `http` turn
 //! requests into jobs of the `service`, which queues them and runs each on a thread of its own.
 
-#![deny(unsafe_code)]
+#![forbid(unsafe_code)]
 
 mod detection;
 mod generation;

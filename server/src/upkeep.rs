@@ -37,7 +37,7 @@ async fn tend_models(service: &Arc<Service>) {
                 trims |= service.settings.idle_unload.is_some_and(|idle| model.unload_after(idle));
             }
             if trims {
-                trim_heap();
+                latimer::trim_heap();
             }
         };
         // A panic has been reported, and the next tick starts afresh.
@@ -49,14 +49,3 @@ async fn tend_models(service: &Arc<Service>) {
 async fn tick(service: &Service) -> bool {
     service.stopping.run_until_cancelled(sleep(TICK)).await.is_some()
 }
-
-/// glibc keeps what was freed below a block that is still in use, until it is asked.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-#[expect(unsafe_code)]
-fn trim_heap() {
-    // SAFETY: it takes the allocator's own locks, and touches only memory that is free.
-    unsafe { libc::malloc_trim(0) };
-}
-
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-fn trim_heap() {}

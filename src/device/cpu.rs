@@ -11,7 +11,7 @@ const MAX_THREADS: usize = 1024;
 /// Names an instruction set to use in place of the best.
 const INSTRUCTION_SET: &str = "LATIMER_CPU_ISA";
 
-pub(super) use latimer_backend_cpu::prepare_process;
+pub(super) use latimer_backend_cpu::{prepare_process, trim_heap};
 
 pub(super) fn open(options: &LoadOptions, compute_type: ComputeType) -> Result<Box<dyn Backend>> {
     if options.blas == Blas::Vendor || options.convolution == Convolution::Miopen {

@@ -33,6 +33,13 @@ pub fn prepare_process() {
     gpu::prepare_process();
 }
 
+/// Gives the heap's free pages back to the system, which glibc does not do by itself. A server can
+/// call it when it has been idle. It does nothing with other allocators, or without the `cpu` feature.
+pub fn trim_heap() {
+    #[cfg(feature = "cpu")]
+    cpu::trim_heap();
+}
+
 /// Opens a backend for each of the indices in `options`, and gives them to `load`. With
 /// [`Device::Auto`], a GPU on which either fails gives way to the next device.
 pub(crate) fn open<T>(

@@ -13,7 +13,7 @@ pub fn prepare_process() {
 }
 
 /// Gives the heap's free pages back to the system, which glibc does only for those at its end.
-pub(crate) fn trim_heap() {
+pub fn trim_heap() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: the call takes an integer, and locks each arena that it trims.
     unsafe {

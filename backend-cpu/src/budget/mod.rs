@@ -14,8 +14,7 @@ use std::time::{Duration, Instant};
 
 use latimer_engine_core::{Error, Result};
 
-pub use allocator::prepare_process;
-pub(crate) use allocator::trim_heap;
+pub use allocator::{prepare_process, trim_heap};
 pub(crate) use member::Member;
 use system::{Ceiling, Ceilings};
 

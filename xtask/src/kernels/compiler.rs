@@ -57,7 +57,7 @@ impl Compiler {
         command
     }
 
-    fn clang_version(&self) -> Option<u32> {
+    pub(super) fn clang_version(&self) -> Option<u32> {
         self.version.split_once("clang version ")?.1.split('.').next()?.parse().ok()
     }
 

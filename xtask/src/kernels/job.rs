@@ -46,6 +46,8 @@ pub(crate) enum Mode {
     Strict,
     /// Only its description of the kernels' types is wanted.
     Types,
+    /// Only its assembly is wanted.
+    Listing,
 }
 
 #[derive(Clone)]
@@ -80,9 +82,15 @@ impl Job {
             .with_context(|| format!("cannot read {}; delete it and try again", path.display()))
     }
 
+    /// What a listing holds.
+    pub(super) fn text(&self) -> Result<String> {
+        Ok(std::fs::read_to_string(self.object())?)
+    }
+
     fn object(&self) -> PathBuf {
         match self.mode {
             Mode::Types => workspace::kept("kernel-types.co"),
+            Mode::Listing => workspace::kept(&format!("kernels-{}.s", self.architecture)),
             _ => folder(&self.architecture).join(self.compute_type.name()).with_extension("co"),
         }
     }
@@ -93,6 +101,7 @@ impl Job {
             Mode::Debug => &["-O3", "-g"],
             Mode::Strict => &["-O3", "-Wall", "-Wextra", "-Werror"],
             Mode::Types => &["-O0", "-g"],
+            Mode::Listing => &["-O3", "-S"],
         };
 
         let mut command = self.compiler.command(&self.architecture, self.compute_type);

@@ -2,11 +2,13 @@
 //! neither a card nor ROCm.
 
 mod architecture;
+mod budget;
 mod code_object;
 mod compiler;
 mod installed;
 mod job;
 mod layouts;
+mod listing;
 mod parameters;
 mod ptx;
 mod resources;
@@ -34,10 +36,13 @@ pub(crate) struct Options {
     /// The hipcc or clang to use for every architecture
     #[arg(long, value_name = "PATH")]
     compiler: Option<PathBuf>,
+    /// Take the kernels' present figures as their budget
+    #[arg(long, conflicts_with = "arch")]
+    update_budget: bool,
 }
 
 /// Fails on a warning, on a spill in a matrix or attention kernel, and on arguments that are not
-/// laid out as the host packs them.
+/// laid out as the host packs them. Unless architectures are named, it also checks the [`budget`].
 pub(crate) fn run(options: &Options) -> Result<()> {
     let architectures = options.arch.clone().unwrap_or_else(Architectures::one_of_each_generation);
     let mut jobs = jobs(&architectures, options.compiler.as_deref(), Mode::Strict)?;
@@ -48,7 +53,19 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let spilling = report(&jobs)?;
     layouts::check(&types, &jobs)?;
     ensure!(spilling.is_empty(), "these kernels spill registers: {}", spilling.join(", "));
+    if options.arch.is_none() {
+        budget::check(&listings(options.compiler.as_deref())?, options.update_budget)?;
+    }
     Ok(())
+}
+
+/// The assembly in `float16` for each architecture of the budget.
+fn listings(compiler: Option<&Path>) -> Result<Vec<Job>> {
+    let architectures = budget::ARCHITECTURES.parse().map_err(anyhow::Error::msg)?;
+    let all = jobs(&architectures, compiler, Mode::Listing)?;
+    let halves = Vec::from_iter(all.as_chunks().0.iter().map(|[_, half, _]| half.clone()));
+    halves.par_iter().with_max_len(1).try_for_each(Job::run)?;
+    Ok(halves)
 }
 
 /// Brings each architecture's [`folder`] up to date, and shows what its kernels take.

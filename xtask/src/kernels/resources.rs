@@ -26,10 +26,13 @@ pub(super) fn table(kernels: &[Vec<Kernel>; 3]) -> String {
     table
 }
 
+pub(super) fn is_hot(kernel: &str) -> bool {
+    HOT.iter().any(|start| kernel.starts_with(start))
+}
+
 /// Whether `kernel` is a matrix or attention kernel that does not fit its registers.
 pub(super) fn spills_at_a_cost(kernel: &Kernel) -> bool {
-    HOT.iter().any(|start| kernel.name.starts_with(start))
-        && kernel.vector_spills + kernel.scalar_spills + kernel.scratch_bytes > 0
+    is_hot(&kernel.name) && kernel.vector_spills + kernel.scalar_spills + kernel.scratch_bytes > 0
 }
 
 #[cfg(test)]

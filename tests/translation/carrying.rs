@@ -32,11 +32,13 @@ fn markup_and_symbols_around_sentences_stay_where_they_are() {
 
 #[test]
 fn what_the_vocabulary_lacks_goes_back_into_its_sentence() {
-    let cases: [(&str, &[&str]); 7] = [
+    let cases: [(&str, &[&str]); 9] = [
         ("His name is Dvořák and he lives in 東京.", &["Name ist Dvořák", "in 東京."]),
         ("His name is Dvor\u{30c}a\u{301}k.", &["Name ist Dvor\u{30c}a\u{301}k."]),
         ("We met Wałęsa in Москва.", &["Wir", "Wałęsa", "Москва"]),
         ("The house is <b>very</b> big.", &["Das Haus ist <b>sehr</b> groß."]),
+        ("The house is <b>big</b> 東京 and old.", &["</b> 東京 und"]),
+        ("The house is very big.\0", &["sehr groß."]),
         ("I like trains👍 and the house.", &["Züge👍 und"]),
         ("The file is in C:\\Users\\{name} today.", &["Datei", "C:\\Users\\{name}"]),
         ("The X1 is a train from Łódź.", &["X1", "Zug", "Łódź"]),

@@ -26,8 +26,8 @@ struct Hidden {
     text: String,
     has_word: bool,
     has_tag: bool,
-    /// Whether a space was added before the placeholder, and after it.
-    padded: (bool, bool),
+    /// Whether it starts, and whether it ends, with a tag or a symbol that touches its neighbour.
+    glued: (bool, bool),
 }
 
 impl Masked {
@@ -59,11 +59,13 @@ impl Masked {
                 masked.respell(&sentence[range.clone()], &spelling);
             } else {
                 let (mut has_word, mut has_tag) = (kind == Kind::Word, kind == Kind::Tag);
+                let mut ends_in_word = has_word;
                 while let Some(next) = spans.next_if(|next| {
                     !matches!(next.kind, Kind::Respelled(_))
                         && sentence[range.end..next.range.start].trim().is_empty()
                 }) {
-                    has_word |= next.kind == Kind::Word;
+                    ends_in_word = next.kind == Kind::Word;
+                    has_word |= ends_in_word;
                     has_tag |= next.kind == Kind::Tag;
                     range.end = next.range.end;
                 }
@@ -71,12 +73,9 @@ impl Masked {
                     masked.text.ends_with(|c: char| c.is_alphanumeric() || ".,;:!?".contains(c)),
                     sentence[range.end..].starts_with(char::is_alphanumeric),
                 );
-                masked.hide(Hidden {
-                    text: sentence[range.clone()].to_owned(),
-                    has_word,
-                    has_tag,
-                    padded,
-                });
+                let glued = (padded.0 && kind != Kind::Word, padded.1 && !ends_in_word);
+                let text = sentence[range.clone()].to_owned();
+                masked.hide(Hidden { text, has_word, has_tag, glued }, padded);
             }
             done = range.end;
         }
@@ -101,13 +100,12 @@ impl Masked {
             let index =
                 if self.hidden[number - 1].is_markup() { tags.next() } else { Some(number - 1) };
             let Some(index) = index else { continue };
-            let Hidden { text: original, has_word, padded: (before, after), .. } =
-                &self.hidden[index];
-            if *before && !has_word {
+            let Hidden { text: original, glued: (before, after), .. } = &self.hidden[index];
+            if *before {
                 text.truncate(text.trim_end().len());
             }
             text.push_str(original);
-            if *after && !has_word {
+            if *after {
                 done = translation.len() - translation[end..].trim_start().len();
             }
             placed[index] = true;
@@ -167,14 +165,11 @@ impl Masked {
         self.keep(spelling, usize::MAX);
     }
 
-    fn hide(&mut self, hidden: Hidden) {
+    /// `padded` says whether the placeholder needs a space before it, and after it.
+    fn hide(&mut self, hidden: Hidden, padded: (bool, bool)) {
         let space = |is_added| if is_added { " " } else { "" };
         let placeholder = self.letter.map(|letter| format!("{letter}{}", self.hidden.len() + 1));
-        self.text.extend([
-            space(hidden.padded.0),
-            &placeholder.unwrap_or_default(),
-            space(hidden.padded.1),
-        ]);
+        self.text.extend([space(padded.0), &placeholder.unwrap_or_default(), space(padded.1)]);
         self.hidden.push(hidden);
     }
 }

@@ -123,7 +123,7 @@ impl Finder<'_> {
     /// Whether an unspellable sign holds `run` together, as in `me@example.org`, `{name}` or `5€`.
     fn is_code(&self, run: &str) -> bool {
         let is_binding = |(at, sign): (usize, &str)| {
-            let binds = sign.is_ascii()
+            let binds = sign.starts_with(|c: char| c.is_ascii_graphic())
                 || run[..at].ends_with(char::is_numeric)
                 || run[at + sign.len()..].starts_with(char::is_numeric);
             binds && !self.spells_at(run, at, sign)

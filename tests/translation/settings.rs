@@ -1,14 +1,24 @@
-//! A model's own settings for the search.
+//! A model's own settings for the search. Expected tokens are those of Transformers' `generate`.
 
+use std::fs;
 use std::ops::ControlFlow;
 
 use latimer::{ErrorKind, TranslateOptions, Translation, Translator};
-use serde_json::json;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use crate::{add, converted, edited, load, open};
 
 const FILE: &str = "generation_config.json";
 const SOURCE: &str = "the baker opens her shutters";
+
+#[derive(Deserialize)]
+struct Case {
+    model: String,
+    file: String,
+    settings: Value,
+    results: Vec<(String, Vec<String>)>,
+}
 
 /// The tokens between the forced ones and the end, and the result.
 fn generate(
@@ -22,6 +32,43 @@ fn generate(
         ControlFlow::Continue(())
     });
     (tokens, translation.unwrap().unwrap())
+}
+
+#[test]
+fn each_setting_gives_transformers_tokens_before_and_after_converting() {
+    let cases = fs::read("tests/fixtures/generation/expected.json").unwrap();
+    let mut faults = Vec::new();
+    for Case { model, file, settings, results } in
+        serde_json::from_slice::<Vec<Case>>(&cases).unwrap()
+    {
+        let original = edited(&model, &file, &settings);
+        let options = match &*model {
+            "nllb-hf" => TranslateOptions::default().source_language("en"),
+            _ => TranslateOptions::default(),
+        };
+        for directory in [&converted(&original), &original] {
+            let translator = open(directory);
+            let vocabulary = translator.target_vocabulary();
+            let ends = settings["eos_token_id"]
+                .as_array()
+                .cloned()
+                .unwrap_or(vec![settings["eos_token_id"].clone()]);
+            let is_end = |token: &mut String| {
+                ends.iter().any(|id| vocabulary[id.as_u64().unwrap() as usize] == *token)
+            };
+            for (source, mut expected) in results.clone() {
+                expected.drain(..usize::from(settings.get("forced_bos_token_id").is_some()));
+                expected.pop_if(is_end);
+                let (actual, _) = generate(&translator, &source, &options);
+                if actual != expected {
+                    faults.push(format!(
+                        "{model}, {settings}, {source}: {actual:?} for {expected:?}"
+                    ));
+                }
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! Which hypotheses a beam keeps, and when it stops. It does as CTranslate2's does.
+//! Which hypotheses a beam keeps, and when it stops. It does as CTranslate2's does, and can stop
+//! where Transformers' does.
 
 use super::frontier::{Extension, Pruned};
 use crate::TokenId;
@@ -27,6 +28,14 @@ pub enum Stop {
     /// When this many have, and one of them led the beam at the time. No live hypothesis can then
     /// be more probable than that one.
     Led(usize),
+    /// When a beam's worth of finished hypotheses score at least as well as the best live one, as in
+    /// Transformers without early stopping.
+    Unbeaten {
+        /// A score is the log-probability over the length to this power.
+        length_penalty: f32,
+        /// The length that a live hypothesis is scored at, if not its own.
+        horizon: Option<usize>,
+    },
 }
 
 /// Tokens that a search is biased towards, for as long as it follows them.
@@ -53,11 +62,18 @@ pub(super) struct BeamState {
     guided: Vec<bool>,
     finished: usize,
     leader_finished: bool,
+    /// The finished hypotheses' scores, best first, if the stop needs them.
+    scores: Vec<f32>,
+    /// The tokens that every hypothesis starts with.
+    forced: usize,
+    /// The end tokens of one hypothesis that there must be spare extensions for.
+    ends: usize,
 }
 
 impl BeamState {
-    pub(super) fn new(beam: Beam) -> Self {
-        Self { guided: vec![true; beam.size], beam, finished: 0, leader_finished: false }
+    pub(super) fn new(beam: Beam, forced: usize, ends: usize) -> Self {
+        let (guided, scores) = (vec![true; beam.size], Vec::new());
+        Self { guided, beam, finished: 0, leader_finished: false, scores, forced, ends }
     }
 
     /// The candidates that each hypothesis must offer, or `None` for all.
@@ -118,6 +134,18 @@ impl BeamState {
         let over = match self.beam.stop {
             Stop::Finished(count) => self.finished >= count.max(1),
             Stop::Led(count) => self.leader_finished && self.finished >= count,
+            Stop::Unbeaten { length_penalty, horizon } => {
+                let length = self.forced + step + 1;
+                let score = |extension: &Extension, length: usize| {
+                    extension.log_prob / (length as f32).powf(length_penalty)
+                };
+                self.scores.extend(pruned.finishing.iter().map(|done| score(done, length)));
+                self.scores.sort_by(|a, b| b.total_cmp(a));
+                self.scores.get(self.beam.size - 1).is_some_and(|&worst| {
+                    let mut live = pruned.continuing.iter();
+                    live.all(|live| score(live, horizon.unwrap_or(length)) <= worst)
+                })
+            }
         };
         if over {
             pruned.continuing.clear();
@@ -127,7 +155,7 @@ impl BeamState {
 
     /// Enough extensions to refill the beam even if all of it ends.
     fn contenders(&self) -> usize {
-        2 * self.beam.size
+        (1 + self.ends) * self.beam.size
     }
 }
 

@@ -1,7 +1,8 @@
 //! The state of one search: its live hypotheses, and those that have finished.
 
 use super::beam::BeamState;
-use super::{AttentionRow, Hypothesis, Search, Strategy};
+use super::rescoring::Rescoring;
+use super::{AttentionRow, Hypothesis, Search, Stage, Strategy};
 use crate::lineage::{Few, inherit};
 use crate::select::{Candidate, Choice, Selected, Selection};
 use crate::{Error, Result, TokenId};
@@ -42,9 +43,11 @@ pub(crate) struct Frontier {
 
 impl Frontier {
     pub(crate) fn new(search: Search, prompt: &[TokenId], vocabulary: usize) -> Self {
+        let stage = search.constraint.stage();
+        let ends = if stage == Stage::Logits { 1 } else { search.end_tokens.len().max(1) };
         let (roots, beam) = match &search.strategy {
             Strategy::Greedy => (1, None),
-            Strategy::Beam(beam) => (1, Some(BeamState::new(beam.clone()))),
+            Strategy::Beam(beam) => (1, Some(BeamState::new(beam.clone(), search.forced, ends))),
             Strategy::Sample { count, .. } => (*count, None),
         };
         let root = Hypothesis {
@@ -80,7 +83,11 @@ impl Frontier {
             (Some(beam), _) => {
                 question.rules.bias =
                     question.rules.bias.or(beam.bias(index, tokens.len() - self.search.forced));
-                match beam.candidates() {
+                let mut count = beam.candidates();
+                if let Some(rescoring) = Rescoring::take(&mut question.rules, self.stage()) {
+                    count = count.and_then(|count| rescoring.candidates(count));
+                }
+                match count {
                     Some(count @ ..=MAX_SELECTED) => question.choice = Choice::Best(count),
                     _ => question.probes = (0..self.vocabulary as u32).map(TokenId).collect(),
                 }
@@ -129,20 +136,19 @@ impl Frontier {
         answers: &[Selected],
         attention: &[AttentionRow],
     ) -> Result<Few<(usize, Candidate)>> {
-        let mut extensions = self.extensions(answers);
+        let mut extensions = match (&self.beam, self.stage()) {
+            (None, _) | (_, Stage::Logits) => self.extensions(answers),
+            _ => self.extensions(&self.rescored(answers)),
+        };
         if extensions.is_empty() && self.finished.is_empty() {
             return Err(Error::Compute(
                 "no token is possible: every one is suppressed, or the model's output is not a number".into(),
             ));
         }
         let step = self.live[0].tokens.len() - self.search.forced;
+        let after_forced = step == 0 && self.search.forced > 0 && self.stage() == Stage::Logits;
         let Pruned { finishing, continuing } = match &mut self.beam {
-            Some(beam) => beam.prune(
-                &mut extensions,
-                step,
-                step == 0 && self.search.forced > 0,
-                self.seeds.u64(..),
-            ),
+            Some(beam) => beam.prune(&mut extensions, step, after_forced, self.seeds.u64(..)),
             None => {
                 let (finishing, continuing) =
                     extensions.iter().copied().partition(|extension| extension.finishes);
@@ -176,6 +182,20 @@ impl Frontier {
         }
         self.finished.sort_by(|a, b| b.log_prob.total_cmp(&a.log_prob));
         self.finished
+    }
+
+    fn stage(&self) -> Stage {
+        self.search.constraint.stage()
+    }
+
+    /// The answers, after the rules that their questions left to the host.
+    fn rescored(&self, answers: &[Selected]) -> Vec<Selected> {
+        let rescored = |(answer, hypothesis): (&Selected, &Hypothesis)| {
+            let mut rules = self.search.constraint.rules(&hypothesis.tokens);
+            let rescoring = Rescoring::take(&mut rules, self.stage());
+            rescoring.map_or_else(|| answer.clone(), |rescoring| rescoring.apply(answer))
+        };
+        answers.iter().zip(&self.live).map(rescored).collect()
     }
 
     /// For a beam they come best first, and the earlier among equals. Those that it cannot want may
@@ -212,7 +232,7 @@ impl Frontier {
 }
 
 /// The possible tokens of an answer that probed them all.
-fn probed(answer: &Selected) -> impl Iterator<Item = Candidate> {
+pub(super) fn probed(answer: &Selected) -> impl Iterator<Item = Candidate> {
     let candidate = |(id, &log_prob)| Candidate { token: TokenId(id), log_prob };
     (0..).zip(&answer.probes).map(candidate).filter(|probed| probed.log_prob.is_finite())
 }

@@ -7,6 +7,7 @@
 mod beam;
 mod frontier;
 mod repetition;
+mod rescoring;
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -55,6 +56,22 @@ pub enum Strategy {
 pub trait Constraint: Debug + Send + Sync {
     /// The rules for the token that follows `generated`, the tokens of a hypothesis.
     fn rules(&self, generated: &[TokenId]) -> Rules;
+
+    /// What the bans and the penalty of those rules apply to, in a beam search.
+    fn stage(&self) -> Stage {
+        Stage::Logits
+    }
+}
+
+/// The scores that a beam search's rules edit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// The logits, as in CTranslate2.
+    Logits,
+    /// The log-probabilities, as in Transformers. A ban leaves the other tokens' as they are.
+    LogProbabilities,
+    /// The log-probabilities, which are then normalised again.
+    Renormalised,
 }
 
 /// The same rules at every step.

@@ -10,6 +10,7 @@ use latimer_engine_core::{Result, TokenId};
 use serde::Deserialize;
 
 use super::TranslateOptions;
+use super::beam::BeamSettings;
 use crate::import::{Config, generation};
 use crate::text::purpose;
 use crate::{Format, Lexicon, Transformer};
@@ -22,6 +23,7 @@ pub(super) struct Defaults {
     config: Config,
     /// Whether the files say anything about the search, which then goes as in Transformers.
     pub shapes_search: bool,
+    pub beam: BeamSettings,
     /// The decoder's first token, if it is not the lexicon's.
     pub start: Option<TokenId>,
     /// Whether the rules see the start token. Marian's is not in the vocabulary.
@@ -106,6 +108,7 @@ impl Defaults {
         let usual = lexicon.decoder_start.as_deref().and_then(|token| lexicon.target.id(token));
         let defaults = Self {
             shapes_search: generation::HONOURED.iter().any(|key| config.has(key)),
+            beam: BeamSettings::read(&config)?,
             start: start.filter(|&start| Some(start) != usual),
             sees_start: !is_marian,
             ends,

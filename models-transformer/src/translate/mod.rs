@@ -4,6 +4,7 @@
 //! batch in flight.
 
 mod alternatives;
+mod beam;
 mod cancellation;
 mod defaults;
 mod deferred;

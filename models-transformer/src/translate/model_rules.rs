@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use latimer_engine_core::TokenId;
-use latimer_engine_core::decode::Constraint;
+use latimer_engine_core::decode::{Constraint, Stage};
 use latimer_engine_core::select::{Bias, Rules};
 
 use super::TextRules;
@@ -17,6 +17,7 @@ pub(super) struct ModelRules {
     pub start: Option<TokenId>,
     pub source: Vec<TokenId>,
     pub max_length: usize,
+    pub stage: Stage,
 }
 
 impl Constraint for ModelRules {
@@ -37,5 +38,9 @@ impl Constraint for ModelRules {
             runs.filter(|(_, start)| seen.ends_with(start)).for_each(|(last, _)| ban(last));
         }
         rules
+    }
+
+    fn stage(&self) -> Stage {
+        self.stage
     }
 }

@@ -121,10 +121,12 @@ impl TextModel {
             ..search(options, options.hypotheses, guide, rules.clone(), max_length)
         };
         if let Some(defaults) = options.defaults.clone().filter(|own| own.shapes_search) {
+            let stage = defaults.beam.apply(&mut search, options);
             let start = defaults.sees_start.then_some(prompt[0]);
             let min_length = rules.min_length.saturating_add(start.iter().len());
             let (rules, source) = (TextRules { min_length, ..rules }, input.ids);
-            search.constraint = Arc::new(ModelRules { rules, defaults, start, source, max_length });
+            search.constraint =
+                Arc::new(ModelRules { rules, defaults, start, source, max_length, stage });
         }
 
         let (progress, tokens) = channel();

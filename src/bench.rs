@@ -91,7 +91,7 @@ pub fn bench(
     if loading.device_indices.len() > 1 {
         return Err(invalid("a benchmark runs on one device at a time".into()));
     }
-    let directory = locate(model.as_ref(), SHORT_NAMES, loading)?;
+    let (directory, _) = locate(model.as_ref(), SHORT_NAMES, loading)?;
     let start = Instant::now();
     let (models, _) = loading.load(&directory, &[], Model::load)?;
     let load_ms = milliseconds(start.elapsed());

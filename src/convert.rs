@@ -1,10 +1,9 @@
 //! Writing a model in CTranslate2's format.
 
 use std::path::Path;
+use std::{fs, io};
 
-use crate::locate::locate;
-use crate::whisper::SHORT_NAMES;
-use crate::{Download, Error, LoadOptions, Quantization, Result};
+use crate::{Download, Error, ErrorKind, LoadOptions, Quantization, Result, find_model};
 
 /// How to convert a model.
 #[derive(Clone, Debug, Default)]
@@ -37,7 +36,18 @@ pub fn convert(
     output: impl AsRef<Path>,
     options: &ConvertOptions,
 ) -> Result<()> {
-    let source = locate(model.as_ref(), SHORT_NAMES, &options.load)?;
+    check_vacant(output.as_ref())?;
+    let source = find_model(model, &options.load)?;
     latimer_models_transformer::convert(&source, output.as_ref(), options.quantization)
         .map_err(Error::engine)
+}
+
+/// The converter checks this too, but only once the model has been downloaded.
+fn check_vacant(output: &Path) -> Result<()> {
+    let reason = match fs::read_dir(output).map(|mut entries| entries.next()) {
+        Ok(Some(_)) => "this directory is not empty; name a new one, or empty it".into(),
+        Err(error) if error.kind() != io::ErrorKind::NotFound => error.to_string(),
+        _ => return Ok(()),
+    };
+    Err(Error::new(ErrorKind::Model, format!("{}: {reason}", output.display())))
 }

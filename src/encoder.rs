@@ -37,7 +37,6 @@ impl Encoder {
 
     /// Loads a model, named as for [`load`](Self::load), as `options` say.
     pub fn load_with(model: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
-        let options = LoadOptions { embeds: true, ..options.clone() };
         Ok(Self { models: options.load(model.as_ref(), &[], TextEncoder::load)?.0 })
     }
 

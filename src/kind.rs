@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use latimer_models_transformer::{Family, Transformer};
+use latimer_models_transformer::Family;
 
 use crate::locate::locate;
 use crate::whisper::SHORT_NAMES;
-use crate::{Error, LoadOptions, Result};
+use crate::{LoadOptions, Result};
 
 /// The kinds of model, each named for the type that opens it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,8 +27,8 @@ pub enum ModelKind {
 impl ModelKind {
     /// That of a directory, a hub id or a short name. The model is downloaded if need be, but not loaded.
     pub fn of(model: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
-        let directory = locate(model.as_ref(), SHORT_NAMES, options)?;
-        Ok(match Transformer::import(&directory).map_err(Error::engine)?.spec.family {
+        let (_, transformer) = locate(model.as_ref(), SHORT_NAMES, options)?;
+        Ok(match transformer.spec.family {
             Family::Whisper => Self::Whisper,
             Family::Wav2Vec2 => Self::Wav2Vec2,
             Family::Generator => Self::Generator,

@@ -38,6 +38,7 @@ mod load;
 mod locate;
 mod names;
 mod pending;
+mod preflight;
 mod profile;
 mod translator;
 mod wav2vec2;
@@ -65,7 +66,9 @@ pub use latimer_models_transformer::translate::{
 pub use latimer_models_transformer::{Quantization, ndarray};
 pub use latimer_models_whisper::{Segment, Task, TranscribeOptions, Word, find_language};
 pub use load::{Download, LoadOptions};
+pub use locate::{find_model, is_local};
 pub use pending::Pending;
+pub use preflight::{check_audio, check_transcribe_options};
 pub use profile::{OpProfile, Profile, Stage};
 pub use translator::Translator;
 pub use wav2vec2::{CtcTranscription, Wav2Vec2};

@@ -9,7 +9,7 @@ use latimer_models_transformer::Transformer;
 
 use crate::device::{self, Replicas};
 use crate::locate::locate;
-use crate::{Blas, ComputeType, Convolution, CpuGemm, Device, Error, Graphs, Result};
+use crate::{Blas, ComputeType, Convolution, CpuGemm, Device, Graphs, Result};
 
 /// How to load a model.
 #[derive(Clone, Default)]
@@ -28,9 +28,6 @@ pub struct LoadOptions {
     pub(crate) cache_dir: Option<PathBuf>,
     pub(crate) local_files_only: bool,
     pub(crate) on_download: Option<Arc<DownloadListener>>,
-    /// Whether a download has to have its sentence-transformers configuration.
-    #[cfg_attr(not(feature = "hub"), expect(dead_code, reason = "nothing is downloaded"))]
-    pub(crate) embeds: bool,
 }
 
 type DownloadListener = dyn Fn(Download<'_>) + Send + Sync;
@@ -163,8 +160,7 @@ impl LoadOptions {
         short_names: &[(&str, &str)],
         load: impl Fn(&Path, &Transformer, Box<dyn Backend>) -> latimer_engine_core::Result<M>,
     ) -> Result<(Arc<Replicas<M>>, PathBuf)> {
-        let directory = locate(model, short_names, self)?;
-        let transformer = Transformer::import(&directory).map_err(Error::engine)?;
+        let (directory, transformer) = locate(model, short_names, self)?;
         let replicas = device::open(self, Some(&transformer), |device, backends| {
             Replicas::load(device, backends, |backend| load(&directory, &transformer, backend))
         })?;

@@ -1,16 +1,21 @@
 //! One repository's part of the cache, laid out as `huggingface_hub` does it.
 //!
 //! ```text
-//! models--owner--name/refs/main              the commit
+//! models--owner--name/refs/REVISION          the commit of a branch or a tag
 //! models--owner--name/blobs/ETAG             a file's content
 //! models--owner--name/snapshots/COMMIT/FILE  a link to a blob, or the content itself
 //! models--owner--name/.no_exist/COMMIT/FILE  empty, if the commit has no such file
+//! models--owner--name/trees/COMMIT.json      the commit's files, as `snapshot_download` lists them
+//! models--owner--name/.latimer/COMMIT.json   the same, as Latimer does
 //! .locks/models--owner--name/ETAG.lock       held while a blob is written
 //! ```
 //!
 //! Every file appears by a rename or a link, so none is ever seen half written.
+//!
+//! `trees` is read and never written: once it is there, an offline `snapshot_download` refuses a
+//! snapshot that lacks any file, even one that no model needs.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
 #[cfg(unix)]
@@ -20,8 +25,13 @@ use std::os::windows::fs::symlink_file as symlink;
 use std::path::{Path, PathBuf};
 
 use crate::ErrorKind;
+use crate::listing::Listing;
 use crate::names::{Name, RepoId};
+use crate::selection::SETTINGS;
 use crate::settings::Settings;
+
+const OWN_LISTINGS: &str = ".latimer";
+const PYTHONS_LISTINGS: &str = "trees";
 
 pub(crate) struct Cache {
     repo: PathBuf,
@@ -45,25 +55,42 @@ impl Cache {
         }
     }
 
-    pub(crate) fn main_snapshot(&self) -> Option<PathBuf> {
-        let commit = fs::read_to_string(self.main_ref()).ok()?;
-        Some(self.snapshot(&Name::new(commit.trim())?))
+    /// A commit stands for itself, and has no ref.
+    pub(crate) fn commit_of(&self, revision: &Name) -> Option<Name> {
+        if revision.is_hash() {
+            return Some(revision.clone());
+        }
+        Name::new(fs::read_to_string(self.ref_file(revision)).ok()?.trim())
     }
 
-    pub(crate) fn set_main(&self, commit: &Name) -> Result<(), ErrorKind> {
-        self.write_note(&self.main_ref(), commit.as_str())
+    pub(crate) fn set_ref(&self, revision: &Name, commit: &Name) -> Result<(), ErrorKind> {
+        if revision == commit {
+            return Ok(());
+        }
+        self.write_note(&self.ref_file(revision), commit.as_str())
     }
 
     pub(crate) fn snapshot(&self, commit: &Name) -> PathBuf {
         self.repo.join("snapshots").join(commit.as_str())
     }
 
-    pub(crate) fn is_known_to_lack(&self, snapshot: &Path, file: &str) -> bool {
-        self.lack(snapshot, file).exists()
+    pub(crate) fn is_known_to_lack(&self, commit: &Name, file: &str) -> bool {
+        self.lack(commit, file).exists()
     }
 
-    pub(crate) fn note_lack(&self, snapshot: &Path, file: &str) -> Result<(), ErrorKind> {
-        self.write_note(&self.lack(snapshot, file), "")
+    pub(crate) fn listing(&self, commit: &Name) -> Option<Listing> {
+        let read = |folder| Listing::read(&self.listing_file(folder, commit));
+        read(OWN_LISTINGS).or_else(|| read(PYTHONS_LISTINGS))
+    }
+
+    /// Records what `commit` has and lacks. A cache that is read-only merely has to ask again.
+    pub(crate) fn note_listing(&self, commit: &Name, listing: &Listing) {
+        let _ = self.write_note(&self.listing_file(OWN_LISTINGS, commit), &listing.to_json());
+        for file in SETTINGS {
+            if !listing.has(file) && !self.is_known_to_lack(commit, file) {
+                let _ = self.write_note(&self.lack(commit, file), "");
+            }
+        }
     }
 
     pub(crate) fn blob(&self, etag: &Name) -> PathBuf {
@@ -75,9 +102,19 @@ impl Cache {
         let path = self.locks.join(format!("{etag}.lock"));
         create_parent(&self.blob(etag))?;
         create_parent(&path)?;
-        let lock = File::create(&path).map_err(ErrorKind::cache(&path))?;
-        let partial = match lock.lock() {
-            Ok(()) => self.blob(etag).with_added_extension("incomplete"),
+        // A lock file that another user made may be readable only, which is enough to lock it.
+        let lock = File::create(&path).or_else(|error| File::open(&path).map_err(|_| error));
+        let lock = lock.map_err(ErrorKind::cache(&path))?;
+        let locked = match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                tracing::warn!("waiting for another download into {}", self.repo.display());
+                lock.lock()
+            }
+            outcome => outcome.map_err(io::Error::from),
+        };
+        let partial = match locked {
+            // Plain `ETAG.incomplete` is another program's, which may not fill it from the start.
+            Ok(()) => self.blob(etag).with_added_extension("latimer.incomplete"),
             // Some network file systems have no locks. Each writer then works alone.
             Err(_) => self.draft(),
         };
@@ -144,12 +181,16 @@ impl Cache {
         self.repo.join("blobs").join(format!("{unique:016x}.incomplete"))
     }
 
-    fn lack(&self, snapshot: &Path, file: &str) -> PathBuf {
-        self.repo.join(".no_exist").join(snapshot.file_name().unwrap_or_default()).join(file)
+    fn lack(&self, commit: &Name, file: &str) -> PathBuf {
+        self.repo.join(".no_exist").join(commit.as_str()).join(file)
     }
 
-    fn main_ref(&self) -> PathBuf {
-        self.repo.join("refs").join("main")
+    fn listing_file(&self, folder: &str, commit: &Name) -> PathBuf {
+        self.repo.join(folder).join(format!("{commit}.json"))
+    }
+
+    fn ref_file(&self, revision: &Name) -> PathBuf {
+        self.repo.join("refs").join(revision.as_str())
     }
 }
 

@@ -1,31 +1,28 @@
 //! The three questions put to the hub: what a repository holds, what a file is, and its bytes.
 
 use std::io::Read;
+use std::path::Path;
 
 use serde::Deserialize;
 use ureq::http::{Method, StatusCode};
 
-use crate::ErrorKind;
+use crate::listing::Listing;
 use crate::names::{Name, RepoId};
+use crate::retry::{Pace, Retries};
 use crate::settings::Settings;
 use crate::transport::{Response, Transport, header};
+use crate::{ErrorKind, digest};
 
 pub(crate) struct Client<'a> {
-    endpoint: &'a str,
+    settings: &'a Settings,
     repo: RepoId<'a>,
     transport: Transport<'a>,
 }
 
-/// A commit and the names of its files.
+/// A commit and its files.
 pub(crate) struct Revision {
     pub(crate) commit: Name,
-    files: Vec<String>,
-}
-
-impl Revision {
-    pub(crate) fn has(&self, name: &str) -> bool {
-        self.files.iter().any(|file| file == name)
-    }
+    pub(crate) listing: Listing,
 }
 
 pub(crate) struct RemoteFile {
@@ -36,14 +33,26 @@ pub(crate) struct RemoteFile {
     url: String,
 }
 
+impl RemoteFile {
+    /// Whether the file at `path` has this one's size and hash.
+    pub(crate) fn is_at(&self, path: &Path) -> Result<bool, ErrorKind> {
+        let matches = || digest::matches(path, self.size, &self.etag);
+        Ok(path.is_file() && matches().map_err(ErrorKind::cache(path))?)
+    }
+}
+
 impl<'a> Client<'a> {
     pub(crate) fn new(settings: &'a Settings, repo: RepoId<'a>) -> Result<Self, ErrorKind> {
-        Ok(Self { endpoint: &settings.endpoint, repo, transport: Transport::new(settings)? })
+        Ok(Self { settings, repo, transport: Transport::new(settings)? })
     }
 
-    pub(crate) fn main_revision(&self) -> Result<Revision, ErrorKind> {
+    pub(crate) fn retries(&self) -> Retries<'a> {
+        Retries::new(self.settings, Pace::Patient)
+    }
+
+    pub(crate) fn revision(&self, revision: &Name, pace: Pace) -> Result<Revision, ErrorKind> {
         #[derive(Deserialize)]
-        struct Listing {
+        struct Answer {
             sha: String,
             siblings: Vec<Sibling>,
         }
@@ -52,23 +61,28 @@ impl<'a> Client<'a> {
             rfilename: String,
         }
 
-        let url = format!("{}/api/models/{}/revision/main", self.endpoint, self.repo);
-        let mut response = self.transport.send(Method::GET, &url, &[], |_| false)?;
-        let bytes = response.body_mut().read_to_vec();
-        let bytes = bytes.map_err(|error| self.transport.unreachable(error))?;
+        let revision = revision.as_str().replace('/', "%2F");
+        let url =
+            format!("{}/api/models/{}/revision/{revision}", self.settings.endpoint, self.repo);
+        let bytes = Retries::new(self.settings, pace).run(|| {
+            let mut response = self.transport.send(Method::GET, &url, &[], pace, |_| false)?;
+            let bytes = response.body_mut().read_to_vec();
+            bytes.map_err(|error| self.transport.unreachable(error, pace))
+        })?;
         let unreadable = || ErrorKind::BadAnswer("something other than a list of files".to_owned());
-        let listing: Listing = serde_json::from_slice(&bytes).map_err(|_| unreadable())?;
+        let answer: Answer = serde_json::from_slice(&bytes).map_err(|_| unreadable())?;
         Ok(Revision {
-            commit: Name::new(&listing.sha).ok_or_else(unreadable)?,
-            files: listing.siblings.into_iter().map(|file| file.rfilename).collect(),
+            commit: Name::new(&answer.sha).ok_or_else(unreadable)?,
+            listing: Listing::new(answer.siblings.into_iter().map(|file| file.rfilename)),
         })
     }
 
     pub(crate) fn describe(&self, commit: &Name, name: &Name) -> Result<RemoteFile, ErrorKind> {
-        let url = format!("{}/{}/resolve/{commit}/{name}", self.endpoint, self.repo);
+        let url = format!("{}/{}/resolve/{commit}/{name}", self.settings.endpoint, self.repo);
         // A large file is described by the redirect to its storage, which has other tags.
         let describes = |response: &Response| header(response, "x-linked-size").is_some();
-        let response = self.transport.send(Method::HEAD, &url, &[], describes)?;
+        let ask = || self.transport.send(Method::HEAD, &url, &[], Pace::Patient, describes);
+        let response = self.retries().run(ask)?;
         let linked_or = |linked, plain| header(&response, linked).or(header(&response, plain));
         let etag = linked_or("x-linked-etag", "etag")
             .and_then(|etag| Name::new(etag.trim_start_matches("W/").trim_matches('"')));
@@ -80,6 +94,7 @@ impl<'a> Client<'a> {
     }
 
     /// Asks for the bytes from `offset` on. Returns where they do start: there, or at zero.
+    /// The caller retries, since it knows how far the transfer has come.
     pub(crate) fn read_from(
         &self,
         file: &RemoteFile,
@@ -87,7 +102,8 @@ impl<'a> Client<'a> {
     ) -> Result<(u64, impl Read + use<>), ErrorKind> {
         let range = format!("bytes={offset}-");
         let headers = if offset > 0 { &[("range", &*range)][..] } else { &[] };
-        let response = self.transport.send(Method::GET, &file.url, headers, |_| false)?;
+        let response =
+            self.transport.send(Method::GET, &file.url, headers, Pace::Patient, |_| false)?;
         let start = match (response.status(), header(&response, "content-range")) {
             (StatusCode::OK, _) => 0,
             (_, Some(range)) if range.starts_with(&format!("bytes {offset}-")) => offset,

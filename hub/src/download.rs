@@ -1,15 +1,18 @@
 //! Brings one file into a snapshot, from a blob that the cache has or by a resumable transfer.
+//! Either way it gets its name only once it has the hub's hash.
 
 use std::fs::{self, File};
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use crate::ErrorKind;
 use crate::cache::Cache;
 use crate::client::{Client, RemoteFile};
-use crate::names::Name;
+use crate::digest::Hash;
 
 const BUFFER_LEN: usize = 256 * 1024;
+/// How often a file is transferred whole before a wrong hash is an error.
+const TRANSFERS: u32 = 3;
 
 /// How far the download of one file has come. The last report of a file has `done == total`.
 #[derive(Clone, Copy, Debug)]
@@ -23,25 +26,55 @@ pub struct Progress<'a> {
     pub total: u64,
 }
 
+/// Puts `remote` at `target`, in place of any damaged copy.
 pub(crate) fn download(
     client: &Client<'_>,
     cache: &Cache,
-    commit: &Name,
-    file: &Name,
+    remote: &RemoteFile,
+    target: &Path,
     progress: &mut dyn FnMut(Progress<'_>),
 ) -> Result<(), ErrorKind> {
-    let remote = client.describe(commit, file)?;
-    let target = cache.snapshot(commit).join(file.as_str());
     let claim = cache.claim(&remote.etag)?;
-    if target.is_file() {
+    if remote.is_at(target)? {
         // Whoever held the claim before has done the work.
         return Ok(());
     }
-    if len(&cache.blob(&remote.etag)) == Some(remote.size) {
-        return cache.reuse(&remote.etag, &target);
+    let blob = cache.blob(&remote.etag);
+    if remote.is_at(&blob)? {
+        return cache.reuse(&remote.etag, target);
     }
-    transfer(client, &remote, &claim.partial, progress)?;
-    cache.store(&claim, &remote.etag, &target)
+    // They go now, so that no program uses them if the download fails.
+    remove(target)?;
+    remove(&blob)?;
+    if Hash::of(&remote.etag).is_none() {
+        tracing::warn!("the hub gives no hash for {}, so only its size is checked", remote.name);
+    }
+    for _ in 0..TRANSFERS {
+        transfer_with_retries(client, remote, &claim.partial, progress)?;
+        if remote.is_at(&claim.partial)? {
+            return cache.store(&claim, &remote.etag, target);
+        }
+        tracing::warn!("the download of {} is damaged, and is discarded", remote.name);
+        remove(&claim.partial)?;
+    }
+    Err(ErrorKind::Damaged(remote.name.to_string()))
+}
+
+fn transfer_with_retries(
+    client: &Client<'_>,
+    remote: &RemoteFile,
+    path: &Path,
+    progress: &mut dyn FnMut(Progress<'_>),
+) -> Result<(), ErrorKind> {
+    let (mut retries, mut furthest) = (client.retries(), len(path));
+    while let Err(failure) = transfer(client, remote, path, progress) {
+        if len(path) > furthest {
+            furthest = len(path);
+            retries.reset();
+        }
+        retries.wait_after(failure)?;
+    }
+    Ok(())
 }
 
 /// Completes the file at `path`, and leaves it on the disk itself.
@@ -53,7 +86,8 @@ fn transfer(
 ) -> Result<(), ErrorKind> {
     let (file, total) = (remote.name.as_str(), remote.size);
     let interrupted = |reason| ErrorKind::Interrupted { file: file.to_owned(), reason };
-    let present = len(path).filter(|&len| len < total).unwrap_or(0);
+    // A range cannot be empty, so a file that had all its bytes gets its last one again.
+    let present = len(path).min(total.saturating_sub(1));
     let (mut done, mut body) = client.read_from(remote, present)?;
     let mut output = open_at(path, done).map_err(ErrorKind::cache(path))?;
 
@@ -75,13 +109,20 @@ fn transfer(
 }
 
 /// Opens a file for writing at `offset`, and drops whatever it held from there on.
-fn open_at(path: &Path, offset: u64) -> std::io::Result<File> {
+fn open_at(path: &Path, offset: u64) -> io::Result<File> {
     let mut file = File::options().write(true).create(true).truncate(false).open(path)?;
     file.set_len(offset)?;
     file.seek(SeekFrom::Start(offset))?;
     Ok(file)
 }
 
-fn len(path: &Path) -> Option<u64> {
-    Some(fs::metadata(path).ok()?.len())
+fn len(path: &Path) -> u64 {
+    fs::metadata(path).map_or(0, |file| file.len())
+}
+
+fn remove(path: &Path) -> Result<(), ErrorKind> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        outcome => outcome.map_err(ErrorKind::cache(path)),
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 /// A model that could not be fetched. It displays as one line, which names the model.
 #[derive(Debug, thiserror::Error)]
@@ -19,7 +20,7 @@ pub struct Error {
 #[non_exhaustive]
 pub enum ErrorKind {
     /// The id cannot name a repository.
-    #[error("that is not a hub id; write it as owner/name, like openai/whisper-base")]
+    #[error("that is not a hub id; write it like openai/whisper-base, or that and @REVISION")]
     InvalidId,
     /// No variable says where the cache is, and the user has no home directory.
     #[error("there is no home directory to keep models in; set HF_HOME")]
@@ -30,6 +31,9 @@ pub enum ErrorKind {
         .0.display()
     )]
     Offline(PathBuf),
+    /// The cached copy has the described fault, and could not be mended for this cause.
+    #[error("{0}: {1}")]
+    Partial(String, Box<ErrorKind>),
     /// The hub wants a valid token. It also answers so for a repository that does not exist.
     #[error("it does not exist or needs a valid token (HTTP 401); check the id, or set HF_TOKEN")]
     Unauthorized,
@@ -39,12 +43,20 @@ pub enum ErrorKind {
          token that may read it"
     )]
     Forbidden,
-    /// The hub has no such repository.
-    #[error("the hub does not have it (HTTP 404); check the id")]
+    /// The hub has no such repository or revision.
+    #[error("the hub does not have it (HTTP 404); check the id and any revision")]
     NotFound,
-    /// The hub answered with this other failure status.
-    #[error("the hub answered with HTTP {0}; try again later")]
-    Status(u16),
+    /// The hub answered with another failure.
+    #[error(
+        "the hub answered with HTTP {status}; try again {}",
+        retry_after.map_or("later".to_owned(), |pause| format!("in {} s", pause.as_secs()))
+    )]
+    Status {
+        /// The HTTP status.
+        status: u16,
+        /// How long the hub asked to be left alone.
+        retry_after: Option<Duration>,
+    },
     /// No answer came.
     #[error(
         "{endpoint} cannot be reached ({reason}); check the network, any proxy and HF_ENDPOINT"
@@ -54,6 +66,8 @@ pub enum ErrorKind {
         endpoint: String,
         /// The fault of the connection.
         reason: String,
+        /// Whether it was worth trying again.
+        is_transient: bool,
     },
     /// The answer, as described, was not one that the hub gives.
     #[error("the hub sent {0}; check HF_ENDPOINT and any proxy")]
@@ -66,6 +80,9 @@ pub enum ErrorKind {
         /// How the transfer ended.
         reason: String,
     },
+    /// The named file arrived several times, and never with the hub's hash.
+    #[error("each download of {0} differed from the hub's hash; check HF_ENDPOINT and any proxy")]
+    Damaged(String),
     /// The repository lacks the described part of a model.
     #[error("it has no {0}; choose a repository that does")]
     Lacks(String),

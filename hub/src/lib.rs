@@ -15,43 +15,59 @@
 //! | `HF_HOME` | By default `huggingface` in `XDG_CACHE_HOME`, or in `~/.cache` |
 //! | `HF_ENDPOINT` | The hub, or a mirror of it |
 //! | `HF_TOKEN` | An access token. By default the content of `HF_TOKEN_PATH`, or of `token` in `HF_HOME` |
-//! | `HF_HUB_OFFLINE` | Use the cache only |
+//! | `HF_HUB_DISABLE_IMPLICIT_TOKEN` | Send no token |
+//! | `HF_HUB_OFFLINE`, or else `TRANSFORMERS_OFFLINE` | Use the cache only |
 //! | `HF_HUB_DISABLE_SYMLINKS` | Put plain files in the cache's snapshots |
-//! | `HF_HUB_DOWNLOAD_TIMEOUT` | Seconds of silence to wait through, if more than 60 |
+//! | `HF_HUB_DOWNLOAD_TIMEOUT` | Seconds of silence before a retry. By default 60 |
+//! | `HF_HUB_ETAG_TIMEOUT` | Seconds to wait for the hub when a cached copy can serve. By default 10 |
 //! | `SSL_CERT_FILE` | Certificates to trust in place of the system's |
 //! | `ALL_PROXY`, `HTTPS_PROXY`, `HTTP_PROXY`, `NO_PROXY` | A proxy: the first that is set |
 
 #![forbid(unsafe_code)]
 
 mod cache;
+mod cached;
 mod client;
+mod digest;
 mod download;
 mod error;
+mod listing;
 mod names;
+mod retry;
 mod selection;
 mod settings;
 mod snapshot;
 #[cfg(test)]
 mod tests;
 mod transport;
+mod truncation;
 
 use std::path::{Path, PathBuf};
 
 pub use download::Progress;
 pub use error::{Error, ErrorKind};
+pub use snapshot::Snapshot;
 
-/// Returns the folder of the model `repo_id`, after downloading whatever the cache lacks.
+use cache::Cache;
+use cached::Cached;
+use names::ModelId;
+use settings::Settings;
+
+/// Returns the folder of `model`, after downloading whatever the cache lacks.
 ///
-/// Only the configuration, the tokenizer and one set of weights are downloaded, from the main
-/// branch. When the cache has those, no request is made, and so a cached model is never updated.
-/// An interrupted download resumes at the next call, and processes may share a cache.
+/// `model` is a repository's id, perhaps with `@` and a branch, a tag or a commit. Only the
+/// configuration, the tokenizer and one set of weights are downloaded, and each file is checked
+/// against the hub's hash. When the cache has those, no request is made, and so a cached model is
+/// never updated. Failed requests are retried, an interrupted download resumes, and processes may
+/// share a cache.
 ///
 /// # Errors
 ///
-/// If the id is malformed, the repository is absent, private or holds no usable model, the hub
-/// cannot be reached, or the cache cannot be written.
-pub fn fetch(repo_id: &str, progress: &mut dyn FnMut(Progress<'_>)) -> Result<PathBuf, Error> {
-    fetch_with(repo_id, Overrides::default(), progress)
+/// If the id is malformed, the repository is absent, private or holds no usable model, or the cache
+/// has no usable copy and none can be downloaded.
+pub fn fetch(model: &str, progress: &mut dyn FnMut(Progress<'_>)) -> Result<PathBuf, Error> {
+    fetch_with(model, Overrides::default(), Demands::default(), progress)
+        .map(|snapshot| snapshot.directory)
 }
 
 /// What a caller says in place of the environment.
@@ -61,22 +77,36 @@ pub struct Overrides<'a> {
     pub cache: Option<&'a Path>,
     /// Whether to use the cache only, whatever `HF_HUB_OFFLINE` is.
     pub offline: bool,
-    /// Whether to ask the hub about a cached model that may lack its sentence-transformers
-    /// configuration, as one that Transformers downloaded does.
-    pub modules: bool,
 }
 
-/// Like [`fetch`], with `overrides`.
+/// What a caller has learnt from the copy that [`find_cached`] gave it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Demands<'a> {
+    /// Optional files that change this model's results. The copy must have each, or else the
+    /// repository must be known to lack it.
+    pub required: &'a [&'a str],
+    /// A file of the copy that could not be read. It is hashed, and replaced if it is damaged.
+    pub suspect: Option<&'a Path>,
+}
+
+/// Like [`fetch`], with `overrides` and `demands`.
 ///
 /// # Errors
 ///
 /// As for [`fetch`].
 pub fn fetch_with(
-    repo_id: &str,
+    model: &str,
     overrides: Overrides<'_>,
+    demands: Demands<'_>,
     progress: &mut dyn FnMut(Progress<'_>),
-) -> Result<PathBuf, Error> {
-    settings::Settings::from_environment(overrides)
-        .and_then(|settings| snapshot::fetch(&settings, repo_id, overrides.modules, progress))
-        .map_err(|kind| kind.of(repo_id))
+) -> Result<Snapshot, Error> {
+    Settings::from_environment(overrides)
+        .and_then(|settings| snapshot::fetch(&settings, model, demands, progress))
+        .map_err(|kind| kind.of(model))
+}
+
+/// The folder of a cached copy of `model` that has its weights, and may not be whole otherwise.
+pub fn find_cached(model: &str, overrides: Overrides<'_>) -> Option<PathBuf> {
+    let (settings, id) = (Settings::from_environment(overrides).ok()?, ModelId::parse(model).ok()?);
+    Some(Cached::find(&Cache::new(&settings, id.repo), &id)?.directory)
 }

@@ -18,9 +18,15 @@ impl Name {
         is_valid.then(|| Self(text.to_owned()))
     }
 
-    /// A file's name, perhaps after that of its folder and a slash.
-    pub(crate) fn within_folder(text: &str) -> Option<Self> {
-        text.splitn(2, '/').all(|part| Self::new(part).is_some()).then(|| Self(text.to_owned()))
+    /// Names with slashes between them, as in `1_Pooling/config.json` and `refs/pr/1`.
+    pub(crate) fn path(text: &str) -> Option<Self> {
+        text.split('/').all(|part| Self::new(part).is_some()).then(|| Self(text.to_owned()))
+    }
+
+    /// Whether it is a SHA-1 or a SHA-256 in full, as commits and the hub's ETags are.
+    pub(crate) fn is_hash(&self) -> bool {
+        matches!(self.0.len(), 40 | 64)
+            && self.0.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
     }
 
     pub(crate) fn as_str(&self) -> &str {
@@ -39,11 +45,15 @@ impl fmt::Display for Name {
 pub(crate) struct RepoId<'a>(&'a str);
 
 impl<'a> RepoId<'a> {
-    pub(crate) fn new(text: &'a str) -> Result<Self, ErrorKind> {
+    fn new(text: &'a str) -> Result<Self, ErrorKind> {
         // Two hyphens stand for the slash in the cache, so the hub allows them in no id.
         let is_valid =
             text.splitn(2, '/').all(|part| Name::new(part).is_some()) && !text.contains("--");
         is_valid.then_some(Self(text)).ok_or(ErrorKind::InvalidId)
+    }
+
+    pub(crate) fn owner(self) -> Option<&'a str> {
+        self.0.split_once('/').map(|(owner, _)| owner)
     }
 
     pub(crate) fn folder_name(self) -> String {
@@ -54,5 +64,20 @@ impl<'a> RepoId<'a> {
 impl fmt::Display for RepoId<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.0)
+    }
+}
+
+/// `REPO` or `REPO@REVISION`.
+pub(crate) struct ModelId<'a> {
+    pub(crate) repo: RepoId<'a>,
+    /// A branch, a tag or a commit.
+    pub(crate) revision: Name,
+}
+
+impl<'a> ModelId<'a> {
+    pub(crate) fn parse(text: &'a str) -> Result<Self, ErrorKind> {
+        let (repo, revision) = text.split_once('@').unwrap_or((text, "main"));
+        let revision = Name::path(revision).ok_or(ErrorKind::InvalidId)?;
+        Ok(Self { repo: RepoId::new(repo)?, revision })
     }
 }

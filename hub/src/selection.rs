@@ -7,7 +7,8 @@ use std::path::Path;
 use serde::Deserialize;
 
 use crate::ErrorKind;
-use crate::names::Name;
+use crate::listing::Listing;
+use crate::names::{Name, RepoId};
 
 /// In order of preference. PyTorch's files often sit beside safetensors that hold the same.
 const WEIGHTS: [&str; 5] =
@@ -37,14 +38,26 @@ const TOKENIZERS: [&str; 16] = [
     "merges.txt",
 ];
 /// Lists the parts of a sentence-transformers model.
-pub(crate) const MODULES: &str = "modules.json";
+const MODULES: &str = "modules.json";
+/// Its other settings.
+const MODULE_SETTINGS: [&str; 3] =
+    ["config_sentence_transformers.json", "sentence_bert_config.json", "1_Pooling/config.json"];
+/// The optional files that Python's libraries look for too, and so the absences that are recorded.
+pub(crate) const SETTINGS: [&str; 7] = [
+    "generation_config.json",
+    "preprocessor_config.json",
+    "processor_config.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "chat_template.jinja",
+    MODULES,
+];
 const TARGET_TOKENIZERS: [&str; 5] =
     ["target.spm", "target.spm.model", "tgt.spm.model", "target.model", "tgt.model"];
 
 /// The files of a model, less its shards, among those that a repository or a snapshot `has`.
 ///
-/// The weights come last. Fetched in this order, a snapshot that has all the required files has
-/// the optional ones too, and can be trusted without asking the hub.
+/// The weights come last, so that an interrupted download does not look like a model.
 pub(crate) fn model_files(has: impl Fn(&str) -> bool) -> Result<Vec<Name>, ErrorKind> {
     let mut files = Selection { has, chosen: Vec::new() };
     let weights = WEIGHTS.into_iter().find(|name| (files.has)(name));
@@ -76,6 +89,21 @@ pub(crate) fn model_files(has: impl Fn(&str) -> bool) -> Result<Vec<Name>, Error
     Ok(files.chosen)
 }
 
+/// The files of a model among those of a commit. Weights that are `held` already serve in place of
+/// the same in a format that is preferred.
+pub(crate) fn completing(listing: &Listing, held: &[Name]) -> Result<Vec<Name>, ErrorKind> {
+    let weights = held.last().map(Name::as_str).filter(|weights| listing.has(weights));
+    let is_rival = |name: &str| WEIGHTS.contains(&name) && weights.is_some_and(|own| own != name);
+    model_files(|name| listing.has(name) && !is_rival(name))
+}
+
+/// Whether a repository must have `file`, to judge by its owner and by what its `snapshot` holds.
+pub(crate) fn is_certain(repo: RepoId<'_>, file: &str, snapshot: &Path) -> bool {
+    file == MODULES
+        && (repo.owner() == Some("sentence-transformers")
+            || MODULE_SETTINGS.iter().any(|name| snapshot.join(name).is_file()))
+}
+
 struct Selection<F> {
     has: F,
     chosen: Vec<Name>,
@@ -84,7 +112,7 @@ struct Selection<F> {
 /// Each `take` chooses what there is of some files, and says whether there was any.
 impl<F: Fn(&str) -> bool> Selection<F> {
     fn take(&mut self, name: &str) -> bool {
-        let found = Name::within_folder(name).filter(|_| (self.has)(name));
+        let found = Name::path(name).filter(|_| (self.has)(name));
         self.chosen.extend(found.clone());
         found.is_some()
     }
@@ -117,14 +145,10 @@ impl<F: Fn(&str) -> bool> Selection<F> {
 
     /// Each module has a folder, named for its place and its class. Their list comes after them.
     fn take_modules(&mut self) {
+        for name in MODULE_SETTINGS {
+            self.take(name);
+        }
         if (self.has)(MODULES) {
-            for name in [
-                "config_sentence_transformers.json",
-                "sentence_bert_config.json",
-                "1_Pooling/config.json",
-            ] {
-                self.take(name);
-            }
             for folder in (2..6).map(|place| format!("{place}_Dense")) {
                 self.take(&format!("{folder}/config.json"));
                 self.take_first(&[

@@ -1,14 +1,15 @@
 //! HTTP requests: certificates, proxy and timeouts, and redirects that keep the token at home.
 
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
+use std::{fs, io};
 
 use ureq::http::{Method, Request};
 use ureq::tls::{self, PemItem, RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
 use crate::ErrorKind;
+use crate::retry::{self, Pace};
 use crate::settings::Settings;
 
 const MAX_REDIRECTS: usize = 10;
@@ -50,12 +51,13 @@ impl<'a> Transport<'a> {
         method: Method,
         url: &str,
         headers: &[(&str, &str)],
+        pace: Pace,
         suffices: impl Fn(&Response) -> bool,
     ) -> Result<Response, ErrorKind> {
         let mut url = url.to_owned();
         for _ in 0..=MAX_REDIRECTS {
-            let response = self.send_once(&method, &url, headers);
-            let response = response.map_err(|error| self.unreachable(error))?;
+            let response = self.send_once(&method, &url, headers, pace);
+            let response = response.map_err(|error| self.unreachable(error, pace))?;
             match (response.status().as_u16(), header(&response, "location")) {
                 (200..=299, _) => return Ok(response),
                 (300..=399, Some(_)) if suffices(&response) => return Ok(response),
@@ -63,7 +65,10 @@ impl<'a> Transport<'a> {
                 (401, _) => return Err(ErrorKind::Unauthorized),
                 (403, _) => return Err(ErrorKind::Forbidden),
                 (404, _) => return Err(ErrorKind::NotFound),
-                (status, _) => return Err(ErrorKind::Status(status)),
+                (status, _) => {
+                    let retry_after = retry::requested_pause(&response);
+                    return Err(ErrorKind::Status { status, retry_after });
+                }
             }
         }
         Err(ErrorKind::BadAnswer("endless redirects".to_owned()))
@@ -74,6 +79,7 @@ impl<'a> Transport<'a> {
         method: &Method,
         url: &str,
         headers: &[(&str, &str)],
+        pace: Pace,
     ) -> Result<Response, ureq::Error> {
         let mut request = Request::builder().method(method).uri(url);
         for &(name, value) in headers {
@@ -84,17 +90,36 @@ impl<'a> Transport<'a> {
         {
             request = request.header("authorization", format!("Bearer {token}"));
         }
-        self.agent.run(request.body(())?)
+        let limit = (pace == Pace::Hurried).then_some(self.settings.hurried_patience);
+        let request = self.agent.configure_request(request.body(())?).timeout_global(limit);
+        self.agent.run(request.build())
     }
 
-    pub(crate) fn unreachable(&self, error: ureq::Error) -> ErrorKind {
+    pub(crate) fn unreachable(&self, error: ureq::Error, pace: Pace) -> ErrorKind {
         ErrorKind::Unreachable {
+            is_transient: is_transient(&error, pace),
             endpoint: self.settings.endpoint.clone(),
             reason: match error {
                 ureq::Error::Io(error) => error.to_string(),
                 other => other.to_string(),
             },
         }
+    }
+}
+
+/// A connection that was dropped is always worth another try. One that could not be made is not
+/// waited for in a hurry, and a bad certificate or address never.
+fn is_transient(error: &ureq::Error, pace: Pace) -> bool {
+    use io::ErrorKind::*;
+    use ureq::Error::{ConnectionFailed, HostNotFound, Io, Timeout};
+    match error {
+        Io(error) => match error.kind() {
+            BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof => true,
+            InvalidData | InvalidInput => false,
+            _ => pace == Pace::Patient,
+        },
+        ConnectionFailed | HostNotFound | Timeout(_) => pace == Pace::Patient,
+        _ => false,
     }
 }
 

@@ -70,10 +70,22 @@ impl ModelFlags {
             let offline = std::mem::replace(&mut offline, true);
             let candidates = [&name].into_iter().chain(&equivalents);
             let copies = candidates.flat_map(|name| places.iter().map(move |place| (name, place)));
-            copies
-                .map(|(name, place)| load(name, place.clone().local_files_only(true)))
-                .find(|result| !result.as_ref().is_err_and(|e| e.kind() == ErrorKind::Download))
-                .unwrap_or_else(|| load(&name, places[0].clone().local_files_only(offline)))
+            let mut sources =
+                Vec::from_iter(copies.filter(|(name, place)| latimer::is_local(name, place)));
+            if !latimer::is_local(&name, &places[0]) {
+                sources.push((&name, &places[0]));
+            }
+            let from = |(name, place): (&String, &LoadOptions)| {
+                load(name, place.clone().local_files_only(offline))
+            };
+            // A copy that is partial and cannot be completed gives way to the next.
+            let mut outcome = from(sources.remove(0));
+            for source in sources {
+                if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Download) {
+                    outcome = from(source);
+                }
+            }
+            outcome
         })
     }
 }
@@ -88,7 +100,7 @@ fn public_name(name: &str) -> String {
 /// The conversions that faster-whisper and wyoming-faster-whisper download for a short name.
 fn former_ids(name: &str) -> Vec<String> {
     match (name, name.strip_prefix("distil-")) {
-        _ if name.contains(['/', '\\']) || Path::new(name).exists() => Vec::new(),
+        _ if name.contains(['/', '\\', '@']) || Path::new(name).exists() => Vec::new(),
         ("turbo" | "large-v3-turbo", _) => {
             vec!["mobiuslabsgmbh/faster-whisper-large-v3-turbo".into()]
         }

@@ -149,6 +149,11 @@ impl DecodingFlags {
         self.multilingual == Some(Switch(true))
     }
 
+    /// Those that choose among a recording's tracks.
+    pub(super) fn languages(&self) -> Vec<&str> {
+        self.language.iter().chain(&self.allowed_languages).map(String::as_str).collect()
+    }
+
     pub(super) fn options(&self) -> TranscribeOptions {
         let clips = self.clip_timestamps.chunks(2);
         let mut options = TranscribeOptions::default()

@@ -33,6 +33,7 @@ impl Model {
     pub(super) fn load(model: &Path, arguments: &Arguments) -> Result<Self> {
         let Arguments { load, output, decoding, given, .. } = arguments;
         let loading = load.options();
+        let model = &latimer::find_model(model, &loading)?;
         if ModelKind::of(model, &loading)? != ModelKind::Wav2Vec2 {
             let options = decoding.options().word_timestamps(output.needs_words());
             return Ok(Self::Whisper(Whisper::load_with(model, &loading)?, options.into()));

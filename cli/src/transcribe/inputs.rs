@@ -74,10 +74,27 @@ impl InputFlags {
     }
 
     pub(super) fn audio(&self, input: &Input) -> Audio {
-        let audio = match &input.path {
+        self.with_flags(match &input.path {
             Some(path) => Audio::file(path),
             None => Audio::stream(io::stdin(), &input.to_string()),
+        })
+    }
+
+    /// Checks that `input` can be opened. A pipe can be read only once, so it is left alone, and
+    /// only the flags that describe its raw samples are checked.
+    pub(super) fn check(&self, input: &Input, languages: &[&str]) -> anyhow::Result<()> {
+        let is_pipe = |path: &PathBuf| {
+            paths::is_windows_device(path) || path.metadata().is_ok_and(|file| !file.is_file())
         };
+        let audio = match (input.path.as_ref().is_none_or(is_pipe), self.raw_rate) {
+            (false, _) => self.audio(input),
+            (true, Some(_)) => self.with_flags(Audio::stream(io::repeat(0), &input.to_string())),
+            (true, None) => return Ok(()),
+        };
+        Ok(latimer::check_audio(audio.prefer_languages(languages.iter().copied()))?)
+    }
+
+    fn with_flags(&self, audio: Audio) -> Audio {
         let raw = |audio: Audio, rate| audio.raw(rate, self.raw_channels, self.raw_format);
         self.raw_rate.into_iter().fold(audio, raw).track(self.track.clone()).channels(self.channel)
     }

@@ -60,7 +60,15 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
         terminal::error(&failure);
         status = ExitCode::FAILURE;
     };
-    let jobs = output.plan(input.list(&mut fail))?;
+    let mut jobs = output.plan(input.list(&mut fail))?;
+    if !latimer::is_local(model, &arguments.load.options()) {
+        // A download is worth making only for good flags, and a recording that can be read.
+        latimer::check_transcribe_options(model, &arguments.decoding.options())?;
+        let languages = arguments.decoding.languages();
+        let is_unreadable =
+            |job: &Job| input.check(&job.input, &languages).map_err(&mut fail).is_err();
+        jobs = jobs.into_iter().skip_while(is_unreadable).collect();
+    }
     if jobs.is_empty() {
         return Ok(status);
     }

@@ -8,6 +8,7 @@ mod ct2_translator;
 mod doctor;
 mod embed;
 mod generate;
+mod hub;
 mod outputs;
 mod serve;
 mod transcribe;

@@ -3,7 +3,8 @@
 use std::{fs, thread};
 
 use super::mock_hub::*;
-use crate::snapshot;
+use crate::digest;
+use crate::names::Name;
 
 #[test]
 fn a_download_has_pythons_layout() {
@@ -16,7 +17,7 @@ fn a_download_has_pythons_layout() {
         #[cfg(unix)]
         assert_eq!(
             fs::read_link(snapshot.join(name)).unwrap().to_str().unwrap(),
-            format!("../../blobs/etag-{name}")
+            format!("../../blobs/{}", mock.blob(name).file_name().unwrap().display())
         );
     }
 }
@@ -24,13 +25,8 @@ fn a_download_has_pythons_layout() {
 #[test]
 fn a_cache_that_another_program_filled_needs_no_request() {
     let mut mock = MockHub::with_files(&MINIMAL);
-    let snapshot = mock.cached("snapshots/older");
-    fs::create_dir_all(&snapshot).unwrap();
-    fs::create_dir_all(mock.cached("refs")).unwrap();
-    fs::write(mock.cached("refs/main"), "older").unwrap();
-    for name in ["config.json", "model.bin", "tokenizer.json", "vocabulary.txt"] {
-        fs::write(snapshot.join(name), "").unwrap();
-    }
+    let snapshot =
+        mock.fill(OLDER, &["config.json", "model.bin", "tokenizer.json", "vocabulary.txt"]);
     for offline in [false, true] {
         mock.settings.offline = offline;
         assert_eq!(mock.fetch().unwrap(), snapshot);
@@ -43,21 +39,37 @@ fn a_blob_from_an_earlier_commit_is_reused_with_or_without_links() {
     for symlinks in [true, false] {
         let mut mock = MockHub::with_files(&MINIMAL);
         mock.settings.symlinks = symlinks;
-        let blob = mock.cached("blobs/etag-model.safetensors");
-        fs::create_dir_all(mock.cached("blobs")).unwrap();
-        fs::write(&blob, content(WEIGHTS)).unwrap();
+        let blob = mock.blob(WEIGHTS);
+        write(&blob, content(WEIGHTS));
         assert_eq!(read(mock.fetch().unwrap().join(WEIGHTS)), content(WEIGHTS));
         assert!(blob.is_file() && mock.storage.take_requests().is_empty());
     }
 }
 
 #[test]
-fn a_deleted_blob_is_downloaded_again() {
+fn a_damaged_blob_is_replaced_and_another_programs_partial_file_is_left_alone() {
     let mock = MockHub::with_files(&MINIMAL);
-    let weights = mock.fetch().unwrap().join(WEIGHTS);
-    fs::remove_file(weights.canonicalize().unwrap()).unwrap();
-    mock.fetch().unwrap();
-    assert_eq!(read(weights), content(WEIGHTS));
+    let (blob, foreign) = (mock.blob(WEIGHTS), mock.blob(WEIGHTS).with_extension("incomplete"));
+    write(&blob, content(WEIGHTS).replace('1', "7"));
+    write(&foreign, [0; 100]);
+    assert_eq!(read(mock.fetch().unwrap().join(WEIGHTS)), content(WEIGHTS));
+    assert_eq!(fs::read(foreign).unwrap(), [0; 100]);
+    assert_eq!(mock.storage.take_requests().len(), 1);
+}
+
+#[test]
+fn hashes_are_those_of_git_hash_object_and_sha256sum() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for hash in [
+        "ce013625030ba8dba906f756967f9e9ca394464a",
+        "5891b5b522d5df086d0ff0b110fbd9d21bb4fc7163af34d08286a2e846f6be03",
+    ] {
+        for (text, is_right) in [("hello\n", true), ("jello\n", false)] {
+            write(&file, text);
+            let matches = digest::matches(file.path(), 6, &Name::new(hash).unwrap());
+            assert_eq!(matches.unwrap(), is_right);
+        }
+    }
 }
 
 #[test]
@@ -102,36 +114,23 @@ fn the_commit_is_recorded_while_another_program_reads_the_old_one() {
 }
 
 #[test]
-fn an_interrupted_download_is_not_visible_and_resumes_where_it_stopped() {
+fn a_revision_has_its_own_ref_unless_it_is_a_commit() {
     let mock = MockHub::with_files(&MINIMAL);
-    mock.fail_once(Fault::StopsAfter(100));
-    let message = mock.fetch().unwrap_err().to_string();
-    assert!(message.contains("model.safetensors failed (100 of"), "{message}");
-    assert!(!mock.cached("snapshots").join(COMMIT).join(WEIGHTS).exists());
-
-    let mut reports = Vec::new();
-    let snapshot = snapshot::fetch(&mock.settings, REPO, false, &mut |progress| {
-        reports.push((progress.file.to_owned(), progress.done, progress.total));
-    });
-    assert_eq!(read(snapshot.unwrap().join(WEIGHTS)), content(WEIGHTS));
-    let total = content(WEIGHTS).len() as u64;
-    assert_eq!(reports.first(), Some(&(WEIGHTS.to_owned(), 100, total)));
-    assert_eq!(reports.last(), Some(&(WEIGHTS.to_owned(), total, total)));
+    for (revision, commit) in [("v1", OLDER), ("refs/pr/1", OLDER), (COMMIT, COMMIT)] {
+        let fetch = || mock.fetch_named(&format!("{REPO}@{revision}")).unwrap();
+        assert!(fetch().ends_with(commit) && mock.was_asked());
+        assert!(fetch().ends_with(commit) && !mock.was_asked());
+    }
+    assert_eq!(list(&mock.cached("refs")), ["refs", "v1"]);
+    assert_eq!(read(mock.cached("refs/refs/pr/1")), OLDER);
+    let message = mock.fetch_named("owner/model@v2").unwrap_err().to_string();
+    assert!(message.contains("revision"), "{message}");
 }
 
 #[test]
-fn a_server_that_cannot_resume_gives_the_whole_file_afresh() {
+fn a_name_without_an_owner_follows_the_hubs_redirect_and_is_cached_as_it_is_spelt() {
     let mock = MockHub::with_files(&MINIMAL);
-    mock.fail_once(Fault::StopsAfter(100));
-    mock.fetch().unwrap_err();
-    mock.fail_once(Fault::IgnoresRange);
-    assert_eq!(read(mock.fetch().unwrap().join(WEIGHTS)), content(WEIGHTS));
-}
-
-#[test]
-fn a_file_longer_than_its_stated_size_is_discarded() {
-    let mock = MockHub::with_files(&MINIMAL);
-    mock.fail_once(Fault::SendsTooMuch);
-    assert!(mock.fetch().unwrap_err().to_string().contains("more than its"));
-    assert_eq!(read(mock.fetch().unwrap().join(WEIGHTS)), content(WEIGHTS));
+    let snapshot = mock.fetch_named("model").unwrap();
+    assert_eq!(snapshot, mock.settings.cache.join("models--model/snapshots").join(COMMIT));
+    assert_eq!(read(snapshot.join(WEIGHTS)), content(WEIGHTS));
 }

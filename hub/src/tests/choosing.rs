@@ -47,25 +47,14 @@ fn other_frameworks_weights_and_duplicates_are_left() {
 }
 
 #[test]
-fn modules_come_in_their_folders_also_to_a_model_that_was_cached_without_them() {
-    let modules = ["modules.json", "1_Pooling/config.json", "2_Dense/model.safetensors"];
-    let mock = MockHub::with_files(&[MINIMAL, modules].concat());
-    let snapshot = mock.fetch().unwrap();
-    modules.iter().for_each(|name| std::fs::remove_file(snapshot.join(name)).unwrap());
-    crate::snapshot::fetch(&mock.settings, REPO, true, &mut |_| {}).unwrap();
-    for name in modules {
-        assert_eq!(std::fs::read_to_string(snapshot.join(name)).unwrap(), content(name));
+fn the_settings_of_generation_and_of_embedding_come_with_either_format() {
+    for weights in [WEIGHTS, "model.bin"] {
+        let settings = ["config_sentence_transformers.json", "generation_config.json"];
+        let others = ["config.json", weights, "tokenizer.json", "shared_vocabulary.json"];
+        let mock = MockHub::with_files(&[&settings[..], &others].concat());
+        let files = list(&mock.fetch().unwrap());
+        assert!(settings.iter().all(|name| files.iter().any(|file| file == name)), "{files:?}");
     }
-}
-
-#[test]
-fn the_hub_is_asked_only_once_about_modules_that_a_model_lacks() {
-    let mock = MockHub::with_files(&["config.json", WEIGHTS, "vocab.txt"]);
-    let asks = || {
-        crate::snapshot::fetch(&mock.settings, REPO, true, &mut |_| {}).unwrap();
-        !mock.hub.take_requests().is_empty()
-    };
-    assert_eq!([asks(), asks()], [true, false]);
 }
 
 #[test]

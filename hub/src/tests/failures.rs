@@ -2,13 +2,14 @@
 
 use super::mock_hub::*;
 use super::server::{Server, response};
-use crate::{ErrorKind, snapshot};
+use crate::{Demands, ErrorKind, snapshot};
 
 /// The error from a hub that sends `answer` to every request.
 fn message_for(answer: Vec<u8>) -> String {
     let hub = Server::start(move |_| answer.clone());
     let home = tempfile::tempdir().unwrap();
-    let outcome = snapshot::fetch(&settings(&hub, home.path()), REPO, false, &mut |_| {});
+    let outcome =
+        snapshot::fetch(&settings(&hub, home.path()), REPO, Demands::default(), &mut |_| {});
     let message = outcome.unwrap_err().of(REPO).to_string();
     assert!(message.starts_with("cannot fetch owner/model: ") && !message.contains('\n'));
     message
@@ -54,9 +55,9 @@ fn offline_an_absent_model_is_an_error_and_no_request() {
 #[test]
 fn an_id_cannot_name_a_path_outside_the_cache() {
     let mock = MockHub::with_files(&MINIMAL);
-    for id in ["", "..", "../x", "a/..", "/a", "a/", "a/b/c", "a\\b", "C:x", "a--b", "a?b", "a\nb"]
-    {
-        let outcome = snapshot::fetch(&mock.settings, id, false, &mut |_| {});
+    let ids = ["", "..", "../x", "a/..", "/a", "a/", "a/b/c", "a\\b", "C:x", "a--b", "a?b", "a\nb"];
+    for id in ids.into_iter().chain(["a@", "@a", "a@..", "a@b/../..", "a@/b", "a@b?c", "a@b@c"]) {
+        let outcome = mock.fetch_named(id);
         assert!(matches!(outcome, Err(ErrorKind::InvalidId)), "{id:?}");
     }
     assert!(mock.hub.take_requests().is_empty() && !mock.settings.cache.exists());
@@ -66,13 +67,14 @@ fn an_id_cannot_name_a_path_outside_the_cache() {
 fn the_token_goes_to_the_hub_and_not_to_where_it_redirects() {
     let mut mock = MockHub::with_files(&MINIMAL);
     mock.settings.token = Some("example".to_owned());
+    mock.storage_faults.set(&[Fault::HangsUp, Fault::StopsAfter(9)]);
     mock.fetch().unwrap();
     for request in mock.hub.take_requests() {
         assert_eq!(request.headers["authorization"], "Bearer example");
     }
     let elsewhere = mock.storage.take_requests();
-    assert_eq!(elsewhere.len(), 1);
-    assert!(!elsewhere[0].headers.contains_key("authorization"));
+    assert_eq!(elsewhere.len(), 3);
+    assert!(elsewhere.iter().all(|request| !request.headers.contains_key("authorization")));
 }
 
 #[test]

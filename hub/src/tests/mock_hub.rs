@@ -1,36 +1,68 @@
 //! A hub with one repository. Like the real one, it redirects to another host for weights.
 
-use std::collections::HashMap;
-use std::fs;
+use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use std::{fs, mem};
 
+use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::server::{Request, Server, response};
+use super::server::{Request, STALL, Server, response};
 use crate::settings::Settings;
-use crate::{ErrorKind, snapshot};
+use crate::{Demands, ErrorKind, Snapshot, snapshot};
 
 pub(super) const REPO: &str = "owner/model";
 pub(super) const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
+/// The commit of the tag `v1` and of `refs/pr/1`. It has the same files.
+pub(super) const OLDER: &str = "76543210fedcba9876543210fedcba9876543210";
 pub(super) const WEIGHTS: &str = "model.safetensors";
 pub(super) const MINIMAL: [&str; 3] = ["config.json", WEIGHTS, "tokenizer.json"];
 
-/// What the storage host does with its next request.
+/// What a host does with one request.
 #[derive(Clone, Copy)]
 pub(super) enum Fault {
+    None,
+    /// Answers with this status and header.
+    Refuses(u16, &'static str),
+    HangsUp,
+    /// Sends so many bytes of the body.
     StopsAfter(usize),
+    /// The same, and then keeps the connection open.
+    StallsAfter(usize),
     SendsTooMuch,
+    FlipsABit,
     IgnoresRange,
 }
+
+/// The faults of a host's next requests.
+#[derive(Clone, Default)]
+pub(super) struct Faults(Arc<Mutex<VecDeque<Fault>>>);
 
 pub(super) struct MockHub {
     pub(super) hub: Server,
     pub(super) storage: Server,
+    pub(super) hub_faults: Faults,
+    pub(super) storage_faults: Faults,
     pub(super) settings: Settings,
-    fault: Arc<Mutex<Option<Fault>>>,
+    pauses: Arc<Mutex<Vec<f64>>>,
     _home: TempDir,
+}
+
+impl Faults {
+    pub(super) fn set(&self, faults: &[Fault]) {
+        *self.0.lock().unwrap() = faults.iter().copied().collect();
+    }
+
+    fn answer(&self, otherwise: impl FnOnce(Fault) -> Vec<u8>) -> Vec<u8> {
+        match self.0.lock().unwrap().pop_front().unwrap_or(Fault::None) {
+            Fault::Refuses(status, header) => response(status, &[header.to_owned()], b""),
+            Fault::HangsUp => Vec::new(),
+            fault => otherwise(fault),
+        }
+    }
 }
 
 impl MockHub {
@@ -41,42 +73,85 @@ impl MockHub {
 
     pub(super) fn with_contents<'a>(files: impl IntoIterator<Item = (&'a str, String)>) -> Self {
         let files: Files = files.into_iter().map(|(name, text)| (name.to_owned(), text)).collect();
-        let fault = Arc::new(Mutex::new(None));
+        let (hub_faults, storage_faults) = <(Faults, Faults)>::default();
         let storage = Server::start({
-            let (files, fault) = (files.clone(), Arc::clone(&fault));
-            move |request| answer_as_storage(request, &files, fault.lock().unwrap().take())
+            let (files, faults) = (files.clone(), storage_faults.clone());
+            move |request| {
+                faults.answer(|fault| send(request, &files[&request.path[1..]], vec![], fault))
+            }
         });
-        let storage_url = storage.url.clone();
-        let hub = Server::start(move |request| answer_as_hub(request, &files, &storage_url));
-        let home = TempDir::new().unwrap();
-        Self { settings: settings(&hub, home.path()), hub, storage, fault, _home: home }
-    }
-
-    pub(super) fn fail_once(&self, fault: Fault) {
-        *self.fault.lock().unwrap() = Some(fault);
+        let hub = Server::start({
+            let (storage, faults) = (storage.url.clone(), hub_faults.clone());
+            move |request| faults.answer(|fault| answer_as_hub(request, &files, &storage, fault))
+        });
+        let (home, pauses) = (TempDir::new().unwrap(), Arc::new(Mutex::new(Vec::new())));
+        let log = Arc::clone(&pauses);
+        let sleep = Box::new(move |pause: Duration| log.lock().unwrap().push(pause.as_secs_f64()));
+        let settings = Settings { sleep, ..settings(&hub, home.path()) };
+        Self { settings, hub, storage, hub_faults, storage_faults, pauses, _home: home }
     }
 
     pub(super) fn fetch(&self) -> Result<PathBuf, ErrorKind> {
-        snapshot::fetch(&self.settings, REPO, false, &mut |_| {})
+        self.fetch_named(REPO)
+    }
+
+    pub(super) fn fetch_named(&self, model: &str) -> Result<PathBuf, ErrorKind> {
+        let snapshot = snapshot::fetch(&self.settings, model, Demands::default(), &mut |_| {})?;
+        Ok(snapshot.directory)
+    }
+
+    pub(super) fn fetch_requiring(&self, required: &[&str]) -> Result<Snapshot, ErrorKind> {
+        snapshot::fetch(&self.settings, REPO, Demands { required, suspect: None }, &mut |_| {})
+    }
+
+    /// Caches `names` at `commit` as Transformers does, which records no list of files.
+    pub(super) fn fill(&self, commit: &str, names: &[&str]) -> PathBuf {
+        write(self.cached("refs/main"), commit);
+        let snapshot = self.cached("snapshots").join(commit);
+        names.iter().for_each(|name| write(snapshot.join(name), content(name)));
+        snapshot
     }
 
     /// A path in the repository's part of the cache.
     pub(super) fn cached(&self, path: &str) -> PathBuf {
         self.settings.cache.join("models--owner--model").join(path)
     }
+
+    /// Where the cache keeps the content of the file `name`.
+    pub(super) fn blob(&self, name: &str) -> PathBuf {
+        self.cached("blobs").join(etag(name, &content(name)))
+    }
+
+    /// Whether there has been a request since the last call.
+    pub(super) fn was_asked(&self) -> bool {
+        !self.hub.take_requests().is_empty()
+    }
+
+    /// The seconds of each pause since the last call.
+    pub(super) fn take_pauses(&self) -> Vec<f64> {
+        mem::take(&mut self.pauses.lock().unwrap())
+    }
 }
 
+/// No pause takes any time.
 pub(super) fn settings(hub: &Server, home: &Path) -> Settings {
     let variable = |name: &str| (name == "HF_ENDPOINT").then(|| hub.url.clone().into());
-    Settings::from_variables(variable, Some(home)).unwrap()
+    Settings { sleep: Box::new(|_| {}), ..Settings::from_variables(variable, Some(home)).unwrap() }
 }
 
+/// Valid JSON, whatever the file is called.
 pub(super) fn content(name: &str) -> String {
-    (0..50).map(|line| format!("line {line} of {name}\n")).collect()
+    let lines = Vec::from_iter((0..50).map(|line| format!("line {line} of {name}")));
+    serde_json::to_string_pretty(&lines).unwrap() + "\n"
 }
 
 pub(super) fn read(path: impl AsRef<Path>) -> String {
     fs::read_to_string(path).unwrap()
+}
+
+pub(super) fn write(path: impl AsRef<Path>, text: impl AsRef<[u8]>) {
+    fs::create_dir_all(path.as_ref().parent().unwrap()).unwrap();
+    fs::write(path, text).unwrap();
 }
 
 pub(super) fn list(folder: &Path) -> Vec<String> {
@@ -88,41 +163,68 @@ pub(super) fn list(folder: &Path) -> Vec<String> {
 
 type Files = HashMap<String, String>;
 
-fn answer_as_hub(request: &Request, files: &Files, storage: &str) -> Vec<u8> {
-    if request.path == format!("/api/models/{REPO}/revision/main") {
-        let siblings: Vec<_> = files.keys().map(|name| json!({ "rfilename": name })).collect();
-        let listing = json!({ "sha": COMMIT, "siblings": siblings });
-        return response(200, &[], listing.to_string().as_bytes());
-    }
-    let small = request.path.strip_prefix("/small/");
-    let name = small.or(request.path.strip_prefix(&format!("/{REPO}/resolve/{COMMIT}/"))).unwrap();
-    let (etag, size) = (format!("\"etag-{}\"", name.replace('/', "-")), files[name].len());
-    if small.is_some() {
-        let headers = [format!("etag: W/{etag}"), format!("content-length: {size}")];
-        let body = if request.method == "GET" { &files[name] } else { "" };
-        return response(200, &headers, body.as_bytes());
-    }
-    if name.ends_with(".safetensors") || name.ends_with(".bin") {
-        let headers = [
-            format!("location: {storage}/{name}"),
-            format!("x-linked-etag: {etag}"),
-            format!("x-linked-size: {size}"),
-        ];
-        return response(302, &headers, b"");
-    }
-    response(307, &[format!("location: /small/{name}")], b"")
+fn is_large(name: &str) -> bool {
+    name.ends_with(".safetensors") || name.ends_with(".bin")
 }
 
-fn answer_as_storage(request: &Request, files: &Files, fault: Option<Fault>) -> Vec<u8> {
-    let body = files[&request.path[1..]].as_bytes();
-    match (fault, request.headers.get("range")) {
-        (Some(Fault::StopsAfter(len)), _) => response(200, &[], &body[..len]),
-        (Some(Fault::SendsTooMuch), _) => response(200, &[], &[b"extra", body].concat()),
-        (Some(Fault::IgnoresRange), _) | (None, None) => response(200, &[], body),
-        (None, Some(range)) => {
-            let start = range.trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap();
-            let range = format!("content-range: bytes {start}-{}/{}", body.len() - 1, body.len());
-            response(206, &[range], &body[start..])
+fn etag(name: &str, text: &str) -> String {
+    let hash = match is_large(name) {
+        true => digest(&SHA256, text.as_bytes()),
+        false => {
+            digest(&SHA1_FOR_LEGACY_USE_ONLY, format!("blob {}\0{text}", text.len()).as_bytes())
         }
+    };
+    hash.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn answer_as_hub(request: &Request, files: &Files, storage: &str, fault: Fault) -> Vec<u8> {
+    let listing = |commit| {
+        let siblings: Vec<_> = files.keys().map(|name| json!({ "rfilename": name })).collect();
+        send(request, &json!({ "sha": commit, "siblings": siblings }).to_string(), vec![], fault)
+    };
+    let redirect = |path| response(307, &[format!("location: {path}")], b"");
+    // The hub sends a name without an owner on to the repository's present one.
+    let path = &request.path;
+    if path.starts_with("/model/") || path.starts_with("/api/models/model/") {
+        return redirect(path.replacen("/model/", "/owner/model/", 1));
     }
+    match path.strip_prefix(&format!("/api/models/{REPO}/revision/")) {
+        Some("main" | COMMIT) => return listing(COMMIT),
+        Some("v1" | "refs%2Fpr%2F1" | OLDER) => return listing(OLDER),
+        Some(_) => return response(404, &[], b""),
+        None => {}
+    }
+    if let Some(name) = path.strip_prefix("/small/") {
+        let headers = vec![format!("etag: W/\"{}\"", etag(name, &files[name]))];
+        return send(request, &files[name], headers, fault);
+    }
+    let name = &path.strip_prefix(&format!("/{REPO}/resolve/")).unwrap()[COMMIT.len() + 1..];
+    if !is_large(name) {
+        return redirect(format!("/small/{name}"));
+    }
+    let headers = [
+        format!("location: {storage}/{name}"),
+        format!("x-linked-etag: \"{}\"", etag(name, &files[name])),
+        format!("x-linked-size: {}", files[name].len()),
+    ];
+    response(302, &headers, b"")
+}
+
+fn send(request: &Request, text: &str, mut headers: Vec<String>, fault: Fault) -> Vec<u8> {
+    let range = request.headers.get("range").filter(|_| !matches!(fault, Fault::IgnoresRange));
+    let start = range.map_or(0, |range| range["bytes=".len()..range.len() - 1].parse().unwrap());
+    headers.extend(range.map(|_| format!("content-range: bytes {start}-{}/*", text.len() - 1)));
+    let mut body = text.as_bytes()[start..].to_vec();
+    if let Fault::SendsTooMuch = fault {
+        body.extend(b"extra");
+    }
+    headers.push(format!("content-length: {}", body.len()));
+    match fault {
+        _ if request.method == "HEAD" => body.clear(),
+        Fault::StopsAfter(len) => body.truncate(len),
+        Fault::StallsAfter(len) => body = [&body[..len], STALL].concat(),
+        Fault::FlipsABit => body[9] ^= 1,
+        _ => {}
+    }
+    response(if range.is_some() { 206 } else { 200 }, &headers, &body)
 }

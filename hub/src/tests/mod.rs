@@ -2,7 +2,9 @@
 
 mod caching;
 mod choosing;
+mod completing;
 mod failures;
 mod mock_hub;
+mod retrying;
 mod server;
 mod variables;

@@ -6,6 +6,9 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::{mem, thread};
 
+/// An answer that ends so is sent without this, and its connection then stays open and silent.
+pub(super) const STALL: &[u8] = b"<stall>";
+
 pub(super) struct Request {
     pub(super) method: String,
     pub(super) path: String,
@@ -26,12 +29,14 @@ impl Server {
             Self { url: format!("http://{}", listener.local_addr().unwrap()), log: Arc::default() };
         let log = Arc::clone(&server.log);
         thread::spawn(move || {
+            let mut stalled = Vec::new();
             for mut stream in listener.incoming().flatten() {
-                let request = read_request(&stream);
+                // A client that has run out of time may hang up at any point.
+                let Some(request) = read_request(&stream) else { continue };
                 let response = answer(&request);
                 log.lock().unwrap().push(request);
-                // A client that has seen enough may hang up first.
-                stream.write_all(&response).ok();
+                stream.write_all(response.strip_suffix(STALL).unwrap_or(&response)).ok();
+                stalled.extend(response.ends_with(STALL).then_some(stream));
             }
         });
         server
@@ -50,17 +55,17 @@ pub(super) fn response(status: u16, headers: &[String], body: &[u8]) -> Vec<u8> 
     [head.as_bytes(), body].concat()
 }
 
-fn read_request(stream: &TcpStream) -> Request {
-    let mut lines = BufReader::new(stream).lines().map(Result::unwrap);
-    let first = lines.next().unwrap();
+fn read_request(stream: &TcpStream) -> Option<Request> {
+    let mut lines = BufReader::new(stream).lines().map_while(Result::ok);
+    let first = lines.next()?;
     let mut words = first.split(' ').map(str::to_owned);
     let header = |line: String| {
         let (name, value) = line.split_once(": ")?;
         Some((name.to_lowercase(), value.to_owned()))
     };
-    Request {
-        method: words.next().unwrap(),
-        path: words.next().unwrap(),
+    Some(Request {
+        method: words.next()?,
+        path: words.next()?,
         headers: lines.map_while(header).collect(),
-    }
+    })
 }

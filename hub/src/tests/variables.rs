@@ -49,3 +49,33 @@ fn an_endpoint_may_end_in_a_slash() {
     let mirror = settings(&[("HF_ENDPOINT", "https://mirror.example/hub/")]);
     assert_eq!(mirror.endpoint, "https://mirror.example/hub");
 }
+
+#[test]
+fn the_older_names_count_unless_the_newer_are_set() {
+    let (offline, token) = (("TRANSFORMERS_OFFLINE", "1"), ("HUGGING_FACE_HUB_TOKEN", "old"));
+    assert!(settings(&[offline]).offline && !settings(&[offline, ("HF_HUB_OFFLINE", "0")]).offline);
+    assert_eq!(settings(&[token]).token.unwrap(), "old");
+    assert_eq!(settings(&[token, ("HF_TOKEN", "new")]).token.unwrap(), "new");
+}
+
+#[test]
+fn disabling_the_implicit_token_leaves_none() {
+    let home = tempfile::tempdir().unwrap();
+    fs::write(home.path().join("token"), "stored").unwrap();
+    let home = ("HF_HOME", home.path().to_str().unwrap());
+    let disabled = ("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1");
+    assert_eq!(settings(&[home, disabled]).token, None);
+    assert_eq!(settings(&[("HF_TOKEN", "set"), disabled]).token, None);
+}
+
+#[test]
+fn a_path_may_name_other_variables() {
+    let variables = [("HF_HUB_CACHE", "$SCRATCH/${USER}/$UNSET"), ("SCRATCH", "/s"), ("USER", "u")];
+    assert_eq!(settings(&variables).cache, Path::new("/s/u/$UNSET"));
+}
+
+#[test]
+fn each_timeout_has_its_variable() {
+    let set = settings(&[("HF_HUB_DOWNLOAD_TIMEOUT", "3"), ("HF_HUB_ETAG_TIMEOUT", "4")]);
+    assert_eq!([set.patience.as_secs(), set.hurried_patience.as_secs()], [3, 4]);
+}

@@ -1,0 +1,22 @@
+//! Checks that need no model, so that a mistake need not wait for a download.
+
+use std::path::Path;
+
+use crate::locate::is_short_name;
+use crate::{Audio, Error, Result, TranscribeOptions};
+
+/// Checks that `audio` can be opened and has the chosen track and channel. Only its start is read.
+pub fn check_audio(audio: Audio) -> Result<()> {
+    // Its notes and warnings come when it is transcribed.
+    let silent = tracing::subscriber::NoSubscriber::default();
+    tracing::subscriber::with_default(silent, || audio.open().map(drop).map_err(Error::input))
+}
+
+/// Checks as much of `options` as can be known from the name of the speech `model`.
+pub fn check_transcribe_options(
+    model: impl AsRef<Path>,
+    options: &TranscribeOptions,
+) -> Result<()> {
+    let check = latimer_models_whisper::preflight;
+    check(options, is_short_name(model.as_ref())).map_err(Error::engine)
+}

@@ -4,6 +4,7 @@ mod channels;
 mod containers;
 mod damage;
 mod encodings;
+mod indexes;
 mod memory;
 mod mutations;
 mod pipes;

@@ -42,6 +42,8 @@ pub(super) struct Packets {
     codec: u64,
     /// The bytes of all packets so far, which only a false index takes beyond the input's.
     claimed: u64,
+    /// The bytes of those that were found. A false index can name the same ones many times.
+    found: u64,
     /// The bytes of the packets just before that were not where the index has them.
     missed: Option<u64>,
 }
@@ -72,6 +74,7 @@ impl Packets {
             runs: VecDeque::new(),
             codec: 1,
             claimed: 0,
+            found: 0,
             missed: None,
         }
     }
@@ -109,6 +112,10 @@ impl Packets {
                 return Ok(());
             }
         };
+        self.found += data.len() as u64;
+        if input.file_len().is_some_and(|len| self.found / 2 > len) {
+            return Err(ErrorKind::damaged("its index lists more audio than the file holds"));
+        }
         if mem::replace(&mut self.codec, span.codec) != span.codec {
             queue.push_back(Event::Codec(codec_at(&self.track.codecs, span.codec).clone()));
         }

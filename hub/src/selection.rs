@@ -42,6 +42,13 @@ const MODULES: &str = "modules.json";
 /// Its other settings.
 const MODULE_SETTINGS: [&str; 3] =
     ["config_sentence_transformers.json", "sentence_bert_config.json", "1_Pooling/config.json"];
+/// What the first sentence-transformers models have in place of `sentence_bert_config.json`.
+const OLDER_MODULE_SETTINGS: [&str; 4] = [
+    "sentence_roberta_config.json",
+    "sentence_distilbert_config.json",
+    "sentence_camembert_config.json",
+    "sentence_xlm-roberta_config.json",
+];
 /// The optional files that Python's libraries look for too, and so the absences that are recorded.
 pub(crate) const SETTINGS: [&str; 7] = [
     "generation_config.json",
@@ -145,7 +152,7 @@ impl<F: Fn(&str) -> bool> Selection<F> {
 
     /// Each module has a folder, named for its place and its class. Their list comes after them.
     fn take_modules(&mut self) {
-        for name in MODULE_SETTINGS {
+        for name in MODULE_SETTINGS.into_iter().chain(OLDER_MODULE_SETTINGS) {
             self.take(name);
         }
         if (self.has)(MODULES) {
@@ -155,6 +162,9 @@ impl<F: Fn(&str) -> bool> Selection<F> {
                     &format!("{folder}/model.safetensors"),
                     &format!("{folder}/pytorch_model.bin"),
                 ]);
+            }
+            for place in 2..7 {
+                self.take(&format!("{place}_Normalize/config.json"));
             }
             self.take(MODULES);
         }

@@ -26,6 +26,8 @@ fn a_required_file_that_transformers_left_out_is_fetched_with_all_that_goes_with
         "config_sentence_transformers.json",
         "1_Pooling/config.json",
         "2_Dense/model.safetensors",
+        "3_Normalize/config.json",
+        "sentence_roberta_config.json",
     ];
     let mock = hub_with(&more);
     let snapshot = mock.fill(COMMIT, &MINIMAL);

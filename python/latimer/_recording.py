@@ -32,7 +32,11 @@ def prepare(recording: Recording, rate: int, cleanup: ExitStack) -> _Recording:
         return _content(content, str(getattr(recording, "name", "the recording")), cleanup)
     if not 0 < rate < 2**32:
         raise ValueError(f"there is no sample rate of {rate}")
-    return _samples(np.asarray(recording)), rate
+    samples = as_floats(np.asarray(recording))
+    if samples.ndim != 1:
+        shape = samples.shape
+        raise ValueError(f"samples must have one dimension, not the shape {shape}; mix them")
+    return samples, rate
 
 
 def _content(content: bytes, name: str, cleanup: ExitStack) -> _Recording:
@@ -45,10 +49,9 @@ def _content(content: bytes, name: str, cleanup: ExitStack) -> _Recording:
     return str(path)
 
 
-def _samples(array: NDArray[Any]) -> NDArray[np.float32]:
+def as_floats(array: NDArray[Any]) -> NDArray[np.float32]:
+    """Return samples as contiguous floats from -1 to 1."""
     if array.dtype.kind != "f" and array.dtype != np.int16:
         raise TypeError(f"a recording is a path, bytes, a file, floats or int16, not {array.dtype}")
-    if array.ndim != 1:
-        raise ValueError(f"samples must have one dimension, not the shape {array.shape}; mix them")
     samples = array / np.float32(32768) if array.dtype == np.int16 else array
     return np.require(samples, np.float32, ["C", "A"])

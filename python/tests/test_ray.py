@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 
+import numpy as np
 import psutil
 import pytest
 import ray
@@ -108,6 +109,32 @@ def test_samples_are_transcribed():
     dataset = ray.data.from_items([{"audio": samples}, {"audio": samples[:800]}])
     rows = latimer.ray.transcribe(dataset, "tiny", column="audio", actors=1, **QUICK)
     assert sorted(row["text"] for row in rows.take_all()) == ["", SENTENCE]
+
+
+def test_each_row_of_samples_has_its_own_rate():
+    rates = [8_000, 44_100]
+    items = [{"audio": decode_audio(str(SAMPLE), rate), "sample_rate": rate} for rate in rates]
+    items += [{"audio": items[0]["audio"], "sample_rate": rate} for rate in (0, None)]
+    dataset = ray.data.from_items(items, override_num_blocks=1)
+    rows = latimer.ray.transcribe(dataset, "tiny", column="audio", actors=1, **QUICK).take_all()
+    by_rate = {row["sample_rate"]: row for row in rows}
+    seconds = len(items[0]["audio"]) / 8_000
+    for rate in rates:
+        assert by_rate[rate]["text"] == SENTENCE
+        assert by_rate[rate]["duration"] == pytest.approx(seconds, abs=0.01)
+    assert all(f"no sample rate of {rate}" in by_rate[rate]["error"] for rate in (0, None))
+
+
+def test_the_rows_of_read_audio_are_mixed_or_split_by_channel():
+    speech = decode_audio(str(SAMPLE), 22_050)
+    # Channels by samples, as `read_audio` has them. It needs soundfile, so the row is made here.
+    row = {"amplitude": np.stack([np.zeros_like(speech), speech]), "sample_rate": 22_050}
+    for channel, label in [("mix", None), ("split", 2)]:
+        settings = {**QUICK, "options": {**QUICK["options"], "channel": channel}}
+        dataset = latimer.ray.transcribe(ray.data.from_items([row]), "tiny", actors=1, **settings)
+        [result] = dataset.take_all()
+        assert (result["text"], result["segments"][0]["channel"]) == (SENTENCE, label)
+        assert result["duration"] == pytest.approx(len(speech) / 22_050, abs=0.01)
 
 
 def test_an_actor_that_is_given_a_gpu_needs_it_and_uses_it(radeons):

@@ -75,9 +75,10 @@ def transcribe(
     batch_size: int = _FILES_IN_A_BLOCK,
     **ray_arguments: object,
 ) -> ray.data.Dataset:
-    """Add `text`, `language`, `duration`, `segments` and `error` to each row.
+    """Add `text`, `language`, `duration`, `segments`, `warnings` and `error` to each row.
 
     `column` holds paths, files' contents or arrays of samples. It is kept only if it is paths.
+    Samples are at their row's `sample_rate`, and may have channels, as `ray.data.read_audio`'s do.
     `options` and `load` are the keywords of `Whisper.transcribe` and of `Whisper`.
 
     `actors` is their number, or the least and the most; by default they grow to fill the cluster.

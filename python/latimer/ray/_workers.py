@@ -14,6 +14,7 @@ from .. import _translator, _whisper
 from .._machine import usable_gpus
 from .._model import AnyPath
 from .._streams import outcomes
+from . import _samples
 
 Row = dict[str, Any]
 
@@ -53,13 +54,22 @@ class Worker(ABC):
     def __call__(self, batch: pa.Table) -> pa.Table:
         """Return `batch` with the new columns, which replace any of the same names."""
         names = batch.column_names
+        # `ray.data.read_audio` has no paths, unless it is asked for them.
+        if self.column == "path" and "path" not in names and "amplitude" in names:
+            self.column = "amplitude"
         if self.column not in names:
             raise KeyError(f"there is no column {self.column!r} among {', '.join(names)}")
-        values = batch[self.column].to_pylist()
+        values = self.values(batch)
         errors = batch["error"].to_pylist() if "error" in names else [None] * len(values)
         errors = [error or self.objection(each) for each, error in zip(values, errors, strict=True)]
         results = self.work([each for each, error in zip(values, errors, strict=True) if not error])
-        rows = [{"error": str(error)} if error else _row(next(results)) for error in errors]
+        rows: list[Row] = [
+            {"error": str(error)} if error else _row(next(results)) for error in errors
+        ]
+        if "warnings" in names and "warnings" in self.fields:
+            for row, earlier in zip(rows, batch["warnings"].to_pylist(), strict=True):
+                if isinstance(earlier, list):
+                    row["warnings"] = earlier + row.get("warnings", [])
 
         fields = {**self.fields, "error": pa.string()}
         # Audio is large, and nobody wants it beside its text.
@@ -68,8 +78,14 @@ class Worker(ABC):
         added = {name: pa.array([row.get(name) for row in rows], fields[name]) for name in fields}
         return pa.table({name: batch[name] for name in kept} | added)
 
+    def values(self, batch: pa.Table) -> list[Any]:
+        """Return what each row gives to work on, or its fault."""
+        return list(batch[self.column].to_pylist())
+
     def objection(self, value: object) -> str | None:
         """Say why `value` is not worth trying."""
+        if isinstance(value, Exception):
+            return str(value)
         return f"the row has no {self.column}" if value is None else None
 
     @abstractmethod
@@ -89,11 +105,18 @@ class Transcriber(Worker):
         "language": pa.string(),
         "duration": pa.float64(),
         "segments": pa.list_(_SEGMENT),
+        "warnings": pa.list_(pa.string()),
     }
 
     def load(self, model: AnyPath, options: dict[str, Any]) -> None:
         """Load Whisper."""
         self.model = _whisper.Whisper(model, **options)
+
+    def values(self, batch: pa.Table) -> list[Any]:
+        """Return each row's path, file or samples."""
+        if _samples.may_hold_samples(batch[self.column]):
+            return _samples.recordings(batch, self.column, self.options.get("sample_rate"))
+        return super().values(batch)
 
     def work(self, values: list[Any]) -> Iterator[Row | Exception]:
         """Yield each transcript."""

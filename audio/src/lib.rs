@@ -37,6 +37,8 @@ mod timeline;
 mod tracks;
 mod unwind;
 
+#[cfg(feature = "fuzzing")]
+pub use container::fuzzing;
 pub use error::{Error, ErrorKind};
 pub use extensions::{is_named_like_a_recording, starts_like_a_recording};
 pub use raw::{RawPcm, SampleFormat};

@@ -9,6 +9,7 @@ mod clients;
 mod decoding;
 mod eval;
 mod fixtures;
+mod fuzz;
 mod kernels;
 mod libraries;
 mod machine;
@@ -49,6 +50,8 @@ enum Chore {
     Eval(eval::Options),
     /// Regenerate the sample and the test fixtures
     Fixtures(fixtures::Options),
+    /// Fuzz one of the parsers, starting from the fixtures
+    Fuzz(fuzz::Options),
     /// Compile the GPU kernels for AMD cards, and check the code objects
     Kernels(kernels::Options),
     /// Install MKL and oneDNN, and run the conformance suite on each
@@ -72,6 +75,7 @@ fn main() -> ExitCode {
         Chore::DropIn(options) => wheel::compare(&options),
         Chore::Eval(options) => eval::run(&options),
         Chore::Fixtures(options) => fixtures::run(&options),
+        Chore::Fuzz(options) => fuzz::run(&options),
         Chore::Kernels(options) => kernels::run(&options),
         Chore::Libraries => libraries::run(),
         Chore::Neon => neon::run(),

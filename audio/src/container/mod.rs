@@ -12,6 +12,8 @@ mod flac;
 mod flac_frame;
 mod frame_header;
 mod frames;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod id3;
 mod layouts;
 mod matroska;

@@ -39,6 +39,8 @@ mod tracks;
 mod unwind;
 mod warnings;
 
+#[cfg(feature = "fuzzing")]
+pub use container::fuzzing;
 pub use error::{Error, ErrorKind};
 pub use extensions::{is_named_like_a_recording, starts_like_a_recording};
 pub use language::{find_language, language_code};

@@ -100,7 +100,7 @@ class SearchOptions(TypedDict, total=False):
 
 
 class TranslateOptions(SearchOptions, total=False):
-    """How to translate. The beam is 4 wide by default, and `docs/translate.md` has the rest."""
+    """How to translate. The defaults are the model's own, or as `docs/translate.md` says."""
 
     source_language: str | None
     """For a model that knows several."""

@@ -23,7 +23,19 @@ pub(super) enum Model {
 pub(super) struct Hearing {
     pub language: String,
     pub duration: Option<f64>,
-    pub segments: Box<dyn Iterator<Item = latimer::Result<Segment>>>,
+    pub segments: Box<dyn Segments>,
+}
+
+/// Either model's transcription.
+pub(super) trait Segments: Iterator<Item = latimer::Result<Segment>> {
+    /// All are there after the last segment. The log has printed each already.
+    fn warnings(&self) -> Vec<String>;
+}
+
+/// A wav2vec2 times every word, whether or not that is wanted.
+struct CtcSegments {
+    transcription: latimer::CtcTranscription,
+    has_words: bool,
 }
 
 /// The names of the decoding flags that are on the command line. It adds no flag of its own.
@@ -79,13 +91,7 @@ impl Model {
                 Box::new(recordings.into_iter().map(move |audio| {
                     let transcription = model.start(audio.prefer_languages([language]), options)?;
                     let duration = transcription.duration();
-                    let segments = transcription.map(move |mut segment| {
-                        segment
-                            .iter_mut()
-                            .filter(|_| !has_words)
-                            .for_each(|segment| segment.words.clear());
-                        segment
-                    });
+                    let segments = CtcSegments { transcription, has_words };
                     Ok(Hearing {
                         language: language.clone(),
                         duration,
@@ -101,6 +107,30 @@ impl Model {
             Self::Whisper(model, _) => model.profile(),
             Self::Wav2Vec2(model, ..) => model.profile(),
         }
+    }
+}
+
+impl Segments for latimer::Transcription {
+    fn warnings(&self) -> Vec<String> {
+        Self::warnings(self)
+    }
+}
+
+impl Segments for CtcSegments {
+    fn warnings(&self) -> Vec<String> {
+        self.transcription.warnings()
+    }
+}
+
+impl Iterator for CtcSegments {
+    type Item = latimer::Result<Segment>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut next = self.transcription.next()?;
+        if let (Ok(segment), false) = (&mut next, self.has_words) {
+            segment.words.clear();
+        }
+        Some(next)
     }
 }
 

@@ -93,7 +93,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
 fn write(
     arguments: &Arguments,
     job: Job,
-    Hearing { language, duration, segments }: Hearing,
+    Hearing { language, duration, mut segments }: Hearing,
 ) -> Result<()> {
     let input = job.input.to_string();
     let length = duration.map(|seconds| format!("{seconds:.1} s, ")).unwrap_or_default();
@@ -102,7 +102,7 @@ fn write(
     let layout = arguments.output.layout().segment_languages(arguments.decoding.is_multilingual());
     let mut transcripts = job.open(&layout)?;
     let bar = progress(duration);
-    for segment in segments {
+    for segment in &mut segments {
         if segment.is_err() {
             transcripts.break_off()?;
         }
@@ -112,7 +112,7 @@ fn write(
         bar.set_message(format!("{}, {speed:.1} times real time", reached(segment.end, duration)));
         bar.set_position(segment.end as u64);
     }
-    transcripts.finish(&language)
+    transcripts.finish(&language, &segments.warnings())
 }
 
 fn progress(duration: Option<f64>) -> ProgressBar {

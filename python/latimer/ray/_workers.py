@@ -129,7 +129,11 @@ class Transcriber(Worker):
 class Translator(Worker):
     """Translates."""
 
-    fields: ClassVar = {"translation": pa.string(), "truncated": pa.bool_()}
+    fields: ClassVar = {
+        "translation": pa.string(),
+        "truncated": pa.bool_(),
+        "warnings": pa.list_(pa.string()),
+    }
 
     def load(self, model: AnyPath, options: dict[str, Any]) -> None:
         """Load the translator."""
@@ -146,8 +150,8 @@ class Translator(Worker):
             if isinstance(result, Exception):
                 yield result
             else:
-                text, _, *truncated, _ = result
-                yield {"translation": text, "truncated": any(truncated)}
+                text, _, *truncated, warnings = result
+                yield {"translation": text, "truncated": any(truncated), "warnings": warnings}
 
 
 def _row(result: Row | Exception) -> Row:

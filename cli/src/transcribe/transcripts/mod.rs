@@ -108,10 +108,10 @@ impl Transcripts {
         }
     }
 
-    pub(super) fn finish(self, language: &str) -> Result<()> {
+    pub(super) fn finish(self, language: &str, warnings: &[String]) -> Result<()> {
         let Self { input, formatters, mut drafts, files, is_unsettled } = self;
         for (formatter, draft) in formatters.into_iter().zip(&mut drafts) {
-            draft.write(&formatter.finish(language))?;
+            draft.write(&formatter.finish_with_warnings(language, warnings))?;
         }
         let Some(files) = files else {
             return drafts.into_iter().try_for_each(|draft| draft.out.finish());

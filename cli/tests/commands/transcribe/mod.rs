@@ -46,6 +46,21 @@ fn json_has_the_fields_of_openai_whisper() {
 }
 
 #[test]
+fn damage_is_printed_once_and_is_in_the_json() {
+    let folder = tempfile::tempdir().unwrap();
+    let cut = folder.path().join("cut.flac");
+    fs::write(&cut, &fs::read(SAMPLE).unwrap()[..50_000]).unwrap();
+    for model in ["tiny", WAV2VEC2] {
+        let run = transcribe(&[cut.to_str().unwrap(), "--model", model, "-f", "json"]);
+        let json: Value = serde_json::from_str(&run.out).unwrap();
+        let [warning] = &json["warnings"].as_array().unwrap()[..] else { panic!("{json}") };
+        let warning = warning.as_str().unwrap();
+        assert!(warning.contains("cut.flac ends at"), "{warning}");
+        assert_eq!((run.status, run.err.matches(warning).count()), (0, 1), "{}", run.err);
+    }
+}
+
+#[test]
 fn each_mistake_gets_one_line_that_names_it() {
     let mistakes: [(&[&str], i32, &str); 14] = [
         (&["--model", TOY, "--language", "xx"], 2, "unknown language \"xx\""),

@@ -1,8 +1,9 @@
 //! Checks options before a model has been downloaded.
 
+use latimer_audio::language_code;
 use latimer_engine_core::{Result, ensure_request};
 
-use crate::{TranscribeOptions, find_language};
+use crate::TranscribeOptions;
 
 /// In seconds.
 const LONGEST_WINDOW: f64 = 30.0;
@@ -15,16 +16,10 @@ pub fn preflight(options: &TranscribeOptions, is_whisper: bool) -> Result<()> {
         return options.clone().chunk_length(chunk_length).check();
     }
     options.check()?;
-    // Whisper's languages have ISO 639-1's codes, but for these three.
-    let mut codes = Vec::from(["haw", "jw", "yue"].map(String::from));
-    let pairs = ('a'..='z').flat_map(|a| ('a'..='z').map(move |b| format!("{a}{b}")));
-    codes.extend(pairs.filter(|code| isolang::Language::from_639_1(code).is_some()));
-    let codes = Vec::from_iter(codes.iter().map(String::as_str));
-
     let given = options.language.iter().filter(|name| !name.trim().eq_ignore_ascii_case("auto"));
     for name in given.chain(&options.allowed_languages) {
         ensure_request!(
-            find_language(name, &codes).is_some(),
+            language_code(name).is_some(),
             "unknown language {name:?}; give a language's name or code, such as German or de"
         );
     }

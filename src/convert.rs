@@ -37,7 +37,7 @@ pub fn convert(
     options: &ConvertOptions,
 ) -> Result<()> {
     check_vacant(output.as_ref())?;
-    let source = find_model(model, &options.load)?;
+    let source = find_model(&model, &options.load)?;
     latimer_models_transformer::convert(&source, output.as_ref(), options.quantization)
         .map_err(Error::engine)
 }

@@ -108,6 +108,18 @@ impl Recording {
         Self::from_pipe_with(pipe, name, OpenOptions { raw: Some(pcm), ..Default::default() })
     }
 
+    /// The number of the track that `choice` takes from the file at `path`, if that has several.
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::open_with`].
+    pub fn chosen_track(path: &Path, choice: TrackChoice) -> Result<Option<usize>, Error> {
+        let mut chooser = Chooser::new(choice);
+        let track =
+            open_file(path).and_then(|file| container::open(&mut Input::file(file), &mut chooser));
+        track.map(|_| chooser.number).map_err(|kind| kind.at(Some(path)))
+    }
+
     fn new(mut input: Input, name: &Path, options: OpenOptions) -> Result<Self, ErrorKind> {
         let mut chooser = Chooser::new(options.track);
         let track = match options.raw {

@@ -39,8 +39,8 @@ pub enum ErrorKind {
     Unauthorized,
     /// The hub knows the repository and withholds it.
     #[error(
-        "access was refused (HTTP 403); accept its terms on its hub page, and set HF_TOKEN to a \
-         token that may read it"
+        "access was refused (HTTP 403); check the id, with its owner; if it is gated, accept its \
+         terms on its hub page, and set HF_TOKEN to a token that may read it"
     )]
     Forbidden,
     /// The hub has no such repository or revision.

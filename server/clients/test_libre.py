@@ -55,6 +55,15 @@ def test_settings_say_whether_a_key_is_needed(server, multilingual):
     assert call(multilingual, "/frontend/settings")["keyRequired"]
 
 
+def test_a_model_of_one_source_language_does_not_take_another_for_it(server):
+    with pytest.raises(urllib.error.HTTPError, match="400"):
+        call(server, "/translate", q=FRENCH, source="auto", target="de")
+    assert (
+        call(server, "/translate", q=FRENCH, source="auto", target="fr")["translatedText"] == FRENCH
+    )
+    assert call(server, "/translate", q=HOUSE, source="auto", target="de")["translatedText"] == HAUS
+
+
 def test_languages_are_detected(server, multilingual):
     assert LibreTranslateAPI(server.url).detect(FRENCH)[0]["language"] == "fr"
     assert LibreTranslateAPI(server.url).detect("123")[0]["confidence"] == 0

@@ -1,7 +1,7 @@
 //! Tells the language of a text.
 
 use isolang::Language;
-use whatlang::{Detector, Info, Lang};
+use whatlang::{Detector, Lang};
 
 /// Only so many of a text's first bytes are looked at.
 const SAMPLE: usize = 2048;
@@ -15,7 +15,7 @@ pub(crate) struct Detection {
     pub is_reliable: bool,
 }
 
-/// The language of `text`. Where that is in doubt, it is the likeliest of the `expected` codes.
+/// The language of `text`. Where that is in doubt, it is the likeliest of any `expected` codes.
 pub(crate) fn detect(text: &str, expected: &[&str]) -> Option<Detection> {
     let text = &text[..text.floor_char_boundary(SAMPLE)];
     let among_expected = || {
@@ -25,7 +25,9 @@ pub(crate) fn detect(text: &str, expected: &[&str]) -> Option<Detection> {
         Detector::with_allowlist(Lang::all().iter().copied().filter(is_expected).collect())
             .detect(text)
     };
-    let info = whatlang::detect(text).filter(Info::is_reliable).or_else(among_expected)?;
+    let info = whatlang::detect(text)
+        .filter(|info| info.is_reliable() || expected.is_empty())
+        .or_else(among_expected)?;
     Some(Detection {
         language: code(info.lang()).to_owned(),
         confidence: info.confidence(),

@@ -41,6 +41,11 @@ impl<'a> Html<'a> {
         self.text.split(['<', '>']).step_by(2).collect()
     }
 
+    /// `warning` with the page's own tags in place of the numbered ones.
+    pub(crate) fn explain(&self, warning: &str) -> String {
+        decode_html_entities(&self.restore(warning)).into_owned()
+    }
+
     pub(crate) fn restore(&self, translation: &str) -> String {
         let mut parts = translation.split('<');
         let mut html = encode_text(parts.next().unwrap_or_default()).into_owned();

@@ -102,13 +102,27 @@ impl Text {
             confidence,
             is_reliable: true,
         };
-        if sources.len() == 1 {
-            return assumed(1.0);
+        if let [only] = sources[..] {
+            // Most texts are in the model's language, so only a sure detection says otherwise.
+            let found =
+                detect(text, &[]).map(|it| Detection { language: self.listed(&it.language), ..it });
+            return match found {
+                Some(found) if only.split(['-', '_']).next() == Some(&found.language) => {
+                    assumed(found.confidence)
+                }
+                Some(found) if found.is_reliable => found,
+                _ => assumed(0.0),
+            };
         }
         let is_wordless = !text.contains(char::is_alphabetic);
         let found = detect(text, &sources)
             .unwrap_or(Detection { is_reliable: is_wordless, ..assumed(0.0) });
         Detection { language: self.listed(&found.language), ..found }
+    }
+
+    /// Whether the model has one source language, and `detected` is another.
+    fn is_foreign(&self, detected: &Detection) -> bool {
+        self.directions.len() == 1 && !self.directions.contains_key(&detected.language)
     }
 
     fn options(&self, source: Option<&str>, target: &str) -> Result<TranslateOptions, Refusal> {
@@ -164,7 +178,7 @@ pub(crate) async fn translate(
                 Some(html) => model.source_of(&html.prose()),
                 None => model.source_of(text),
             });
-            let guess = detected.as_ref().filter(|_| needs_source);
+            let guess = detected.as_ref().filter(|found| needs_source || model.is_foreign(found));
             let source = named.as_deref().or(guess.map(|guess| &*guess.language));
             let doubt = guess.filter(|guess| !guess.is_reliable).map(|guess| {
                 format!(
@@ -172,7 +186,7 @@ pub(crate) async fn translate(
                     name_of(&guess.language)
                 )
             });
-            let pending = match source == Some(&target) && model.directions.contains_key(&target) {
+            let pending = match source == Some(&target) && model.languages().contains(&*target) {
                 true => None,
                 false => {
                     let prose = html.as_ref().map_or(text, |html| &html.text);
@@ -194,11 +208,13 @@ pub(crate) async fn translate(
                     false => ControlFlow::Continue(()),
                 });
                 let Some(translation) = translation? else { break };
-                answer.text = match html {
-                    Some(html) => html.restore(&translation.text),
-                    None => translation.text,
+                let Some(html) = html else {
+                    answer.warnings.extend(translation.warnings);
+                    answers.push(Answer { text: translation.text, ..answer });
+                    continue;
                 };
-                answer.warnings.extend(translation.warnings);
+                answer.text = html.restore(&translation.text);
+                answer.warnings.extend(translation.warnings.iter().map(|it| html.explain(it)));
             }
             answers.push(answer);
         }

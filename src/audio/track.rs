@@ -1,8 +1,9 @@
 //! Which of a file's audio tracks to transcribe.
 
+use std::path::Path;
 use std::str::FromStr;
 
-use latimer_audio::{TrackChoice, language_code};
+use latimer_audio::{Recording, TrackChoice, language_code};
 
 use crate::{Error, ErrorKind, Result};
 
@@ -22,6 +23,14 @@ pub enum AudioTrack {
 }
 
 impl AudioTrack {
+    /// The number of the track that this takes from the file at `path`, for a recording that is
+    /// expected to be in one of `languages`. A file with a single track gives none.
+    pub fn number_in(&self, path: &Path, languages: &[String]) -> Result<Option<usize>> {
+        let choice = self.clone().choice(languages.to_vec());
+        Recording::chosen_track(path, choice)
+            .map_err(|error| Error::input(super::unreadable(error)))
+    }
+
     /// For a recording that is expected to be in one of `languages`.
     pub(super) fn choice(self, languages: Vec<String>) -> TrackChoice {
         match self {

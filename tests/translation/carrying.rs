@@ -152,3 +152,26 @@ fn a_huge_line_that_is_not_split_is_reported() {
     let translation = load("marian-hf").translate(&"tea ".repeat(1 << 20), &options).unwrap();
     assert!(translation.source_truncated && translation.warnings[0].contains("too long"));
 }
+
+#[test]
+fn the_line_breaks_of_subtitles_and_colour_codes_are_tags_and_a_path_is_not() {
+    let frame = |[house, trains]: [&str; 2]| format!("\u{1b}[32m{house}\u{1b}[0m\\N{trains}");
+    let translation = translate(&frame(["The house is wonderful.", "I like trains."]));
+    assert_eq!(translation.text, frame(["Das Haus ist wunderbar.", "Ich mag Züge."]));
+    let text = translate("The file is in C:\\New\\home today.").text;
+    assert!(text.contains("Datei") && text.contains("C:\\New\\home"), "{text}");
+}
+
+#[test]
+fn one_translation_of_unlike_sentences_is_reported() {
+    // t5-small answers hotel reviews with stock sentences.
+    let review = "okay so we stayed there for two nights and the room was small but clean the staff \
+        did not speak much english and we had to ask three times for towels in the morning we walked \
+        to the old town and had breakfast in a bakery because the hotel wanted twenty euros then we \
+        took the train to the coast and my sister lost her phone on the beach";
+    let is_reported = |text: &str| {
+        translate(text).warnings.iter().any(|warning| warning.contains("may be invented"))
+    };
+    assert!(is_reported(review), "{:?}", translate(review));
+    assert!(!is_reported(&"The ferry leaves the harbour at nine in the morning. ".repeat(2)));
+}

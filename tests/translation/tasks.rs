@@ -24,6 +24,7 @@ fn languages_or_a_prefix_translate_each_sentence() {
         ("", between("EN-us", "German")),
         ("", none.clone().target_language("deu")),
         ("", none.clone().source_prefix("translate English to German: ")),
+        ("Translate English to German: ", none.clone()),
         ("translate English to German: ", none),
     ];
     for (prefix, options) in ways {

@@ -52,11 +52,13 @@ pub(crate) struct Chooser {
     choice: TrackChoice,
     /// Says which track was chosen, if there were several.
     pub(crate) note: Option<String>,
+    /// That track's number.
+    pub(crate) number: Option<usize>,
 }
 
 impl Chooser {
     pub(crate) fn new(choice: TrackChoice) -> Self {
-        Self { choice, note: None }
+        Self { choice, note: None, number: None }
     }
 
     /// For a container that has one track, and no labels.
@@ -86,6 +88,7 @@ impl Chooser {
         if is_alone {
             return track;
         }
+        self.number = Some(number);
         self.note = Some(format!("reading audio track {number} of these: {tracks}"));
         track.map_err(|cause| ErrorKind::BadTrack { number, cause: Box::new(cause), tracks })
     }

@@ -47,7 +47,23 @@ pub(super) struct Input {
     pub name: PathBuf,
 }
 
+/// Which of each file's sound is transcribed.
+#[derive(Clone)]
+pub(super) struct Selection {
+    pub track: AudioTrack,
+    /// Those whose tracks are preferred.
+    pub languages: Vec<String>,
+    /// Without one, all are heard.
+    pub channel: Option<usize>,
+}
+
 impl InputFlags {
+    pub(super) fn selection(&self, languages: &[&str]) -> Selection {
+        let languages = languages.iter().map(ToString::to_string).collect();
+        let channel = if let Channels::One(number) = self.channel { Some(number) } else { None };
+        Selection { track: self.track.clone(), languages, channel }
+    }
+
     /// Every recording, with those in a folder in order of name. Folders that cannot be listed, or
     /// hold no recording, are passed to `fail`.
     pub(super) fn list(&self, fail: &mut impl FnMut(anyhow::Error)) -> Vec<Input> {

@@ -16,7 +16,7 @@ use indicatif::ProgressBar;
 use decoding::DecodingFlags;
 pub(crate) use decoding::tasks;
 use hearing::{Given, Hearing, Model};
-use inputs::{Input, InputFlags};
+use inputs::{Input, InputFlags, Selection};
 use outputs::OutputFlags;
 pub(crate) use spelling::respell;
 use transcripts::Job;
@@ -60,11 +60,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
         terminal::error(&failure);
         status = ExitCode::FAILURE;
     };
-    let mut jobs = output.plan(input.list(&mut fail))?;
+    let languages = arguments.decoding.languages();
+    let mut jobs = output.plan(input.list(&mut fail), input.selection(&languages))?;
     if !latimer::is_local(model, &arguments.load.options()) {
         // A download is worth making only for good flags, and a recording that can be read.
         latimer::check_transcribe_options(model, &arguments.decoding.options())?;
-        let languages = arguments.decoding.languages();
         let is_unreadable =
             |job: &Job| input.check(&job.input, &languages).map_err(&mut fail).is_err();
         jobs = jobs.into_iter().skip_while(is_unreadable).collect();

@@ -7,9 +7,9 @@ use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use latimer::{Format, FormatOptions};
 
-use super::Input;
 use super::spelling::Switch;
 use super::transcripts::{Job, Planner, Policy};
+use super::{Input, Selection};
 use crate::terminal::UsageError;
 
 #[derive(clap::Args)]
@@ -79,14 +79,15 @@ impl OutputFlags {
     }
 
     /// The recordings that are to be transcribed, and where to.
-    pub(super) fn plan(&self, inputs: Vec<Input>) -> Result<Vec<Job>> {
+    pub(super) fn plan(&self, inputs: Vec<Input>, selection: Selection) -> Result<Vec<Job>> {
         let Self { output_format: formats, skip_existing, overwrite, .. } = *self;
         let here = (formats.len() > 1).then_some(Path::new("."));
         let Some(directory) = self.output_dir.as_deref().or(here) else {
             ensure!(!skip_existing, UsageError("--skip-existing needs --output-dir"));
             return Ok(inputs.into_iter().map(|input| Job::printing(input, formats[0])).collect());
         };
-        let mut planner = Planner::new(directory, formats, Policy { skip_existing, overwrite })?;
+        let mut planner =
+            Planner::new(directory, formats, Policy { skip_existing, overwrite }, selection)?;
         Ok(inputs.into_iter().filter_map(|input| planner.plan(input)).collect())
     }
 }

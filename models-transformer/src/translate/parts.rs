@@ -42,7 +42,13 @@ impl Divider<'_> {
             }
             match Task::stated_in(line).filter(|_| !is_given) {
                 // It holds for the sentences and the lines that follow.
-                Some((task, rest)) if task.kind != TaskKind::Other => {
+                Some((mut task, rest)) if task.kind != TaskKind::Other => {
+                    // An original T5 knows its tasks only as they were spelled in training.
+                    if self.tokenizer.usual_task().is_err() {
+                        let verb = task.prefix.find([' ', ':']).unwrap_or_default();
+                        task.prefix[..verb].make_ascii_lowercase();
+                        task.prefix = task.prefix.replacen("summarise", "summarize", 1);
+                    }
                     (current, line) = (Some(Arc::new(task)), rest);
                 }
                 // Its fields, such as a question and its context, belong together.

@@ -63,7 +63,14 @@ impl TextModel {
                 .iter()
                 .map(|key| format!("the model's {key} is not implemented, and was ignored")),
         );
-        let submitter = Submitter { model: Arc::clone(self), direction, options, text, count: 0 };
+        let submitter = Submitter {
+            model: Arc::clone(self),
+            direction,
+            options,
+            text,
+            count: 0,
+            recent: VecDeque::new(),
+        };
         let mut work = Work { submitter, parts, submitted: 0, pending: VecDeque::new() };
         work.fill()?;
         Ok(Deferred::new(move |listener| work.finish(output, listener)))

@@ -1,9 +1,11 @@
 //! One input of a text on its way through the model, and what it lost there.
 
+use std::collections::{HashSet, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
 use latimer_engine_core::Result;
+use unicode_segmentation::UnicodeSegmentation;
 
 use super::deferred::Listener;
 use super::input::limit;
@@ -15,6 +17,9 @@ const BYTES_PER_TOKEN: usize = 32;
 /// A translation is suspect if its source has at least so many tokens, and so many times its own.
 const SUSPECT_SOURCE: usize = 30;
 const SUSPECT_RATIO: usize = 3;
+/// A translation of at least so many tokens is compared with so many earlier ones.
+const DISTINCT_TOKENS: usize = 8;
+const COMPARED: usize = 32;
 
 /// What the inputs of one text share.
 pub(super) struct Submitter {
@@ -25,6 +30,8 @@ pub(super) struct Submitter {
     pub text: String,
     /// The inputs so far.
     pub count: u64,
+    /// The last translations that were long enough to tell apart, and their sources.
+    pub recent: VecDeque<(String, Range<usize>)>,
 }
 
 pub(super) struct Sentence {
@@ -84,7 +91,7 @@ impl Submitter {
 
     /// Waits for `sentence`, unless `listener` breaks.
     pub(super) fn finish(
-        &self,
+        &mut self,
         sentence: Sentence,
         listener: &mut Listener<'_>,
     ) -> Result<Option<Outcome>> {
@@ -112,6 +119,9 @@ impl Submitter {
             let is_short = kind == TaskKind::Translation
                 && tokens >= SUSPECT_SOURCE.max(SUSPECT_RATIO * outcome.tokens)
                 && !outcome.source_truncated;
+            let is_invented = kind == TaskKind::Translation
+                && outcome.tokens >= DISTINCT_TOKENS
+                && self.repeats_another(&answer, range.clone());
             let source = || format!("{:.40}", &self.text[range.clone()]);
             if hypothesis.truncated {
                 warnings
@@ -121,6 +131,11 @@ impl Submitter {
             } else if is_short {
                 warnings
                     .push(format!("the translation of {:?} is too short to be whole", source()));
+            } else if is_invented {
+                warnings.push(format!(
+                    "the translation of {:?} is that of another sentence too, and may be invented",
+                    source()
+                ));
             }
             if hypothesis.tokens.iter().any(|token| token == self.model.lexicon.target.unknown()) {
                 warnings.push(format!(
@@ -132,6 +147,23 @@ impl Submitter {
         }
         outcome.warnings.splice(..0, warnings);
         Ok(Some(outcome))
+    }
+
+    /// Whether a source with mostly other words than that at `range` got `answer` too. A model that
+    /// gives up on its input tends to write the same stock sentence.
+    fn repeats_another(&mut self, answer: &str, range: Range<usize>) -> bool {
+        let words = |range: &Range<usize>| -> HashSet<_> {
+            self.text[range.clone()].unicode_words().map(str::to_lowercase).collect()
+        };
+        let differs = |other: &Range<usize>| {
+            let (own, other) = (words(&range), words(other));
+            2 * own.intersection(&other).count() < own.len().min(other.len())
+        };
+        let repeats =
+            self.recent.iter().any(|(earlier, source)| earlier == answer && differs(source));
+        self.recent.truncate(COMPARED - 1);
+        self.recent.push_front((answer.to_owned(), range));
+        repeats
     }
 
     fn decode(&self, hypothesis: &Hypothesis) -> String {

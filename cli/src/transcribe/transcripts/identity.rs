@@ -13,6 +13,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use blake3::Hasher;
 use serde::{Deserialize, Serialize};
 
+use super::Selection;
 use crate::output;
 
 /// The most bytes at each end of a file that a recorder is taken to rewrite when it stops.
@@ -28,6 +29,17 @@ pub(super) struct Identity {
     modified: Option<Duration>,
     /// A pipe has none.
     pub content: Option<Fingerprint>,
+    /// The audio track that was read, if there were several.
+    track: Option<usize>,
+    /// The channel that was read, if it was only one.
+    channel: Option<usize>,
+}
+
+impl Identity {
+    /// What was heard, wherever it lay.
+    pub(super) fn sound(&self) -> (Option<&Fingerprint>, Option<usize>, Option<usize>) {
+        (self.content.as_ref(), self.track, self.channel)
+    }
 }
 
 /// BLAKE3 digests that cover a whole file, in parts that also recognise it after it has grown.
@@ -46,6 +58,8 @@ pub(super) struct Recording {
     /// A pipe has none.
     file: Option<(PathBuf, Stamp)>,
     content: OnceCell<Option<Fingerprint>>,
+    pub selection: Selection,
+    track: OnceCell<Option<usize>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -56,13 +70,13 @@ struct Stamp {
 
 impl Recording {
     /// Standard input has no `path`.
-    pub(super) fn at(path: Option<&Path>) -> Self {
+    pub(super) fn at(path: Option<&Path>, selection: Selection) -> Self {
         let file = path
             .filter(|path| output::is_regular(path))
             .and_then(|path| Some((fs::canonicalize(path).ok()?, Stamp::of(path)?)));
         let path = file.as_ref().map(|(path, _)| path.as_path()).or(path);
         let path = path.map_or("-".into(), |path| path.to_string_lossy().into_owned());
-        Self { path, file, content: OnceCell::new() }
+        Self { path, file, content: OnceCell::new(), selection, track: OnceCell::new() }
     }
 
     pub(super) fn bytes(&self) -> Option<u64> {
@@ -80,13 +94,32 @@ impl Recording {
 
     pub(super) fn identity(&self) -> Identity {
         let modified = self.file.as_ref().and_then(|(_, stamp)| stamp.modified);
-        Identity { path: self.path.clone(), modified, content: self.content().cloned() }
+        let (content, track) = (self.content().cloned(), self.track());
+        Identity {
+            path: self.path.clone(),
+            modified,
+            content,
+            track,
+            channel: self.selection.channel,
+        }
+    }
+
+    /// Whether its path or its time differs from that of `known`.
+    pub(super) fn has_moved_from(&self, known: &Identity) -> bool {
+        let modified = self.file.as_ref().and_then(|(_, stamp)| stamp.modified);
+        self.path != known.path || modified != known.modified
+    }
+
+    /// Whether the same track and channel are read as for `known`.
+    pub(super) fn hears_as(&self, known: &Identity) -> bool {
+        self.selection.channel == known.channel
+            && (known.track.is_none() || known.track == self.track())
     }
 
     /// Whether it has the content of `known`, wherever that was.
     pub(super) fn is(&self, known: &Identity) -> bool {
         let (Some((_, stamp)), Some(old)) = (&self.file, &known.content) else { return false };
-        if stamp.bytes != old.bytes {
+        if stamp.bytes != old.bytes || !self.hears_as(known) {
             return false;
         }
         // An archive is resumed without reading it all. The edges are, since a recorder without
@@ -104,7 +137,15 @@ impl Recording {
         let is_start = |old: &Fingerprint| {
             self.read(|file| digest(file, &[middle(old.filled)])).as_ref() == Some(&old.middle)
         };
-        self.path == known.path && known.content.as_ref().is_some_and(is_start)
+        self.path == known.path
+            && self.hears_as(known)
+            && known.content.as_ref().is_some_and(is_start)
+    }
+
+    /// A file that cannot be opened has none, and fails when it is transcribed.
+    fn track(&self) -> Option<usize> {
+        let Selection { track, languages, .. } = &self.selection;
+        *self.track.get_or_init(|| track.number_in(&self.file.as_ref()?.0, languages).ok()?)
     }
 
     fn read<T>(&self, read: impl FnOnce(&File) -> io::Result<T>) -> Option<T> {

@@ -17,7 +17,7 @@ use latimer::{Format, FormatOptions, Formatter, Segment};
 use self::identity::Recording;
 pub(super) use self::plan::Planner;
 use self::stem::{Occupant, Stem, Transcript};
-use super::Input;
+use super::{Input, Selection};
 use crate::output::Output;
 use crate::terminal;
 
@@ -78,10 +78,11 @@ impl Job {
         if let Some(files) = &mut files {
             files.plain.parent().map(stem::create_directory).transpose()?;
             if is_unsettled {
-                files.recording = Recording::at(input.path.as_deref());
+                let selection = files.recording.selection.clone();
+                files.recording = Recording::at(input.path.as_deref(), selection);
             }
             // It is read now, while the model works, and not when other runs wait for the lock.
-            files.recording.content();
+            files.recording.identity();
         }
         let draft = |&(format, planned): &(Format, usize)| {
             let path = files.as_ref().map(|files| Stem::read(&files.plain, planned).file(format));
@@ -184,6 +185,9 @@ impl Files {
         let reason = match (plain.owner(), plain.occupant(format)) {
             (Some(owner), _) if !self.may_use(&plain, self.policy) => match &owner.path {
                 path if path == "-" => format!("{name}.* is of standard input"),
+                path if *path == self.recording.path && !self.recording.hears_as(owner) => {
+                    format!("{name}.* is of another track or channel")
+                }
                 path if *path == self.recording.path => {
                     format!("{name}.* is of an earlier recording at that path")
                 }

@@ -11,13 +11,14 @@ use latimer::Format;
 
 use super::identity::{Fingerprint, Recording};
 use super::stem::{self, Occupant, Stem};
-use super::{Files, Input, Job, Policy};
+use super::{Files, Input, Job, Policy, Selection};
 use crate::terminal;
 
 pub(in crate::transcribe) struct Planner<'a> {
     directory: &'a Path,
     formats: &'a [Format],
     policy: Policy,
+    selection: Selection,
     families: HashMap<PathBuf, Family>,
     taken: Taken,
 }
@@ -44,16 +45,24 @@ impl<'a> Planner<'a> {
         directory: &'a Path,
         formats: &'a [Format],
         policy: Policy,
+        selection: Selection,
     ) -> Result<Self> {
         stem::create_directory(directory)?;
-        Ok(Self { directory, formats, policy, families: HashMap::new(), taken: Taken::default() })
+        Ok(Self {
+            directory,
+            formats,
+            policy,
+            selection,
+            families: HashMap::new(),
+            taken: Taken::default(),
+        })
     }
 
     /// There is no job if all the transcripts of `input` are to be skipped.
     pub(in crate::transcribe) fn plan(&mut self, input: Input) -> Option<Job> {
-        let Self { directory, formats, policy, families, taken } = self;
+        let Self { directory, formats, policy, selection, families, taken } = self;
         let plain = directory.join(input.name.with_extension(""));
-        let recording = Recording::at(input.path.as_deref());
+        let recording = Recording::at(input.path.as_deref(), selection.clone());
         let family = families.entry(plain.clone()).or_insert_with(|| Family::read(&plain));
 
         let own = family.stems_of(&recording, taken, *policy);
@@ -120,7 +129,7 @@ impl<'a> Planner<'a> {
 
 /// Notes the new path and time of a recording that was moved, so that it need not be read again.
 fn follow(plain: &Path, number: usize, stem: &Stem, recording: &Recording) {
-    if stem.owner().is_some_and(|owner| recording.is(owner) && *owner != recording.identity()) {
+    if stem.owner().is_some_and(|owner| recording.is(owner) && recording.has_moved_from(owner)) {
         let _lock = stem::lock(plain);
         let now = Stem::read(plain, number);
         if now.owner() == stem.owner() {

@@ -106,7 +106,7 @@ impl Stem {
     /// the knowledge of their origin, and so is a warning.
     pub(super) fn save(self, recording: Identity, transcripts: Vec<(Format, Transcript)>) {
         let is_same = recording.content.is_some()
-            && self.owner().is_some_and(|owner| owner.content == recording.content);
+            && self.owner().is_some_and(|owner| owner.sound() == recording.sound());
         let mut all = self.record.map(|record| record.transcripts).unwrap_or_default();
         all.values_mut().for_each(|earlier| earlier.current &= is_same);
         all.extend(transcripts.into_iter().map(|(format, each)| (format.to_string(), each)));

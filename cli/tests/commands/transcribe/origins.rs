@@ -239,3 +239,22 @@ fn skipping_needs_files_to_look_for() {
     let run = transcribe(&["a.wav", SKIP]);
     run.assert_refused(2, "--output-dir");
 }
+
+#[test]
+fn each_track_and_each_channel_has_a_transcript_of_its_own() {
+    let fixture = |name: &str| fs::read(format!("../tests/fixtures/{name}")).unwrap();
+    let (film, call) = (fixture("tracks/dubbed.mkv"), fixture("speech/stereo.mp3"));
+    let archive = Archive::with(&[("film.mkv", &film), ("call.mp3", &call)]);
+    for (file, flag) in [("film.mkv", "--track"), ("call.mp3", "--channel")] {
+        archive.transcribe(&[file, flag, "1"]);
+        let notice = archive.transcribe(&[file, flag, "2", SKIP]);
+        assert!(notice.contains("another track or channel"), "{notice}");
+        assert!(archive.transcribe(&[file, flag, "2", SKIP]).contains("already transcribed"));
+    }
+    // The default track is the first, and the English one the second.
+    assert!(!archive.transcribe(&["film.mkv", SKIP]).contains("film.2"));
+    assert!(archive.transcribe(&["film.mkv", "--track", "en", SKIP]).contains("film.2"));
+    for stem in ["film", "film.2", "call", "call.2"] {
+        assert!(archive.path(&format!("out/{stem}.txt")).is_file(), "{stem}");
+    }
+}

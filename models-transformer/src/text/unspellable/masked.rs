@@ -90,17 +90,25 @@ impl Masked {
         let (mut text, mut placed) = (String::new(), vec![false; self.hidden.len()]);
         // Tags go back in their own order, so that they still nest if the model swaps two.
         let mut tags = (0..self.hidden.len()).filter(|&index| self.hidden[index].is_markup());
-        let mut done = 0;
+        let (mut done, mut last_tag) = (0, None::<&str>);
         let found = self.letter.into_iter().flat_map(|letter| placeholders(&translation, letter));
         for (start, end, number) in
             found.filter(|(.., number)| (1..=self.hidden.len()).contains(number))
         {
-            text.push_str(&translation[done.min(start)..start]);
+            let between = &translation[done.min(start)..start];
+            text.push_str(between);
             done = end;
             let index =
                 if self.hidden[number - 1].is_markup() { tags.next() } else { Some(number - 1) };
             let Some(index) = index else { continue };
             let Hidden { text: original, glued: (before, after), .. } = &self.hidden[index];
+            // In the source, neighbouring tags have one placeholder.
+            let is_markup = self.hidden[index].is_markup();
+            if let Some(last) = last_tag.filter(|_| is_markup && between.trim().is_empty()) {
+                let tags = format!("{last:.40}{original:.40}");
+                warnings.push(format!("the model put no words between {tags:?}"));
+            }
+            last_tag = is_markup.then_some(original.as_str());
             if *before {
                 text.truncate(text.trim_end().len());
             }

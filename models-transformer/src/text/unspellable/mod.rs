@@ -58,12 +58,13 @@ fn spans(text: &str, direction: &Direction) -> Vec<Span> {
     let mut rest = text.trim_start();
     while !rest.is_empty() {
         let start = text.len() - rest.len();
-        let length = if let Some(tag) = markup::tag(rest) {
+        let is_path = markup::is_path(rest);
+        let tag = |text| markup::tag(text).or_else(|| markup::escape(text).filter(|_| !is_path));
+        let length = if let Some(tag) = tag(rest) {
             finder.add(start, tag, Kind::Tag);
             tag.len()
         } else {
-            let ends =
-                |&(at, c): &(usize, char)| c.is_whitespace() || markup::tag(&rest[at..]).is_some();
+            let ends = |&(at, c): &(usize, char)| c.is_whitespace() || tag(&rest[at..]).is_some();
             let length = rest.char_indices().find(ends).map_or(rest.len(), |(at, _)| at);
             finder.examine(start, &rest[..length]);
             length

@@ -71,7 +71,9 @@ pub use latimer_models_whisper::{Segment, Task, TranscribeOptions, Word};
 pub use load::{Download, LoadOptions};
 pub use locate::{find_model, is_local};
 pub use pending::Pending;
-pub use preflight::{check_audio, check_transcribe_options};
+pub use preflight::{
+    check_audio, check_generate_options, check_transcribe_options, check_translate_options,
+};
 pub use profile::{OpProfile, Profile, Stage};
 pub use translator::Translator;
 pub use wav2vec2::{CtcTranscription, Wav2Vec2};

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::locate::is_short_name;
-use crate::{Audio, Error, Result, TranscribeOptions};
+use crate::{Audio, Error, GenerateOptions, Result, TranscribeOptions, TranslateOptions};
 
 /// Checks that `audio` can be opened and has the chosen track and channel. Only its start is read.
 pub fn check_audio(audio: Audio) -> Result<()> {
@@ -19,4 +19,14 @@ pub fn check_transcribe_options(
 ) -> Result<()> {
     let check = latimer_models_whisper::preflight;
     check(options, is_short_name(model.as_ref())).map_err(Error::engine)
+}
+
+/// Checks that `options` are in range for some model.
+pub fn check_translate_options(options: &TranslateOptions) -> Result<()> {
+    options.check().map_err(Error::engine)
+}
+
+/// Checks that `options` are in range for some model.
+pub fn check_generate_options(options: &GenerateOptions) -> Result<()> {
+    options.check().map_err(Error::engine)
 }

@@ -47,6 +47,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let options = EmbedOptions::default().normalise(arguments.normalise);
     let options = arguments.prefix.iter().fold(options, EmbedOptions::prefix);
     let options = arguments.dimensions.into_iter().fold(options, EmbedOptions::dimensions);
+    ensure!(arguments.dimensions != Some(0), terminal::UsageError("--dimensions must be above 0"));
     let lines = arguments.files.lines()?;
     let encoder = Encoder::load_with(&arguments.model, &arguments.load.options())?;
     encoder.check(&options)?;

@@ -155,6 +155,7 @@ impl Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let (options, lines, chat) = (arguments.options(), arguments.files.lines()?, arguments.chat);
+    latimer::check_generate_options(&options)?;
     let generator = Generator::load_with(&arguments.model, &arguments.load.options())?;
     generator.check(&options)?;
     if chat {

@@ -21,7 +21,9 @@ pub(crate) struct Files {
 }
 
 impl Files {
+    /// Also checks where the results are to go, before a model is downloaded.
     pub(crate) fn lines(&self) -> Result<Lines> {
+        Output::check(self.out.as_deref())?;
         Lines::open(self.src.as_deref())
     }
 

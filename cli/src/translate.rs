@@ -74,6 +74,7 @@ impl Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let (options, lines) = (arguments.options(), arguments.files.lines()?);
+    latimer::check_translate_options(&options)?;
     let translator = Translator::load_with(&arguments.model, &arguments.load.options())?;
     translator.check(&options)?;
     let mut out =

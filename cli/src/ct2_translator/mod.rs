@@ -39,6 +39,8 @@ pub(crate) fn run(flags: Flags) -> Result<ExitCode> {
     let (sources, targets) =
         (Lines::open(src)?, tgt.map(|tgt| Lines::open(Some(tgt))).transpose()?);
 
+    latimer::check_translate_options(&options)?;
+    Output::check(flags.data.out.as_deref())?;
     let translator = flags.devices.load(&flags.model)?;
     translator.check_tokens(&options)?;
     flags.idle().for_each(terminal::warn);

@@ -47,6 +47,15 @@ impl Output {
         Self::start(path, inputs, true)
     }
 
+    /// Checks that `path` is no directory, and lies in one. Nothing is opened.
+    pub(crate) fn check(path: Option<&Path>) -> Result<()> {
+        let Some(path) = path.filter(|path| !paths::is_windows_device(path)) else { return Ok(()) };
+        ensure!(!path.is_dir(), "cannot write {}: it is a directory", path.display());
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+        let found = folder.map(fs::metadata).transpose();
+        found.map(drop).with_context(|| format!("cannot write {}", path.display()))
+    }
+
     fn start(path: Option<&Path>, inputs: &[Option<&Path>], in_place: bool) -> Result<Self> {
         let inputs = Inputs(inputs.iter().map(|input| input.map(Path::to_owned)).collect());
         let Some(path) = path else {

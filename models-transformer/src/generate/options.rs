@@ -157,7 +157,8 @@ impl GenerateOptions {
         self.search.max_length.unwrap_or(USUAL_MAX_LENGTH.max(self.search.min_length))
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<()> {
         ensure_request!(
             self.stops.len() <= MAX_STOPS
                 && self.stops.iter().all(|stop| (1..=MAX_STOP_BYTES).contains(&stop.len())),

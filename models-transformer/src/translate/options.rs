@@ -237,7 +237,8 @@ impl TranslateOptions {
         }
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<()> {
         let Self {
             beam_size,
             patience,

@@ -32,6 +32,10 @@ fn the_other_commands_check_their_files_and_devices_first() {
         (&["translate", "--model", ID, "--src", "nosuch.txt"], 1, "nosuch.txt"),
         (&["generate", "--model", ID, "--device", "hip"], 1, "AMD"),
         (&["embed", "--model", ID, "--device", "cpu", "--compute-type", "float16"], 1, "float16"),
+        (&["translate", "--model", ID, "--beam-size", "0"], 2, "beam size"),
+        (&["translate", "--model", ID, "--out", "nosuch/out.txt"], 1, "cannot write"),
+        (&["generate", "--model", ID, "--top-p", "7"], 2, "7"),
+        (&["embed", "--model", ID, "--dimensions", "0"], 2, "--dimensions"),
         (&["bench", "--model", ID, "--runs", "0"], 2, "runs"),
     ]);
 }

@@ -56,3 +56,15 @@ fn a_hotword_that_is_spoken_stays() {
         assert!(words(&heard).contains(&"morning".into()), "{heard}");
     }
 }
+
+#[test]
+fn a_lone_word_that_the_detector_misses_is_heard_and_a_hum_is_not() {
+    let (word, strict) =
+        (&samples(SAMPLE)[1600..9600], greedy().language("en").vad_threshold(0.99));
+    assert_eq!(hear(&[word, &silence(7)], &strict), [], "the detector must miss it");
+    let heard = text(&hear(&[word, &silence(1)], &strict));
+    assert!(words(&heard).contains(&"morning".into()), "{heard}");
+
+    let hum = (0..32_000).map(|at| 0.1 * (at % 160) as f32 / 160.0 - 0.05);
+    assert_eq!(hear(&[&Vec::from_iter(hum)], &greedy().hotwords(HOTWORDS)), []);
+}

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use latimer_engine_core::Result;
 
+use super::faint::Faint;
 use super::listener::{Listener, Next, Take};
 use super::pauses::Pauses;
 use super::voice::{Slice, slices, slices_in};
@@ -25,6 +26,7 @@ pub(crate) struct Cutter {
     /// What follows the last take.
     next: Result<Next>,
     pauses: Pauses,
+    faint: Faint,
     /// The most slices in a passage.
     limit: usize,
     kept: Vec<Slice>,
@@ -56,6 +58,7 @@ impl Cutter {
             listener,
             next: Ok(Next::SameClip),
             pauses: Pauses::new(&job.crew.options),
+            faint: Faint::new(&job.crew),
             limit: slices_in(job.crew.window_frames).clamp(2, longest),
             kept: Vec::new(),
             ready: VecDeque::new(),
@@ -80,6 +83,7 @@ impl Cutter {
 
     fn listen(&mut self) {
         let Take { slices, next } = self.listener.next();
+        self.faint.add(&slices);
         for slice in slices {
             let paused = if self.options().vad {
                 self.pauses.push(slice, &mut self.kept)
@@ -94,6 +98,10 @@ impl Cutter {
             self.pauses = Pauses::new(self.options());
             self.cut(true);
         }
+        if let Ok(Next::End(_)) = next {
+            self.kept = self.faint.word(&self.job.crew);
+            self.cut(true);
+        }
         self.next = next;
     }
 
@@ -105,6 +113,7 @@ impl Cutter {
             // A cut can leave padding on its own.
             let &TranscribeOptions { vad, vad_threshold, .. } = self.options();
             if !vad || slices.iter().any(|slice| slice.score >= vad_threshold) {
+                self.faint.forget();
                 self.ready.push_back(slices);
             }
         }

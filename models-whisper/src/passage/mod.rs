@@ -1,12 +1,13 @@
 //! Audio that is decoded on its own, and how a recording is cut into such.
 //!
 //! `clips` passes on the wanted times, `listener` has `voice` score them, `pauses` drops what is
-//! not speech, and `cutter` gathers the rest into passages. Those of live audio wait in a `backlog`.
-//! One that is decoded badly is divided into `parts`.
+//! not speech unless it is a `faint` word, and `cutter` gathers the rest into passages. Those of live
+//! audio wait in a `backlog`. One that is decoded badly is divided into `parts`.
 
 mod backlog;
 mod clips;
 mod cutter;
+mod faint;
 mod listener;
 mod monitor;
 mod parts;

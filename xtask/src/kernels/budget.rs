@@ -1,5 +1,5 @@
-//! Holds the matmul and attention kernels to the figures in `budget.tsv`. Nobody here can time an
-//! AMD card, so a change that would slow one has to show in the code that it compiles to.
+//! Holds the matmul and attention kernels to the figures in `budget.tsv`. CI has no AMD card to
+//! time, so it looks for a slowdown in the compiled code.
 
 use std::collections::HashMap;
 use std::fs;

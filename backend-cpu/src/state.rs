@@ -23,8 +23,8 @@ pub(crate) struct State<E> {
 impl<E: Element> State<E> {
     pub(crate) fn new<S: Simd>(budget: &Budget, spec: StateSpec) -> Result<Self> {
         let (kv, head_len, stored) = match spec {
-            StateSpec::Pool { slots, kv } => (kv, slots * slot_len(kv.heads.dim), 0),
-            StateSpec::Memory { rows, width, kv } => {
+            StateSpec::KvCache { slots, kv } => (kv, slots * slot_len(kv.heads.dim), 0),
+            StateSpec::EncoderOutput { rows, width, kv } => {
                 (kv, packed_head_len::<S>(rows, kv.heads.dim), rows * width)
             }
         };
@@ -35,7 +35,7 @@ impl<E: Element> State<E> {
     }
 
     pub(crate) fn is_memory(&self) -> bool {
-        matches!(self.spec, StateSpec::Memory { .. })
+        matches!(self.spec, StateSpec::EncoderOutput { .. })
     }
 
     /// The bytes of its keys and values.
@@ -45,7 +45,7 @@ impl<E: Element> State<E> {
 
     pub(crate) fn grow<S: Simd>(&mut self, to: usize) -> Result<()> {
         match self.spec {
-            StateSpec::Pool { slots, .. } if to <= slots => Ok(()),
+            StateSpec::KvCache { slots, .. } if to <= slots => Ok(()),
             _ => self.resize::<S>(to, |old, new, _| new[..old.len()].copy_from_slice(old)),
         }
     }
@@ -61,10 +61,10 @@ impl<E: Element> State<E> {
 
     /// `copy` is given each head of the old pool and of the new, and the length of a slot.
     fn resize<S: Simd>(&mut self, to: usize, copy: impl Fn(&[E], &mut [E], usize)) -> Result<()> {
-        let StateSpec::Pool { slots, kv } = self.spec else {
+        let StateSpec::KvCache { slots, kv } = self.spec else {
             return Err(Error::Request("only a pool can be resized".into()));
         };
-        let mut resized = Self::new::<S>(self.kv.budget(), StateSpec::Pool { slots: to, kv })?;
+        let mut resized = Self::new::<S>(self.kv.budget(), StateSpec::KvCache { slots: to, kv })?;
         let len = slot_len(kv.heads.dim);
         let old_heads = self.kv.chunks(slots.max(1) * len);
         for (new, old) in resized.kv.chunks_mut(to.max(1) * len).zip(old_heads) {

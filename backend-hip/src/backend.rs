@@ -107,7 +107,8 @@ impl Gpu {
             Rows::Input | Rows::Derived(_) => WINDOW_ROWS,
             Rows::Sequences | Rows::Selected => MIN_SEQUENCES,
         });
-        let entries = [Cache::Pool, Cache::Memory].map(|it| self.entry_bytes(&program.graph, it));
+        let entries = [Cache::SelfAttention, Cache::CrossAttention]
+            .map(|it| self.entry_bytes(&program.graph, it));
         (2 * arena + WINDOW_ROWS * entries.iter().sum::<usize>()).max(MIN_WORKING_BYTES)
     }
 
@@ -170,7 +171,7 @@ impl Backend for Gpu {
     }
 
     fn compile(&mut self, graph: Graph) -> Result<ProgramId> {
-        self.slot_bytes = self.slot_bytes.max(self.entry_bytes(&graph, Cache::Pool));
+        self.slot_bytes = self.slot_bytes.max(self.entry_bytes(&graph, Cache::SelfAttention));
         let program = Program::new(graph, self.precision, self.launch_limit)?;
         if self.settings.has_fallback {
             self.heap.ensure_room(self.working_bytes(&program))?;

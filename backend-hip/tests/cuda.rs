@@ -45,7 +45,7 @@ fn conforms(blas: Blas, launch_limit: Option<usize>, suite: fn(&mut dyn Backend)
 /// A memory of `gibibytes` in `float16`.
 fn memory(gibibytes: usize) -> StateSpec {
     let kv = KvShape { layers: 0, heads: Heads { count: 1, dim: 64 } };
-    StateSpec::Memory { rows: gibibytes << 19, width: 1024, kv }
+    StateSpec::EncoderOutput { rows: gibibytes << 19, width: 1024, kv }
 }
 
 /// Multiplies `rows` rows of `value` by a matrix of twos with 8 columns, and returns the last sum.

@@ -81,7 +81,7 @@ fn keys_are_rotated_as_they_are_written() {
     let (q, rest) = g.input(24).split(8);
     let (k, v) = rest.split(8);
     let (q, k) = (g.rope(q, rope.clone()), g.rope(k, rope));
-    let keys = g.kv_write(k, v, heads, Cache::Pool, 0);
+    let keys = g.kv_write(k, v, heads, Cache::SelfAttention, 0);
     let y = g.attention(q, keys, Attention { mask: Mask::CAUSAL, ..Attention::new(heads) });
     g.output(y);
     assert_fuses_to(

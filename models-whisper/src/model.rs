@@ -6,7 +6,7 @@ use std::sync::Arc;
 use latimer_audio::find_language;
 use latimer_engine_core::backend::Backend;
 use latimer_engine_core::engine::{Engine, Source, Specimen};
-use latimer_engine_core::graph::{Activation, Value, Window};
+use latimer_engine_core::graph::{Activation, ConvShape, Value};
 use latimer_engine_core::{Error, Result, TokenId, ensure_request};
 use latimer_models_transformer::{Family, Network, Transformer, alignment_heads};
 
@@ -213,7 +213,7 @@ impl WhisperModel {
 fn stem(net: &mut Network<'_, '_>, mels: usize, width: usize) -> Result<Value> {
     let mut x = net.graph.input(mels);
     for (scope, stride) in [("encoder/conv1", 1), ("encoder/conv2", FRAMES_PER_TIMESTAMP)] {
-        x = net.conv1d(x, scope, width, Window { taps: 3, stride, padding: 1 })?;
+        x = net.conv1d(x, scope, width, ConvShape { taps: 3, stride, padding: 1 })?;
         x = net.graph.activate(x, Activation::Gelu);
     }
     Ok(x)

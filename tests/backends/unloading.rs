@@ -37,7 +37,7 @@ fn free_mebibytes() -> usize {
     // A slot is 1 KiB.
     let kv = KvShape { layers: 1, heads: Heads { count: 1, dim: 256 } };
     let fill = |size: usize| {
-        let pool = StateSpec::Pool { slots: size << 10, kv };
+        let pool = StateSpec::KvCache { slots: size << 10, kv };
         size * std::iter::from_fn(|| backend.allocate(pool).ok()).count()
     };
     [1024, 32, 2].map(fill).iter().sum()

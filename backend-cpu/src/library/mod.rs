@@ -12,7 +12,7 @@ mod provider;
 
 use std::fmt;
 
-use latimer_engine_core::graph::Window;
+use latimer_engine_core::graph::ConvShape;
 use latimer_engine_core::{Error, Result};
 
 pub(crate) use provider::{Provider, Request};
@@ -81,7 +81,7 @@ trait Library: Sync {
         &self,
         _weights: &[f32],
         _inputs: usize,
-        _: Window,
+        _: ConvShape,
     ) -> Result<Box<dyn Strip<f32, f32>>> {
         Err(Error::Graph("this library has no convolution".into()))
     }

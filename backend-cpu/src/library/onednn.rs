@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use cxx::{Exception, UniquePtr};
-use latimer_engine_core::graph::Window;
+use latimer_engine_core::graph::ConvShape;
 use latimer_engine_core::{Error, Result};
 
 use super::{Library, ROWS, Strip};
@@ -61,7 +61,7 @@ impl Library for OneDnn {
         &self,
         weights: &[f32],
         inputs: usize,
-        window: Window,
+        window: ConvShape,
     ) -> Result<Box<dyn Strip<f32, f32>>> {
         let sizes =
             [ROWS, inputs / window.taps, weights.len() / inputs, window.taps, window.stride];

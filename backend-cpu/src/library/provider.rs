@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use bytemuck::{cast_slice, cast_slice_mut};
 use latimer_engine_core::Result;
 use latimer_engine_core::backend::WeightId;
-use latimer_engine_core::graph::{Weight, Window};
+use latimer_engine_core::graph::{ConvShape, Weight};
 use latimer_engine_core::tensor::quantise;
 
 use super::{Gemm, Library, ROWS, Strip};
@@ -88,7 +88,7 @@ impl Provider {
         s: S,
         request: Request<'_, '_>,
         panels: &FloatPanels<S>,
-        window: Option<Window>,
+        window: Option<ConvShape>,
     ) -> Result<()> {
         let (library, x, inputs) = (self.library, request.x, request.weight.cols);
         let cost = (self.operand.budget(), size_of::<f32>());
@@ -101,8 +101,8 @@ impl Provider {
             }
         })?;
 
-        let Window { taps, stride, padding } =
-            window.unwrap_or(Window { taps: 1, stride: 1, padding: 0 });
+        let ConvShape { taps, stride, padding } =
+            window.unwrap_or(ConvShape { taps: 1, stride: 1, padding: 0 });
         let covered = |rows: usize| ((rows - 1) * stride + taps) * x.cols();
         let operand = self.operand.scratch(covered(request.rows.len().next_multiple_of(ROWS)))?;
         request.crew.each_row(operand, x.cols(), |row, place| {

@@ -13,7 +13,7 @@ mod stripe;
 use std::ops::Range;
 
 use latimer_engine_core::Result;
-use latimer_engine_core::graph::Window;
+use latimer_engine_core::graph::ConvShape;
 use latimer_engine_core::tensor::quantise;
 
 pub(crate) use float::{FloatPanels, multiply};
@@ -156,7 +156,7 @@ fn linear<S: Simd>(
 /// One sequence's convolution, as a product of its unfolded windows.
 pub(crate) struct Convolution<'a, S> {
     pub filter: &'a FloatPanels<S>,
-    pub window: Window,
+    pub window: ConvShape,
     pub groups: usize,
     pub epilogue: &'a Epilogue<'a>,
 }

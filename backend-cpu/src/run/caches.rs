@@ -25,7 +25,7 @@ impl<S: Simd, E: Element> Run<'_, '_, S, E> {
             keys = View::new(rotated, k.width);
         }
         let sequences = self.batch.sequences.iter();
-        if cache == Cache::Pool {
+        if cache == Cache::SelfAttention {
             let slots = sequences.flat_map(|sequence| &sequence.slots[sequence.position..]);
             let slots: Vec<u32> = slots.copied().collect();
             let layer = self.states.get_mut(self.batch.state(cache, 0)?)?.layer_mut(layer);
@@ -88,21 +88,24 @@ impl<S: Simd, E: Element> Run<'_, '_, S, E> {
                 }
                 kernel.run(s, self.crew, &bands, out)
             }
-            Keys::Cached { cache: Cache::Pool, layer } => {
-                let layer = self.states.get(self.batch.state(Cache::Pool, 0)?)?.layer(layer);
+            Keys::Cached { cache: Cache::SelfAttention, layer } => {
+                let layer =
+                    self.states.get(self.batch.state(Cache::SelfAttention, 0)?)?.layer(layer);
                 let bands = spans.zip(sequences).flat_map(|(rows, sequence)| {
                     let slots = sequence.slots;
                     Band::split(rows, Paged { layer, heads, slots }, slots.len(), sequence.position)
                 });
                 kernel.run(s, self.crew, &bands.collect::<Vec<_>>(), out)
             }
-            Keys::Cached { cache: Cache::Memory, layer } => {
+            Keys::Cached { cache: Cache::CrossAttention, layer } => {
                 // Sequences that share a memory share its bands, so it is read once for them all.
                 let (mut bands, mut first) = (Vec::new(), 0);
                 for group in sequences.chunk_by(|a, b| a.memory == b.memory) {
                     let (count, _) = self.layout.keys(keys, first);
-                    let layer =
-                        self.states.get(self.batch.state(Cache::Memory, first)?)?.layer(layer);
+                    let layer = self
+                        .states
+                        .get(self.batch.state(Cache::CrossAttention, first)?)?
+                        .layer(layer);
                     let rows = self.layout.span(q.rows, first).start
                         ..self.layout.span(q.rows, first + group.len() - 1).end;
                     bands.extend(Band::split(

@@ -157,7 +157,7 @@ impl<S: Simd, E: Element> Run<'_, '_, S, E> {
                 for sequence in sequences {
                     let stored = &mut self
                         .states
-                        .get_mut(self.batch.state(Cache::Memory, sequence)?)?
+                        .get_mut(self.batch.state(Cache::CrossAttention, sequence)?)?
                         .stored;
                     rows::copy(
                         operands.value(*x).slice_rows(layout.span(x.rows, sequence)),

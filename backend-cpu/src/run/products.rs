@@ -1,7 +1,7 @@
 //! Sends linear layers and convolutions to a library, or to Latimer's kernels.
 
 use latimer_engine_core::Result;
-use latimer_engine_core::graph::{Rows, Value, Weight, Window};
+use latimer_engine_core::graph::{ConvShape, Rows, Value, Weight};
 
 use super::operands::misloaded;
 use super::{Operands, Run};
@@ -48,7 +48,7 @@ impl<S: Simd, E: Element> Run<'_, '_, S, E> {
     pub(super) fn convolve(
         &mut self,
         product: Product<'_, S>,
-        window: Window,
+        window: ConvShape,
         groups: usize,
         rows: Rows,
         out: &mut [f32],

@@ -62,7 +62,7 @@ fn compile_decoder(gpu: &mut Gpu) -> Result<ProgramId> {
         let normed = graph.norm(x, norm.clone());
         let (q, rest) = graph.linear(normed, &qkv).split(WIDTH);
         let (k, v) = rest.split(WIDTH);
-        let keys = graph.kv_write(k, v, HEADS, Cache::Pool, layer);
+        let keys = graph.kv_write(k, v, HEADS, Cache::SelfAttention, layer);
         let attended = graph.attention(q, keys, attention.clone());
         let projected = graph.linear(attended, &square);
         x = graph.add(projected, x);
@@ -80,7 +80,7 @@ fn compile_decoder(gpu: &mut Gpu) -> Result<ProgramId> {
 /// from one step to the next, and the launches do not.
 fn decode(gpu: &mut Gpu, decoder: ProgramId) -> Result<Vec<Vec<f32>>> {
     let kv = KvShape { layers: LAYERS, heads: HEADS };
-    let pool = Some(gpu.allocate(StateSpec::Pool { slots: SEQUENCES * STEPS, kv })?);
+    let pool = Some(gpu.allocate(StateSpec::KvCache { slots: SEQUENCES * STEPS, kv })?);
     let (mut slots, mut outputs) = ([const { Vec::new() }; SEQUENCES], Vec::new());
     for position in 0..STEPS {
         let new_slots = (position * SEQUENCES) as u32..;

@@ -90,7 +90,7 @@ fn kernels(
     let long = (tiles, tasks(Cut::Tiles(QUERY_BYTES / (dim * precision.size()))));
     match cache {
         // The lone queries of a beam share their memory.
-        Some(Cache::Memory) => vec![long, (groups, tasks(Cut::Groups(1)))],
+        Some(Cache::CrossAttention) => vec![long, (groups, tasks(Cut::Groups(1)))],
         _ => vec![long, (groups, tasks(Cut::Groups(2))), (alone, tasks(Cut::Lone))],
     }
 }
@@ -153,7 +153,7 @@ impl Enqueue<'_> {
                 Cut::Groups(_) => {
                     let groups = count * heads.count;
                     let parts = match tasks.cache {
-                        Some(Cache::Memory) => {
+                        Some(Cache::CrossAttention) => {
                             ENOUGH_GROUPS.div_ceil(groups).min(self.tables.memory_parts())
                         }
                         _ => 1,

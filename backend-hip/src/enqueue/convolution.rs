@@ -3,7 +3,7 @@
 mod library;
 
 use latimer_engine_core::Result;
-use latimer_engine_core::graph::{Epilogue, Value, Weight, Window};
+use latimer_engine_core::graph::{ConvShape, Epilogue, Value, Weight};
 
 use super::{Enqueue, Extent};
 use crate::kernels::Kernel;
@@ -18,7 +18,7 @@ impl Enqueue<'_> {
         node: usize,
         x: Value,
         filter: &Weight,
-        window: Window,
+        window: ConvShape,
         groups: usize,
         epilogue: &Epilogue,
     ) -> Result<()> {

@@ -45,10 +45,10 @@ impl States {
     }
 
     pub(crate) fn grow(&mut self, heap: &mut Heap, pool: StateId, to: usize) -> Result<()> {
-        let old @ StateSpec::Pool { slots, kv } = self.spec(pool)? else {
+        let old @ StateSpec::KvCache { slots, kv } = self.spec(pool)? else {
             return Err(Error::Request("only a pool can grow".into()));
         };
-        let spec = StateSpec::Pool { slots: to.max(slots), kv };
+        let spec = StateSpec::KvCache { slots: to.max(slots), kv };
         let (kept, needed) = (self.bytes(old), self.bytes(spec));
         let state = self.live.get_mut(pool)?;
         if needed > state.buffer.bytes {
@@ -61,7 +61,8 @@ impl States {
     }
 
     pub(crate) fn release(&mut self, heap: &mut Heap, state: StateId) {
-        if let Some(State { spec: StateSpec::Memory { .. }, buffer, .. }) = self.live.remove(state)
+        if let Some(State { spec: StateSpec::EncoderOutput { .. }, buffer, .. }) =
+            self.live.remove(state)
         {
             heap.recycle(buffer);
         }
@@ -77,8 +78,8 @@ impl States {
         let State { spec, buffer, stored_bytes } = self.live.get(state)?;
         let address = buffer.address.plus(*stored_bytes);
         let (stride, layer_stride) = match *spec {
-            StateSpec::Pool { kv, .. } => (kv.layers * entry(kv), entry(kv)),
-            StateSpec::Memory { rows, kv, .. } => (entry(kv), rows * entry(kv)),
+            StateSpec::KvCache { kv, .. } => (kv.layers * entry(kv), entry(kv)),
+            StateSpec::EncoderOutput { rows, kv, .. } => (entry(kv), rows * entry(kv)),
         };
         let first_layer = Matrix { address, stride, precision: self.precision };
         Ok(CacheLayout { first_layer, layer_stride })
@@ -103,7 +104,8 @@ impl States {
 
     /// Sizes saturate, so that an absurd one fails as any other that is too large.
     fn bytes(&self, spec: StateSpec) -> usize {
-        let (StateSpec::Pool { slots, kv } | StateSpec::Memory { rows: slots, kv, .. }) = spec;
+        let (StateSpec::KvCache { slots, kv } | StateSpec::EncoderOutput { rows: slots, kv, .. }) =
+            spec;
         let entries = self.array_bytes(&[slots, kv.layers, 2, kv.heads.count, kv.heads.dim]);
         entries.saturating_add(self.stored_bytes(spec))
     }
@@ -125,7 +127,7 @@ fn entry(kv: KvShape) -> usize {
 
 fn stored_shape(spec: StateSpec) -> (usize, usize) {
     match spec {
-        StateSpec::Pool { .. } => (0, 0),
-        StateSpec::Memory { rows, width, .. } => (rows, width),
+        StateSpec::KvCache { .. } => (0, 0),
+        StateSpec::EncoderOutput { rows, width, .. } => (rows, width),
     }
 }

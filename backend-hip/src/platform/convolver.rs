@@ -1,7 +1,7 @@
 //! A vendor's library of convolutions, which only some platforms have.
 
 use latimer_engine_core::Result;
-use latimer_engine_core::graph::Window;
+use latimer_engine_core::graph::ConvShape;
 
 use super::Address;
 use crate::precision::Precision;
@@ -25,7 +25,7 @@ pub(crate) struct Problem {
     /// Likewise, of the output.
     pub outputs: usize,
     pub groups: usize,
-    pub window: Window,
+    pub window: ConvShape,
     pub precision: Precision,
 }
 

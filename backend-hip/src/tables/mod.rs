@@ -13,7 +13,7 @@ pub(crate) use tasks::{Cut, Task, Tasks};
 
 use bytemuck::Pod;
 use latimer_engine_core::backend::{Batch, Layout};
-use latimer_engine_core::graph::{Cache, Keys, Rows, Window};
+use latimer_engine_core::graph::{Cache, ConvShape, Keys, Rows};
 use latimer_engine_core::{Result, ensure_request};
 
 use crate::kernels::{MAX_INDEX, MAX_PARTS};
@@ -35,7 +35,7 @@ pub(crate) enum Table {
     /// The input row of each selection.
     SelectedRows,
     /// A `Window` for each row that a convolution leaves.
-    Windows { input: Rows, output: Rows, window: Window },
+    Windows { input: Rows, output: Rows, window: ConvShape },
     /// A `Destination` in a cache for each row.
     Entries(Cache, Rows),
     /// A `Destination` among the stored rows of a memory for each row.
@@ -115,7 +115,8 @@ impl<'a> Tables<'a> {
         words.extend_from_slice(&writer.lists.0);
         ensure_request!(words.len() <= MAX_INDEX, "the batch is too large for a GPU; split it");
 
-        let memory_rows = (0..layout.sequences()).map(|s| layout.keys(cached(Cache::Memory), s).0);
+        let memory_rows =
+            (0..layout.sequences()).map(|s| layout.keys(cached(Cache::CrossAttention), s).0);
         let memory_parts = memory_rows.max().unwrap_or(0).div_ceil(PART_KEYS).min(MAX_PARTS);
         Ok(Self { program, words, places, lists, memory_parts, layout })
     }

@@ -43,7 +43,12 @@ impl Writer<'_> {
         narrowed(starts.chain([self.layout.rows(rows)]))
     }
 
-    pub(super) fn windows(&self, input: Rows, output: Rows, window: graph::Window) -> Vec<Window> {
+    pub(super) fn windows(
+        &self,
+        input: Rows,
+        output: Rows,
+        window: graph::ConvShape,
+    ) -> Vec<Window> {
         let of_sequence = |sequence| {
             let source = self.layout.span(input, sequence);
             (0..self.layout.span(output, sequence).len()).map(move |row| Window {
@@ -61,8 +66,8 @@ impl Writer<'_> {
             let CacheLayout { first_layer, layer_stride } =
                 self.states.cache(self.batch.state(cache, index)?)?;
             let slots = (0..self.layout.span(rows, index).len()).map(|row| match cache {
-                Cache::Pool => sequence.slots[sequence.position + row] as usize,
-                Cache::Memory => row,
+                Cache::SelfAttention => sequence.slots[sequence.position + row] as usize,
+                Cache::CrossAttention => row,
             });
             entries.extend(slots.map(|slot| Destination::new(first_layer, slot, layer_stride)));
         }
@@ -72,7 +77,7 @@ impl Writer<'_> {
     pub(super) fn stored(&self, rows: Rows) -> Result<Vec<Destination>> {
         let mut destinations = Vec::with_capacity(self.layout.rows(rows));
         for sequence in 0..self.layout.sequences() {
-            let stored = self.states.stored(self.batch.state(Cache::Memory, sequence)?)?;
+            let stored = self.states.stored(self.batch.state(Cache::CrossAttention, sequence)?)?;
             let own = 0..self.layout.span(rows, sequence).len();
             destinations.extend(own.map(|row| Destination::new(stored, row, 0)));
         }

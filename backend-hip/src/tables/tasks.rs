@@ -94,7 +94,8 @@ impl Writer<'_> {
                         if (last.rows as usize) < size
                             && last.row + last.rows == row
                             && (offset > 0
-                                || cache == Some(Cache::Memory) && last.cache == whole.cache) =>
+                                || cache == Some(Cache::CrossAttention)
+                                    && last.cache == whole.cache) =>
                     {
                         last.rows += 1;
                     }
@@ -126,10 +127,10 @@ impl Writer<'_> {
         let entries = self.states.cache(self.batch.state(cache, sequence)?)?;
         let (keys, position) = self.layout.keys(cached(cache), sequence);
         let (index, [slots, _]) = match cache {
-            Cache::Pool => {
+            Cache::SelfAttention => {
                 (position, self.lists.push(self.batch.sequences[sequence].slots.iter().copied()))
             }
-            Cache::Memory => (0, [NONE; 2]),
+            Cache::CrossAttention => (0, [NONE; 2]),
         };
         Ok(Task {
             cache: entries.first_layer.address,

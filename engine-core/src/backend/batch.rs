@@ -22,8 +22,8 @@ impl Batch<'_> {
     #[inline]
     pub fn state(&self, cache: Cache, sequence: usize) -> Result<StateId> {
         let state = match cache {
-            Cache::Pool => self.pool,
-            Cache::Memory => self.sequences[sequence].memory,
+            Cache::SelfAttention => self.pool,
+            Cache::CrossAttention => self.sequences[sequence].memory,
         };
         state.ok_or_else(|| Error::Request(format!("sequence {sequence} has no {cache:?}")))
     }

@@ -97,10 +97,12 @@ impl Layout {
         let position = self.positions[sequence];
         match keys {
             Keys::Inline { k, .. } => (self.span(k.rows, sequence).len(), 0),
-            Keys::Cached { cache: Cache::Pool, .. } => {
+            Keys::Cached { cache: Cache::SelfAttention, .. } => {
                 (position + self.span(Rows::Input, sequence).len(), position)
             }
-            Keys::Cached { cache: Cache::Memory, .. } => (self.memory_rows[sequence], position),
+            Keys::Cached { cache: Cache::CrossAttention, .. } => {
+                (self.memory_rows[sequence], position)
+            }
         }
     }
 }
@@ -132,7 +134,9 @@ impl Demands {
                     demands.vocabularies.push(table.rows)
                 }
                 Op::Embed { table, .. } => demands.position_tables.push((table.rows, node.rows)),
-                Op::KvWrite { cache: Cache::Memory, .. } => demands.memory_writes.push(node.rows),
+                Op::KvWrite { cache: Cache::CrossAttention, .. } => {
+                    demands.memory_writes.push(node.rows)
+                }
                 Op::Store { x } => {
                     demands.memory_writes.push(node.rows);
                     demands.stored_width = Some(x.width);
@@ -191,7 +195,7 @@ impl Demands {
         if graph.memory.is_none() && self.stored_width.is_none() {
             return Ok(0);
         }
-        let Some(StateSpec::Memory { rows, width, kv }) = memory else {
+        let Some(StateSpec::EncoderOutput { rows, width, kv }) = memory else {
             return Err(Error::Request(
                 "the model needs an encoder result for each sequence".into(),
             ));
@@ -220,7 +224,7 @@ fn check_slots(
     let Some(used) = graph.pool else {
         return Ok(());
     };
-    let Some(StateSpec::Pool { slots, kv }) = pool else {
+    let Some(StateSpec::KvCache { slots, kv }) = pool else {
         return Err(Error::Request("the model needs a pool for its keys and values".into()));
     };
     ensure_request!(holds(kv, used), "the pool has the wrong shape for the model");

@@ -110,7 +110,7 @@ fn attended(
         let shared = index > 0 && batch.sequences[index - 1].memory == sequence.memory;
         fetched += match keys {
             Keys::Inline { .. } => 0,
-            Keys::Cached { cache: Cache::Memory, .. } if shared => 0,
+            Keys::Cached { cache: Cache::CrossAttention, .. } if shared => 0,
             Keys::Cached { .. } => count,
         };
     }
@@ -121,7 +121,9 @@ fn name(op: &Op) -> String {
     let plain = match op {
         Op::Linear { weight, .. } => return format!("linear {}x{}", weight.cols, weight.rows),
         Op::Conv1d { weight, .. } => return format!("conv1d {}x{}", weight.cols, weight.rows),
-        Op::Attention { keys: Keys::Cached { cache: Cache::Memory, .. }, .. } => "cross-attention",
+        Op::Attention { keys: Keys::Cached { cache: Cache::CrossAttention, .. }, .. } => {
+            "cross-attention"
+        }
         Op::Attention { .. } => "self-attention",
         Op::Input => "input",
         Op::Embed { .. } => "embed",

@@ -119,9 +119,9 @@ pub enum Role {
 #[expect(missing_docs, reason = "each variant's comment covers its fields")]
 pub enum StateSpec {
     /// The self-attention keys and values of all sequences, one position to a slot.
-    Pool { slots: usize, kv: KvShape },
+    KvCache { slots: usize, kv: KvShape },
     /// One encoder result of `rows` by `width`, with cross-attention keys and values for each row.
-    Memory { rows: usize, width: usize, kv: KvShape },
+    EncoderOutput { rows: usize, width: usize, kv: KvShape },
 }
 
 /// Marks the ids of weights.

@@ -76,7 +76,7 @@ fn decoder(
         if rotated {
             k = g.rope(k, rope(script, heads.dim, heads.dim / 4, layer == 0)?);
         }
-        let keys = g.kv_write(k, v, heads, Cache::Pool, layer);
+        let keys = g.kv_write(k, v, heads, Cache::SelfAttention, layer);
         let y = g.attention(q, keys, attention.clone());
         g.output(y);
     }
@@ -112,7 +112,7 @@ fn take_steps(
     let (program, width) = decoder(script, attention, rotated)?;
     let kv = KvShape { layers: LAYERS, heads: attention.key_heads() };
     let mut slots = steps[0].iter().map(|&(_, len)| len).sum();
-    let pool = script.allocate(StateSpec::Pool { slots, kv })?;
+    let pool = script.allocate(StateSpec::KvCache { slots, kv })?;
     let mut free: Vec<u32> = (0..slots as u32).collect();
     script.rng.shuffle(&mut free);
 
@@ -158,16 +158,19 @@ pub(super) fn attend_to_memories(
         let (k, v);
         (k, rest) = rest.split(heads.width());
         (v, rest) = rest.split(heads.width());
-        encoder.kv_write(k, v, heads, Cache::Memory, layer);
-        let y =
-            decoder.attention(q, Keys::Cached { cache: Cache::Memory, layer }, attention.clone());
+        encoder.kv_write(k, v, heads, Cache::CrossAttention, layer);
+        let y = decoder.attention(
+            q,
+            Keys::Cached { cache: Cache::CrossAttention, layer },
+            attention.clone(),
+        );
         decoder.output(y);
     }
     let (encoder, decoder) = (script.compile(encoder)?, script.compile(decoder)?);
 
     let lengths = [rows, 1, 33];
     let kv = KvShape { layers: LAYERS, heads };
-    let allocate = |&rows| script.allocate(StateSpec::Memory { rows, width: 5, kv });
+    let allocate = |&rows| script.allocate(StateSpec::EncoderOutput { rows, width: 5, kv });
     let memories = lengths.iter().map(allocate).collect::<Result<Vec<_>>>()?;
     let run = |script: &mut Script<'_>, program, width, sequences: &[(usize, usize)]| {
         let lengths: Vec<usize> = sequences.iter().map(|&(_, len)| len).collect();
@@ -194,8 +197,9 @@ fn refusals(script: &mut Script<'_>) -> Result<()> {
     let attention = Variant::Plain.build(script, 8, Mask::CAUSAL)?;
     let (program, width) = decoder(script, &attention, false)?;
     let kv = KvShape { layers: LAYERS, heads: attention.heads };
-    let pool = script.allocate(StateSpec::Pool { slots: 4, kv })?;
-    let shallow = script.allocate(StateSpec::Pool { slots: 4, kv: KvShape { layers: 1, ..kv } })?;
+    let pool = script.allocate(StateSpec::KvCache { slots: 4, kv })?;
+    let shallow =
+        script.allocate(StateSpec::KvCache { slots: 4, kv: KvShape { layers: 1, ..kv } })?;
     let features = script.features(&[2], width);
     let attempts: [(Option<StateId>, &[u32]); 5] = [
         (None, &[0, 1]),

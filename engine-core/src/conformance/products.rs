@@ -3,7 +3,7 @@
 use super::Suite;
 use super::script::batch_of;
 use crate::backend::Role;
-use crate::graph::{Activation, Builder, Window};
+use crate::graph::{Activation, Builder, ConvShape};
 
 pub(super) fn add(suite: &mut Suite) {
     let shapes = [
@@ -112,7 +112,7 @@ pub(super) fn add(suite: &mut Suite) {
             let mut g = Builder::default();
             let (_, x) = g.input(1 + inputs).split(1);
             let filter = script.weight(Role::Filter, outputs, taps * inputs / groups)?;
-            let y = g.conv1d(x, &filter, Window { taps, stride, padding }, groups);
+            let y = g.conv1d(x, &filter, ConvShape { taps, stride, padding }, groups);
             let y = g.bias(y, &script.vector(outputs)?);
             let y = g.activate(y, Activation::Gelu);
             let positions = g.embed_positions(&script.weight(Role::Table, 220, outputs)?, y.rows);
@@ -124,7 +124,7 @@ pub(super) fn add(suite: &mut Suite) {
 
     suite.case("a convolution that keeps lengths, added to its input", |script| {
         let mut g = Builder::default();
-        let (x, window) = (g.input(24), Window { taps: 17, stride: 1, padding: 8 });
+        let (x, window) = (g.input(24), ConvShape { taps: 17, stride: 1, padding: 8 });
         let y = g.conv1d(x, &script.weight(Role::Filter, 24, 17 * 6)?, window, 4);
         let y = g.add(y, x);
         g.output(y);
@@ -134,7 +134,7 @@ pub(super) fn add(suite: &mut Suite) {
     suite.case("two convolutions in a row", |script| {
         let mut g = Builder::default();
         let x = g.input(16);
-        let window = |stride| Window { taps: 3, stride, padding: 1 };
+        let window = |stride| ConvShape { taps: 3, stride, padding: 1 };
         let y = g.conv1d(x, &script.weight(Role::Filter, 32, 3 * 16)?, window(1), 1);
         let y = g.conv1d(y, &script.weight(Role::Filter, 32, 3 * 32)?, window(2), 1);
         g.output(y);

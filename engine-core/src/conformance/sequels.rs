@@ -18,7 +18,7 @@ pub(super) fn add(suite: &mut Suite) {
             let y = g.linear(x, &script.weight(Role::Matrix, 3 * heads.width(), 40)?);
             let (q, rest) = g.bias(y, &script.vector(y.width)?).split(heads.width());
             let (k, v) = rest.split(heads.width());
-            let keys = g.kv_write(k, v, heads, Cache::Pool, 1);
+            let keys = g.kv_write(k, v, heads, Cache::SelfAttention, 1);
             let y = g.attention(q, keys, Attention { mask: Mask::CAUSAL, ..Attention::new(heads) });
             g.output(y);
             if read_again {
@@ -31,7 +31,7 @@ pub(super) fn add(suite: &mut Suite) {
             script.rng.shuffle(&mut slots);
             let features = script.features(&[rows], 40);
             let mut batch = batch_of(&features);
-            batch.pool = Some(script.allocate(StateSpec::Pool { slots: rows, kv })?);
+            batch.pool = Some(script.allocate(StateSpec::KvCache { slots: rows, kv })?);
             batch.sequences[0].slots = &slots;
             script.run(program, &batch)
         });

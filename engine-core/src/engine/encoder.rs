@@ -252,13 +252,13 @@ impl Encoder {
 
     fn allocate(&mut self, backend: &mut dyn Backend, waiting: &Waiting) -> Result<Encoding> {
         let graph = &self.program(&waiting.source).graph;
-        let (Some(stored), Some(kv)) = (graph.stored(), graph.cache(Cache::Memory)) else {
+        let (Some(stored), Some(kv)) = (graph.stored(), graph.cache(Cache::CrossAttention)) else {
             return Err(Error::Graph(
                 "an encoder must store its result and write keys and values".into(),
             ));
         };
         let (rows, width) = (graph.sequence_len(stored.rows, waiting.len), stored.width);
-        let state = backend.allocate(StateSpec::Memory { rows, width, kv })?;
+        let state = backend.allocate(StateSpec::EncoderOutput { rows, width, kv })?;
         let (urgent, owner) = (waiting.is_urgent(), Arc::clone(&self.owner));
         let encoding = Encoding(Arc::new(Memory { state, rows, width, urgent, owner }));
         self.issued.push(encoding.clone());

@@ -129,7 +129,7 @@ impl Pool {
     fn resize(&mut self, backend: &mut dyn Backend, slots: usize) -> Result<()> {
         match self.state {
             Some(state) => backend.grow(state, slots)?,
-            None => self.state = Some(backend.allocate(StateSpec::Pool { slots, kv: self.kv })?),
+            None => self.state = Some(backend.allocate(StateSpec::KvCache { slots, kv: self.kv })?),
         }
         self.capacity = slots;
         Ok(())

@@ -38,9 +38,9 @@ pub struct KvShape {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cache {
     /// The batch's pool. A sequence reaches its positions through its table of slots.
-    Pool,
+    SelfAttention,
     /// The sequence's memory: one encoder result, which several sequences may share.
-    Memory,
+    CrossAttention,
 }
 
 /// Where attention finds its keys and values.

@@ -1,8 +1,8 @@
 //! Builds a graph one op at a time, and checks its shapes.
 
 use super::{
-    Activation, Attention, Cache, Epilogue, Graph, Heads, Index, Keys, KvShape, Mask, Node, Norm,
-    NormKind, Op, Pooling, PositionTerm, Rope, Rows, Value, Weight, Window,
+    Activation, Attention, Cache, ConvShape, Epilogue, Graph, Heads, Index, Keys, KvShape, Mask,
+    Node, Norm, NormKind, Op, Pooling, PositionTerm, Rope, Rows, Value, Weight,
 };
 use crate::backend::Role;
 use crate::{Error, Result};
@@ -66,7 +66,7 @@ impl Builder {
     }
 
     /// A convolution along each sequence of `x`. One that keeps every length has the rows of `x`.
-    pub fn conv1d(&mut self, x: Value, weight: &Weight, window: Window, groups: usize) -> Value {
+    pub fn conv1d(&mut self, x: Value, weight: &Weight, window: ConvShape, groups: usize) -> Value {
         self.require_sequences(x.rows);
         self.require(weight.role == Role::Filter, "a convolution needs a filter");
         self.require(window.taps > 0 && window.stride > 0, "a window needs taps and a stride");
@@ -159,7 +159,7 @@ impl Builder {
             Keys::Cached { cache, layer } => {
                 self.use_cache(cache, layer, attention.key_heads(), q.rows);
                 self.require(
-                    cache == Cache::Pool || (*mask == Mask::FULL && position.is_none()),
+                    cache == Cache::SelfAttention || (*mask == Mask::FULL && position.is_none()),
                     "a query has no position among its memory's keys",
                 );
             }
@@ -228,10 +228,13 @@ impl Builder {
 
     fn use_cache(&mut self, cache: Cache, layer: usize, heads: Heads, rows: Rows) {
         self.require_sequences(rows);
-        self.require(cache == Cache::Memory || rows == Rows::Input, "slots belong to input rows");
+        self.require(
+            cache == Cache::CrossAttention || rows == Rows::Input,
+            "slots belong to input rows",
+        );
         let shape = match cache {
-            Cache::Pool => &mut self.graph.pool,
-            Cache::Memory => &mut self.graph.memory,
+            Cache::SelfAttention => &mut self.graph.pool,
+            Cache::CrossAttention => &mut self.graph.memory,
         };
         let shape = shape.get_or_insert(KvShape { layers: 0, heads });
         shape.layers = shape.layers.max(layer + 1);

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 pub use attention::{Attention, Cache, Heads, Keys, KvShape, Mask, PositionTerm, Rope};
 pub use builder::Builder;
-pub use op::{Activation, Epilogue, Index, Norm, NormKind, Op, Pooling, Window};
+pub use op::{Activation, ConvShape, Epilogue, Index, Norm, NormKind, Op, Pooling};
 
 use crate::Result;
 use crate::backend::{Backend, Role, WeightId};
@@ -23,7 +23,7 @@ use crate::tensor::Tensor;
 pub struct Graph {
     pub(crate) nodes: Vec<Node>,
     /// The parent and window of each [`Rows::Derived`].
-    pub(crate) derived: Vec<(Rows, Window)>,
+    pub(crate) derived: Vec<(Rows, ConvShape)>,
     pub(crate) pool: Option<KvShape>,
     pub(crate) memory: Option<KvShape>,
 }
@@ -37,8 +37,8 @@ impl Graph {
     /// The keys and values that this graph reads or writes in `cache`.
     pub fn cache(&self, cache: Cache) -> Option<KvShape> {
         match cache {
-            Cache::Pool => self.pool,
-            Cache::Memory => self.memory,
+            Cache::SelfAttention => self.pool,
+            Cache::CrossAttention => self.memory,
         }
     }
 

@@ -16,7 +16,7 @@ pub enum Op {
     Linear { x: Value, weight: Weight, epilogue: Epilogue },
     /// A convolution along each sequence, then the epilogue. A row of `weight` is one output
     /// channel, laid out as `[tap][input channel of its group]`.
-    Conv1d { x: Value, weight: Weight, window: Window, groups: usize, epilogue: Epilogue },
+    Conv1d { x: Value, weight: Weight, window: ConvShape, groups: usize, epilogue: Epilogue },
     /// An epilogue on its own: a sum or an activation that no product has absorbed.
     Pointwise { x: Value, epilogue: Epilogue },
     /// `x`, with each head rotated by its row's position.
@@ -107,7 +107,7 @@ pub enum Activation {
 
 /// The input rows that each output row of a convolution sees.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Window {
+pub struct ConvShape {
     /// How many adjacent rows.
     pub taps: usize,
     /// How far the window moves for each output.
@@ -116,7 +116,7 @@ pub struct Window {
     pub padding: usize,
 }
 
-impl Window {
+impl ConvShape {
     /// The number of outputs for a sequence of `len` rows.
     pub fn output_len(self, len: usize) -> usize {
         let slack = (len + 2 * self.padding).checked_sub(self.taps);

@@ -85,7 +85,7 @@ impl Backend for Reference {
     }
 
     fn grow(&mut self, pool: StateId, to: usize) -> Result<()> {
-        let StateSpec::Pool { slots, .. } = &mut self.states.get_mut(pool)?.spec else {
+        let StateSpec::KvCache { slots, .. } = &mut self.states.get_mut(pool)?.spec else {
             return Err(Error::Request("only a pool can grow".into()));
         };
         *slots = to.max(*slots);

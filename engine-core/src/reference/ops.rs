@@ -3,7 +3,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
 use super::Matrix;
-use crate::graph::{Activation, NormKind, Pooling, Rope, Window};
+use crate::graph::{Activation, ConvShape, NormKind, Pooling, Rope};
 use crate::tensor::quantise;
 
 pub(super) fn dot(a: &[f32], b: &[f32]) -> f64 {
@@ -30,7 +30,7 @@ pub(super) fn linear(x: &Matrix, weight: &Matrix, passes: Option<usize>) -> Matr
     x.iter().map(multiply).collect()
 }
 
-pub(super) fn conv1d(x: &Matrix, filter: &Matrix, window: Window, groups: usize) -> Matrix {
+pub(super) fn conv1d(x: &Matrix, filter: &Matrix, window: ConvShape, groups: usize) -> Matrix {
     let inputs = x[0].len() / groups;
     let convolve = |row: usize, channel: usize| {
         let group = channel / (filter.len() / groups);

@@ -99,7 +99,7 @@ impl<'a> Run<'a> {
             }
             Op::Store { x } => {
                 for (sequence, rows) in self.sequences(*x).into_iter().enumerate() {
-                    let (memory, _) = self.slots(Cache::Memory, sequence)?;
+                    let (memory, _) = self.slots(Cache::CrossAttention, sequence)?;
                     self.states.get_mut(memory)?.stored = rows;
                 }
                 Matrix::new()
@@ -184,8 +184,8 @@ impl<'a> Run<'a> {
     fn slots(&self, cache: Cache, sequence: usize) -> Result<(StateId, Vec<usize>)> {
         let (keys, _) = self.layout.keys(Keys::Cached { cache, layer: 0 }, sequence);
         let slot = |key: usize| match cache {
-            Cache::Pool => self.batch.sequences[sequence].slots[key] as usize,
-            Cache::Memory => key,
+            Cache::SelfAttention => self.batch.sequences[sequence].slots[key] as usize,
+            Cache::CrossAttention => key,
         };
         Ok((self.batch.state(cache, sequence)?, (0..keys).map(slot).collect()))
     }

@@ -80,7 +80,7 @@ impl Backend for Watched {
         let mut log = self.log.lock().unwrap();
         log.count_allocation()?;
         fit(log.states + 1, log.max_states)?;
-        if let StateSpec::Pool { slots, .. } = spec {
+        if let StateSpec::KvCache { slots, .. } = spec {
             fit(slots, log.max_slots)?;
         }
         log.states += 1;
@@ -199,7 +199,7 @@ pub(crate) fn try_start(
         let x = if restore { g.input(width) } else { g.embed_tokens(&embeddings, 1.0) };
         g.store(x);
         let (k, v) = g.linear(x, &mix).split(width);
-        g.kv_write(k, v, HEADS, Cache::Memory, 0);
+        g.kv_write(k, v, HEADS, Cache::CrossAttention, 0);
         g.finish().unwrap()
     };
     let decoder = |expose: Vec<usize>| {
@@ -208,11 +208,11 @@ pub(crate) fn try_start(
             (g.embed_tokens(&embeddings, 1.0), g.embed_positions(&positions, Rows::Input));
         let x = g.add(tokens, places);
         let (k, v) = g.linear(x, &mix).split(width);
-        let keys = g.kv_write(k, v, HEADS, Cache::Pool, 0);
+        let keys = g.kv_write(k, v, HEADS, Cache::SelfAttention, 0);
         let past = g.attention(x, keys, Attention { mask: Mask::CAUSAL, ..Attention::new(HEADS) });
         let mut x = g.add(x, past);
         if has_encoder {
-            let memory = Keys::Cached { cache: Cache::Memory, layer: 0 };
+            let memory = Keys::Cached { cache: Cache::CrossAttention, layer: 0 };
             let source = g.attention(x, memory, Attention { expose, ..Attention::new(HEADS) });
             x = g.add(x, source);
         }

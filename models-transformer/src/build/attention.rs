@@ -13,7 +13,7 @@ impl Stack<'_> {
         for layer in 0..self.spec.layers {
             let scope = format!("decoder/layer_{layer}/attention/linear_1");
             let (k, v) = net.linear(encoded, &scope, Some(2 * heads.width()))?.split(heads.width());
-            net.graph.kv_write(k, v, heads, Cache::Memory, layer);
+            net.graph.kv_write(k, v, heads, Cache::CrossAttention, layer);
         }
         Ok(())
     }
@@ -42,7 +42,7 @@ impl Stack<'_> {
             Side::Encoder => (Keys::Inline { k, v }, Mask::FULL),
             Side::Decoder { .. } | Side::Generator { .. } => {
                 let mask = Mask { before: own.window.map(|keys| keys - 1), ..Mask::CAUSAL };
-                (net.graph.kv_write(k, v, heads, Cache::Pool, layer), mask)
+                (net.graph.kv_write(k, v, heads, Cache::SelfAttention, layer), mask)
             }
         };
         let shared = self.attention();
@@ -64,7 +64,8 @@ impl Stack<'_> {
         let expose =
             (0..self.spec.heads.count).filter(|&head| exposed.contains(&Head { layer, head }));
         let attention = Attention { expose: expose.collect(), ..self.attention() };
-        let mixed = net.graph.attention(q, Keys::Cached { cache: Cache::Memory, layer }, attention);
+        let mixed =
+            net.graph.attention(q, Keys::Cached { cache: Cache::CrossAttention, layer }, attention);
         net.linear(mixed, &format!("{scope}/linear_2"), Some(x.width))
     }
 

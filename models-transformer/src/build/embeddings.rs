@@ -2,7 +2,7 @@
 
 use latimer_engine_core::Result;
 use latimer_engine_core::backend::Role;
-use latimer_engine_core::graph::{Value, Window};
+use latimer_engine_core::graph::{ConvShape, Value};
 use latimer_engine_core::tensor::Tensor;
 
 use super::Network;
@@ -75,7 +75,7 @@ impl Transformer {
         let sum = net.weights.derive("encoder/factor_sum", Role::Filter, || {
             matrix(width, factors * width, |channel, input| input % width == channel)
         })?;
-        Ok(net.graph.conv1d(x, &sum, Window { taps: factors, stride: factors, padding: 0 }, 1))
+        Ok(net.graph.conv1d(x, &sum, ConvShape { taps: factors, stride: factors, padding: 0 }, 1))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use latimer_engine_core::Result;
 use latimer_engine_core::backend::Role;
-use latimer_engine_core::graph::{Builder, Graph, Norm, NormKind, Value, Window};
+use latimer_engine_core::graph::{Builder, ConvShape, Graph, Norm, NormKind, Value};
 use latimer_engine_core::tensor::Tensor;
 
 use super::weights::{Dim, Weights};
@@ -31,7 +31,7 @@ impl<'n, 'w> Network<'n, 'w> {
         x: Value,
         scope: &str,
         channels: usize,
-        window: Window,
+        window: ConvShape,
     ) -> Result<Value> {
         self.weights.tensor(
             &format!("{scope}/weight"),
@@ -41,7 +41,12 @@ impl<'n, 'w> Network<'n, 'w> {
     }
 
     /// The same, with the channels and groups of its filter. Taps that the filter lacks are zero.
-    pub(super) fn convolution(&mut self, x: Value, scope: &str, window: Window) -> Result<Value> {
+    pub(super) fn convolution(
+        &mut self,
+        x: Value,
+        scope: &str,
+        window: ConvShape,
+    ) -> Result<Value> {
         let name = format!("{scope}/weight");
         let stored = self.weights.tensor(&name, &[None; 3])?;
         let (channels, inputs, taps) = (stored.rows(), stored.shape()[1], stored.shape()[2]);

@@ -1,7 +1,7 @@
 //! wav2vec2's way from samples to the rows that its layers start from.
 
 use latimer_engine_core::Result;
-use latimer_engine_core::graph::{Activation, Norm, NormKind, Value, Window};
+use latimer_engine_core::graph::{Activation, ConvShape, Norm, NormKind, Value};
 
 use super::{Network, Stack};
 use crate::Stem;
@@ -30,7 +30,7 @@ impl Stack<'_> {
             let [conv, norm] =
                 ["conv", "layer_norm"].map(|name| format!("{}/{name}", Stem::scope(index)));
             let taps = taps_of(net, &conv)?;
-            x = net.convolution(x, &conv, Window { taps, stride, padding: 0 })?;
+            x = net.convolution(x, &conv, ConvShape { taps, stride, padding: 0 })?;
             if index == 0 || !stem.norms_over_time {
                 let norm = net.norm(&norm, x.width, EPSILON, false)?;
                 let kind = if stem.norms_over_time { NormKind::Time } else { norm.kind };
@@ -45,7 +45,7 @@ impl Stack<'_> {
         let scope = "encoder/pos_conv_embed/conv";
         let padding = taps_of(net, scope)? / 2;
         let positions =
-            net.convolution(x, scope, Window { taps: 2 * padding + 1, stride: 1, padding })?;
+            net.convolution(x, scope, ConvShape { taps: 2 * padding + 1, stride: 1, padding })?;
         let positions = net.graph.activate(positions, Activation::Gelu);
         Ok(net.graph.add(positions, x))
     }

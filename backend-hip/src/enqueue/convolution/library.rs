@@ -4,7 +4,7 @@
 //! refuses to be recorded.
 
 use latimer_engine_core::Result;
-use latimer_engine_core::graph::{Rows, Value, Weight, Window};
+use latimer_engine_core::graph::{ConvShape, Rows, Value, Weight};
 
 use crate::enqueue::{Enqueue, Extent};
 use crate::memory::{ALIGNMENT, Matrix};
@@ -16,7 +16,7 @@ impl Enqueue<'_> {
         &mut self,
         x: Value,
         filter: &Weight,
-        window: Window,
+        window: ConvShape,
         groups: usize,
         output: Rows,
         y: Matrix,

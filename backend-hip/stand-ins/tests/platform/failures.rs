@@ -86,7 +86,7 @@ fn apu() -> Site {
 /// A memory of `mebibytes` in `float16`.
 fn memory(mebibytes: usize) -> StateSpec {
     let kv = KvShape { layers: 0, heads: Heads { count: 1, dim: 64 } };
-    StateSpec::Memory { rows: mebibytes << 9, width: 1024, kv }
+    StateSpec::EncoderOutput { rows: mebibytes << 9, width: 1024, kv }
 }
 
 #[track_caller]
@@ -178,7 +178,7 @@ fn again_and_again() {
         let mut backend = open(MIOPEN).unwrap();
         exercise(&mut *backend).unwrap();
         let kv = KvShape { layers: 1, heads: Heads { count: 1, dim: 64 } };
-        let pool = backend.allocate(StateSpec::Pool { slots: 8, kv }).unwrap();
+        let pool = backend.allocate(StateSpec::KvCache { slots: 8, kv }).unwrap();
         backend.grow(pool, 16).unwrap();
         thread::spawn(move || drop(backend)).join().unwrap();
         assert_eq!(Journal::current().complaints(), [""; 0]);

@@ -2,7 +2,7 @@
 
 use latimer_backend_hip::{Blas, Convolution, Graphs, Settings, Vendor};
 use latimer_engine_core::backend::{Backend, Batch, ComputeType, Input, Role, Sequence};
-use latimer_engine_core::graph::{Builder, Weight, Window};
+use latimer_engine_core::graph::{Builder, ConvShape, Weight};
 use latimer_engine_core::tensor::Tensor;
 use latimer_engine_core::{Error, Result};
 use latimer_stand_ins::{Card, Flaw, Machine, Rocm, Site};
@@ -68,7 +68,7 @@ pub(crate) fn multiply(backend: &mut dyn Backend, role: Role, rows: &[usize]) ->
     let mut graph = Builder::default();
     let x = graph.input(8);
     let y = match role {
-        Role::Filter => graph.conv1d(x, &twos, Window { taps: 1, stride: 1, padding: 0 }, 1),
+        Role::Filter => graph.conv1d(x, &twos, ConvShape { taps: 1, stride: 1, padding: 0 }, 1),
         _ => graph.linear(x, &twos),
     };
     graph.output(y);

@@ -12,7 +12,7 @@ impl Decoder {
     /// Refuses a request that would fail the steps it joined.
     pub(super) fn check(&self, request: &Decode) -> Result<()> {
         let len = Layout::input_len(&self.graph, Input::Tokens(&request.prompt), 0)?;
-        let needs_encoding = self.graph.cache(Cache::Memory).is_some();
+        let needs_encoding = self.graph.cache(Cache::CrossAttention).is_some();
         ensure_request!(
             request.encoding.is_some() || !needs_encoding,
             "the model needs an encoder result"

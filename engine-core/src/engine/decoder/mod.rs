@@ -59,7 +59,7 @@ impl Decoder {
         variants: Vec<Graph>,
     ) -> Result<Self> {
         let kv = graph
-            .cache(Cache::Pool)
+            .cache(Cache::SelfAttention)
             .ok_or_else(|| Error::Graph("a decoder must use the pool".into()))?;
         let vocabulary = graph.nodes().iter().find_map(|node| match node.op {
             Op::Select { logits } => Some(logits.width),
@@ -193,9 +193,11 @@ impl Decoder {
 fn exposed_heads(graph: &Graph) -> Result<Vec<usize>> {
     let counts = graph.nodes().iter().filter_map(|node| match &node.op {
         Op::Attention { attention, .. } if attention.expose.is_empty() => None,
-        Op::Attention { attention, keys: Keys::Cached { cache: Cache::Memory, .. }, .. } => {
-            Some(Ok(attention.expose.len()))
-        }
+        Op::Attention {
+            attention,
+            keys: Keys::Cached { cache: Cache::CrossAttention, .. },
+            ..
+        } => Some(Ok(attention.expose.len())),
         Op::Attention { .. } => {
             Some(Err(Error::Graph("a decoder exposes only its cross-attention".into())))
         }

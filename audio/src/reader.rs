@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use crate::block::Block;
 use crate::channels::Selection;
-use crate::resampler::{Resampler, check_rate};
-use crate::{Error, ErrorKind, Recording, SAMPLE_RATE};
+use crate::converter::Converter;
+use crate::resampler::check_rate;
+use crate::{Error, ErrorKind, Recording};
 
 /// How many samples from memory are converted at a time.
 const BLOCK_LEN: usize = 16_384;
@@ -65,38 +66,12 @@ pub struct SplitReader {
     path: Option<PathBuf>,
     /// `None` after the end or an error.
     blocks: Option<Blocks>,
-    selection: Selection,
-    /// One for each chunk, or none while the blocks are at 16 kHz already.
-    resamplers: Vec<Resampler>,
+    converter: Converter,
 }
 
 impl SplitReader {
     pub(crate) fn new(path: Option<PathBuf>, blocks: Blocks, selection: Selection) -> Self {
-        Self { path, blocks: Some(blocks), selection, resamplers: Vec::new() }
-    }
-
-    fn convert(&mut self, block: Block, chunks: &mut [Vec<f32>]) -> Result<(), ErrorKind> {
-        let Block { channels, rate, .. } = self.selection.apply(block);
-        if rate != self.resamplers.first().map_or(SAMPLE_RATE, Resampler::rate) {
-            self.flush(chunks);
-            if rate != SAMPLE_RATE {
-                let resamplers = chunks.iter().map(|_| Resampler::new(rate));
-                self.resamplers = resamplers.collect::<Result<_, _>>()?;
-            }
-        }
-        for (index, (samples, chunk)) in channels.iter().zip(chunks).enumerate() {
-            match self.resamplers.get_mut(index) {
-                Some(resampler) => resampler.push(samples, chunk),
-                None => chunk.extend_from_slice(samples),
-            }
-        }
-        Ok(())
-    }
-
-    fn flush(&mut self, chunks: &mut [Vec<f32>]) {
-        for (resampler, chunk) in self.resamplers.drain(..).zip(chunks) {
-            resampler.finish(chunk);
-        }
+        Self { path, blocks: Some(blocks), converter: Converter::new(selection) }
     }
 }
 
@@ -104,15 +79,14 @@ impl Iterator for SplitReader {
     type Item = Result<Vec<Vec<f32>>, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let mut chunks = vec![Vec::new(); self.selection.outputs()];
+        let mut chunks = self.converter.empty_outputs();
         while chunks[0].is_empty() {
             let Some(block) = self.blocks.as_mut()?.next() else {
                 self.blocks = None;
-                self.selection.finish();
-                self.flush(&mut chunks);
+                self.converter.finish(&mut chunks);
                 continue;
             };
-            if let Err(kind) = block.and_then(|block| self.convert(block, &mut chunks)) {
+            if let Err(kind) = block.and_then(|block| self.converter.push(block, &mut chunks)) {
                 self.blocks = None;
                 return Some(Err(kind.at(self.path.as_deref())));
             }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use latimer_audio::{ErrorKind, RawPcm, Recording, SampleFormat};
+use latimer_audio::{ErrorKind, PcmConverter, RawPcm, Recording, SampleFormat};
 
 use crate::recordings::*;
 
@@ -91,4 +91,36 @@ fn raw_samples_may_be_none_but_need_a_possible_layout() {
     assert_eq!(open(48_000, 1).unwrap().mix().count(), 0);
     assert!(matches!(open(16, 1).unwrap_err().kind, ErrorKind::SampleRate(16)));
     assert!(matches!(open(16_000, 0).unwrap_err().kind, ErrorKind::ChannelCount(0)));
+}
+
+#[test]
+fn pushed_pcm_gives_the_samples_of_a_pipe_however_it_is_split() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for name in SampleFormat::NAMES {
+        for (rate, channels) in [(16_000, 1), (8_000, 1), (44_100, 2), (48_000, 3)] {
+            let pcm = RawPcm { rate, channels, format: name.parse().unwrap() };
+            let bytes = Vec::from_iter((0..50_001).map(|_| random.u8(..)));
+            let piped = Recording::from_raw_pipe(trickle(&bytes), name.as_ref(), pcm).unwrap();
+
+            let mut converter = PcmConverter::new(pcm).unwrap();
+            let (mut pushed, mut rest) = (Vec::new(), &bytes[..]);
+            while !rest.is_empty() {
+                let len = random.choice([0, 1, 2, 7, 640, 20_000]).unwrap().min(rest.len());
+                pushed.extend(converter.push(rest.split_off(..len).unwrap()).unwrap());
+            }
+            pushed.extend(converter.finish());
+            assert!(pushed == collect(piped.mix()).unwrap(), "{pcm:?}");
+        }
+    }
+}
+
+#[test]
+fn a_pcm_converter_is_send_and_checks_its_format() {
+    let new = |rate, channels| {
+        let pcm = RawPcm { rate, channels, format: SampleFormat::default() };
+        std::thread::spawn(move || PcmConverter::new(pcm)).join().unwrap()
+    };
+    assert!(new(48_000, 1).unwrap().finish().is_empty());
+    assert!(matches!(new(16, 1).unwrap_err().kind, ErrorKind::SampleRate(16)));
+    assert!(matches!(new(16_000, 0).unwrap_err().kind, ErrorKind::ChannelCount(0)));
 }

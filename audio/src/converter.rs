@@ -1,18 +1,18 @@
-//! Converts decoded blocks to 16 kHz: selects or mixes their channels, then resamples each.
+//! Converts decoded buffers to 16 kHz: selects or mixes their channels, then resamples each.
 
-use crate::block::Block;
-use crate::channels::Selection;
+use crate::buffer::AudioBuffer;
+use crate::channels::ChannelSelection;
 use crate::resampler::Resampler;
 use crate::{ErrorKind, SAMPLE_RATE};
 
 pub(crate) struct Converter {
-    selection: Selection,
-    /// One for each output channel, or none while the blocks are at 16 kHz already.
+    selection: ChannelSelection,
+    /// One for each output channel, or none while the buffers are at 16 kHz already.
     resamplers: Vec<Resampler>,
 }
 
 impl Converter {
-    pub(crate) fn new(selection: Selection) -> Self {
+    pub(crate) fn new(selection: ChannelSelection) -> Self {
         Self { selection, resamplers: Vec::new() }
     }
 
@@ -21,9 +21,13 @@ impl Converter {
         vec![Vec::new(); self.selection.outputs()]
     }
 
-    /// Appends to `outputs` the samples that `block` completes.
-    pub(crate) fn push(&mut self, block: Block, outputs: &mut [Vec<f32>]) -> Result<(), ErrorKind> {
-        let Block { channels, rate, .. } = self.selection.apply(block);
+    /// Appends to `outputs` the samples that `buffer` completes.
+    pub(crate) fn push(
+        &mut self,
+        buffer: AudioBuffer,
+        outputs: &mut [Vec<f32>],
+    ) -> Result<(), ErrorKind> {
+        let AudioBuffer { channels, rate, .. } = self.selection.apply(buffer);
         if rate != self.resamplers.first().map_or(SAMPLE_RATE, Resampler::rate) {
             self.flush(outputs);
             if rate != SAMPLE_RATE {

@@ -1,24 +1,24 @@
-//! Words the warnings about a damaged recording, and keeps them few.
+//! Formats the warnings about a damaged recording, and limits their number.
 
 use std::path::{Path, PathBuf};
 
 use crate::{ErrorKind, Warnings};
 
-const MOST_WARNINGS: u32 = 5;
-/// Damage within this many seconds of other damage belongs to the same place.
-const SAME_PLACE: f64 = 1.0;
+const MAX_WARNINGS: u32 = 5;
+/// Damage within this many seconds of other damage shares its warning.
+const MERGE_SECONDS: f64 = 1.0;
 
-/// Times are seconds on the recording's clock.
+/// Times are seconds from the start of the recording.
 pub(crate) struct DamageReport {
     name: PathBuf,
     latest: f64,
-    places: u32,
+    count: u32,
     warnings: Warnings,
 }
 
 impl DamageReport {
     pub(crate) fn new(name: &Path, warnings: Warnings) -> Self {
-        Self { name: name.to_owned(), latest: f64::NEG_INFINITY, places: 0, warnings }
+        Self { name: name.to_owned(), latest: f64::NEG_INFINITY, count: 0, warnings }
     }
 
     pub(crate) fn lost(&mut self, time: f64) {
@@ -43,12 +43,12 @@ impl DamageReport {
         });
     }
 
-    fn warn(&mut self, time: f64, remedy: &str) {
-        if time - self.latest > SAME_PLACE && self.places < MOST_WARNINGS {
-            self.places += 1;
-            let (name, last) = (self.name.display(), self.places == MOST_WARNINGS);
+    fn warn(&mut self, time: f64, detail: &str) {
+        if time - self.latest > MERGE_SECONDS && self.count < MAX_WARNINGS {
+            self.count += 1;
+            let (name, last) = (self.name.display(), self.count == MAX_WARNINGS);
             let note = if last { "; later damage is not reported" } else { "" };
-            self.warnings.add(format!("{name} is damaged at {time:.2} s; {remedy}{note}"));
+            self.warnings.add(format!("{name} is damaged at {time:.2} s; {detail}{note}"));
         }
         self.latest = time;
     }

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use crate::SampleFormat;
-use crate::codec::MOST_CHANNELS;
-use crate::recording::MOST_SPLIT_CHANNELS;
+use crate::codec::MAX_CHANNELS;
+use crate::recording::MAX_SPLIT_CHANNELS;
 use crate::resampler::RATES;
 
 /// A recording that could not be read. It displays as one line, which names the file.
@@ -68,7 +68,7 @@ pub enum ErrorKind {
     )]
     SampleRate(u32),
     /// The number of channels is one that no real recording has.
-    #[error("{0} channels are declared, not 1 to {MOST_CHANNELS}; correct the number")]
+    #[error("{0} channels are declared, not 1 to {MAX_CHANNELS}; correct the number")]
     ChannelCount(u64),
     /// The chosen channel does not exist.
     #[error("it has no channel {number}; choose {}", choices(*.channels))]
@@ -97,7 +97,7 @@ pub enum ErrorKind {
         tracks: String,
     },
     /// There are too many channels to keep apart.
-    #[error("it has {0} channels, and at most {MOST_SPLIT_CHANNELS} can be split; choose one")]
+    #[error("it has {0} channels, and at most {MAX_SPLIT_CHANNELS} can be split; choose one")]
     TooManyToSplit(usize),
     /// The name is not that of a [`SampleFormat`].
     #[error(
@@ -112,7 +112,7 @@ impl ErrorKind {
         Self::Damaged(reason.into())
     }
 
-    pub(crate) fn cut_short() -> Self {
+    pub(crate) fn truncated() -> Self {
         Self::damaged("it ends too soon")
     }
 

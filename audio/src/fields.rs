@@ -29,17 +29,17 @@ impl<'a> Fields<'a> {
         self.take(len).map(little_endian)
     }
 
-    pub(crate) fn number(&mut self, len: u64, order: Order) -> Result<u64, ErrorKind> {
+    pub(crate) fn number(&mut self, len: u64, order: Endian) -> Result<u64, ErrorKind> {
         match order {
-            Order::Big => self.be(len),
-            Order::Little => self.le(len),
+            Endian::Big => self.be(len),
+            Endian::Little => self.le(len),
         }
     }
 }
 
 /// Which end of a number comes first.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Order {
+pub(crate) enum Endian {
     Big,
     Little,
 }

@@ -1,15 +1,15 @@
-//! The bytes of a file or a pipe. Memory follows the data and never a declared size, and a pipe is
-//! waited on only for bytes that were asked for.
+//! Buffered input from a file or a pipe. It allocates for the bytes that arrive, never for a declared
+//! size, and blocks on a pipe only for the bytes requested.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 
 use crate::ErrorKind;
 
-const READ_LEN: usize = 32 * 1024;
+const REFILL_LEN: usize = 32 * 1024;
 
-/// The most that is held of one packet or header. A larger size is taken for damage.
-pub(crate) const LONGEST_PIECE: u64 = 4 << 20;
+/// The limit on one packet or header. A larger declared size is treated as damage.
+pub(crate) const MAX_READ_LEN: u64 = 4 << 20;
 
 pub(crate) struct Input {
     source: Source,
@@ -34,7 +34,7 @@ impl Input {
             return Self::pipe(file);
         }
         match file.metadata() {
-            Ok(about) if about.is_file() => Self::new(Source::File { file, len: about.len() }),
+            Ok(info) if info.is_file() => Self::new(Source::File { file, len: info.len() }),
             _ => Self::pipe(file),
         }
     }
@@ -59,7 +59,7 @@ impl Input {
         self.position
     }
 
-    /// All that has arrived, which is at least `len` bytes unless the input ends first.
+    /// The buffered bytes, which are at least `len` bytes unless the input ends first.
     pub(crate) fn fill(&mut self, len: usize) -> Result<&[u8], ErrorKind> {
         while self.end - self.start < len && !self.exhausted {
             self.read_more()?;
@@ -67,7 +67,7 @@ impl Input {
         Ok(&self.buffer[self.start..self.end])
     }
 
-    /// The next `len` bytes, or as many as there are, which stay to be read.
+    /// The next `len` bytes, or as many as there are, without consuming them.
     pub(crate) fn peek(&mut self, len: usize) -> Result<&[u8], ErrorKind> {
         self.fill(len).map(|bytes| &bytes[..len.min(bytes.len())])
     }
@@ -76,7 +76,7 @@ impl Input {
         Ok(self.peek(1)?.is_empty())
     }
 
-    /// Passes over bytes that [`Self::peek`] or [`Self::fill`] has shown.
+    /// Skips bytes that [`Self::peek`] or [`Self::fill`] has shown.
     pub(crate) fn consume(&mut self, len: usize) {
         let len = len.min(self.end - self.start);
         self.start += len;
@@ -84,17 +84,17 @@ impl Input {
     }
 
     pub(crate) fn read(&mut self, len: u64) -> Result<Vec<u8>, ErrorKind> {
-        if len > LONGEST_PIECE {
+        if len > MAX_READ_LEN {
             return Err(ErrorKind::damaged("it declares an impossible size"));
         }
         let bytes = self.fill(len as usize)?.get(..len as usize);
-        let bytes = bytes.ok_or_else(ErrorKind::cut_short)?.to_vec();
+        let bytes = bytes.ok_or_else(ErrorKind::truncated)?.to_vec();
         self.consume(bytes.len());
         Ok(bytes)
     }
 
     pub(crate) fn read_array<const N: usize>(&mut self) -> Result<[u8; N], ErrorKind> {
-        let bytes = *self.fill(N)?.first_chunk().ok_or_else(ErrorKind::cut_short)?;
+        let bytes = *self.fill(N)?.first_chunk().ok_or_else(ErrorKind::truncated)?;
         self.consume(N);
         Ok(bytes)
     }
@@ -107,7 +107,7 @@ impl Input {
     pub(crate) fn go_to(&mut self, target: u64) -> Result<(), ErrorKind> {
         let arrived = self.position..=self.position + (self.end - self.start) as u64;
         match &mut self.source {
-            Source::File { len, .. } if target > *len => return Err(ErrorKind::cut_short()),
+            Source::File { len, .. } if target > *len => return Err(ErrorKind::truncated()),
             Source::File { file, .. } if !arrived.contains(&target) => {
                 file.seek(SeekFrom::Start(target)).map_err(ErrorKind::Io)?;
                 (self.start, self.end, self.position, self.exhausted) = (0, 0, target, false);
@@ -117,14 +117,14 @@ impl Input {
         }
         while self.position < target {
             if self.is_at_end()? {
-                return Err(ErrorKind::cut_short());
+                return Err(ErrorKind::truncated());
             }
             self.consume(usize::try_from(target - self.position).unwrap_or(usize::MAX));
         }
         Ok(())
     }
 
-    /// Up to `len` bytes from elsewhere in a file, without losing the place.
+    /// Up to `len` bytes from elsewhere in a file, without moving the position.
     pub(crate) fn read_at(&mut self, offset: u64, len: u64) -> Result<Vec<u8>, ErrorKind> {
         let Source::File { file, .. } = &mut self.source else {
             return Err(ErrorKind::NeedsFile);
@@ -144,8 +144,8 @@ impl Input {
             self.buffer.copy_within(self.start..self.end, 0);
             (self.start, self.end) = (0, self.end - self.start);
         }
-        self.buffer.resize(self.buffer.len().max(self.end + READ_LEN), 0);
-        let space = &mut self.buffer[self.end..self.end + READ_LEN];
+        self.buffer.resize(self.buffer.len().max(self.end + REFILL_LEN), 0);
+        let space = &mut self.buffer[self.end..self.end + REFILL_LEN];
         let outcome = match &mut self.source {
             Source::File { file, .. } => file.read(space),
             Source::Pipe(pipe) => pipe.read(space),

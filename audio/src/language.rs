@@ -61,8 +61,9 @@ const ALIASES: [(&str, &str); 49] = [
     ("bahasa melayu", "msa"),
 ];
 
-/// Standard forms, which tracks and models may name by the wider language.
-const FORMS: [(&str, &str); 4] = [("cmn", "zho"), ("fil", "tgl"), ("nno", "nor"), ("nob", "nor")];
+/// Languages that tracks and models may name by their macrolanguage.
+const MACROLANGUAGES: [(&str, &str); 4] =
+    [("cmn", "zho"), ("fil", "tgl"), ("nno", "nor"), ("nob", "nor")];
 
 /// The languages that have a code of two letters, by their names in English and in themselves.
 static NAMES: LazyLock<HashMap<String, Language>> = LazyLock::new(|| {
@@ -80,7 +81,7 @@ static NAMES: LazyLock<HashMap<String, Language>> = LazyLock::new(|| {
 /// `und`, or for what is neither a code nor a name.
 pub fn language_code(tag: &str) -> Option<String> {
     let code = exact_code(tag)?;
-    Some(look_up(&FORMS, &code).to_owned())
+    Some(look_up(&MACROLANGUAGES, &code).to_owned())
 }
 
 /// The one of a model's `codes` that `name` stands for.
@@ -95,7 +96,7 @@ pub fn find_language<'a>(name: &str, codes: &[&'a str]) -> Option<&'a str> {
     })
 }
 
-/// The ISO 639-3 code, which may be that of one of [`FORMS`].
+/// The ISO 639-3 code, which may be that of one of [`MACROLANGUAGES`].
 fn exact_code(tag: &str) -> Option<String> {
     let tag = tag.trim().to_lowercase();
     // In `zh-yue`, the second part is the language.

@@ -1,4 +1,4 @@
-//! Which loudspeaker each channel is meant for, as far as that matters to a mix for speech.
+//! Channel layouts, and the downmix weights that they give for speech.
 
 /// What a channel is for.
 #[derive(Clone, Copy, PartialEq)]
@@ -15,11 +15,11 @@ pub(crate) enum Speaker {
 /// A speaker for each channel. The default has none, which means that nothing is known.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Layout {
-    speakers: [Option<Speaker>; MOST_SPEAKERS],
+    speakers: [Option<Speaker>; MAX_SPEAKERS],
 }
 
 /// 22.2 has the most.
-const MOST_SPEAKERS: usize = 24;
+const MAX_SPEAKERS: usize = 24;
 
 impl Speaker {
     /// The one for a bit of WAV's channel mask, whose order Apple's labels and FLAC share.
@@ -52,7 +52,7 @@ impl Layout {
     }
 
     /// From a letter for each channel: `C`, `F`, `S`, or `L` for low-frequency effects.
-    pub(crate) fn spelt(letters: &str) -> Self {
+    pub(crate) fn from_letters(letters: &str) -> Self {
         Self::new(letters.bytes().map(|letter| match letter {
             b'C' => Speaker::Centre,
             b'F' => Speaker::Front,
@@ -65,9 +65,9 @@ impl Layout {
         Self::new((0..64).filter(|bit| mask >> bit & 1 == 1).map(Speaker::at_bit))
     }
 
-    /// What Vorbis, Opus and FLAC define for so many channels, in WAV's order.
+    /// What Vorbis, Opus and FLAC define for this number of channels, in WAV's order.
     pub(crate) fn standard(channels: usize) -> Self {
-        Self::spelt(match channels {
+        Self::from_letters(match channels {
             3 => "FFC",
             5 => "FFCSS",
             6 => "FFCLSS",
@@ -77,11 +77,11 @@ impl Layout {
         })
     }
 
-    /// Each of so many channels' share of the mix. They add up to one.
+    /// Each channel's weight in the downmix. They add up to one.
     ///
     /// Without a centre there is none to favour, and one or two channels are averaged whatever
     /// they are called, as are those that the layout does not fit.
-    pub(crate) fn shares(&self, channels: usize) -> Vec<f32> {
+    pub(crate) fn weights(&self, channels: usize) -> Vec<f32> {
         let speakers = Vec::from_iter(self.speakers.iter().flatten());
         let has_centre = speakers.contains(&&Speaker::Centre);
         let gain = |speaker: &&Speaker| match speaker {

@@ -13,12 +13,12 @@
 //!
 //! A [`Recording`] also reads pipes and raw PCM, chooses a track, and can keep channels apart.
 //!
-//! Bytes pass through a container (packets and their times), a codec (blocks at the recording's
-//! rate), the timeline (which trims them and fills gaps), the choice of channels and the resampler.
+//! The stages are: demuxer (packets and timestamps), codec (samples at the recording's rate),
+//! timeline (trimming and gap filling), channel selection and resampler.
 
 #![forbid(unsafe_code)]
 
-mod block;
+mod buffer;
 mod channels;
 mod codec;
 mod container;
@@ -38,7 +38,6 @@ mod recording;
 mod resampler;
 mod timeline;
 mod tracks;
-mod unwind;
 mod warnings;
 
 #[cfg(feature = "fuzzing")]
@@ -50,6 +49,7 @@ pub use pcm_converter::PcmConverter;
 pub use raw::{RawPcm, SampleFormat};
 pub use reader::{Reader, SplitReader};
 pub use recording::{OpenOptions, Recording};
+pub use resampler::plan_real_fft;
 pub use tracks::TrackChoice;
 pub use warnings::Warnings;
 

@@ -2,7 +2,7 @@
 
 use std::{fmt, slice};
 
-use crate::channels::Selection;
+use crate::channels::ChannelSelection;
 use crate::codec::{BlockFormat, Codec, PacketDecoder};
 use crate::converter::Converter;
 use crate::{Error, ErrorKind, RawPcm, Warnings};
@@ -28,7 +28,10 @@ impl PcmConverter {
         Ok(Self {
             format,
             decoder: PacketDecoder::new(Codec::Blocks(format)),
-            converter: Converter::new(Selection::mix("the stream".as_ref(), Warnings::default())),
+            converter: Converter::new(ChannelSelection::mix(
+                "the stream".as_ref(),
+                Warnings::default(),
+            )),
             pending: Vec::new(),
         })
     }

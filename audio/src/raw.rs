@@ -1,16 +1,16 @@
-//! What a caller must say about samples that come without a header.
+//! The format of raw PCM, which has no header to declare it.
 
 use std::str::FromStr;
 
 use crate::ErrorKind;
 use crate::codec::{BlockFormat, Sample};
-use crate::fields::Order::{Big, Little};
+use crate::fields::Endian::{Big, Little};
 use crate::fields::printable;
 
-/// The layout of raw PCM, in which the channels take turns.
+/// The layout of raw PCM, whose channels are interleaved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RawPcm {
-    /// Samples to the second in each channel.
+    /// The sample rate, in hertz.
     pub rate: u32,
     /// How many channels there are.
     pub channels: u16,

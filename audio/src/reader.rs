@@ -1,19 +1,19 @@
-//! The public iterators, which join a source of blocks to the resamplers.
+//! The public iterators over 16 kHz samples.
 
 use std::fmt;
 use std::iter::{self, FusedIterator};
 use std::path::{Path, PathBuf};
 
-use crate::block::Block;
-use crate::channels::Selection;
+use crate::buffer::AudioBuffer;
+use crate::channels::ChannelSelection;
 use crate::converter::Converter;
 use crate::resampler::check_rate;
 use crate::{Error, ErrorKind, Recording};
 
 /// How many samples from memory are converted at a time.
-const BLOCK_LEN: usize = 16_384;
+const BUFFER_LEN: usize = 16_384;
 
-pub(crate) type Blocks = Box<dyn Iterator<Item = Result<Block, ErrorKind>> + Send>;
+pub(crate) type Buffers = Box<dyn Iterator<Item = Result<AudioBuffer, ErrorKind>> + Send>;
 
 /// A recording, as an iterator over chunks of 16 kHz mono samples.
 ///
@@ -43,11 +43,11 @@ impl Reader {
     pub fn from_samples(samples: Vec<f32>, rate: u32) -> Result<Self, Error> {
         check_rate(rate).map_err(|kind| kind.at(None))?;
         let mut samples = samples.into_iter();
-        let blocks = iter::from_fn(move || {
-            let block = Block::new(vec![samples.by_ref().take(BLOCK_LEN).collect()], rate);
-            (block.frames() > 0).then_some(Ok(block))
+        let buffers = iter::from_fn(move || {
+            let buffer = AudioBuffer::new(vec![samples.by_ref().take(BUFFER_LEN).collect()], rate);
+            (buffer.frames() > 0).then_some(Ok(buffer))
         });
-        Ok(Self(SplitReader::new(None, Box::new(blocks), Selection::One(0))))
+        Ok(Self(SplitReader::new(None, Box::new(buffers), ChannelSelection::One(0))))
     }
 }
 
@@ -65,13 +65,17 @@ impl FusedIterator for Reader {}
 pub struct SplitReader {
     path: Option<PathBuf>,
     /// `None` after the end or an error.
-    blocks: Option<Blocks>,
+    buffers: Option<Buffers>,
     converter: Converter,
 }
 
 impl SplitReader {
-    pub(crate) fn new(path: Option<PathBuf>, blocks: Blocks, selection: Selection) -> Self {
-        Self { path, blocks: Some(blocks), converter: Converter::new(selection) }
+    pub(crate) fn new(
+        path: Option<PathBuf>,
+        buffers: Buffers,
+        selection: ChannelSelection,
+    ) -> Self {
+        Self { path, buffers: Some(buffers), converter: Converter::new(selection) }
     }
 }
 
@@ -81,13 +85,13 @@ impl Iterator for SplitReader {
     fn next(&mut self) -> Option<Self::Item> {
         let mut chunks = self.converter.empty_outputs();
         while chunks[0].is_empty() {
-            let Some(block) = self.blocks.as_mut()?.next() else {
-                self.blocks = None;
+            let Some(buffer) = self.buffers.as_mut()?.next() else {
+                self.buffers = None;
                 self.converter.finish(&mut chunks);
                 continue;
             };
-            if let Err(kind) = block.and_then(|block| self.converter.push(block, &mut chunks)) {
-                self.blocks = None;
+            if let Err(kind) = buffer.and_then(|buffer| self.converter.push(buffer, &mut chunks)) {
+                self.buffers = None;
                 return Some(Err(kind.at(self.path.as_deref())));
             }
         }

@@ -7,17 +7,17 @@ use std::iter;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::channels::Selection;
+use crate::channels::ChannelSelection;
 use crate::container;
 use crate::damage::DamageReport;
 use crate::decoder::Decoder;
 use crate::input::Input;
-use crate::reader::Blocks;
-use crate::tracks::Chooser;
+use crate::reader::Buffers;
+use crate::tracks::TrackSelector;
 use crate::{Error, ErrorKind, NOTES, RawPcm, Reader, SplitReader, TrackChoice, Warnings};
 
 /// Each channel that is kept apart has a resampler of its own.
-pub(crate) const MOST_SPLIT_CHANNELS: usize = 64;
+pub(crate) const MAX_SPLIT_CHANNELS: usize = 64;
 
 /// A recording whose header and first samples have been read.
 ///
@@ -25,13 +25,13 @@ pub(crate) const MOST_SPLIT_CHANNELS: usize = 64;
 /// [`split`](Self::split) read it, once, from start to end.
 pub struct Recording {
     name: PathBuf,
-    blocks: Blocks,
+    buffers: Buffers,
     channels: usize,
     duration: Option<Duration>,
     warnings: Warnings,
 }
 
-/// What the content of a recording does not say.
+/// How to open a recording.
 #[derive(Clone, Debug, Default)]
 pub struct OpenOptions {
     /// The layout of samples that have no header.
@@ -51,17 +51,7 @@ impl Recording {
         Self::open_with(path, OpenOptions::default())
     }
 
-    /// Reads from a source that cannot seek, such as standard input, and waits for its first
-    /// samples. Errors and warnings call it `name`.
-    ///
-    /// # Errors
-    ///
-    /// As [`Self::open`], and [`ErrorKind::NeedsFile`] if the index comes after the audio.
-    pub fn from_pipe(pipe: impl Read + Send + 'static, name: &Path) -> Result<Self, Error> {
-        Self::from_pipe_with(pipe, name, OpenOptions::default())
-    }
-
-    /// Like [`Self::open`], as `options` say.
+    /// Like [`Self::open`], with `options`.
     ///
     /// # Errors
     ///
@@ -82,11 +72,12 @@ impl Recording {
         input.and_then(|input| Self::new(input, name, options)).map_err(|kind| kind.at(Some(name)))
     }
 
-    /// Like [`Self::from_pipe`], as `options` say.
+    /// Reads from a source that cannot seek, such as standard input, and waits for its first
+    /// samples. Errors and warnings call it `name`.
     ///
     /// # Errors
     ///
-    /// As [`Self::from_pipe`] and [`Self::open_with`].
+    /// As [`Self::open_with`], and [`ErrorKind::NeedsFile`] if the index comes after the audio.
     pub fn from_pipe_with(
         pipe: impl Read + Send + 'static,
         name: &Path,
@@ -95,7 +86,7 @@ impl Recording {
         Self::new(Input::pipe(pipe), name, options).map_err(|kind| kind.at(Some(name)))
     }
 
-    /// Like [`Self::from_pipe`], for samples that have no header.
+    /// Like [`Self::from_pipe_with`], for samples that have no header.
     ///
     /// # Errors
     ///
@@ -114,33 +105,33 @@ impl Recording {
     ///
     /// As [`Self::open_with`].
     pub fn chosen_track(path: &Path, choice: TrackChoice) -> Result<Option<usize>, Error> {
-        let mut chooser = Chooser::new(choice);
+        let mut selector = TrackSelector::new(choice);
         let track =
-            open_file(path).and_then(|file| container::open(&mut Input::file(file), &mut chooser));
-        track.map(|_| chooser.number).map_err(|kind| kind.at(Some(path)))
+            open_file(path).and_then(|file| container::open(&mut Input::file(file), &mut selector));
+        track.map(|_| selector.number).map_err(|kind| kind.at(Some(path)))
     }
 
     fn new(mut input: Input, name: &Path, options: OpenOptions) -> Result<Self, ErrorKind> {
-        let mut chooser = Chooser::new(options.track);
+        let mut selector = TrackSelector::new(options.track);
         let track = match options.raw {
-            Some(pcm) => chooser.only(Ok(container::open_raw(&input, pcm.block_format()?)))?,
-            None => container::open(&mut input, &mut chooser)?,
+            Some(pcm) => selector.only(Ok(container::open_raw(&input, pcm.block_format()?)))?,
+            None => container::open(&mut input, &mut selector)?,
         };
-        if let Some(note) = &chooser.note {
+        if let Some(note) = &selector.note {
             tracing::info!(target: NOTES, "{}: {note}", name.display());
         }
         let duration = track.seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let declared_channels = track.codec.channels();
         let warnings = Warnings::default();
         let report = DamageReport::new(name, warnings.clone());
-        let mut decoder = Decoder::new(input, chooser, track, report);
+        let mut decoder = Decoder::new(input, selector, track, report);
         // Headers are often wrong about channels, and HE-AAC may have more than it declares.
-        let (channels, blocks): (_, Blocks) = match decoder.next().transpose()? {
+        let (channels, buffers): (_, Buffers) = match decoder.next().transpose()? {
             Some(first) => (first.channels.len(), Box::new(iter::once(Ok(first)).chain(decoder))),
             None => (declared_channels.unwrap_or(1), Box::new(iter::empty())),
         };
         let duration = duration.filter(|duration| !duration.is_zero());
-        Ok(Self { name: name.to_owned(), blocks, channels, duration, warnings })
+        Ok(Self { name: name.to_owned(), buffers, channels, duration, warnings })
     }
 
     /// How many channels it starts with.
@@ -154,7 +145,7 @@ impl Recording {
         self.duration
     }
 
-    /// Says where it is damaged, and what a mix loses, as it is read. Each is also a `tracing` event.
+    /// Warnings about damage and the downmix, added as it is read. Each is also a `tracing` event.
     pub fn warnings(&self) -> Warnings {
         self.warnings.clone()
     }
@@ -162,7 +153,7 @@ impl Recording {
     /// Reads a mix of the channels, with a warning if they cancel each other. In surround sound it
     /// favours the centre and drops the low-frequency channel. Otherwise it is their mean.
     pub fn mix(self) -> Reader {
-        let selection = Selection::mix(&self.name, self.warnings());
+        let selection = ChannelSelection::mix(&self.name, self.warnings());
         Reader(self.select(selection))
     }
 
@@ -176,7 +167,7 @@ impl Recording {
             let channels = self.channels;
             return Err(ErrorKind::NoSuchChannel { number, channels }.at(Some(&self.name)));
         }
-        Ok(Reader(self.select(Selection::One(number - 1))))
+        Ok(Reader(self.select(ChannelSelection::One(number - 1))))
     }
 
     /// Reads all channels, kept apart.
@@ -185,15 +176,15 @@ impl Recording {
     ///
     /// If there are more than 64.
     pub fn split(self) -> Result<SplitReader, Error> {
-        if self.channels > MOST_SPLIT_CHANNELS {
+        if self.channels > MAX_SPLIT_CHANNELS {
             return Err(ErrorKind::TooManyToSplit(self.channels).at(Some(&self.name)));
         }
-        let selection = Selection::split(&self.name, self.channels, self.warnings());
+        let selection = ChannelSelection::split(&self.name, self.channels, self.warnings());
         Ok(self.select(selection))
     }
 
-    fn select(self, selection: Selection) -> SplitReader {
-        SplitReader::new(Some(self.name), self.blocks, selection)
+    fn select(self, selection: ChannelSelection) -> SplitReader {
+        SplitReader::new(Some(self.name), self.buffers, selection)
     }
 }
 
@@ -207,7 +198,7 @@ fn open_file(path: &Path) -> Result<File, ErrorKind> {
     // Unix opens a directory and fails later; Windows calls it a matter of permissions. The path is
     // not examined first, since on Windows that would use up a named pipe's one connection.
     match File::open(path) {
-        Ok(file) if file.metadata().is_ok_and(|about| about.is_dir()) => Err(ErrorKind::Directory),
+        Ok(file) if file.metadata().is_ok_and(|info| info.is_dir()) => Err(ErrorKind::Directory),
         Ok(file) => Ok(file),
         Err(_) if path.is_dir() => Err(ErrorKind::Directory),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Err(ErrorKind::Missing),

@@ -1,4 +1,4 @@
-//! What a recording lost on its way to samples.
+//! The warnings collected while a recording is read.
 
 use std::sync::{Arc, Mutex, PoisonError};
 

@@ -4,11 +4,10 @@ use rusty_aac::config::{self, Pce};
 use rusty_aac::decode::layout::{self as elements, OutputConfig, Tag};
 use rusty_aac::{AacDecoder, BitReader, Error};
 
-use super::Decode;
+use super::{Decode, catch_panic};
 use crate::ErrorKind;
-use crate::block::{Block, deinterleave};
+use crate::buffer::{AudioBuffer, deinterleave};
 use crate::layout::{Layout, Speaker};
-use crate::unwind::contain;
 
 /// The id of a program configuration element.
 const PROGRAM: u32 = 5;
@@ -18,7 +17,7 @@ pub(super) fn check(config: &[u8]) -> Result<(), ErrorKind> {
     match config {
         // The escape value 31 in five bits, and then 10 in six, is object type 42.
         [0xF9, 0x40..=0x5F, ..] => Err(ErrorKind::unsupported_codec("xHE-AAC")),
-        _ => contain(|| open(Some(config))).map(drop),
+        _ => catch_panic(|| open(Some(config))).map(drop),
     }
 }
 
@@ -26,7 +25,7 @@ pub(super) fn open(config: Option<&[u8]>) -> Result<Box<dyn Decode>, ErrorKind> 
     let Some(config) = config else {
         return Ok(Box::<Aac>::default());
     };
-    let stream = config::parse(config).map_err(explain)?;
+    let stream = config::parse(config).map_err(to_error)?;
     let program = stream.pce.as_ref().map(elements::pce_layout);
     let layout = layout(program.or_else(|| elements::default_layout(stream.channel_config, false)));
     Ok(Box::new(Aac { decoder: AacDecoder::with_stream_config(stream), layout }))
@@ -39,8 +38,8 @@ struct Aac {
 }
 
 impl Decode for Aac {
-    fn decode(&mut self, packet: &[u8]) -> Result<Block, ErrorKind> {
-        let audio = self.decoder.decode(packet, None).map_err(explain)?;
+    fn decode(&mut self, packet: &[u8]) -> Result<AudioBuffer, ErrorKind> {
+        let audio = self.decoder.decode(packet, None).map_err(to_error)?;
         let count = usize::from(audio.channels);
         if count > 2
             && let Some(program) = adts_program(packet)
@@ -48,7 +47,7 @@ impl Decode for Aac {
             self.layout = layout(Some(program));
         }
         let channels = (0..count).map(|channel| deinterleave(&audio.samples, count, channel));
-        Ok(Block::new(channels.collect(), audio.sample_rate).laid_out(self.layout))
+        Ok(AudioBuffer::new(channels.collect(), audio.sample_rate).with_layout(self.layout))
     }
 }
 
@@ -87,7 +86,7 @@ fn layout(program: Option<Vec<Tag>>) -> Layout {
     }))
 }
 
-fn explain(error: Error) -> ErrorKind {
+fn to_error(error: Error) -> ErrorKind {
     match error {
         Error::Unsupported(feature) => ErrorKind::Unsupported(format!("its encoding ({feature})")),
         other => ErrorKind::damaged(other.to_string()),

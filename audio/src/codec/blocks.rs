@@ -4,7 +4,7 @@ use symphonia::core::codecs::audio::{AudioCodecId, well_known as ids};
 
 use super::{Decode, Telephone, check_channels};
 use crate::ErrorKind;
-use crate::fields::Order::{self, Big, Little};
+use crate::fields::Endian::{self, Big, Little};
 use crate::layout::Layout;
 use crate::resampler::check_rate;
 
@@ -16,8 +16,8 @@ const PACKET_LEN: u64 = 16 * 1024;
 pub(crate) enum Sample {
     Unsigned8,
     /// These fill their bytes from the top, so a 20-bit one reads as a 24-bit one.
-    Signed(u64, Order),
-    Float(u64, Order),
+    Signed(u64, Endian),
+    Float(u64, Endian),
     ALaw,
     MuLaw,
     MsAdpcm {
@@ -77,7 +77,7 @@ impl BlockFormat {
         Ok(Self { decoder, rate, channels: count, layout, block_len, frames_per_block })
     }
 
-    pub(crate) fn laid_out(self, layout: Layout) -> Self {
+    pub(crate) fn with_layout(self, layout: Layout) -> Self {
         Self { layout, ..self }
     }
 

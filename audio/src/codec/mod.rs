@@ -1,26 +1,27 @@
-//! The codecs, as containers describe them, and one way to decode a packet of any.
+//! Codec parameters, as containers declare them, and a packet decoder for every codec.
 
 mod aac;
 mod blocks;
 mod opus;
-mod opus_streams;
+mod opus_multistream;
 mod symphonia;
 mod telephone;
 mod vorbis;
-mod vorbis_books;
+mod vorbis_codebooks;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub(crate) use self::blocks::{BlockFormat, Sample};
 pub(crate) use self::opus::OpusHead;
 pub(crate) use self::telephone::Telephone;
 use crate::ErrorKind;
-use crate::block::Block;
+use crate::buffer::AudioBuffer;
 use crate::layout::Layout;
 use crate::resampler::check_rate;
-use crate::unwind::contain;
 
-pub(crate) const MOST_CHANNELS: u64 = 1024;
+pub(crate) const MAX_CHANNELS: u64 = 1024;
 
-/// A codec, with what its decoder must be told.
+/// A codec and its parameters.
 #[derive(Clone)]
 pub(crate) enum Codec {
     /// PCM, ADPCM or a telephone codec.
@@ -55,7 +56,7 @@ impl Codec {
         }
     }
 
-    /// Whether `packet` is the one by which FAAC is late, which it signs but does not declare.
+    /// Whether `packet` is FAAC's priming frame, which holds its name. FAAC declares no delay.
     pub(crate) fn is_priming(&self, packet: &[u8]) -> bool {
         matches!(self, Self::Aac(_)) && packet.windows(8).take(16).any(|text| text == b"libfaac ")
     }
@@ -85,8 +86,8 @@ impl Codec {
 
 trait Decode: Send {
     /// Channels come in WAV's order (front left, front right, centre, and so on), unless the
-    /// block's layout has another.
-    fn decode(&mut self, packet: &[u8]) -> Result<Block, ErrorKind>;
+    /// buffer's layout has another.
+    fn decode(&mut self, packet: &[u8]) -> Result<AudioBuffer, ErrorKind>;
 }
 
 /// Decodes the packets of one track, and recovers from those that fail.
@@ -101,26 +102,29 @@ impl PacketDecoder {
         Self { codec, state: None, latest_seconds: 0.0 }
     }
 
-    /// Forgets earlier packets, as the next does not follow them.
+    /// Drops the decoder's state, after a discontinuity.
     pub(crate) fn reset(&mut self) {
         self.state = None;
     }
 
-    /// The outer error is the track's, and the inner one only this packet's.
-    pub(crate) fn decode(&mut self, packet: &[u8]) -> Result<Result<Block, ErrorKind>, ErrorKind> {
+    /// The outer error ends the track. The inner one loses only this packet.
+    pub(crate) fn decode(
+        &mut self,
+        packet: &[u8],
+    ) -> Result<Result<AudioBuffer, ErrorKind>, ErrorKind> {
         // A failure can leave a decoder in any state, and MP3's refuses a change of layout. So a
-        // packet that a used decoder refuses is offered to a fresh one.
+        // packet that a used decoder refuses is retried with a new one.
         if let Some(state) = self.state.take()
-            && let Ok(block) = self.decode_with(state, packet)
+            && let Ok(buffer) = self.decode_with(state, packet)
         {
-            return Ok(Ok(block));
+            return Ok(Ok(buffer));
         }
-        let state = contain(|| self.codec.open(packet))?;
+        let state = catch_panic(|| self.codec.open(packet))?;
         Ok(self.decode_with(state, packet))
     }
 
     /// How long a packet that cannot be decoded would have been.
-    pub(crate) fn likely_seconds(&self, packet: &[u8]) -> f64 {
+    pub(crate) fn estimate_seconds(&self, packet: &[u8]) -> f64 {
         match &self.codec {
             Codec::Blocks(format) => format.seconds_in(packet.len() as u64),
             // Its packets vary too much for a guess, and its containers have timestamps.
@@ -133,19 +137,25 @@ impl PacketDecoder {
         &mut self,
         mut state: Box<dyn Decode>,
         packet: &[u8],
-    ) -> Result<Block, ErrorKind> {
-        let block = contain(|| state.decode(packet))?;
-        check_rate(block.rate)?;
-        check_channels(block.channels.len() as u64)?;
+    ) -> Result<AudioBuffer, ErrorKind> {
+        let buffer = catch_panic(|| state.decode(packet))?;
+        check_rate(buffer.rate)?;
+        check_channels(buffer.channels.len() as u64)?;
         self.state = Some(state);
-        self.latest_seconds = block.seconds();
-        Ok(block)
+        self.latest_seconds = buffer.seconds();
+        Ok(buffer)
     }
+}
+
+/// Turns a panic in a third-party decoder into an error. The caller must then drop that decoder.
+fn catch_panic<T>(work: impl FnOnce() -> Result<T, ErrorKind>) -> Result<T, ErrorKind> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(ErrorKind::damaged("the decoder failed on its data")))
 }
 
 fn check_channels(channels: u64) -> Result<u16, ErrorKind> {
     match channels {
-        1..=MOST_CHANNELS => Ok(channels as u16),
+        1..=MAX_CHANNELS => Ok(channels as u16),
         _ => Err(ErrorKind::ChannelCount(channels)),
     }
 }
@@ -161,4 +171,24 @@ fn in_wav_order<T: Clone>(channels: Vec<T>) -> Vec<T> {
         _ => return channels,
     };
     order.iter().map(|&index| channels[index].clone()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Panicking;
+
+    impl Decode for Panicking {
+        fn decode(&mut self, _: &[u8]) -> Result<AudioBuffer, ErrorKind> {
+            panic!("inside a decoder")
+        }
+    }
+
+    #[test]
+    fn a_decoder_that_panics_gives_an_error_and_is_dropped() {
+        let mut decoder = PacketDecoder::new(Codec::Mpeg);
+        let outcome = decoder.decode_with(Box::new(Panicking), &[0]);
+        assert!(matches!(outcome, Err(ErrorKind::Damaged(_))) && decoder.state.is_none());
+    }
 }

@@ -2,10 +2,10 @@
 
 use opus_pure::{MAX_PACKET_SAMPLES, OpusDecoder};
 
-use super::{Decode, in_wav_order, opus_streams};
+use super::{Decode, in_wav_order, opus_multistream};
 use crate::ErrorKind;
-use crate::block::{Block, deinterleave};
-use crate::fields::{Fields, Order};
+use crate::buffer::{AudioBuffer, deinterleave};
+use crate::fields::{Endian, Fields};
 use crate::layout::Layout;
 
 /// The entry of a mapping for a silent channel.
@@ -16,7 +16,7 @@ pub(crate) struct OpusHead {
     pre_skip: u16,
     gain: f32,
     streams: usize,
-    /// The first so many streams are stereo.
+    /// The number of stereo streams, which come first.
     coupled: usize,
     /// For each channel, its place among the channels of all the streams.
     mapping: Vec<u8>,
@@ -29,7 +29,7 @@ impl OpusHead {
     pub(crate) const RATE: u32 = 48_000;
 
     /// Reads the fields after the magic. MP4 has them big-endian, and other containers do not.
-    pub(crate) fn parse(header: &[u8], order: Order) -> Result<Self, ErrorKind> {
+    pub(crate) fn parse(header: &[u8], order: Endian) -> Result<Self, ErrorKind> {
         let mut fields = Fields(header);
         let channels = fields.skip(1)?.be(1)?;
         let pre_skip = fields.number(2, order)? as u16;
@@ -68,7 +68,7 @@ impl OpusHead {
 pub(super) fn open(head: &OpusHead) -> Result<Box<dyn Decode>, ErrorKind> {
     let stream =
         |index| OpusDecoder::new(OpusHead::RATE as i32, if index < head.coupled { 2 } else { 1 });
-    let streams = (0..head.streams).map(stream).collect::<Result<_, _>>().map_err(explain)?;
+    let streams = (0..head.streams).map(stream).collect::<Result<_, _>>().map_err(to_error)?;
     Ok(Box::new(Opus { head: head.clone(), streams, buffer: vec![0.0; 2 * MAX_PACKET_SAMPLES] }))
 }
 
@@ -79,12 +79,12 @@ struct Opus {
 }
 
 impl Decode for Opus {
-    fn decode(&mut self, packet: &[u8]) -> Result<Block, ErrorKind> {
-        let packets = opus_streams::split(packet, self.streams.len())?;
+    fn decode(&mut self, packet: &[u8]) -> Result<AudioBuffer, ErrorKind> {
+        let packets = opus_multistream::split(packet, self.streams.len())?;
         let mut decoded = Vec::new();
         for (stream, packet) in self.streams.iter_mut().zip(packets) {
-            let frames = opus_pure::packet::samples_48k(&packet).map_err(explain)?;
-            let frames = stream.decode(&packet, frames, &mut self.buffer).map_err(explain)?;
+            let frames = opus_pure::packet::samples_48k(&packet).map_err(to_error)?;
+            let frames = stream.decode(&packet, frames, &mut self.buffer).map_err(to_error)?;
             let count = stream.channels();
             let samples = &mut self.buffer[..frames * count];
             samples.iter_mut().for_each(|sample| *sample *= self.head.gain);
@@ -99,10 +99,10 @@ impl Decode for Opus {
             _ => decoded[usize::from(place)].clone(),
         };
         let channels = self.head.mapping.iter().map(channel).collect();
-        Ok(Block::new(channels, OpusHead::RATE).laid_out(self.head.layout))
+        Ok(AudioBuffer::new(channels, OpusHead::RATE).with_layout(self.head.layout))
     }
 }
 
-fn explain(error: opus_pure::Error) -> ErrorKind {
+fn to_error(error: opus_pure::Error) -> ErrorKind {
     ErrorKind::damaged(format!("Opus: {error}"))
 }

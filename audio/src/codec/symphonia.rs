@@ -10,7 +10,7 @@ use symphonia::core::units::{Duration, Timestamp};
 
 use super::{BlockFormat, Decode};
 use crate::ErrorKind;
-use crate::block::Block;
+use crate::buffer::AudioBuffer;
 use crate::layout::Layout;
 
 type Opened = Result<Box<dyn Decode>, ErrorKind>;
@@ -51,21 +51,21 @@ fn open(
 ) -> Opened {
     let options = AudioDecoderOptions::default();
     let decoder = symphonia::default::get_codecs().make_audio_decoder(parameters, &options);
-    Ok(Box::new(Symphonia { decoder: decoder.map_err(explain)?, blocks, layout }))
+    Ok(Box::new(Symphonia { decoder: decoder.map_err(to_error)?, blocks, layout }))
 }
 
 struct Symphonia {
     decoder: Box<dyn AudioDecoder>,
     blocks: Option<BlockFormat>,
-    /// The container's, which goes before the codec's own.
+    /// The container's layout, which overrides the codec's.
     layout: Option<Layout>,
 }
 
 impl Decode for Symphonia {
-    fn decode(&mut self, packet: &[u8]) -> Result<Block, ErrorKind> {
+    fn decode(&mut self, packet: &[u8]) -> Result<AudioBuffer, ErrorKind> {
         let frames = self.blocks.map_or(0, |format| format.frames_in(packet.len() as u64));
         let packet = PacketRef::new(0, Timestamp::ZERO, Duration::from(frames), packet);
-        let audio = self.decoder.decode_ref(&packet).map_err(explain)?;
+        let audio = self.decoder.decode_ref(&packet).map_err(to_error)?;
         let mut channels = Vec::new();
         audio.copy_to_vecs_planar(&mut channels);
         let layout = self.layout.unwrap_or_else(|| match audio.spec().channels() {
@@ -73,11 +73,11 @@ impl Decode for Symphonia {
             Channels::Positioned(positions) => Layout::from_wav_mask(positions.bits()),
             _ => Layout::default(),
         });
-        Ok(Block::new(channels, audio.spec().rate()).laid_out(layout))
+        Ok(AudioBuffer::new(channels, audio.spec().rate()).with_layout(layout))
     }
 }
 
-fn explain(error: Error) -> ErrorKind {
+fn to_error(error: Error) -> ErrorKind {
     match error {
         Error::DecodeError(reason) => ErrorKind::damaged(reason),
         Error::Unsupported(feature) => ErrorKind::Unsupported(format!("its encoding ({feature})")),

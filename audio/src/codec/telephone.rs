@@ -6,12 +6,12 @@ use oxideav_gsm::UnpackedFrame;
 
 use super::Decode;
 use crate::ErrorKind;
-use crate::block::Block;
+use crate::buffer::AudioBuffer;
 
 /// Two frames of 160 samples, as Microsoft packs them.
 const GSM_BLOCK_LEN: usize = 65;
 
-/// Each has one channel, and remembers the blocks before.
+/// Each has one channel, and keeps state between blocks.
 #[derive(Clone, Copy)]
 pub(crate) enum Telephone {
     Gsm,
@@ -43,11 +43,11 @@ impl Telephone {
             Self::G722 => State::G722(Box::default()),
             Self::G726(bits) => State::G726(g726::State::new(bits)),
         };
-        Box::new(Line { state, rate })
+        Box::new(TelephoneDecoder { state, rate })
     }
 }
 
-struct Line {
+struct TelephoneDecoder {
     state: State,
     rate: u32,
 }
@@ -58,17 +58,17 @@ enum State {
     G726(g726::State),
 }
 
-impl Decode for Line {
-    fn decode(&mut self, packet: &[u8]) -> Result<Block, ErrorKind> {
-        let full = |sample: i16| f32::from(sample) / 32768.0;
+impl Decode for TelephoneDecoder {
+    fn decode(&mut self, packet: &[u8]) -> Result<AudioBuffer, ErrorKind> {
+        let to_float = |sample: i16| f32::from(sample) / 32768.0;
         let mut samples = Vec::new();
         match &mut self.state {
             State::Gsm(state) => {
                 for block in packet.chunks_exact(GSM_BLOCK_LEN) {
                     let (first, second) = UnpackedFrame::pair_from_msgsm_block(block)
                         .map_err(|error| ErrorKind::damaged(error.to_string()))?;
-                    samples.extend(state.decode_frame(&first).map(full));
-                    samples.extend(state.decode_frame(&second).map(full));
+                    samples.extend(state.decode_frame(&first).map(to_float));
+                    samples.extend(state.decode_frame(&second).map(to_float));
                 }
             }
             State::G722(state) => {
@@ -76,13 +76,13 @@ impl Decode for Line {
                 state
                     .decode_frame_into(packet, &mut decoded)
                     .map_err(|error| ErrorKind::damaged(error.to_string()))?;
-                samples.extend(decoded.into_iter().map(full));
+                samples.extend(decoded.into_iter().map(to_float));
             }
             State::G726(state) => {
                 let codes = g726::unpack_codes(packet, state.rate(), BitOrder::MsbFirst);
-                samples.extend(codes.into_iter().map(|code| full(state.decode_i16(code))));
+                samples.extend(codes.into_iter().map(|code| to_float(state.decode_i16(code))));
             }
         }
-        Ok(Block::new(vec![samples], self.rate))
+        Ok(AudioBuffer::new(vec![samples], self.rate))
     }
 }

@@ -1,10 +1,12 @@
-//! Walks the chunks of an AIFF or AIFC file.
+//! Demuxes AIFF and AIFC.
+//!
+//! Symphonia refuses IMA ADPCM, and ignores the channel layout.
 
-use super::samples::{self, Sequel};
+use super::pcm::{self, AfterData};
 use super::{MAGIC_LEN, Track, apple, layouts, wav};
 use crate::ErrorKind;
 use crate::codec::BlockFormat;
-use crate::fields::{Fields, Order, big_endian, has_at};
+use crate::fields::{Endian, Fields, big_endian, has_at};
 use crate::input::Input;
 use crate::layout::Layout;
 
@@ -13,7 +15,7 @@ const COMMON_LEN: u64 = 22;
 /// The sound chunk starts with the offset of its samples, and a block size of no use here.
 const SOUND_HEADER_LEN: u64 = 8;
 
-pub(super) fn starts(head: &[u8]) -> bool {
+pub(super) fn is_start(head: &[u8]) -> bool {
     head.starts_with(b"FORM") && has_at(head, 8, b"AIF")
 }
 
@@ -36,8 +38,8 @@ pub(super) fn open(input: &mut Input) -> Result<Track, ErrorKind> {
         }
         if let (Some(format), Some((start, len))) = (format, sound) {
             input.go_to(start)?;
-            let format = format.laid_out(layout);
-            return Ok(samples::track(input, format, len, |_, _| Ok(Sequel::Nothing)));
+            let format = format.with_layout(layout);
+            return Ok(pcm::track(input, format, len, |_, _| Ok(AfterData::Nothing)));
         }
         input.go_to(end)?;
     }
@@ -51,5 +53,5 @@ fn common(chunk: &[u8], is_aifc: bool) -> Result<BlockFormat, ErrorKind> {
     let exponent = fields.be(2)? as i32 - 16_383 - 63;
     let rate = fields.be(8)? as f64 * 2_f64.powi(exponent);
     let name = if is_aifc { fields.take(4)? } else { b"NONE" };
-    BlockFormat::new(apple::sample(name, bits, Order::Big)?, rate.round() as u32, channels)
+    BlockFormat::new(apple::sample(name, bits, Endian::Big)?, rate.round() as u32, channels)
 }

@@ -1,15 +1,15 @@
-//! The four-letter names of codecs, which AIFC, CAF, QuickTime and MP4 share.
+//! The FourCC codes of codecs, which AIFC, CAF, QuickTime and MP4 share.
 
 use crate::ErrorKind;
 use crate::codec::Sample;
-use crate::fields::{Order, printable};
+use crate::fields::{Endian, printable};
 
 /// The samples that `name` stands for. `bits` and `order` serve where it leaves them open.
-pub(super) fn sample(name: &[u8], bits: u64, order: Order) -> Result<Sample, ErrorKind> {
+pub(super) fn sample(name: &[u8], bits: u64, order: Endian) -> Result<Sample, ErrorKind> {
     Ok(match &name.to_ascii_lowercase()[..] {
         b"raw " if bits <= 8 => Sample::Unsigned8,
         b"none" | b"twos" | b"raw " | b"ipcm" => Sample::Signed(bits, order),
-        b"sowt" => Sample::Signed(bits, Order::Little),
+        b"sowt" => Sample::Signed(bits, Endian::Little),
         b"in24" => Sample::Signed(24, order),
         b"in32" => Sample::Signed(32, order),
         b"fpcm" => Sample::Float(bits, order),
@@ -18,11 +18,11 @@ pub(super) fn sample(name: &[u8], bits: u64, order: Order) -> Result<Sample, Err
         b"alaw" => Sample::ALaw,
         b"ulaw" => Sample::MuLaw,
         b"ima4" => Sample::AppleAdpcm,
-        other => return Err(refusal(other, name)),
+        other => return Err(unsupported(other, name)),
     })
 }
 
-fn refusal(lowercase: &[u8], name: &[u8]) -> ErrorKind {
+fn unsupported(lowercase: &[u8], name: &[u8]) -> ErrorKind {
     ErrorKind::unsupported_codec(match lowercase {
         b"enca" | b"drms" | b"aavd" => return ErrorKind::Unsupported("encrypted audio".to_owned()),
         b"ac-3" | b"sac3" => "AC-3",

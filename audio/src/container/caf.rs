@@ -1,13 +1,15 @@
-//! Walks the chunks of a Core Audio file, and cuts its data by its packet table if it needs one.
+//! Demuxes Core Audio Format (CAF).
+//!
+//! Symphonia reads no CAF from a pipe, and nothing of a truncated file.
 
-use super::samples::{self, Sequel};
+use super::pcm::{self, AfterData};
 use super::table::Table;
 use super::{Demuxer, Event, Queue, Track, apple, esds, layouts};
 use crate::ErrorKind;
 use crate::codec::{BlockFormat, Codec, Sample};
-use crate::fields::{Fields, Order, big_endian};
+use crate::fields::{Endian, Fields, big_endian};
 use crate::input::Input;
-use crate::timeline::Part;
+use crate::timeline::Edit;
 
 const IS_FLOAT: u64 = 1;
 const IS_LITTLE_ENDIAN: u64 = 2;
@@ -18,7 +20,7 @@ const TABLE_HEADER_LEN: u64 = 24;
 const OLD_COOKIE_START: u64 = 24;
 const COOKIE_LEN: u64 = 24;
 
-pub(super) fn starts(head: &[u8]) -> bool {
+pub(super) fn is_start(head: &[u8]) -> bool {
     head.starts_with(b"caff\0")
 }
 
@@ -29,7 +31,7 @@ pub(super) fn open(input: &mut Input) -> Result<Track, ErrorKind> {
     let rate = f64::from_bits(fields.skip(8 + 12)?.be(8)?);
     let (name, flags) = (fields.take(4)?, fields.be(4)?);
     let (channels, bits) = (fields.skip(8)?.be(4)?, fields.be(4)?);
-    let order = if flags & IS_LITTLE_ENDIAN == 0 { Order::Big } else { Order::Little };
+    let order = if flags & IS_LITTLE_ENDIAN == 0 { Endian::Big } else { Endian::Little };
     let sample = match name {
         b"aac " | b"aach" | b"aacp" | b"aacl" | b"aace" | b"alac" => {
             return open_packets(input, name == b"alac", rate);
@@ -45,10 +47,10 @@ pub(super) fn open(input: &mut Input) -> Result<Track, ErrorKind> {
             (name, len) if &name == b"data" => {
                 input.skip(4)?;
                 let len = len.checked_sub(4).filter(|&rest| rest > 0 && len != OPEN_ENDED);
-                return Ok(samples::track(input, format, len, |_, _| Ok(Sequel::Nothing)));
+                return Ok(pcm::track(input, format, len, |_, _| Ok(AfterData::Nothing)));
             }
             (name, len) if &name == b"chan" && len <= layouts::MAX_LEN => {
-                format = format.laid_out(layouts::core_audio(&input.read(len)?));
+                format = format.with_layout(layouts::core_audio(&input.read(len)?));
             }
             (_, len) => input.skip(len)?,
         }
@@ -83,7 +85,7 @@ fn open_packets(input: &mut Input, is_alac: bool, rate: f64) -> Result<Track, Er
             let start = fields.be(4)? as f64 / rate;
             let mut track = Track::new(codec.clone(), Some(seconds), Packets { sizes, packets });
             let end = if seconds > 0.0 { start + seconds } else { f64::INFINITY };
-            track.parts = vec![Part { end, ..Part::from(start) }];
+            track.edits = vec![Edit { end, ..Edit::from(start) }];
             return Ok(track);
         }
         if data.is_some() && input.file_len().is_none() {
@@ -112,7 +114,7 @@ impl Demuxer for Packets {
         self.packets -= 1;
         let mut len = 0;
         loop {
-            let byte = self.sizes.next(input, 1)?.ok_or_else(ErrorKind::cut_short)?;
+            let byte = self.sizes.next(input, 1)?.ok_or_else(ErrorKind::truncated)?;
             len = len << 7 | byte & 0x7F;
             if byte < 0x80 {
                 queue.push_back(Event::packet(input.read(len)?));

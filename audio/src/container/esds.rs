@@ -43,7 +43,7 @@ pub(super) fn parse(descriptor: &[u8]) -> Result<Codec, ErrorKind> {
     Err(ErrorKind::unsupported_codec(name))
 }
 
-/// Passes the header of a descriptor, and returns the length of its body.
+/// Reads the header of a descriptor, and returns the length of its body.
 fn enter(fields: &mut Fields<'_>, tag: u64) -> Result<u64, ErrorKind> {
     if fields.be(1)? != tag {
         return Err(ErrorKind::damaged("its codec is not described"));

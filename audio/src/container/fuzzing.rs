@@ -6,7 +6,7 @@ use std::io::Read;
 use super::Event;
 use crate::ErrorKind;
 use crate::input::Input;
-use crate::tracks::Chooser;
+use crate::tracks::TrackSelector;
 
 /// How much a container has given.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,12 +28,12 @@ pub fn demux_pipe(pipe: impl Read + Send + 'static, most: Demuxed) {
 }
 
 fn demux(input: &mut Input, most: Demuxed) -> Result<(), ErrorKind> {
-    let (mut chooser, mut total) = (Chooser::default(), Demuxed::default());
-    let mut track = super::open(input, &mut chooser)?;
+    let (mut selector, mut total) = (TrackSelector::default(), Demuxed::default());
+    let mut track = super::open(input, &mut selector)?;
     while let Some(event) = track.events.next(input)? {
         match event {
             Event::Packet { data, .. } => total.bytes += data.len(),
-            Event::NextRecording => track = super::open(input, &mut chooser)?,
+            Event::NextRecording => track = super::open(input, &mut selector)?,
             _ => {}
         }
         total.events += 1;

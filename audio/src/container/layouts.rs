@@ -1,4 +1,4 @@
-//! The two ways in which QuickTime, CAF, AIFF and MP4 say what channels of PCM are for.
+//! Parses the channel layouts of PCM in QuickTime, CAF, AIFF and MP4.
 
 use crate::ErrorKind;
 use crate::fields::Fields;
@@ -22,7 +22,7 @@ pub(super) fn core_audio(body: &[u8]) -> Layout {
         Ok(match tag {
             BY_LABELS => speakers.collect::<Option<Vec<_>>>().map(Layout::new),
             BY_MASK => Some(Layout::from_wav_mask(mask)),
-            _ => Some(Layout::spelt(tagged(tag))),
+            _ => Some(Layout::from_letters(tagged(tag))),
         })
     };
     parse().ok().flatten().unwrap_or_default()
@@ -93,7 +93,7 @@ pub(super) fn iso(body: &[u8]) -> Layout {
         }
         _ => return Layout::default(),
     };
-    Layout::spelt(match configuration {
+    Layout::from_letters(match configuration {
         // The first positions are numbered as WAV's bits are. The later ones are longer fields.
         0 if positions.iter().all(|&position| position < 126) => {
             return Layout::new(positions.iter().map(|&position| Speaker::at_bit(position.into())));

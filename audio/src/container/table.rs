@@ -1,5 +1,5 @@
-//! An index that grows with a recording's length, read in order. A file's is fetched a piece at a
-//! time; a pipe's must be held whole, as it passes before the audio.
+//! Reads an index table sequentially. From a file it is read in pieces. From a pipe it is buffered
+//! whole, since it arrives before the audio.
 
 use std::ops::Range;
 
@@ -8,8 +8,8 @@ use crate::fields::big_endian;
 use crate::input::Input;
 
 const PIECE_LEN: u64 = 16 * 1024;
-/// The most that is held of a pipe's table: the packet sizes of four days of AAC.
-const LONGEST_HELD: u64 = 64 << 20;
+/// The limit on a table from a pipe: the packet sizes of four days of AAC.
+const MAX_BUFFERED_LEN: u64 = 64 << 20;
 
 #[derive(Default)]
 pub(super) struct Table {
@@ -19,13 +19,13 @@ pub(super) struct Table {
 }
 
 impl Table {
-    /// Takes the input's next `len` bytes, and leaves it somewhere among them.
+    /// Takes the input's next `len` bytes, and leaves its position anywhere within them.
     pub(super) fn new(input: &mut Input, len: u64) -> Result<Self, ErrorKind> {
         if input.file_len().is_some() {
             let unread = input.position()..input.position().saturating_add(len);
             return Ok(Self { unread, ..Self::default() });
         }
-        if len > LONGEST_HELD {
+        if len > MAX_BUFFERED_LEN {
             return Err(ErrorKind::damaged("its index is impossibly long"));
         }
         let mut held = Vec::new();

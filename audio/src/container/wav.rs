@@ -1,17 +1,20 @@
-//! Walks the chunks of a WAV file or of one of its variants: RF64, BW64, RIFX and Wave64.
+//! Demuxes WAV and its variants: RF64, BW64, RIFX and Wave64.
+//!
+//! Symphonia stops at a data length that the recorder never updated, and refuses the variants and the
+//! telephone codecs.
 
-use super::samples::{self, Sequel};
-use super::{MAGIC_LEN, Track, frames, wav_format};
+use super::pcm::{self, AfterData};
+use super::{MAGIC_LEN, Track, mpeg, wav_format};
 use crate::ErrorKind;
 use crate::codec::Codec;
-use crate::fields::{Fields, Order, has_at, little_endian};
+use crate::fields::{Endian, Fields, has_at, little_endian};
 use crate::input::Input;
 
 const WAVE_64: &[u8] = b"riff\x2E\x91";
 /// Wave64 lengthens each name to a GUID, and counts these 24 bytes in a chunk's length.
 const WAVE_64_HEADER_LEN: u64 = 24;
 
-pub(super) fn starts(head: &[u8]) -> bool {
+pub(super) fn is_start(head: &[u8]) -> bool {
     let is_riff = [b"RIFF", b"RIFX", b"RF64", b"BW64"].iter().any(|magic| head.starts_with(*magic));
     is_riff && has_at(head, 8, b"WAVE") || head.starts_with(WAVE_64)
 }
@@ -19,7 +22,7 @@ pub(super) fn starts(head: &[u8]) -> bool {
 pub(super) fn open(input: &mut Input) -> Result<Track, ErrorKind> {
     // The whole file's length is too often wrong to be of use.
     let head = input.read_array::<MAGIC_LEN>()?;
-    let order = if head.starts_with(b"RIFX") { Order::Big } else { Order::Little };
+    let order = if head.starts_with(b"RIFX") { Endian::Big } else { Endian::Little };
     let is_wave_64 = head.starts_with(WAVE_64);
     if is_wave_64 {
         input.skip(WAVE_64_HEADER_LEN + 16 - MAGIC_LEN as u64)?;
@@ -41,11 +44,11 @@ pub(super) fn open(input: &mut Input) -> Result<Track, ErrorKind> {
             b"data" => {
                 let len = data_len(long_len.filter(|_| len == u64::from(u32::MAX)).unwrap_or(len));
                 return match codec.ok_or(ErrorKind::damaged("it has no format chunk"))? {
-                    Codec::Blocks(format) if is_wave_64 || order == Order::Big => {
-                        Ok(samples::track(input, format, len, |_, _| Ok(Sequel::Nothing)))
+                    Codec::Blocks(format) if is_wave_64 || order == Endian::Big => {
+                        Ok(pcm::track(input, format, len, |_, _| Ok(AfterData::Nothing)))
                     }
-                    Codec::Blocks(format) => Ok(samples::track(input, format, len, find_sequel)),
-                    _ => frames::open(input, len),
+                    Codec::Blocks(format) => Ok(pcm::track(input, format, len, after_data)),
+                    _ => mpeg::open(input, len),
                 };
             }
             _ => {}
@@ -62,26 +65,26 @@ pub(super) fn data_len(declared: u64) -> Option<u64> {
     }
 }
 
-fn find_sequel(input: &mut Input, data_len: u64) -> Result<Sequel, ErrorKind> {
+fn after_data(input: &mut Input, data_len: u64) -> Result<AfterData, ErrorKind> {
     // Not every writer pads a chunk to an even length.
     let has_padding = |input: &mut Input, len: u64| Ok(len % 2 == 1 && input.peek(1)? == [0]);
     let padding = usize::from(has_padding(input, data_len)?);
     let next = &input.peek(padding + 8)?[padding..];
     if next.len() == 8 && !is_chunk(next) && !next.starts_with(b"ID3") && !next.starts_with(b"TAG")
     {
-        return Ok(Sequel::MoreSamples);
+        return Ok(AfterData::MoreSamples);
     }
     input.consume(padding);
     loop {
         let next = input.peek(MAGIC_LEN)?;
-        if starts(next) {
-            return Ok(Sequel::AnotherRecording);
+        if is_start(next) {
+            return Ok(AfterData::AnotherRecording);
         }
         let Some(len) = next.get(4..8).filter(|_| is_chunk(next)).map(little_endian) else {
-            return Ok(Sequel::Nothing);
+            return Ok(AfterData::Nothing);
         };
         if input.skip(8 + len).is_err() {
-            return Ok(Sequel::Nothing);
+            return Ok(AfterData::Nothing);
         }
         let padding = has_padding(input, len)?;
         input.consume(padding.into());

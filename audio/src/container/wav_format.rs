@@ -1,8 +1,8 @@
-//! A WAV file's format chunk, which Matroska borrows: which codec the data needs.
+//! Parses WAV's format chunk (`WAVEFORMATEX`), which Matroska and QuickTime also use.
 
 use crate::ErrorKind;
 use crate::codec::{BlockFormat, Codec, Sample, Telephone};
-use crate::fields::{Fields, Order};
+use crate::fields::{Endian, Fields};
 use crate::layout::Layout;
 
 const PCM: u64 = 0x0001;
@@ -20,7 +20,7 @@ const EXTENSIBLE: u64 = 0xFFFE;
 /// No field of use lies beyond this many bytes.
 pub(super) const MAX_LEN: u64 = 28;
 
-pub(super) fn parse(chunk: &[u8], order: Order) -> Result<Codec, ErrorKind> {
+pub(super) fn parse(chunk: &[u8], order: Endian) -> Result<Codec, ErrorKind> {
     let field = |offset, len| Fields(chunk).skip(offset)?.number(len, order);
     let (tag, layout) = match field(0, 2)? {
         EXTENSIBLE => (field(24, 4)?, Layout::from_wav_mask(field(20, 4)?)),
@@ -44,7 +44,7 @@ pub(super) fn parse(chunk: &[u8], order: Order) -> Result<Codec, ErrorKind> {
         (MP2 | MP3, _) => return Ok(Codec::Mpeg),
         _ => return Err(ErrorKind::unsupported_codec(describe(tag, bits))),
     };
-    Ok(Codec::Blocks(BlockFormat::new(sample, field(4, 4)? as u32, channels)?.laid_out(layout)))
+    Ok(Codec::Blocks(BlockFormat::new(sample, field(4, 4)? as u32, channels)?.with_layout(layout)))
 }
 
 fn describe(tag: u64, bits: u64) -> String {
@@ -52,9 +52,7 @@ fn describe(tag: u64, bits: u64) -> String {
         MS_ADPCM | IMA_ADPCM => return format!("{bits}-bit ADPCM"),
         0x0020 => "Yamaha ADPCM",
         0x0022 => "TrueSpeech",
-
         0x0057 | 0x0058 => "AMR",
-
         0x00FF => "AAC-in-WAV",
         0x0160..=0x0163 => "WMA",
         0x2000 => "AC-3",

@@ -12,6 +12,7 @@ mod recordings;
 mod refusals;
 mod resampling;
 mod surround;
+mod symphonia;
 mod timing;
 mod tracks;
 mod warnings;

@@ -39,7 +39,7 @@ impl Read for Stall {
 fn all_but_the_last_moment_comes_out_before_the_pipe_ends() {
     for name in streamable() {
         let pipe = trickle(&fixture(name)).chain(Stall);
-        let reader = Recording::from_pipe(pipe, name.as_ref()).unwrap().mix();
+        let reader = from_pipe(pipe).unwrap().mix();
         let given: usize = reader.map_while(Result::ok).map(|chunk| chunk.len()).sum();
         // The resampler holds up to 50 ms, and a FLAC frame ends only where the next starts.
         let held = if name.ends_with(".flac") { 2_200 } else { 800 };
@@ -51,7 +51,7 @@ fn all_but_the_last_moment_comes_out_before_the_pipe_ends() {
 fn a_pipe_that_fails_is_an_error_and_not_the_end() {
     for name in ["tone.aac", "tone-opus.webm", "tone-fragments.mp4", "tone-a-law.wav"] {
         let pipe = trickle(&fixture(name)).chain(Stall);
-        let error = collect(Recording::from_pipe(pipe, name.as_ref()).unwrap().mix()).unwrap_err();
+        let error = collect(from_pipe(pipe).unwrap().mix()).unwrap_err();
         assert!(matches!(error.kind, ErrorKind::Io(_)), "{name}");
     }
 }

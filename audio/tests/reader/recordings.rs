@@ -5,7 +5,7 @@ use std::fs;
 use std::io::{self, Cursor, Read};
 use std::path::Path;
 
-use latimer_audio::{Error, Reader, Recording};
+use latimer_audio::{Error, OpenOptions, Reader, Recording};
 
 pub(crate) const PCM: u16 = 1;
 pub(crate) const FLOAT: u16 = 3;
@@ -117,7 +117,11 @@ pub(crate) fn trickle(bytes: &[u8]) -> impl Read + Send + use<> {
 }
 
 pub(crate) fn open_pipe(bytes: &[u8]) -> Result<Recording, Error> {
-    Recording::from_pipe(trickle(bytes), "the pipe".as_ref())
+    from_pipe(trickle(bytes))
+}
+
+pub(crate) fn from_pipe(pipe: impl Read + Send + 'static) -> Result<Recording, Error> {
+    Recording::from_pipe_with(pipe, "the pipe".as_ref(), OpenOptions::default())
 }
 
 pub(crate) fn read_pipe(bytes: &[u8]) -> Result<Vec<f32>, Error> {

@@ -5,7 +5,7 @@ use crate::ErrorKind;
 use crate::fields::Fields;
 
 /// The longest track number, a timestamp and the flags.
-pub(super) const LONGEST_HEADER: usize = 8 + 2 + 1;
+pub(super) const MAX_HEADER_LEN: usize = 8 + 2 + 1;
 
 const LACING: u8 = 0b110;
 const XIPH_LACING: u8 = 0b010;

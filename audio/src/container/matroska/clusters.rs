@@ -1,7 +1,7 @@
-//! Reads the blocks of a Matroska file's clusters, and finds its place again after damage.
+//! Reads the blocks of a Matroska file's clusters, and resynchronises after damage.
 //!
-//! Segments and clusters are entered and never left, so it does not matter whether a live writer
-//! left their sizes unknown.
+//! Segments and clusters are read as one flat sequence of elements, so their sizes may be unknown, as
+//! a live writer leaves them.
 
 use std::mem;
 
@@ -11,16 +11,16 @@ use super::tracks::AudioTrack;
 use crate::ErrorKind;
 use crate::container::{Demuxer, Event, Queue};
 use crate::fields::{Fields, big_endian};
-use crate::input::{Input, LONGEST_PIECE};
+use crate::input::{Input, MAX_READ_LEN};
 
 /// The flags that audio blocks leave clear.
 const NOT_AUDIO_FLAGS: u8 = 0x79;
-/// A search takes no longer block for one of audio.
-const LONGEST_FOUND_BLOCK: u64 = 64 * 1024;
+/// While resynchronising, a longer block is not taken for audio.
+const MAX_RESYNC_BLOCK_LEN: u64 = 64 * 1024;
 
 pub(super) struct Clusters {
     pub(super) track: AudioTrack,
-    /// The seconds in a tick.
+    /// The timestamp scale, in seconds.
     pub(super) tick: f64,
     pub(super) segment_end: Option<u64>,
     pub(super) cluster_end: Option<u64>,
@@ -34,16 +34,16 @@ impl Demuxer for Clusters {
         let is_past_end = self.segment_end.map(|end| start >= end);
         if input.is_at_end()? {
             return if is_past_end == Some(false) {
-                Err(ErrorKind::cut_short())
+                Err(ErrorKind::truncated())
             } else {
                 Ok(false)
             };
         }
         match self.read_element(input, queue) {
             Err(ErrorKind::Damaged(_)) => {
-                if !self.search(input)? {
+                if !self.resync(input)? {
                     let is_trailer = is_past_end == Some(true);
-                    return if is_trailer { Ok(false) } else { Err(ErrorKind::cut_short()) };
+                    return if is_trailer { Ok(false) } else { Err(ErrorKind::truncated()) };
                 }
                 queue.push_back(Event::Lost(input.position() - start));
                 Ok(true)
@@ -55,7 +55,7 @@ impl Demuxer for Clusters {
 
 impl Clusters {
     fn read_element(&mut self, input: &mut Input, queue: &mut Queue) -> Result<(), ErrorKind> {
-        if super::starts(input.peek(4)?) {
+        if super::is_start(input.peek(4)?) {
             queue.push_back(Event::NextRecording);
             return Ok(());
         }
@@ -89,7 +89,7 @@ impl Clusters {
         queue: &mut Queue,
     ) -> Result<(), ErrorKind> {
         // The start is enough to pass over video, unless a group has something before its block.
-        let head_len = (ebml::LONGEST_HEADER + block::LONGEST_HEADER).min(len as usize);
+        let head_len = (ebml::MAX_HEADER_LEN + block::MAX_HEADER_LEN).min(len as usize);
         let mut head = Fields(input.peek(head_len)?);
         if id == ebml::SIMPLE_BLOCK || ebml::header(&mut head)?.0 == ebml::BLOCK {
             let block = Block::parse(head.0)?;
@@ -99,7 +99,7 @@ impl Clusters {
             if block.track != self.track.number {
                 return input.skip(len);
             }
-        } else if len > LONGEST_PIECE {
+        } else if len > MAX_READ_LEN {
             return input.skip(len);
         }
 
@@ -125,21 +125,21 @@ impl Clusters {
     }
 
     /// Goes to the next cluster, or to a block before it: a browser's clusters can be long.
-    fn search(&mut self, input: &mut Input) -> Result<bool, ErrorKind> {
+    fn resync(&mut self, input: &mut Input) -> Result<bool, ErrorKind> {
         self.cluster_end = None;
         while !input.is_at_end()? {
-            let head = input.peek(ebml::LONGEST_HEADER + block::LONGEST_HEADER)?;
+            let head = input.peek(ebml::MAX_HEADER_LEN + block::MAX_HEADER_LEN)?;
             let mut body = Fields(head);
             let found = match ebml::header(&mut body) {
                 Ok((ebml::EBML, _)) => true,
                 Ok((ebml::CLUSTER, _)) => {
                     body.be(1).is_ok_and(|id| matches!(id, ebml::TIMESTAMP | ebml::CRC))
                 }
-                Ok((ebml::SIMPLE_BLOCK, Some(len @ ..LONGEST_FOUND_BLOCK)))
-                    if self.is_ours(body) =>
+                Ok((ebml::SIMPLE_BLOCK, Some(len @ ..MAX_RESYNC_BLOCK_LEN)))
+                    if self.is_selected_audio(body) =>
                 {
                     let end = head.len() - body.0.len() + len as usize;
-                    let next = input.peek(end + ebml::LONGEST_HEADER)?.get(end..);
+                    let next = input.peek(end + ebml::MAX_HEADER_LEN)?.get(end..);
                     let next = ebml::header(&mut Fields(next.unwrap_or_default()));
                     matches!(next, Ok((ebml::SIMPLE_BLOCK | ebml::BLOCK_GROUP | ebml::CLUSTER, _)))
                 }
@@ -153,7 +153,7 @@ impl Clusters {
         Ok(false)
     }
 
-    fn is_ours(&self, body: Fields<'_>) -> bool {
+    fn is_selected_audio(&self, body: Fields<'_>) -> bool {
         Block::parse(body.0).is_ok_and(|block| {
             block.track == self.track.number && block.flags & NOT_AUDIO_FLAGS == 0
         })

@@ -23,7 +23,7 @@ pub(super) const OTHERS_IN_SEGMENT: [u64; 5] =
 /// A cluster's position, previous size and silent tracks.
 pub(super) const OTHERS_IN_CLUSTER: [u64; 3] = [0xA7, 0xAB, 0x5854];
 
-pub(super) const LONGEST_HEADER: usize = 4 + 8;
+pub(super) const MAX_HEADER_LEN: usize = 4 + 8;
 
 /// An element's id, and the length of its body unless a live writer left that unknown.
 pub(super) fn header(fields: &mut Fields<'_>) -> Result<(u64, Option<u64>), ErrorKind> {

@@ -4,12 +4,12 @@ use super::block::xiph_len;
 use super::ebml::Element;
 use crate::ErrorKind;
 use crate::codec::{BlockFormat, Codec, OpusHead, Sample};
-use crate::container::flac_frame::{self, StreamInfo};
-use crate::container::frame_header::AAC_RATES;
+use crate::container::flac::{self, StreamInfo};
+use crate::container::mpeg::AAC_RATES;
 use crate::container::wav_format;
-use crate::fields::{Fields, Order, printable};
+use crate::fields::{Endian, Fields, printable};
 use crate::layout::Layout;
-use crate::tracks::{Chooser, Labels, Offer, text};
+use crate::tracks::{Candidate, TrackLabels, TrackSelector, text};
 
 const TRACK_ENTRY: u64 = 0xAE;
 const TRACK_NUMBER: u64 = 0xD7;
@@ -48,17 +48,18 @@ pub(super) struct AudioTrack {
 
 pub(super) fn audio_track(
     tracks: Element<'_>,
-    chooser: &mut Chooser,
+    selector: &mut TrackSelector,
 ) -> Result<AudioTrack, ErrorKind> {
     let audio = tracks.all(TRACK_ENTRY).filter(|e| e.integer(TRACK_TYPE) == Some(AUDIO_TYPE));
-    chooser
-        .choose(audio.map(|entry| Offer { labels: labels(entry), track: parse(entry) }).collect())
+    selector.choose(
+        audio.map(|entry| Candidate { labels: labels(entry), track: parse(entry) }).collect(),
+    )
 }
 
 /// Unless it says otherwise, a track is enabled, a default and in English.
-fn labels(entry: Element<'_>) -> Labels {
+fn labels(entry: Element<'_>) -> TrackLabels {
     let language = entry.child(LANGUAGE_BCP_47).or(entry.child(LANGUAGE));
-    Labels {
+    TrackLabels {
         language: language.map_or("eng".into(), |tag| text(tag.0)),
         title: text(entry.bytes(NAME)),
         is_default: entry.integer(FLAG_DEFAULT) != Some(0),
@@ -98,22 +99,22 @@ fn codec(entry: Element<'_>) -> Result<Codec, ErrorKind> {
     // Matroska gives PCM no layout, and players take six or eight channels for a film's.
     let layout = Layout::standard(if matches!(channels, 6 | 8) { channels as usize } else { 0 });
     let pcm =
-        |sample| Ok(Codec::Blocks(BlockFormat::new(sample, rate, channels)?.laid_out(layout)));
+        |sample| Ok(Codec::Blocks(BlockFormat::new(sample, rate, channels)?.with_layout(layout)));
     let after = |magic: &[u8]| Fields(private).skip(magic.len() as u64).map(|rest| rest.0);
 
     // A string may be padded with zeros.
     let id = entry.bytes(CODEC_ID).split(|&byte| byte == 0).next().unwrap_or_default();
     match id {
-        b"A_OPUS" => OpusHead::parse(after(OpusHead::MAGIC)?, Order::Little).map(Codec::Opus),
+        b"A_OPUS" => OpusHead::parse(after(OpusHead::MAGIC)?, Endian::Little).map(Codec::Opus),
         b"A_VORBIS" => vorbis(private),
-        b"A_FLAC" => StreamInfo::parse(after(flac_frame::MAGIC)?).map(|info| info.codec),
+        b"A_FLAC" => StreamInfo::parse(after(flac::MAGIC)?).map(|info| info.codec),
         b"A_ALAC" => Ok(Codec::Alac(private.to_vec())),
         b"A_MPEG/L2" | b"A_MPEG/L3" => Ok(Codec::Mpeg),
         b"A_PCM/INT/LIT" | b"A_PCM/INT/BIG" if bits == 8 => pcm(Sample::Unsigned8),
-        b"A_PCM/INT/LIT" => pcm(Sample::Signed(bits, Order::Little)),
-        b"A_PCM/INT/BIG" => pcm(Sample::Signed(bits, Order::Big)),
-        b"A_PCM/FLOAT/IEEE" => pcm(Sample::Float(bits, Order::Little)),
-        b"A_MS/ACM" => wav_format::parse(private, Order::Little),
+        b"A_PCM/INT/LIT" => pcm(Sample::Signed(bits, Endian::Little)),
+        b"A_PCM/INT/BIG" => pcm(Sample::Signed(bits, Endian::Big)),
+        b"A_PCM/FLOAT/IEEE" => pcm(Sample::Float(bits, Endian::Little)),
+        b"A_MS/ACM" => wav_format::parse(private, Endian::Little),
         _ if id.starts_with(b"A_AAC") && private.is_empty() => low_complexity_aac(rate, channels),
         _ if id.starts_with(b"A_AAC") => Codec::aac(private),
         b"A_AC3" => Err(ErrorKind::unsupported_codec("AC-3")),

@@ -70,7 +70,7 @@ pub(super) fn search<'a>(bytes: &'a [u8], wanted: &[u8; 4]) -> Option<&'a [u8]> 
     firsts.find(|(name, _)| name == wanted).map(|(_, body)| body)
 }
 
-/// Passes a box's version and flags. Returns the width of its times, and the flags.
+/// Reads a box's version and flags. Returns the width of its times, and the flags.
 pub(super) fn version(fields: &mut Fields<'_>) -> Result<(u64, u64), ErrorKind> {
     Ok((if fields.be(1)? == 1 { 8 } else { 4 }, fields.be(3)?))
 }

@@ -3,15 +3,19 @@
 use super::boxes;
 use crate::ErrorKind;
 use crate::fields::Fields;
-use crate::timeline::Part;
+use crate::timeline::Edit;
 
 /// Reads an edit list, whose lengths are in the movie's ticks and whose starts are in the track's.
-pub(super) fn parts(list: &[u8], movie_scale: u64, scale: u64) -> Result<Vec<Part>, ErrorKind> {
+pub(super) fn parse(
+    list: &[u8],
+    movie_timescale: u64,
+    timescale: u64,
+) -> Result<Vec<Edit>, ErrorKind> {
     let mut fields = Fields(list);
     let (width, _) = boxes::version(&mut fields)?;
-    let (mut parts, mut pause) = (Vec::<Part>::new(), 0.0);
+    let (mut edits, mut pause) = (Vec::<Edit>::new(), 0.0);
     for _ in 0..fields.be(4)? {
-        let len = fields.be(width)? as f64 / movie_scale as f64;
+        let len = fields.be(width)? as f64 / movie_timescale as f64;
         let start = fields.be(width)?;
         fields.skip(4)?;
         // A negative start marks a pause.
@@ -19,12 +23,12 @@ pub(super) fn parts(list: &[u8], movie_scale: u64, scale: u64) -> Result<Vec<Par
             pause += len;
             continue;
         }
-        let start = start as f64 / scale as f64;
+        let start = start as f64 / timescale as f64;
         let end = if len > 0.0 { start + len } else { f64::INFINITY };
         // Audio is read once and in order, so what an edit would repeat is silent.
-        let reached = parts.last().map_or(0.0, |part| part.end);
+        let reached = edits.last().map_or(0.0, |edit| edit.end);
         if end > reached {
-            parts.push(Part {
+            edits.push(Edit {
                 pause: pause + (reached - start).max(0.0),
                 start: start.max(reached),
                 end,
@@ -34,7 +38,7 @@ pub(super) fn parts(list: &[u8], movie_scale: u64, scale: u64) -> Result<Vec<Par
             pause += len;
         }
     }
-    Ok(parts)
+    Ok(edits)
 }
 
 /// The encoder's delay in samples, if this free-form tag gives it.

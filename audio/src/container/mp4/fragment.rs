@@ -1,9 +1,9 @@
-//! Reads a movie fragment, the short index that a live MP4 writer puts before each run of data.
+//! Parses a movie fragment (`moof`), the index of one run of data in a fragmented MP4 file.
 
 use std::collections::VecDeque;
 
 use super::boxes;
-use super::packets::{Span, codec_at};
+use super::location::{PacketLocation, codec_at};
 use crate::ErrorKind;
 use crate::codec::Codec;
 use crate::fields::{Fields, big_endian};
@@ -116,7 +116,7 @@ impl Run {
     }
 
     /// Advances `time` past the span that it returns.
-    pub(super) fn next(&mut self, time: &mut u64, codecs: &[Codec]) -> Option<Span> {
+    pub(super) fn next(&mut self, time: &mut u64, codecs: &[Codec]) -> Option<PacketLocation> {
         let left = Some(self.count - self.taken).filter(|&left| left > 0)?;
         let (duration, size) = self.sample(self.taken);
         let samples = match codec_at(codecs, self.defaults.codec) {
@@ -126,16 +126,16 @@ impl Run {
             _ => 1,
         };
         let start = self.time.take().unwrap_or(*time);
-        let span = Span {
+        let location = PacketLocation {
             offset: self.offset,
             len: samples * size,
             time: start,
             codec: self.defaults.codec,
         };
         self.taken += samples;
-        self.offset = self.offset.saturating_add(span.len);
+        self.offset = self.offset.saturating_add(location.len);
         *time = start.saturating_add(samples * duration);
-        Some(span)
+        Some(location)
     }
 }
 

@@ -1,13 +1,16 @@
-//! Reads the audio of an MP4, M4A, 3GP or QuickTime file, whole or in fragments.
+//! Demuxes MP4, M4A, 3GP and QuickTime, fragmented or not.
+//!
+//! Symphonia ignores edit lists, the timestamps of fragments and the languages of tracks.
 
 mod boxes;
 mod edits;
-mod entry;
 mod fragment;
-mod index;
 mod language;
+mod location;
 mod movie;
 mod packets;
+mod sample_entry;
+mod sample_table;
 
 use std::mem;
 
@@ -17,9 +20,9 @@ use super::Track;
 use crate::ErrorKind;
 use crate::fields::has_at;
 use crate::input::Input;
-use crate::tracks::Chooser;
+use crate::tracks::TrackSelector;
 
-pub(super) fn starts(head: &[u8]) -> bool {
+pub(super) fn is_start(head: &[u8]) -> bool {
     // Older QuickTime files do not start with their type.
     has_at(head, 4, b"ftyp")
         || has_at(head, 4, b"mdat")
@@ -27,7 +30,7 @@ pub(super) fn starts(head: &[u8]) -> bool {
             && [b"moov", b"wide", b"free", b"skip"].iter().any(|name| has_at(head, 4, *name))
 }
 
-pub(super) fn open(input: &mut Input, chooser: &mut Chooser) -> Result<Track, ErrorKind> {
+pub(super) fn open(input: &mut Input, selector: &mut TrackSelector) -> Result<Track, ErrorKind> {
     let start = input.position();
     let header = find_movie(input).map_err(|error| match error {
         ErrorKind::Damaged(_) => {
@@ -35,10 +38,10 @@ pub(super) fn open(input: &mut Input, chooser: &mut Chooser) -> Result<Track, Er
         }
         other => other,
     })?;
-    let mut track = movie::read(input, &header, chooser)?;
-    let (codec, seconds, parts) =
-        (track.codecs[0].clone(), track.seconds, mem::take(&mut track.parts));
-    Ok(Track { parts, ..Track::new(codec, seconds, Packets::new(track, start, header.end)) })
+    let mut track = movie::read(input, &header, selector)?;
+    let (codec, seconds, edits) =
+        (track.codecs[0].clone(), track.seconds, mem::take(&mut track.edits));
+    Ok(Track { edits, ..Track::new(codec, seconds, Packets::new(track, start, header.end)) })
 }
 
 fn find_movie(input: &mut Input) -> Result<Header, ErrorKind> {

@@ -5,32 +5,32 @@ use std::mem;
 
 use super::boxes::{self, Header};
 use super::fragment::Defaults;
-use super::index::Index;
-use super::{edits, entry, language};
+use super::sample_table::SampleTable;
+use super::{edits, language, sample_entry};
 use crate::ErrorKind;
 use crate::codec::Codec;
 use crate::fields::{Fields, big_endian};
 use crate::input::Input;
-use crate::timeline::Part;
-use crate::tracks::{Chooser, Labels, Offer, text};
+use crate::timeline::Edit;
+use crate::tracks::{Candidate, TrackLabels, TrackSelector, text};
 
 /// Real files nest five deep.
-const DEEPEST: u8 = 8;
-/// The tag that gives the encoder's delay is shorter, and pictures are not.
-const LONGEST_TAG: u64 = 1024;
+const MAX_DEPTH: u8 = 8;
+/// Enough for the `iTunSMPB` tag, and too little for a picture.
+const MAX_TAG_LEN: u64 = 1024;
 const IS_ENABLED: u64 = 1;
-/// The ends of DASH's roles and Apple's characteristics for sound that is not the film's own.
+/// The ends of DASH's roles and Apple's characteristics for commentaries and descriptions.
 const EXTRA_ROLES: [&[u8]; 4] =
     [b"commentary", b"description", b"describes-video", b"auxiliary-content"];
 
 pub(super) struct AudioTrack {
     pub(super) id: u64,
-    /// Ticks to the second.
-    pub(super) scale: u64,
+    /// Ticks per second.
+    pub(super) timescale: u64,
     /// At least one. The index and the fragments say which applies.
     pub(super) codecs: Vec<Codec>,
-    pub(super) index: Index,
-    pub(super) parts: Vec<Part>,
+    pub(super) index: SampleTable,
+    pub(super) edits: Vec<Edit>,
     pub(super) seconds: Option<f64>,
     /// The defaults of all tracks, if fragments follow.
     pub(super) fragments: Option<Vec<(u64, Defaults)>>,
@@ -38,7 +38,7 @@ pub(super) struct AudioTrack {
 
 #[derive(Default)]
 struct Movie {
-    scale: u64,
+    timescale: u64,
     tracks: Vec<RawTrack>,
     has_video: bool,
     tagged_delay: Option<u64>,
@@ -49,21 +49,21 @@ struct Movie {
 #[derive(Default)]
 struct RawTrack {
     id: u64,
-    labels: Labels,
+    labels: TrackLabels,
     /// The id of a track with the same sound in a commoner codec.
     fallback: Option<u64>,
     is_audio: bool,
-    scale: u64,
+    timescale: u64,
     ticks: u64,
     entries: Vec<u8>,
-    edits: Vec<u8>,
-    index: Index,
+    edit_list: Vec<u8>,
+    index: SampleTable,
 }
 
 pub(super) fn read(
     input: &mut Input,
     header: &Header,
-    chooser: &mut Chooser,
+    selector: &mut TrackSelector,
 ) -> Result<AudioTrack, ErrorKind> {
     let mut movie = Movie::default();
     let outcome = movie.visit(input, header, 0);
@@ -76,14 +76,14 @@ pub(super) fn read(
     let mut tracks = mem::take(&mut movie.tracks);
     tracks.retain(|track| track.is_audio);
     let by_id = HashMap::<_, _>::from_iter(tracks.iter().map(|track| track.id).zip(0..));
-    let offer = |mut raw: RawTrack| {
+    let candidate = |mut raw: RawTrack| {
         let fallback = raw.fallback.and_then(|id| by_id.get(&id).copied());
-        Offer {
-            labels: Labels { fallback, ..mem::take(&mut raw.labels) },
+        Candidate {
+            labels: TrackLabels { fallback, ..mem::take(&mut raw.labels) },
             track: movie.finish(raw),
         }
     };
-    chooser.choose(tracks.into_iter().map(offer).collect())
+    selector.choose(tracks.into_iter().map(candidate).collect())
 }
 
 impl Movie {
@@ -100,16 +100,15 @@ impl Movie {
             b"cmov" => return Err(ErrorKind::Unsupported("a compressed movie header".to_owned())),
             // These lie two boxes deep in a track. Higher up, they describe the whole movie.
             b"elng" | b"name" | b"titl" | b"kind" | b"tagc" | b"fall" if depth == 3 => {
-                let body = input.read(header.remaining(input).min(LONGEST_TAG))?;
-                self.tracks
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|track| track.label(&header.name, &body));
+                let body = input.read(header.remaining(input).min(MAX_TAG_LEN))?;
+                if let Some(track) = self.tracks.last_mut() {
+                    track.label(&header.name, &body);
+                }
                 return Ok(());
             }
             _ => return self.read_leaf(input, header),
         }
-        header.walk(input, |input, child| match depth < DEEPEST {
+        header.walk(input, |input, child| match depth < MAX_DEPTH {
             true => self.visit(input, child, depth + 1),
             false => Ok(()),
         })
@@ -117,7 +116,9 @@ impl Movie {
 
     fn read_leaf(&mut self, input: &mut Input, header: &Header) -> Result<(), ErrorKind> {
         match (&header.name, self.tracks.last_mut()) {
-            (b"mvhd", _) => self.scale = clock(&mut Fields(&header.body(input)?))?.0,
+            (b"mvhd", _) => {
+                self.timescale = timescale_and_duration(&mut Fields(&header.body(input)?))?.0
+            }
             (b"mehd", _) => {
                 let body = header.body(input)?;
                 let mut fields = Fields(&body);
@@ -127,7 +128,7 @@ impl Movie {
             (b"trex", _) => {
                 self.fragments.get_or_insert_default().push(Defaults::parse(&header.body(input)?)?)
             }
-            (b"----", _) if header.remaining(input) < LONGEST_TAG => {
+            (b"----", _) if header.remaining(input) < MAX_TAG_LEN => {
                 self.tagged_delay = edits::tagged_delay(&header.body(input)?).or(self.tagged_delay);
             }
             (b"tkhd", Some(track)) => {
@@ -140,11 +141,11 @@ impl Movie {
             (b"mdhd", Some(track)) => {
                 let body = header.body(input)?;
                 let mut fields = Fields(&body);
-                (track.scale, track.ticks) = clock(&mut fields)?;
+                (track.timescale, track.ticks) = timescale_and_duration(&mut fields)?;
                 track.labels.language =
                     fields.be(2).map_or(String::new(), |code| text(&language::tag(code)));
             }
-            (b"elst", Some(track)) => track.edits = header.body(input)?,
+            (b"elst", Some(track)) => track.edit_list = header.body(input)?,
             (b"hdlr", Some(track)) => {
                 let body = header.body(input)?;
                 track.is_audio |= body.get(8..12) == Some(b"soun");
@@ -159,53 +160,46 @@ impl Movie {
 
     fn finish(&self, raw: RawTrack) -> Result<AudioTrack, ErrorKind> {
         let entries = boxes::children(raw.entries.get(8..).unwrap_or_default());
-        let codecs = entries.map(|(name, body)| entry::codec(name, body, raw.scale));
+        let codecs = entries.map(|(name, body)| sample_entry::codec(name, body, raw.timescale));
         let codecs = codecs.collect::<Result<Vec<_>, _>>()?;
-        let Some(codec) = codecs.first().filter(|_| raw.scale > 0) else {
+        let Some(codec) = codecs.first().filter(|_| raw.timescale > 0) else {
             return Err(ErrorKind::damaged("its audio track is not described"));
         };
-        let track_seconds = raw.ticks as f64 / raw.scale as f64;
-        let parts = self.parts(&raw, codec, track_seconds);
-        let played = |part: &Part| part.pause + part.end.min(track_seconds) - part.start;
+        let track_seconds = raw.ticks as f64 / raw.timescale as f64;
+        let edits = self.edits(&raw, codec, track_seconds);
+        let played = |edit: &Edit| edit.pause + edit.end.min(track_seconds) - edit.start;
         let seconds = match self.fragments {
             Some(_) if self.fragmented_ticks > 0 => {
-                Some(self.fragmented_ticks as f64 / self.scale as f64)
+                Some(self.fragmented_ticks as f64 / self.timescale as f64)
             }
             Some(_) => None,
-            None => Some(parts.iter().map(played).sum()),
+            None => Some(edits.iter().map(played).sum()),
         };
-        let RawTrack { id, scale, index, .. } = raw;
-        Ok(AudioTrack {
-            id,
-            scale,
-            codecs,
-            index,
-            parts,
-            seconds,
-            fragments: self.fragments.clone(),
-        })
+        let (RawTrack { id, timescale, index, .. }, fragments) = (raw, self.fragments.clone());
+        Ok(AudioTrack { id, timescale, codecs, index, edits, seconds, fragments })
     }
 
-    fn parts(&self, raw: &RawTrack, codec: &Codec, track_seconds: f64) -> Vec<Part> {
-        let mut parts = edits::parts(&raw.edits, self.scale.max(1), raw.scale).unwrap_or_default();
-        if self.fragments.is_some() {
+    fn edits(&self, raw: &RawTrack, codec: &Codec, track_seconds: f64) -> Vec<Edit> {
+        let mut edits =
+            edits::parse(&raw.edit_list, self.timescale.max(1), raw.timescale).unwrap_or_default();
+        if self.fragments.is_none() {
+            edits.retain(|edit| edit.start < track_seconds);
+        } else if let Some(last) = edits.last_mut() {
             // The list was written before the fragments, so it cannot know where they end.
-            parts.last_mut().into_iter().for_each(|last| last.end = f64::INFINITY);
-        } else {
-            parts.retain(|part| part.start < track_seconds);
+            last.end = f64::INFINITY;
         }
-        if parts.is_empty() {
-            parts.push(Part::from(0.0));
+        if edits.is_empty() {
+            edits.push(Edit::from(0.0));
         }
-        if parts[0].start == 0.0 {
-            let tagged = self.tagged_delay.map(|samples| samples as f64 / raw.scale as f64);
-            parts[0].start = tagged.unwrap_or(codec.delay());
+        if edits[0].start == 0.0 {
+            let tagged = self.tagged_delay.map(|samples| samples as f64 / raw.timescale as f64);
+            edits[0].start = tagged.unwrap_or(codec.delay());
         }
         // A late start keeps sound in step with a picture, and means nothing without one.
         if !self.has_video {
-            parts[0].pause = 0.0;
+            edits[0].pause = 0.0;
         }
-        parts
+        edits
     }
 }
 
@@ -226,8 +220,8 @@ impl RawTrack {
     }
 }
 
-/// The ticks in a second and in all, from the header of a movie or of a track's media.
-fn clock(fields: &mut Fields<'_>) -> Result<(u64, u64), ErrorKind> {
+/// Parses the start of an `mvhd` or `mdhd` box.
+fn timescale_and_duration(fields: &mut Fields<'_>) -> Result<(u64, u64), ErrorKind> {
     let (width, _) = boxes::version(fields)?;
     Ok((fields.skip(2 * width)?.be(4)?, fields.be(width)?))
 }

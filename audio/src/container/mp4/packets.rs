@@ -5,31 +5,19 @@ use std::mem;
 
 use super::boxes::{HEADER_LEN, Header};
 use super::fragment::{self, Run};
+use super::location::{PacketLocation, codec_at};
 use super::movie::AudioTrack;
 use crate::ErrorKind;
 use crate::codec::Codec;
 use crate::container::{Demuxer, Event, Queue};
 use crate::fields::has_at;
-use crate::input::{Input, LONGEST_PIECE};
+use crate::input::{Input, MAX_READ_LEN};
 
-/// What may stand between fragments.
+/// The boxes that may occur between fragments.
 const TOP_LEVEL: [&[u8]; 12] = [
     b"moof", b"mdat", b"mfra", b"sidx", b"ssix", b"styp", b"free", b"skip", b"uuid", b"emsg",
     b"prft", b"meta",
 ];
-
-/// Where a packet lies, its time in ticks, and the number of its codec.
-pub(super) struct Span {
-    pub(super) offset: u64,
-    pub(super) len: u64,
-    pub(super) time: u64,
-    pub(super) codec: u64,
-}
-
-/// Codecs count from 1.
-pub(super) fn codec_at(codecs: &[Codec], number: u64) -> &Codec {
-    codecs.get((number as usize).wrapping_sub(1)).unwrap_or(&codecs[0])
-}
 
 pub(super) struct Packets {
     /// Where the file starts in the input.
@@ -40,26 +28,26 @@ pub(super) struct Packets {
     /// A pipe must pass the header of a fragment's data first, to learn where the next one is.
     awaits_data: bool,
     codec: u64,
-    /// The bytes of all packets so far, which only a false index takes beyond the input's.
+    /// The declared sizes of all packets so far. Only a corrupt index exceeds the input's size.
     claimed: u64,
-    /// The bytes of those that were found. A false index can name the same ones many times.
+    /// The bytes actually read. A corrupt index can list the same ones many times.
     found: u64,
-    /// The bytes of the packets just before that were not where the index has them.
+    /// The bytes lost since the last packet that was read.
     missed: Option<u64>,
 }
 
 impl Demuxer for Packets {
     fn advance(&mut self, input: &mut Input, queue: &mut Queue) -> Result<bool, ErrorKind> {
         if !self.awaits_data
-            && let Some(span) = self.next_span(input)?
+            && let Some(location) = self.next_location(input)?
         {
-            self.read_packet(input, &span, queue)?;
+            self.read_packet(input, &location, queue)?;
             return Ok(true);
         }
         let more = self.track.fragments.is_some() && self.read_box(input, queue)?;
         match more || self.missed.is_none() && self.runs.is_empty() {
             true => Ok(more),
-            false => Err(ErrorKind::cut_short()),
+            false => Err(ErrorKind::truncated()),
         }
     }
 }
@@ -79,15 +67,18 @@ impl Packets {
         }
     }
 
-    fn next_span(&mut self, input: &mut Input) -> Result<Option<Span>, ErrorKind> {
+    fn next_location(&mut self, input: &mut Input) -> Result<Option<PacketLocation>, ErrorKind> {
         let AudioTrack { index, codecs, .. } = &mut self.track;
-        if let Some(span) = index.next(input, codecs)? {
-            return Ok(Some(Span { offset: span.offset.saturating_add(self.start), ..span }));
+        if let Some(location) = index.next(input, codecs)? {
+            return Ok(Some(PacketLocation {
+                offset: location.offset.saturating_add(self.start),
+                ..location
+            }));
         }
         while let Some(run) = self.runs.front_mut() {
             match run.next(&mut index.time, codecs) {
                 None => self.runs.pop_front(),
-                span => return Ok(span),
+                location => return Ok(location),
             };
         }
         Ok(None)
@@ -96,15 +87,15 @@ impl Packets {
     fn read_packet(
         &mut self,
         input: &mut Input,
-        span: &Span,
+        location: &PacketLocation,
         queue: &mut Queue,
     ) -> Result<(), ErrorKind> {
-        let len = if span.len > LONGEST_PIECE { 0 } else { span.len };
+        let len = if location.len > MAX_READ_LEN { 0 } else { location.len };
         self.claimed += len.max(HEADER_LEN);
-        if self.claimed / 2 > input.file_len().unwrap_or(input.position()) + LONGEST_PIECE {
-            return Err(ErrorKind::cut_short());
+        if self.claimed / 2 > input.file_len().unwrap_or(input.position()) + MAX_READ_LEN {
+            return Err(ErrorKind::truncated());
         }
-        let data = match self.fetch(input, span) {
+        let data = match self.fetch(input, location) {
             Ok(data) => data,
             Err(error @ ErrorKind::Io(_)) => return Err(error),
             Err(_) => {
@@ -116,22 +107,22 @@ impl Packets {
         if input.file_len().is_some_and(|len| self.found / 2 > len) {
             return Err(ErrorKind::damaged("its index lists more audio than the file holds"));
         }
-        if mem::replace(&mut self.codec, span.codec) != span.codec {
-            queue.push_back(Event::Codec(codec_at(&self.track.codecs, span.codec).clone()));
+        if mem::replace(&mut self.codec, location.codec) != location.codec {
+            queue.push_back(Event::Codec(codec_at(&self.track.codecs, location.codec).clone()));
         }
         queue.extend(self.missed.take().map(Event::Lost));
-        queue.push_back(Event::Time(span.time as f64 / self.track.scale as f64));
-        self.missed = Some(span.len - data.len() as u64).filter(|&lack| lack > 0);
+        queue.push_back(Event::Time(location.time as f64 / self.track.timescale as f64));
+        self.missed = Some(location.len - data.len() as u64).filter(|&lack| lack > 0);
         queue.push_back(Event::packet(data));
         Ok(())
     }
 
-    fn fetch(&self, input: &mut Input, span: &Span) -> Result<Vec<u8>, ErrorKind> {
-        input.go_to(span.offset)?;
-        let mut len = span.len;
+    fn fetch(&self, input: &mut Input, location: &PacketLocation) -> Result<Vec<u8>, ErrorKind> {
+        input.go_to(location.offset)?;
+        let mut len = location.len;
         // The start of a packet of PCM is of use without the rest.
-        if let Codec::Blocks(format) = codec_at(&self.track.codecs, span.codec)
-            && len <= LONGEST_PIECE
+        if let Codec::Blocks(format) = codec_at(&self.track.codecs, location.codec)
+            && len <= MAX_READ_LEN
         {
             len = len.min((input.peek(len as usize)?.len() as u64).max(format.block_len));
         }
@@ -172,8 +163,8 @@ impl Packets {
             b"mdat" => self.awaits_data = false,
             b"moof" => {
                 let tracks = self.track.fragments.as_deref().unwrap_or_default();
-                let starts = [self.start, header.start];
-                self.runs = fragment::runs(&header.body(input)?, starts, self.track.id, tracks)?;
+                let offsets = [self.start, header.start];
+                self.runs = fragment::runs(&header.body(input)?, offsets, self.track.id, tracks)?;
                 self.awaits_data = true;
             }
             _ => {}
@@ -183,12 +174,12 @@ impl Packets {
     }
 }
 
-/// Searches for the next fragment, which always starts with its number.
+/// Searches for the next fragment, which always starts with an `mfhd` box.
 fn find_fragment(input: &mut Input) -> Result<u64, ErrorKind> {
     loop {
         match input.peek(16)? {
             [_, _, _, _, name @ ..] if name == b"moof\0\0\0\x10mfhd" => return Ok(input.position()),
-            [] => return Err(ErrorKind::cut_short()),
+            [] => return Err(ErrorKind::truncated()),
             _ => input.consume(1),
         }
     }

@@ -1,14 +1,14 @@
-//! How each codec lays its headers into an Ogg stream.
+//! Ogg's codec mappings: the header packets of Opus, Vorbis and FLAC.
 
 use crate::ErrorKind;
 use crate::codec::{Codec, OpusHead};
-use crate::container::flac_frame::StreamInfo;
-use crate::fields::{Fields, Order};
+use crate::container::flac::StreamInfo;
+use crate::fields::{Endian, Fields};
 use crate::resampler::check_rate;
 
 pub(super) struct Mapping {
     pub(super) codec: Codec,
-    /// Granules to the second.
+    /// Granule positions per second.
     pub(super) rate: u32,
     /// Whether the codec has all the headers that it needs.
     pub(super) is_ready: bool,
@@ -19,7 +19,7 @@ impl Mapping {
     pub(super) fn identify(packet: &[u8]) -> Option<Result<Self, ErrorKind>> {
         let ready = |codec, rate| Self { codec, rate, is_ready: true };
         Some(if let Some(head) = packet.strip_prefix(OpusHead::MAGIC) {
-            OpusHead::parse(head, Order::Little)
+            OpusHead::parse(head, Endian::Little)
                 .map(|head| ready(Codec::Opus(head), OpusHead::RATE))
         } else if packet.starts_with(b"\x01vorbis") {
             Self::vorbis(packet)

@@ -1,4 +1,6 @@
-//! Joins the pages of one of an Ogg file's audio streams into packets.
+//! Demuxes one audio stream of an Ogg file.
+//!
+//! Symphonia gives the page after a damaged one the damaged page's timestamp.
 
 mod mapping;
 mod page;
@@ -7,19 +9,19 @@ use std::collections::HashMap;
 use std::mem;
 
 use self::mapping::Mapping;
-use self::page::{LONGEST_PAGE, Page};
-use super::{Demuxer, Event, Queue, Track, comments};
+use self::page::{MAX_PAGE_LEN, Page};
+use super::{Demuxer, Event, Queue, Track, vorbis_comments};
 use crate::ErrorKind;
-use crate::input::{Input, LONGEST_PIECE};
-use crate::tracks::{Chooser, Labels, Offer, text};
+use crate::input::{Input, MAX_READ_LEN};
+use crate::tracks::{Candidate, TrackLabels, TrackSelector, text};
 
-pub(super) fn starts(head: &[u8]) -> bool {
+pub(super) fn is_start(head: &[u8]) -> bool {
     head.starts_with(page::MAGIC)
 }
 
-pub(super) fn open(input: &mut Input, chooser: &mut Chooser) -> Result<Track, ErrorKind> {
+pub(super) fn open(input: &mut Input, selector: &mut TrackSelector) -> Result<Track, ErrorKind> {
     // The first pages of all streams come before any other page.
-    let (mut offers, mut by_serial, mut has_streams) = (Vec::new(), HashMap::new(), false);
+    let (mut candidates, mut by_serial, mut has_streams) = (Vec::new(), HashMap::new(), false);
     let junk = loop {
         let (page, junk) = Page::find(input)?;
         let Some(page) = page.filter(|page| page.is_first) else {
@@ -29,15 +31,15 @@ pub(super) fn open(input: &mut Input, chooser: &mut Chooser) -> Result<Track, Er
         has_streams = true;
         if let Some(mapping) = Mapping::identify(&page.body) {
             let track = mapping.map(|mapping| Ogg::new(mapping, &page));
-            by_serial.insert(page.serial, offers.len());
-            offers.push(Offer { labels: Labels::default(), track });
+            by_serial.insert(page.serial, candidates.len());
+            candidates.push(Candidate { labels: TrackLabels::default(), track });
         }
     };
     if !has_streams {
         return Err(ErrorKind::damaged("its first page is missing"));
     }
-    read_comments(input, &mut offers, by_serial)?;
-    let (mut ogg, mut queue) = (Ogg { junk, ..chooser.choose(offers)? }, Queue::new());
+    read_comments(input, &mut candidates, by_serial)?;
+    let (mut ogg, mut queue) = (Ogg { junk, ..selector.choose(candidates)? }, Queue::new());
     while !ogg.mapping.is_ready {
         if !queue.is_empty() || !ogg.advance(input, &mut queue)? {
             return Err(ErrorKind::damaged("its Vorbis headers are incomplete"));
@@ -51,21 +53,21 @@ pub(super) fn open(input: &mut Input, chooser: &mut Chooser) -> Result<Track, Er
 /// Looks ahead to each stream's second page, where its comments start.
 fn read_comments(
     input: &mut Input,
-    offers: &mut [Offer<Ogg>],
+    candidates: &mut [Candidate<Ogg>],
     mut by_serial: HashMap<u32, usize>,
 ) -> Result<(), ErrorKind> {
     let mut offset = 0;
     while !by_serial.is_empty()
-        && (offset as u64) < LONGEST_PIECE
+        && (offset as u64) < MAX_READ_LEN
         && let Some(page) = Page::peek(input, offset)?
     {
         offset += page.len();
         let Some(index) = by_serial.remove(&page.serial) else { continue };
-        let Offer { labels, track } = &mut offers[index];
-        let field = |name| comments::find(&page.body, name).map(text).unwrap_or_default();
+        let Candidate { labels, track } = &mut candidates[index];
+        let field = |name| vorbis_comments::find(&page.body, name).map(text).unwrap_or_default();
         (labels.language, labels.title) = (field("LANGUAGE"), field("TITLE"));
         if let Ok(ogg) = track {
-            comments::lay_out(&mut ogg.mapping.codec, &page.body);
+            vorbis_comments::apply_channel_mask(&mut ogg.mapping.codec, &page.body);
         }
     }
     Ok(())
@@ -92,7 +94,7 @@ impl Demuxer for Ogg {
         // Recorders often leave out the flag of the last page, so its lack alone is no damage.
         let is_broken = self.junk > 0 && !self.ended;
         match page {
-            None if is_broken => return Err(ErrorKind::cut_short()),
+            None if is_broken => return Err(ErrorKind::truncated()),
             None => return Ok(false),
             Some(page) if page.is_first => {
                 queue.extend(is_broken.then_some(Event::Lost(self.junk)));
@@ -128,7 +130,7 @@ impl Ogg {
 
     fn read_page(&mut self, page: &Page, queue: &mut Queue) {
         let junk = mem::take(&mut self.junk);
-        // A broadcast repeats its headers to a new listener, and then goes on where it is.
+        // In a broadcast, the sequence number jumps after the headers, which is no damage.
         if page.sequence != self.sequence.wrapping_add(1) && (self.has_audio || junk > 0) {
             queue.push_back(Event::Lost(junk));
             self.partial.clear();
@@ -142,7 +144,7 @@ impl Ogg {
         let end = page.granule.map(|granule| granule as f64 / f64::from(self.mapping.rate));
         match (mem::replace(&mut self.time, end), end) {
             (Some(start), _) => queue.push_back(Event::Time(start)),
-            // The last page's granule leaves out the padding, so it cannot date the start.
+            // The last page's granule leaves out the padding, so it cannot give the start time.
             (None, Some(end)) if self.has_audio || !page.is_last || junk > 0 => {
                 queue.push_back(Event::TimeAfter(end, packets.clone()));
             }
@@ -155,7 +157,7 @@ impl Ogg {
 
     /// The packets of audio that end in `page`.
     fn packets(&mut self, page: &Page) -> Vec<Vec<u8>> {
-        let mut is_headless = page.continues_packet && self.partial.is_empty();
+        let mut lacks_start = page.continues_packet && self.partial.is_empty();
         if !page.continues_packet {
             self.partial.clear();
         }
@@ -164,10 +166,10 @@ impl Ogg {
             let segment;
             (segment, body) = body.split_at(len.into());
             // Only tags with pictures are longer, and the start of those is enough.
-            if !is_headless && (self.partial.len() as u64) < LONGEST_PIECE {
+            if !lacks_start && (self.partial.len() as u64) < MAX_READ_LEN {
                 self.partial.extend(segment);
             }
-            if len < u8::MAX && !mem::take(&mut is_headless) {
+            if len < u8::MAX && !mem::take(&mut lacks_start) {
                 let packet = mem::take(&mut self.partial);
                 if !self.mapping.take_header(&packet) {
                     packets.push(packet);
@@ -177,12 +179,12 @@ impl Ogg {
         packets
     }
 
-    /// What a file's last page says, if that is of this stream.
+    /// The duration from the stream's last granule position, near the end of a file.
     fn declared_seconds(&self, input: &mut Input) -> Result<Option<f64>, ErrorKind> {
         let Some(len) = input.file_len() else {
             return Ok(None);
         };
-        let tail = input.read_at(len.saturating_sub(LONGEST_PAGE), LONGEST_PAGE)?;
+        let tail = input.read_at(len.saturating_sub(MAX_PAGE_LEN), MAX_PAGE_LEN)?;
         let mut pages = (0..tail.len()).rev().filter_map(|start| Page::parse(&tail[start..]));
         let granule = pages.find(|page| page.serial == self.serial).and_then(|page| page.granule);
         let delay = self.mapping.codec.delay();

@@ -9,7 +9,7 @@ use crate::input::Input;
 
 pub(super) const MAGIC: &[u8] = b"OggS\0";
 const HEADER_LEN: usize = 27;
-pub(super) const LONGEST_PAGE: u64 = HEADER_LEN as u64 + 255 + 255 * 255;
+pub(super) const MAX_PAGE_LEN: u64 = HEADER_LEN as u64 + 255 + 255 * 255;
 
 pub(super) struct Page {
     pub(super) continues_packet: bool,

@@ -1,27 +1,27 @@
-//! Measures the codebooks of a Vorbis setup header, as the decoder allocates what they declare.
+//! Checks the sizes of Vorbis codebooks, since `lewton` allocates whatever they declare.
 
 use symphonia::core::io::{BitReaderRtl, ReadBitsRtl};
 
 /// The most entries times dimensions in all books.
-const MOST_VALUES: u64 = 1 << 22;
-const MOST_ENTRIES: u32 = 1 << 17;
+const MAX_VALUES: u64 = 1 << 22;
+const MAX_ENTRIES: u32 = 1 << 17;
 /// The header's type, and "vorbis".
 const MAGIC_LEN: usize = 7;
 
-pub(super) fn are_modest(setup: &[u8]) -> bool {
+pub(super) fn fit_in_memory(setup: &[u8]) -> bool {
     let Some((&last, books)) = setup.get(MAGIC_LEN..).and_then(<[u8]>::split_first) else {
         return false;
     };
     let mut bits = BitReaderRtl::new(books);
-    let values: Option<u64> = (0..=last).map(|_| pass_book(&mut bits)).sum();
-    values.is_some_and(|values| values <= MOST_VALUES)
+    let values: Option<u64> = (0..=last).map(|_| skip_codebook(&mut bits)).sum();
+    values.is_some_and(|values| values <= MAX_VALUES)
 }
 
 /// Returns the book's entries times dimensions. The layout is in section 3.2.1 of Vorbis I.
-fn pass_book(bits: &mut BitReaderRtl<'_>) -> Option<u64> {
+fn skip_codebook(bits: &mut BitReaderRtl<'_>) -> Option<u64> {
     let mut read = |len| bits.read_bits_leq32(len).ok();
     let (_sync, dimensions, entries) = (read(24)?, read(16)?, read(24)?);
-    if dimensions == 0 || entries > MOST_ENTRIES {
+    if dimensions == 0 || entries > MAX_ENTRIES {
         return None;
     }
     let is_ordered = read(1)? == 1;

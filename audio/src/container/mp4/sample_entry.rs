@@ -3,9 +3,9 @@
 use super::boxes;
 use crate::ErrorKind;
 use crate::codec::{BlockFormat, Codec, OpusHead, Sample};
-use crate::container::flac_frame::StreamInfo;
+use crate::container::flac::StreamInfo;
 use crate::container::{apple, esds, layouts, wav_format};
-use crate::fields::{Fields, Order, big_endian};
+use crate::fields::{Endian, Fields, big_endian};
 
 /// The fields of every version of an entry.
 const FIXED_LEN: usize = 28;
@@ -22,10 +22,10 @@ pub(super) fn codec(name: &[u8], entry: &[u8], timescale: u64) -> Result<Codec, 
         b"mp4a" => esds::parse(after_version(b"esds")?),
         b"alac" => Ok(Codec::Alac(Fields(after_version(b"alac")?).take(24)?.to_vec())),
         b"fLaC" => StreamInfo::parse(after_version(b"dfLa")?).map(|info| info.codec),
-        b"Opus" => OpusHead::parse(required(b"dOps")?, Order::Big).map(Codec::Opus),
+        b"Opus" => OpusHead::parse(required(b"dOps")?, Endian::Big).map(Codec::Opus),
         b".mp2" | b".mp3" | b"ms\0\x55" => Ok(Codec::Mpeg),
         &[b'm', b's', high, low] => match boxes::search(entry, &[b'm', b's', high, low]) {
-            Some(format) => wav_format::parse(format, Order::Little),
+            Some(format) => wav_format::parse(format, Endian::Little),
             None => Err(ErrorKind::damaged("its codec is not described")),
         },
         _ => pcm(name, entry, timescale).map(Codec::Blocks),
@@ -55,7 +55,7 @@ fn pcm(name: &[u8], entry: &[u8], timescale: u64) -> Result<BlockFormat, ErrorKi
         (is_little, bits) = (format_flags & 1 == 1, size.into());
     }
     is_little |= name == b"lpcm" && flags & IS_BIG_ENDIAN == 0;
-    let order = if is_little { Order::Little } else { Order::Big };
+    let order = if is_little { Endian::Little } else { Endian::Big };
     let sample = match name {
         b"lpcm" if flags & IS_FLOAT != 0 => Sample::Float(bits, order),
         b"lpcm" if flags & IS_SIGNED == 0 && bits == 8 => Sample::Unsigned8,
@@ -65,5 +65,5 @@ fn pcm(name: &[u8], entry: &[u8], timescale: u64) -> Result<BlockFormat, ErrorKi
     let quicktime = child(b"chan").and_then(|body| body.get(4..)).map(layouts::core_audio);
     let layout = quicktime.or_else(|| child(b"chnl").map(layouts::iso)).unwrap_or_default();
     Ok(BlockFormat::new(sample, u32::try_from(rate).unwrap_or(u32::MAX), channels)?
-        .laid_out(layout))
+        .with_layout(layout))
 }

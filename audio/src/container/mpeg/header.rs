@@ -39,7 +39,7 @@ impl FrameHeader {
 }
 
 /// The rates that AAC refers to by their index.
-pub(super) const AAC_RATES: [u32; 13] = [
+pub(crate) const AAC_RATES: [u32; 13] = [
     96_000, 88_200, 64_000, 48_000, 44_100, 32_000, 24_000, 22_050, 16_000, 12_000, 11_025, 8_000,
     7_350,
 ];

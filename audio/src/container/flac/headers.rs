@@ -3,39 +3,39 @@
 use symphonia::core::checksum::{Crc8Ccitt, Crc16Ansi};
 use symphonia::core::io::Monitor;
 
-use super::comments;
 use crate::ErrorKind;
 use crate::codec::Codec;
+use crate::container::vorbis_comments;
 use crate::fields::Fields;
 use crate::resampler::check_rate;
 
-pub(super) const MAGIC: &[u8] = b"fLaC";
+pub(crate) const MAGIC: &[u8] = b"fLaC";
 const INFO_LEN: u64 = 34;
 /// The magic, a block header and the stream information, which is always the first block.
 pub(super) const PREAMBLE_LEN: u64 = 4 + 4 + INFO_LEN;
-pub(super) const LONGEST_HEADER: usize = 16;
+pub(super) const MAX_HEADER_LEN: usize = 16;
 
-pub(super) struct StreamInfo {
-    pub(super) codec: Codec,
-    pub(super) rate: u32,
+pub(crate) struct StreamInfo {
+    pub(crate) codec: Codec,
+    pub(crate) rate: u32,
     /// The length in samples, or 0 if it is unknown.
     pub(super) total: u64,
-    longest_block: u64,
+    max_block_size: u64,
 }
 
 impl StreamInfo {
     /// Reads the metadata blocks that follow the magic.
-    pub(super) fn parse(blocks: &[u8]) -> Result<Self, ErrorKind> {
+    pub(crate) fn parse(blocks: &[u8]) -> Result<Self, ErrorKind> {
         let info = Fields(blocks).skip(4)?.take(INFO_LEN)?;
         let mut fields = Fields(info);
-        let longest_block = fields.skip(2)?.be(2)?;
+        let max_block_size = fields.skip(2)?.be(2)?;
         // 20 bits of rate, 8 of layout and 36 of length.
         let packed = fields.skip(6)?.be(8)?;
         let (rate, total) = ((packed >> 44) as u32, packed & ((1 << 36) - 1));
         check_rate(rate)?;
         let mut codec = Codec::Flac(info.to_vec(), None);
-        comments::lay_out(&mut codec, blocks);
-        Ok(Self { codec, rate, total, longest_block })
+        vorbis_comments::apply_channel_mask(&mut codec, blocks);
+        Ok(Self { codec, rate, total, max_block_size })
     }
 }
 
@@ -57,8 +57,8 @@ impl FrameHeader {
         // The number is coded like a character of UTF-8.
         let ones = first.leading_ones();
         let tail = fields.take(ones.saturating_sub(1).into()).ok()?;
-        let number = (tail.iter())
-            .fold(u64::from(first) & (0x7F >> ones), |sum, byte| sum << 6 | u64::from(byte & 0x3F));
+        let high = u64::from(first) & (0x7F >> ones);
+        let number = tail.iter().fold(high, |sum, byte| sum << 6 | u64::from(byte & 0x3F));
         let samples = match sizes >> 4 {
             0 => return None,
             1 => 192,
@@ -74,7 +74,7 @@ impl FrameHeader {
         fields.skip(rate_len + 1).ok()?;
         let mut checksum = Crc8Ccitt::new(0);
         checksum.process_buf_bytes(&bytes[..bytes.len() - fields.0.len()]);
-        let start = if blocking == 0xF8 { number * info.longest_block } else { number };
+        let start = if blocking == 0xF8 { number * info.max_block_size } else { number };
         let layout = [blocking, sizes & 0xF, channels & 0xF];
         (checksum.crc() == 0).then_some(Self { start, samples, layout })
     }

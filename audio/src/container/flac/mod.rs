@@ -1,20 +1,25 @@
-//! Cuts a FLAC stream into frames. A frame declares no length, so it runs to the next header.
+//! Demuxes FLAC. A frame declares no length, so it runs to the next frame header.
+//!
+//! Symphonia drops the last frame before a tag, and a concatenated stream of another format.
 
-use super::flac_frame::{self, FrameHeader, LONGEST_HEADER, MAGIC, PREAMBLE_LEN, StreamInfo};
-use super::{Demuxer, Event, Queue, Track, comments};
+mod headers;
+
+use self::headers::{FrameHeader, MAX_HEADER_LEN, PREAMBLE_LEN};
+pub(super) use self::headers::{MAGIC, StreamInfo};
+use super::{Demuxer, Event, Queue, Track, vorbis_comments};
 use crate::ErrorKind;
 use crate::fields::big_endian;
-use crate::input::{Input, LONGEST_PIECE};
+use crate::input::{Input, MAX_READ_LEN};
 
 /// The flag in a block header's first byte that ends the metadata.
 const LAST_BLOCK: u8 = 0x80;
 const COMMENTS: u8 = 4;
 /// The magic, and the header of the stream information without its first byte, which varies.
-const RESTART: [&[u8]; 2] = [MAGIC, b"\0\0\x22"];
-/// No frame holds more samples for each of its bytes, which limits what damage can hide.
-const MOST_SAMPLES_PER_BYTE: u64 = 512;
+const STREAM_START: [&[u8]; 2] = [MAGIC, b"\0\0\x22"];
+/// Bounds how many samples a run of damaged bytes can have held.
+const MAX_SAMPLES_PER_BYTE: u64 = 512;
 
-pub(super) fn starts(head: &[u8]) -> bool {
+pub(super) fn is_start(head: &[u8]) -> bool {
     head.starts_with(MAGIC)
 }
 
@@ -25,8 +30,8 @@ pub(super) fn open(input: &mut Input) -> Result<Track, ErrorKind> {
     while flags & LAST_BLOCK == 0 {
         let [next_flags, len @ ..] = input.read_array::<4>()?;
         if next_flags & !LAST_BLOCK == COMMENTS {
-            let start = input.peek(comments::SEARCH_LEN.min(big_endian(&len) as usize))?;
-            comments::lay_out(&mut info.codec, start);
+            let start = input.peek(vorbis_comments::SEARCH_LEN.min(big_endian(&len) as usize))?;
+            vorbis_comments::apply_channel_mask(&mut info.codec, start);
         }
         input.skip(big_endian(&len))?;
         flags = next_flags;
@@ -43,21 +48,21 @@ struct Flac {
 
 impl Demuxer for Flac {
     fn advance(&mut self, input: &mut Input, queue: &mut Queue) -> Result<bool, ErrorKind> {
-        let head = input.peek(LONGEST_HEADER)?;
-        if restarts(head) {
+        let head = input.peek(MAX_HEADER_LEN)?;
+        if is_stream_start(head) {
             queue.push_back(Event::NextRecording);
             return Ok(true);
         }
         if head.is_empty() {
             let is_short = self.reached < self.info.total;
-            return if is_short { Err(ErrorKind::cut_short()) } else { Ok(false) };
+            return if is_short { Err(ErrorKind::truncated()) } else { Ok(false) };
         }
         let header = FrameHeader::parse(head, &self.info);
         let len = self.distance_to_next(input, header)?;
         let mut frame = input.read(len as u64)?;
         let intact_len = match header {
-            Some(_) if flac_frame::is_intact(&frame) => len,
-            Some(_) => flac_frame::intact_len(&frame),
+            Some(_) if headers::is_intact(&frame) => len,
+            Some(_) => headers::intact_len(&frame),
             None => 0,
         };
         let rest = frame.split_off(intact_len);
@@ -71,7 +76,7 @@ impl Demuxer for Flac {
         let is_tag = (1..=self.reached).contains(&self.info.total) || rest.starts_with(b"TAG");
         if !rest.is_empty() && !is_tag {
             if input.is_at_end()? {
-                return Err(ErrorKind::cut_short());
+                return Err(ErrorKind::truncated());
             }
             queue.push_back(Event::Lost(rest.len() as u64));
         }
@@ -87,11 +92,11 @@ impl Flac {
         current: Option<FrameHeader>,
     ) -> Result<usize, ErrorKind> {
         let mut offset = 1;
-        while offset < LONGEST_PIECE as usize {
-            let bytes = input.fill(offset + LONGEST_HEADER)?;
-            let is_last = bytes.len() < offset + LONGEST_HEADER;
-            let end = if is_last { bytes.len() } else { bytes.len() + 1 - LONGEST_HEADER };
-            let end = end.min(LONGEST_PIECE as usize);
+        while offset < MAX_READ_LEN as usize {
+            let bytes = input.fill(offset + MAX_HEADER_LEN)?;
+            let is_last = bytes.len() < offset + MAX_HEADER_LEN;
+            let end = if is_last { bytes.len() } else { bytes.len() + 1 - MAX_HEADER_LEN };
+            let end = end.min(MAX_READ_LEN as usize);
             let found = (offset..end).find(|&at| {
                 matches!(bytes[at], 0xFF | b'f') && self.is_boundary(bytes, at, current)
             });
@@ -103,21 +108,21 @@ impl Flac {
         Ok(offset)
     }
 
-    /// Samples can look like a header, so one must also fit the frame before it.
+    /// Samples can look like a header, so a header must also be consistent with the previous frame.
     fn is_boundary(&self, bytes: &[u8], at: usize, current: Option<FrameHeader>) -> bool {
         match (FrameHeader::parse(&bytes[at..], &self.info), current) {
-            (None, _) => restarts(&bytes[at..]),
+            (None, _) => is_stream_start(&bytes[at..]),
             (Some(_), None) => true,
             (Some(next), Some(current)) => {
                 let due = current.start + current.samples;
-                let reach = due..=due + MOST_SAMPLES_PER_BYTE * at as u64;
+                let reach = due..=due + MAX_SAMPLES_PER_BYTE * at as u64;
                 next.layout == current.layout
-                    && (reach.contains(&next.start) || flac_frame::is_intact(&bytes[..at]))
+                    && (reach.contains(&next.start) || headers::is_intact(&bytes[..at]))
             }
         }
     }
 }
 
-fn restarts(bytes: &[u8]) -> bool {
-    bytes.starts_with(RESTART[0]) && bytes.get(5..8) == Some(RESTART[1])
+fn is_stream_start(bytes: &[u8]) -> bool {
+    bytes.starts_with(STREAM_START[0]) && bytes.get(5..8) == Some(STREAM_START[1])
 }

@@ -1,7 +1,7 @@
-//! Steps through the tables that say where each packet of an MP4 track lies, and when it plays.
+//! Iterates over an MP4 track's sample table (`stbl`): each packet's offset, size and timestamp.
 
 use super::boxes::Header;
-use super::packets::{Span, codec_at};
+use super::location::{PacketLocation, codec_at};
 use crate::ErrorKind;
 use crate::codec::Codec;
 use crate::container::table::Table;
@@ -10,11 +10,11 @@ use crate::input::Input;
 
 /// Samples, which is MP4's word for packets, lie back to back in chunks.
 #[derive(Default)]
-pub(super) struct Index {
+pub(super) struct SampleTable {
     /// Pairs of a number of samples and the ticks in each.
     durations: Table,
     /// Triples of a first chunk, the samples in each chunk from there on, and their codec.
-    layouts: Table,
+    chunk_runs: Table,
     offsets: Table,
     offset_width: usize,
     sizes: Table,
@@ -24,8 +24,8 @@ pub(super) struct Index {
     samples_left: u64,
 
     chunk: u64,
-    layout: Layout,
-    next_layout: Option<Layout>,
+    chunk_run: ChunkRun,
+    next_run: Option<ChunkRun>,
     left_in_chunk: u64,
     offset: u64,
     left_in_run: u64,
@@ -35,13 +35,13 @@ pub(super) struct Index {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Layout {
+struct ChunkRun {
     first_chunk: u64,
     samples: u64,
     codec: u64,
 }
 
-impl Index {
+impl SampleTable {
     /// Takes the box if it is one of the tables.
     pub(super) fn read_table(
         &mut self,
@@ -50,7 +50,7 @@ impl Index {
     ) -> Result<(), ErrorKind> {
         let (table, header_len) = match &header.name {
             b"stts" => (&mut self.durations, 8),
-            b"stsc" => (&mut self.layouts, 8),
+            b"stsc" => (&mut self.chunk_runs, 8),
             b"stco" | b"co64" => (&mut self.offsets, 8),
             b"stsz" | b"stz2" => (&mut self.sizes, 12),
             _ => return Ok(()),
@@ -78,14 +78,14 @@ impl Index {
         &mut self,
         input: &mut Input,
         codecs: &[Codec],
-    ) -> Result<Option<Span>, ErrorKind> {
+    ) -> Result<Option<PacketLocation>, ErrorKind> {
         if self.samples_left == 0 {
             return Ok(None);
         }
         while self.left_in_chunk == 0 {
             self.next_chunk(input)?;
         }
-        let (samples, len) = match (self.common_size, codec_at(codecs, self.layout.codec)) {
+        let (samples, len) = match (self.common_size, codec_at(codecs, self.chunk_run.codec)) {
             (0, _) => (1, self.sizes.next(input, self.size_width)?.ok_or_else(incomplete)?),
             // A sample of PCM is one frame, and QuickTime gives its size as 1 whatever it is.
             (size, Codec::Blocks(format)) if size <= format.block_len => {
@@ -96,39 +96,44 @@ impl Index {
             }
             (size, _) => (1, size),
         };
-        let span = Span { offset: self.offset, len, time: self.time, codec: self.layout.codec };
+        let location = PacketLocation {
+            offset: self.offset,
+            len,
+            time: self.time,
+            codec: self.chunk_run.codec,
+        };
         self.offset = self.offset.saturating_add(len);
         self.left_in_chunk -= samples;
         self.samples_left -= samples;
-        self.pass_time(input, samples)?;
-        Ok(Some(span))
+        self.advance_time(input, samples)?;
+        Ok(Some(location))
     }
 
     fn next_chunk(&mut self, input: &mut Input) -> Result<(), ErrorKind> {
         self.offset = self.offsets.next(input, self.offset_width.max(4))?.ok_or_else(incomplete)?;
         if self.chunk == 0 {
-            self.next_layout = self.read_layout(input)?;
+            self.next_run = self.read_run(input)?;
         }
         self.chunk += 1;
-        while let Some(layout) = self.next_layout.filter(|next| next.first_chunk <= self.chunk) {
-            self.layout = layout;
-            self.next_layout = self.read_layout(input)?;
+        while let Some(chunk_run) = self.next_run.filter(|next| next.first_chunk <= self.chunk) {
+            self.chunk_run = chunk_run;
+            self.next_run = self.read_run(input)?;
         }
-        self.left_in_chunk = self.layout.samples;
+        self.left_in_chunk = self.chunk_run.samples;
         Ok(())
     }
 
-    fn read_layout(&mut self, input: &mut Input) -> Result<Option<Layout>, ErrorKind> {
-        let mut field = || self.layouts.next(input, 4);
+    fn read_run(&mut self, input: &mut Input) -> Result<Option<ChunkRun>, ErrorKind> {
+        let mut field = || self.chunk_runs.next(input, 4);
         Ok(match (field()?, field()?, field()?) {
             (Some(first_chunk), Some(samples), Some(codec)) => {
-                Some(Layout { first_chunk, samples, codec })
+                Some(ChunkRun { first_chunk, samples, codec })
             }
             _ => None,
         })
     }
 
-    fn pass_time(&mut self, input: &mut Input, mut samples: u64) -> Result<(), ErrorKind> {
+    fn advance_time(&mut self, input: &mut Input, mut samples: u64) -> Result<(), ErrorKind> {
         while samples > 0 {
             if self.left_in_run == 0 {
                 let Some(pair) = self.durations.next(input, 8)? else {

@@ -1,14 +1,14 @@
-//! Chooses among a file's audio tracks.
+//! Selects one of a file's audio tracks.
 //!
-//! The choice goes by what the tracks are said to be, and not by which can be decoded. Another
-//! track may be a commentary or a dub without saying so.
+//! The choice goes by the tracks' labels, and not by which can be decoded: another track may be an
+//! unlabelled commentary or dub.
 
 use crate::{ErrorKind, language_code};
 
 /// How many tracks a message lists, and how many characters of a title or a tag it quotes.
-const MOST_LISTED: usize = 32;
-const MOST_QUOTED: usize = 40;
-/// The starts of the words by which a title says that a track is not the film's own sound.
+const MAX_LISTED: usize = 32;
+const MAX_QUOTED: usize = 40;
+/// The starts of the words by which a title says that a track is a commentary or a description.
 const EXTRAS: [&str; 6] = ["comment", "coment", "kommentar", "коммент", "descri", "deskri"];
 
 /// Which audio track to read.
@@ -28,9 +28,9 @@ impl Default for TrackChoice {
     }
 }
 
-/// What a container says of an audio track.
+/// An audio track's metadata.
 #[derive(Default)]
-pub(crate) struct Labels {
+pub(crate) struct TrackLabels {
     pub(crate) language: String,
     pub(crate) title: String,
     pub(crate) is_default: bool,
@@ -41,14 +41,14 @@ pub(crate) struct Labels {
     pub(crate) fallback: Option<usize>,
 }
 
-/// A track that a container offers, or why it cannot be decoded.
-pub(crate) struct Offer<T> {
-    pub(crate) labels: Labels,
+/// One of a container's audio tracks, or why it cannot be decoded.
+pub(crate) struct Candidate<T> {
+    pub(crate) labels: TrackLabels,
     pub(crate) track: Result<T, ErrorKind>,
 }
 
 #[derive(Default)]
-pub(crate) struct Chooser {
+pub(crate) struct TrackSelector {
     choice: TrackChoice,
     /// Says which track was chosen, if there were several.
     pub(crate) note: Option<String>,
@@ -56,22 +56,23 @@ pub(crate) struct Chooser {
     pub(crate) number: Option<usize>,
 }
 
-impl Chooser {
+impl TrackSelector {
     pub(crate) fn new(choice: TrackChoice) -> Self {
         Self { choice, note: None, number: None }
     }
 
     /// For a container that has one track, and no labels.
     pub(crate) fn only<T>(&mut self, track: Result<T, ErrorKind>) -> Result<T, ErrorKind> {
-        self.choose(vec![Offer { labels: Labels::default(), track: Ok(track?) }])
+        self.choose(vec![Candidate { labels: TrackLabels::default(), track: Ok(track?) }])
     }
 
-    pub(crate) fn choose<T>(&mut self, mut offers: Vec<Offer<T>>) -> Result<T, ErrorKind> {
-        if offers.is_empty() {
+    pub(crate) fn choose<T>(&mut self, mut candidates: Vec<Candidate<T>>) -> Result<T, ErrorKind> {
+        if candidates.is_empty() {
             return Err(ErrorKind::NoAudio);
         }
-        let tracks = list(&offers);
-        let Some(mut index) = self.best(&Vec::from_iter(offers.iter().map(|o| &o.labels))) else {
+        let tracks = list(&candidates);
+        let Some(mut index) = self.best(&Vec::from_iter(candidates.iter().map(|o| &o.labels)))
+        else {
             let wanted = match &self.choice {
                 TrackChoice::Number(number) => number.to_string(),
                 TrackChoice::Language(tag) => format!("in the language {}", quote(tag.as_bytes())),
@@ -79,12 +80,12 @@ impl Chooser {
             };
             return Err(ErrorKind::NoSuchTrack { wanted, tracks });
         };
-        let is_decodable = |&index: &usize| offers.get(index).is_some_and(|o| o.track.is_ok());
+        let is_decodable = |&index: &usize| candidates.get(index).is_some_and(|o| o.track.is_ok());
         if !is_decodable(&index) && !matches!(self.choice, TrackChoice::Number(_)) {
-            index = offers[index].labels.fallback.filter(is_decodable).unwrap_or(index);
+            index = candidates[index].labels.fallback.filter(is_decodable).unwrap_or(index);
         }
-        let (number, is_alone) = (index + 1, offers.len() == 1);
-        let track = offers.swap_remove(index).track;
+        let (number, is_alone) = (index + 1, candidates.len() == 1);
+        let track = candidates.swap_remove(index).track;
         if is_alone {
             return track;
         }
@@ -93,10 +94,11 @@ impl Chooser {
         track.map_err(|cause| ErrorKind::BadTrack { number, cause: Box::new(cause), tracks })
     }
 
-    fn best(&self, tracks: &[&Labels]) -> Option<usize> {
-        let best_of = |suits: &dyn Fn(&Labels) -> bool| {
+    fn best(&self, tracks: &[&TrackLabels]) -> Option<usize> {
+        let best_of = |suits: &dyn Fn(&TrackLabels) -> bool| {
             let suitable = tracks.iter().enumerate().filter(|(_, track)| suits(track));
-            let rank = |track: &Labels| (track.is_disabled, !track.is_default, track.is_extra());
+            let rank =
+                |track: &TrackLabels| (track.is_disabled, !track.is_default, track.is_extra());
             suitable.min_by_key(|(_, track)| rank(track)).map(|(index, _)| index)
         };
         let main_in = |languages: &[String]| {
@@ -116,7 +118,7 @@ impl Chooser {
     }
 }
 
-impl Labels {
+impl TrackLabels {
     fn is_in(&self, language: &str) -> bool {
         language_code(&self.language).is_some_and(|own| language_code(language) == Some(own))
     }
@@ -135,12 +137,12 @@ pub(crate) fn text(bytes: &[u8]) -> String {
 
 fn quote(bytes: &[u8]) -> String {
     let is_plain = |c: &char| !c.is_control() && !matches!(c, '\u{2028}' | '\u{2029}');
-    text(bytes).chars().filter(is_plain).take(MOST_QUOTED).collect()
+    text(bytes).chars().filter(is_plain).take(MAX_QUOTED).collect()
 }
 
 /// Such as `1 (eng, default), 2 (ger, "Kommentar")`.
-fn list<T>(offers: &[Offer<T>]) -> String {
-    let describe = |(Offer { labels, track }, number): (&Offer<T>, usize)| {
+fn list<T>(candidates: &[Candidate<T>]) -> String {
+    let describe = |(Candidate { labels, track }, number): (&Candidate<T>, usize)| {
         let language = Some(quote(labels.language.as_bytes())).filter(|tag| !tag.is_empty());
         let facts = [
             language.or(Some("und".into())),
@@ -151,6 +153,6 @@ fn list<T>(offers: &[Offer<T>]) -> String {
         ];
         format!("{number} ({})", Vec::from_iter(facts.into_iter().flatten()).join(", "))
     };
-    let listed = Vec::from_iter(offers.iter().zip(1..=MOST_LISTED).map(describe)).join(", ");
-    if offers.len() > MOST_LISTED { listed + " and more" } else { listed }
+    let listed = Vec::from_iter(candidates.iter().zip(1..=MAX_LISTED).map(describe)).join(", ");
+    if candidates.len() > MAX_LISTED { listed + " and more" } else { listed }
 }

@@ -4,7 +4,7 @@ use crate::codec::Codec;
 use crate::fields::little_endian;
 use crate::layout::Layout;
 
-/// So much is searched. Only pictures make comments longer.
+/// How many bytes are searched. Only pictures make comments longer.
 pub(super) const SEARCH_LEN: usize = 64 * 1024;
 
 /// The value of `name` anywhere in `bytes`, since each codec frames its comments differently.
@@ -16,8 +16,8 @@ pub(super) fn find<'a>(bytes: &'a [u8], name: &str) -> Option<&'a [u8]> {
     })
 }
 
-/// Gives FLAC any layout that it has in place of the standard one (RFC 9639, section 8.6.2).
-pub(super) fn lay_out(codec: &mut Codec, bytes: &[u8]) {
+/// Overrides FLAC's standard layout with its channel mask comment (RFC 9639, section 8.6.2).
+pub(super) fn apply_channel_mask(codec: &mut Codec, bytes: &[u8]) {
     let mask = || {
         let mask = str::from_utf8(find(bytes, "WAVEFORMATEXTENSIBLE_CHANNEL_MASK")?).ok()?;
         u64::from_str_radix(mask.to_lowercase().strip_prefix("0x")?, 16).ok()

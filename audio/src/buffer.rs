@@ -1,4 +1,4 @@
-//! A run of samples at the recording's own rate, and the range that its values keep to.
+//! Decoded, planar samples at the recording's own rate.
 
 use std::ops::Range;
 
@@ -6,27 +6,31 @@ use crate::layout::Layout;
 
 /// Float recordings may pass full scale, and some are scaled like 16-bit integers. This limit
 /// admits both and keeps a power spectrum far from overflow.
-const LOUDEST: f32 = 32_768.0;
+const MAX_AMPLITUDE: f32 = 32_768.0;
 
 /// Finite samples in one or more channels of equal length.
-pub(crate) struct Block {
+pub(crate) struct AudioBuffer {
     pub(crate) channels: Vec<Vec<f32>>,
     pub(crate) rate: u32,
     pub(crate) layout: Layout,
 }
 
-impl Block {
-    /// Replaces NaN and the infinities with silence, since one would spread over a whole window.
+impl AudioBuffer {
+    /// Replaces NaN and the infinities with silence, since one would spread through a whole FFT.
     pub(crate) fn new(mut channels: Vec<Vec<f32>>, rate: u32) -> Self {
         for channel in &mut channels {
             for sample in channel {
-                *sample = if sample.is_finite() { sample.clamp(-LOUDEST, LOUDEST) } else { 0.0 };
+                *sample = if sample.is_finite() {
+                    sample.clamp(-MAX_AMPLITUDE, MAX_AMPLITUDE)
+                } else {
+                    0.0
+                };
             }
         }
         Self { channels, rate, layout: Layout::default() }
     }
 
-    pub(crate) fn laid_out(self, layout: Layout) -> Self {
+    pub(crate) fn with_layout(self, layout: Layout) -> Self {
         Self { layout, ..self }
     }
 
@@ -38,7 +42,7 @@ impl Block {
         self.frames() as f64 / f64::from(self.rate)
     }
 
-    /// The frame nearest to a time, or else the block's nearer end.
+    /// The frame nearest to a time, clamped to the buffer.
     pub(crate) fn frame_at(&self, seconds: f64) -> usize {
         ((seconds * f64::from(self.rate)).round() as usize).min(self.frames())
     }
@@ -56,7 +60,7 @@ impl Block {
     }
 }
 
-/// One of the `count` channels that take turns in `samples`.
+/// One of the `count` channels that are interleaved in `samples`.
 pub(crate) fn deinterleave(samples: &[f32], count: usize, channel: usize) -> Vec<f32> {
     samples.chunks_exact(count).map(|frame| frame[channel]).collect()
 }

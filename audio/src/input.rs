@@ -1,5 +1,5 @@
-//! Buffered input from a file or a pipe. It allocates for the bytes that arrive, never for a declared
-//! size, and blocks on a pipe only for the bytes requested.
+//! Buffered input from a file or a pipe. It allocates for the bytes that arrive, never for a
+//! declared size, and blocks on a pipe only for the bytes requested.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};

@@ -42,7 +42,8 @@ mod warnings;
 
 #[cfg(feature = "fuzzing")]
 pub use container::fuzzing;
-pub use error::{Error, ErrorKind};
+pub use error::Error;
+use error::ErrorKind;
 pub use extensions::{is_named_like_a_recording, starts_like_a_recording};
 pub use language::{find_language, language_code};
 pub use pcm_converter::PcmConverter;

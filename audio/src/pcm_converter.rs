@@ -9,8 +9,7 @@ use crate::{Error, ErrorKind, RawPcm, Warnings};
 
 /// Turns pieces of raw PCM into 16 kHz mono samples.
 ///
-/// However the bytes are split, the samples are those of
-/// [`Recording::from_raw_pipe`](crate::Recording::from_raw_pipe) with its channels mixed.
+/// However the bytes are split, the samples are those of a raw recording with its channels mixed.
 pub struct PcmConverter {
     format: BlockFormat,
     decoder: PacketDecoder,

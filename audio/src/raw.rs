@@ -44,27 +44,22 @@ pub enum SampleFormat {
 }
 
 impl SampleFormat {
-    /// The names that parse.
+    /// The names that parse, in the order of the variants.
     pub const NAMES: [&str; 9] =
         ["u8", "s16le", "s16be", "s24le", "s32le", "f32le", "f64le", "alaw", "mulaw"];
 }
 
 impl FromStr for SampleFormat {
-    type Err = ErrorKind;
+    type Err = String;
 
-    fn from_str(name: &str) -> Result<Self, ErrorKind> {
-        Ok(match name {
-            "u8" => Self::U8,
-            "s16le" => Self::S16Le,
-            "s16be" => Self::S16Be,
-            "s24le" => Self::S24Le,
-            "s32le" => Self::S32Le,
-            "f32le" => Self::F32Le,
-            "f64le" => Self::F64Le,
-            "alaw" => Self::ALaw,
-            "mulaw" => Self::MuLaw,
-            _ => return Err(ErrorKind::SampleFormat(printable(name.as_bytes()))),
-        })
+    fn from_str(name: &str) -> Result<Self, String> {
+        use SampleFormat::*;
+        let formats = [U8, S16Le, S16Be, S24Le, S32Le, F32Le, F64Le, ALaw, MuLaw];
+        let index = Self::NAMES.iter().position(|&known| known == name).ok_or_else(|| {
+            let (name, names) = (printable(name.as_bytes()), Self::NAMES.join(", "));
+            format!("there is no sample format '{name}'; use one of {names}")
+        })?;
+        Ok(formats[index])
     }
 }
 

@@ -77,26 +77,13 @@ impl Recording {
     ///
     /// # Errors
     ///
-    /// As [`Self::open_with`], and [`ErrorKind::NeedsFile`] if the index comes after the audio.
+    /// As [`Self::open_with`], and if the index comes after the audio.
     pub fn from_pipe_with(
         pipe: impl Read + Send + 'static,
         name: &Path,
         options: OpenOptions,
     ) -> Result<Self, Error> {
         Self::new(Input::pipe(pipe), name, options).map_err(|kind| kind.at(Some(name)))
-    }
-
-    /// Like [`Self::from_pipe_with`], for samples that have no header.
-    ///
-    /// # Errors
-    ///
-    /// As [`Self::open_with`].
-    pub fn from_raw_pipe(
-        pipe: impl Read + Send + 'static,
-        name: &Path,
-        pcm: RawPcm,
-    ) -> Result<Self, Error> {
-        Self::from_pipe_with(pipe, name, OpenOptions { raw: Some(pcm), ..Default::default() })
     }
 
     /// The number of the track that `choice` takes from the file at `path`, if that has several.

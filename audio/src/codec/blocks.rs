@@ -68,9 +68,8 @@ impl BlockFormat {
             Sample::AppleAdpcm => (channels * 34, 64),
             Sample::Telephone(codec) if channels == 1 => codec.block(),
             Sample::Telephone(_) => {
-                return Err(ErrorKind::Unsupported(
-                    "a telephone codec with several channels".into(),
-                ));
+                let what = "a telephone codec with several channels";
+                return Err(ErrorKind::Unsupported(what.into()));
             }
         };
         let layout = Layout::default();

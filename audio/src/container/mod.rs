@@ -1,11 +1,12 @@
 //! Detects a recording's container from its content, and demuxes it into packets.
 //!
-//! The demuxers are our own because each of Symphonia 0.6's loses audio or shifts timestamps on files
-//! that users have. Each module says how, and `tests/reader/symphonia.rs` shows it. When one of those
-//! tests fails after an upgrade, try Symphonia's demuxer for that format again.
+//! The demuxers are our own because each of Symphonia 0.6's loses audio or shifts timestamps on
+//! files that users have. Each module says how, and `tests/reader/symphonia.rs` shows it. When one
+//! of those tests fails after an upgrade, try Symphonia's demuxer for that format again.
 //!
-//! Pictures and most tags are skipped unparsed: nothing uses them, and their sizes cannot be trusted.
-//! A new container is a module with an `is_start` and an `open`, and a row in [`CONTAINERS`].
+//! Pictures and most tags are skipped unparsed: nothing uses them, and their sizes cannot be
+//! trusted. A new container is a module with an `is_start` and an `open`, and a row in
+//! [`CONTAINERS`].
 
 mod aiff;
 mod apple;

@@ -1,7 +1,7 @@
 //! Demuxes WAV and its variants: RF64, BW64, RIFX and Wave64.
 //!
-//! Symphonia stops at a data length that the recorder never updated, and refuses the variants and the
-//! telephone codecs.
+//! Symphonia stops at a data length that the recorder never updated, and refuses the variants and
+//! the telephone codecs.
 
 use super::pcm::{self, AfterData};
 use super::{MAGIC_LEN, Track, mpeg, wav_format};
@@ -31,9 +31,7 @@ pub(super) fn open(input: &mut Input) -> Result<Track, ErrorKind> {
     loop {
         let name = input.read_array()?;
         let (len, alignment) = match is_wave_64 {
-            true => {
-                (Fields(&input.read(20)?).skip(12)?.le(8)?.saturating_sub(WAVE_64_HEADER_LEN), 8)
-            }
+            true => (little_endian(&input.read(20)?[12..]).saturating_sub(WAVE_64_HEADER_LEN), 8),
             false => (Fields(&input.read(4)?).number(4, order)?, 2),
         };
         let body =

@@ -1,6 +1,6 @@
 //! Channels can be mixed, picked or kept apart.
 
-use latimer_audio::{ErrorKind, Recording};
+use latimer_audio::Recording;
 
 use crate::recordings::*;
 use crate::warnings::read_with_warnings;
@@ -47,7 +47,7 @@ fn a_channel_that_does_not_exist_is_refused_with_those_that_do() {
     assert!(refusal(1, 2).contains("mono"));
 
     let crowd = open_pipe(&wav_16(65, 16_000, &[0; 65])).unwrap();
-    assert!(matches!(crowd.split().unwrap_err().kind, ErrorKind::TooManyToSplit(65)));
+    assert!(crowd.split().unwrap_err().to_string().contains("65 channels, and at most 64"));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use latimer_audio::{ErrorKind, PcmConverter, RawPcm, Recording, SampleFormat};
+use latimer_audio::{Error, OpenOptions, PcmConverter, RawPcm, Recording, SampleFormat};
 
 use crate::recordings::*;
 
@@ -22,7 +22,7 @@ fn a_pipe_gives_the_same_samples_as_a_file() {
 fn an_index_after_the_audio_asks_for_a_path() {
     for name in INDEX_LAST {
         let error = open_pipe(&fixture(name)).unwrap_err();
-        assert!(matches!(error.kind, ErrorKind::NeedsFile), "{name}: {error}");
+        assert!(error.to_string().contains("its index comes after its audio"), "{name}: {error}");
     }
 }
 
@@ -52,8 +52,13 @@ fn a_pipe_that_fails_is_an_error_and_not_the_end() {
     for name in ["tone.aac", "tone-opus.webm", "tone-fragments.mp4", "tone-a-law.wav"] {
         let pipe = trickle(&fixture(name)).chain(Stall);
         let error = collect(from_pipe(pipe).unwrap().mix()).unwrap_err();
-        assert!(matches!(error.kind, ErrorKind::Io(_)), "{name}");
+        assert!(error.to_string().contains("timed out"), "{name}");
     }
+}
+
+fn from_raw_pipe(pipe: impl Read + Send + 'static, pcm: RawPcm) -> Result<Recording, Error> {
+    let options = OpenOptions { raw: Some(pcm), ..Default::default() };
+    Recording::from_pipe_with(pipe, "the pipe".as_ref(), options)
 }
 
 #[test]
@@ -73,24 +78,24 @@ fn raw_samples_are_read_in_each_format() {
     for (name, (sample, value)) in SampleFormat::NAMES.into_iter().zip(cases) {
         let pcm = RawPcm { rate: 16_000, channels: 2, format: name.parse().unwrap() };
         let bytes = sample.repeat(200);
-        let piped = Recording::from_raw_pipe(trickle(&bytes), name.as_ref(), pcm).unwrap();
+        let piped = from_raw_pipe(trickle(&bytes), pcm).unwrap();
         assert_eq!(collect(piped.mix()).unwrap(), [value; 100], "{name}");
-        let options = latimer_audio::OpenOptions { raw: Some(pcm), ..Default::default() };
+        let options = OpenOptions { raw: Some(pcm), ..Default::default() };
         let saved = with_file(&bytes, |path| collect(Recording::open_with(path, options)?.mix()));
         assert_eq!(saved.unwrap(), [value; 100], "{name}");
     }
-    assert!("s16".parse::<SampleFormat>().unwrap_err().to_string().contains("u8, s16le"));
+    assert!("s16".parse::<SampleFormat>().unwrap_err().contains("u8, s16le"));
 }
 
 #[test]
 fn raw_samples_may_be_none_but_need_a_possible_layout() {
     let open = |rate, channels| {
         let pcm = RawPcm { rate, channels, format: SampleFormat::default() };
-        Recording::from_raw_pipe(io::empty(), "the pipe".as_ref(), pcm)
+        from_raw_pipe(io::empty(), pcm)
     };
     assert_eq!(open(48_000, 1).unwrap().mix().count(), 0);
-    assert!(matches!(open(16, 1).unwrap_err().kind, ErrorKind::SampleRate(16)));
-    assert!(matches!(open(16_000, 0).unwrap_err().kind, ErrorKind::ChannelCount(0)));
+    assert!(open(16, 1).unwrap_err().to_string().contains("rate of 16 Hz"));
+    assert!(open(16_000, 0).unwrap_err().to_string().contains(" 0 channels"));
 }
 
 #[test]
@@ -100,7 +105,7 @@ fn pushed_pcm_gives_the_samples_of_a_pipe_however_it_is_split() {
         for (rate, channels) in [(16_000, 1), (8_000, 1), (44_100, 2), (48_000, 3)] {
             let pcm = RawPcm { rate, channels, format: name.parse().unwrap() };
             let bytes = Vec::from_iter((0..50_001).map(|_| random.u8(..)));
-            let piped = Recording::from_raw_pipe(trickle(&bytes), name.as_ref(), pcm).unwrap();
+            let piped = from_raw_pipe(trickle(&bytes), pcm).unwrap();
 
             let mut converter = PcmConverter::new(pcm).unwrap();
             let (mut pushed, mut rest) = (Vec::new(), &bytes[..]);
@@ -121,6 +126,6 @@ fn a_pcm_converter_is_send_and_checks_its_format() {
         std::thread::spawn(move || PcmConverter::new(pcm)).join().unwrap()
     };
     assert!(new(48_000, 1).unwrap().finish().is_empty());
-    assert!(matches!(new(16, 1).unwrap_err().kind, ErrorKind::SampleRate(16)));
-    assert!(matches!(new(16_000, 0).unwrap_err().kind, ErrorKind::ChannelCount(0)));
+    assert!(new(16, 1).unwrap_err().to_string().contains("rate of 16 Hz"));
+    assert!(new(16_000, 0).unwrap_err().to_string().contains(" 0 channels"));
 }

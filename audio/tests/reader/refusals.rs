@@ -1,6 +1,6 @@
 //! What cannot be read gets one line that names the file and the fault.
 
-use latimer_audio::{ErrorKind, Reader};
+use latimer_audio::Reader;
 
 use crate::recordings::*;
 
@@ -16,7 +16,7 @@ fn a_missing_file_a_directory_and_an_empty_file_are_told_apart() {
     let missing = Reader::open(&folder.path().join("absent.wav")).unwrap_err();
     assert!(missing.to_string().contains("absent.wav: there is no such file"));
     let directory = Reader::open(folder.path()).unwrap_err();
-    assert!(matches!(directory.kind, ErrorKind::Directory));
+    assert!(directory.to_string().contains("it is a directory"));
     assert!(refusal(b"").contains("empty"));
 }
 

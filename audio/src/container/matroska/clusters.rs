@@ -1,7 +1,7 @@
 //! Reads the blocks of a Matroska file's clusters, and resynchronises after damage.
 //!
-//! Segments and clusters are read as one flat sequence of elements, so their sizes may be unknown, as
-//! a live writer leaves them.
+//! Segments and clusters are read as one flat sequence of elements, so their sizes may be unknown,
+//! as a live writer leaves them.
 
 use std::mem;
 

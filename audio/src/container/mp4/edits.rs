@@ -6,16 +6,12 @@ use crate::fields::Fields;
 use crate::timeline::Edit;
 
 /// Reads an edit list, whose lengths are in the movie's ticks and whose starts are in the track's.
-pub(super) fn parse(
-    list: &[u8],
-    movie_timescale: u64,
-    timescale: u64,
-) -> Result<Vec<Edit>, ErrorKind> {
+pub(super) fn parse(list: &[u8], movie_scale: u64, timescale: u64) -> Result<Vec<Edit>, ErrorKind> {
     let mut fields = Fields(list);
     let (width, _) = boxes::version(&mut fields)?;
     let (mut edits, mut pause) = (Vec::<Edit>::new(), 0.0);
     for _ in 0..fields.be(4)? {
-        let len = fields.be(width)? as f64 / movie_timescale as f64;
+        let len = fields.be(width)? as f64 / movie_scale as f64;
         let start = fields.be(width)?;
         fields.skip(4)?;
         // A negative start marks a pause.

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::boxes;
-use super::location::{PacketLocation, codec_at};
+use super::location::{Location, codec_at};
 use crate::ErrorKind;
 use crate::codec::Codec;
 use crate::fields::{Fields, big_endian};
@@ -115,8 +115,8 @@ impl Run {
         (duration, field(HAS_SIZES).unwrap_or(self.defaults.size))
     }
 
-    /// Advances `time` past the span that it returns.
-    pub(super) fn next(&mut self, time: &mut u64, codecs: &[Codec]) -> Option<PacketLocation> {
+    /// Advances `time` past the packet that it returns.
+    pub(super) fn next(&mut self, time: &mut u64, codecs: &[Codec]) -> Option<Location> {
         let left = Some(self.count - self.taken).filter(|&left| left > 0)?;
         let (duration, size) = self.sample(self.taken);
         let samples = match codec_at(codecs, self.defaults.codec) {
@@ -126,12 +126,8 @@ impl Run {
             _ => 1,
         };
         let start = self.time.take().unwrap_or(*time);
-        let location = PacketLocation {
-            offset: self.offset,
-            len: samples * size,
-            time: start,
-            codec: self.defaults.codec,
-        };
+        let (len, codec) = (samples * size, self.defaults.codec);
+        let location = Location { offset: self.offset, len, time: start, codec };
         self.taken += samples;
         self.offset = self.offset.saturating_add(location.len);
         *time = start.saturating_add(samples * duration);

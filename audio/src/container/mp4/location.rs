@@ -2,7 +2,7 @@
 
 use crate::codec::Codec;
 
-pub(super) struct PacketLocation {
+pub(super) struct Location {
     pub(super) offset: u64,
     pub(super) len: u64,
     /// In the track's timescale.

@@ -116,9 +116,7 @@ impl Movie {
 
     fn read_leaf(&mut self, input: &mut Input, header: &Header) -> Result<(), ErrorKind> {
         match (&header.name, self.tracks.last_mut()) {
-            (b"mvhd", _) => {
-                self.timescale = timescale_and_duration(&mut Fields(&header.body(input)?))?.0
-            }
+            (b"mvhd", _) => self.timescale = parse_times(&mut Fields(&header.body(input)?))?.0,
             (b"mehd", _) => {
                 let body = header.body(input)?;
                 let mut fields = Fields(&body);
@@ -141,7 +139,7 @@ impl Movie {
             (b"mdhd", Some(track)) => {
                 let body = header.body(input)?;
                 let mut fields = Fields(&body);
-                (track.timescale, track.ticks) = timescale_and_duration(&mut fields)?;
+                (track.timescale, track.ticks) = parse_times(&mut fields)?;
                 track.labels.language =
                     fields.be(2).map_or(String::new(), |code| text(&language::tag(code)));
             }
@@ -221,7 +219,7 @@ impl RawTrack {
 }
 
 /// Parses the start of an `mvhd` or `mdhd` box.
-fn timescale_and_duration(fields: &mut Fields<'_>) -> Result<(u64, u64), ErrorKind> {
+fn parse_times(fields: &mut Fields<'_>) -> Result<(u64, u64), ErrorKind> {
     let (width, _) = boxes::version(fields)?;
     Ok((fields.skip(2 * width)?.be(4)?, fields.be(width)?))
 }

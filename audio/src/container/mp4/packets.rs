@@ -5,7 +5,7 @@ use std::mem;
 
 use super::boxes::{HEADER_LEN, Header};
 use super::fragment::{self, Run};
-use super::location::{PacketLocation, codec_at};
+use super::location::{Location, codec_at};
 use super::movie::AudioTrack;
 use crate::ErrorKind;
 use crate::codec::Codec;
@@ -67,10 +67,10 @@ impl Packets {
         }
     }
 
-    fn next_location(&mut self, input: &mut Input) -> Result<Option<PacketLocation>, ErrorKind> {
+    fn next_location(&mut self, input: &mut Input) -> Result<Option<Location>, ErrorKind> {
         let AudioTrack { index, codecs, .. } = &mut self.track;
         if let Some(location) = index.next(input, codecs)? {
-            return Ok(Some(PacketLocation {
+            return Ok(Some(Location {
                 offset: location.offset.saturating_add(self.start),
                 ..location
             }));
@@ -87,7 +87,7 @@ impl Packets {
     fn read_packet(
         &mut self,
         input: &mut Input,
-        location: &PacketLocation,
+        location: &Location,
         queue: &mut Queue,
     ) -> Result<(), ErrorKind> {
         let len = if location.len > MAX_READ_LEN { 0 } else { location.len };
@@ -117,7 +117,7 @@ impl Packets {
         Ok(())
     }
 
-    fn fetch(&self, input: &mut Input, location: &PacketLocation) -> Result<Vec<u8>, ErrorKind> {
+    fn fetch(&self, input: &mut Input, location: &Location) -> Result<Vec<u8>, ErrorKind> {
         input.go_to(location.offset)?;
         let mut len = location.len;
         // The start of a packet of PCM is of use without the rest.

@@ -1,7 +1,7 @@
 //! Iterates over an MP4 track's sample table (`stbl`): each packet's offset, size and timestamp.
 
 use super::boxes::Header;
-use super::location::{PacketLocation, codec_at};
+use super::location::{Location, codec_at};
 use crate::ErrorKind;
 use crate::codec::Codec;
 use crate::container::table::Table;
@@ -28,7 +28,7 @@ pub(super) struct SampleTable {
     next_run: Option<ChunkRun>,
     left_in_chunk: u64,
     offset: u64,
-    left_in_run: u64,
+    left_at_duration: u64,
     duration: u64,
     /// The ticks before the next sample.
     pub(super) time: u64,
@@ -78,7 +78,7 @@ impl SampleTable {
         &mut self,
         input: &mut Input,
         codecs: &[Codec],
-    ) -> Result<Option<PacketLocation>, ErrorKind> {
+    ) -> Result<Option<Location>, ErrorKind> {
         if self.samples_left == 0 {
             return Ok(None);
         }
@@ -96,12 +96,8 @@ impl SampleTable {
             }
             (size, _) => (1, size),
         };
-        let location = PacketLocation {
-            offset: self.offset,
-            len,
-            time: self.time,
-            codec: self.chunk_run.codec,
-        };
+        let location =
+            Location { offset: self.offset, len, time: self.time, codec: self.chunk_run.codec };
         self.offset = self.offset.saturating_add(len);
         self.left_in_chunk -= samples;
         self.samples_left -= samples;
@@ -135,16 +131,16 @@ impl SampleTable {
 
     fn advance_time(&mut self, input: &mut Input, mut samples: u64) -> Result<(), ErrorKind> {
         while samples > 0 {
-            if self.left_in_run == 0 {
+            if self.left_at_duration == 0 {
                 let Some(pair) = self.durations.next(input, 8)? else {
                     return Ok(());
                 };
                 // Some writers step back in time, by a duration that is negative.
-                (self.left_in_run, self.duration) = (pair >> 32, (pair as i32).max(0) as u64);
+                (self.left_at_duration, self.duration) = (pair >> 32, (pair as i32).max(0) as u64);
             }
-            let passed = samples.min(self.left_in_run);
+            let passed = samples.min(self.left_at_duration);
             self.time = self.time.saturating_add(passed * self.duration);
-            self.left_in_run -= passed;
+            self.left_at_duration -= passed;
             samples -= passed;
         }
         Ok(())

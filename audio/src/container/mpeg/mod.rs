@@ -53,8 +53,8 @@ pub(super) fn open(input: &mut Input, len: Option<u64>) -> Result<Track, ErrorKi
     Ok(Track { edits: vec![Edit::from(delay)], ..Track::new(codec, seconds, frames) })
 }
 
-/// The header at the input's position, if it starts [`SYNC_FRAMES`] matching frames, or if `may_end` and the input
-/// ends first.
+/// The header at the input's position, if it starts [`SYNC_FRAMES`] matching frames, or if
+/// `may_end` and the input ends first.
 fn synced_header(input: &mut Input, may_end: bool) -> Result<Option<FrameHeader>, ErrorKind> {
     let Some(first) = FrameHeader::parse(input.peek(HEADER_LEN)?) else {
         return Ok(None);

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use latimer_engine_core::backend::{
-    Backend, Batch, Capabilities, ComputeType, Cost, Demand, Layout, Ledger, Outputs, ProgramId,
+    Backend, Batch, Capabilities, ComputeType, Cost, Demand, Layout, Outputs, Profiler, ProgramId,
     Programs, Registry, Role, Sizes, StateId, StateSpec, States, WeightId, Weights,
 };
 use latimer_engine_core::graph::Graph;
@@ -13,27 +13,29 @@ use latimer_engine_core::{Error, Result};
 
 use crate::budget::{Member, trim_heap};
 use crate::buffer::Buffer;
+use crate::kernels::Kernels;
+use crate::matmul::FloatPanels;
 use crate::run::{Operands, Run, Workspace};
-use crate::simd::{Element, MAX_LANES, Simd};
+use crate::simd::MAX_LANES;
 use crate::slab::Slab;
-use crate::state::State;
-use crate::team::Team;
+use crate::state::{Format, State};
+use crate::threads::{ThreadPool, Workers};
 use crate::weight::Loaded;
 use crate::{Gemm, Settings};
 
-/// The CPU, with instruction set `S` and caches of `E`.
-pub(crate) struct Cpu<S, E> {
-    simd: S,
+pub(crate) struct Cpu {
+    kernels: Box<dyn Kernels>,
+    cache_format: Format,
     capabilities: Capabilities,
-    team: Team,
+    pool: ThreadPool,
     slab: Slab,
-    weights: Registry<Weights, Loaded<S>>,
-    states: Registry<States, State<E>>,
-    /// The memories among those.
-    memories: usize,
-    /// The memory released last. A recording's windows take turns in it, without page faults.
-    spare: Option<State<E>>,
-    programs: Registry<Programs, (Graph, Plan, Ledger)>,
+    weights: Registry<Weights, Loaded>,
+    states: Registry<States, State>,
+    /// How many of those are encoder outputs.
+    encoder_outputs: usize,
+    /// The encoder output released last. The next of its size reuses it, without page faults.
+    spare: Option<State>,
+    programs: Registry<Programs, (Graph, Plan, Profiler)>,
     /// Every value of the running program.
     arena: Buffer<f32>,
     workspace: Workspace,
@@ -41,37 +43,50 @@ pub(crate) struct Cpu<S, E> {
     member: Member,
 }
 
-impl<S: Simd, E: Element> Cpu<S, E> {
-    pub(crate) fn new(simd: S, settings: Settings, member: Member) -> Result<Self> {
+impl Cpu {
+    pub(crate) fn new(
+        kernels: Box<dyn Kernels>,
+        settings: Settings,
+        member: Member,
+    ) -> Result<Self> {
         let Settings { set, gemm, compute_type, threads } = settings;
+        let tiling = kernels.tiling();
+        let (cache_format, free_rows) = match compute_type {
+            ComputeType::Float32 => {
+                (Format { half: false, panel: tiling.panel }, tiling.float_rows)
+            }
+            ComputeType::Int8 => (Format { half: true, panel: tiling.panel }, tiling.int_rows),
+            other => {
+                return Err(Error::Unavailable(format!(
+                    "the CPU does not compute in {other}; use int8 or float32"
+                )));
+            }
+        };
         let plural = if threads.get() == 1 { "" } else { "s" };
         let description = match gemm {
             Gemm::Builtin => format!("CPU ({set}, {threads} thread{plural})"),
             _ => format!("CPU ({set} and {gemm}, {threads} thread{plural})"),
         };
         Ok(Self {
-            simd,
+            kernels,
+            cache_format,
             capabilities: Capabilities {
                 description,
                 compute_type,
                 batch_rows: 1024,
                 batch_sequences: 128,
                 alternating_sequences: None,
-                free_rows: if compute_type == ComputeType::Int8 {
-                    S::INT_ROWS
-                } else {
-                    S::FLOAT_ROWS
-                },
+                free_rows,
             },
-            team: Team::new(threads)?,
+            pool: ThreadPool::new(threads)?,
             slab: Slab::new(member.budget()),
             weights: Registry::default(),
             states: Registry::default(),
-            memories: 0,
+            encoder_outputs: 0,
             spare: None,
             programs: Registry::default(),
             arena: Buffer::empty(member.budget()),
-            workspace: Workspace::new::<S>(gemm, member.budget())?,
+            workspace: Workspace::new(gemm, tiling.saturates, member.budget())?,
             member,
         })
     }
@@ -81,12 +96,12 @@ impl<S: Simd, E: Element> Cpu<S, E> {
         self.spare = None;
         self.arena.free();
         self.workspace.free();
-        self.team.free_scratch();
+        self.pool.free_scratch();
     }
 
     /// If `work` finds no room, frees the scratch memory, which is as large as the largest run so
     /// far, and tries once more. While the model loads, that is with the other models idle.
-    fn making_room<T>(&mut self, work: impl Fn(&mut Self) -> Result<T>) -> Result<T> {
+    fn retry_if_full<T>(&mut self, work: impl Fn(&mut Self) -> Result<T>) -> Result<T> {
         match work(self) {
             Err(Error::OutOfMemory(_)) => self.free_scratch(),
             outcome => return outcome,
@@ -101,18 +116,18 @@ impl<S: Simd, E: Element> Cpu<S, E> {
     }
 
     fn run_once(&mut self, program: ProgramId, batch: &Batch<'_>) -> Result<Outputs> {
-        let (graph, plan, ledger) = self.programs.get_mut(program)?;
+        let (graph, plan, profiler) = self.programs.get_mut(program)?;
         let layout = &Layout::new(graph, batch, |id| Ok(self.states.get(id)?.spec))?;
         let nodes = graph.nodes();
         let arena = self.arena.scratch(
             plan.place(MAX_LANES, |node| layout.rows(nodes[node].rows) * nodes[node].width),
         )?;
 
-        self.team.work(|crew| {
+        self.pool.work(|workers| {
             let (states, workspace) = (&mut self.states, &mut self.workspace);
             let mut run = Run {
-                s: self.simd,
-                crew,
+                half_caches: self.cache_format.half,
+                workers,
                 states,
                 workspace,
                 batch,
@@ -122,23 +137,38 @@ impl<S: Simd, E: Element> Cpu<S, E> {
             let mut start = Instant::now();
             for (index, node) in nodes.iter().enumerate() {
                 let (operands, out) = Operands::around(arena, nodes, plan, index, &self.weights);
-                run.node(node, &operands, out)?;
+                self.kernels.run(&mut run, node, &operands, out)?;
                 let end = Instant::now();
-                ledger.record(index, node, batch, layout, end - std::mem::replace(&mut start, end));
+                profiler.record(
+                    index,
+                    node,
+                    batch,
+                    layout,
+                    end - std::mem::replace(&mut start, end),
+                );
             }
             Ok(run.outputs)
         })
     }
 }
 
-impl<S: Simd, E: Element> Backend for Cpu<S, E> {
+impl Backend for Cpu {
     fn capabilities(&self) -> Capabilities {
         self.capabilities.clone()
     }
 
     fn load(&mut self, role: Role, tensor: &Tensor) -> Result<WeightId> {
-        let loaded = self.making_room(|Self { simd, team, slab, capabilities, .. }| {
-            Loaded::new(*simd, team, slab, tensor, role, capabilities.compute_type)
+        let loaded = self.retry_if_full(|Self { kernels, pool, slab, capabilities, .. }| {
+            let pack_floats = |workers: &mut Workers<'_>, slab| {
+                FloatPanels::pack(kernels.tiling().panel, workers, slab, tensor).map(Loaded::Float)
+            };
+            match (role, capabilities.compute_type) {
+                (Role::Table, _) => Loaded::table(slab.budget(), tensor),
+                (Role::Matrix, ComputeType::Int8) => {
+                    pool.work(|workers| kernels.pack_int8(workers, slab, tensor)).map(Loaded::Int8)
+                }
+                (Role::Matrix | Role::Filter, _) => pool.work(|workers| pack_floats(workers, slab)),
+            }
         })?;
         Ok(self.weights.insert(loaded))
     }
@@ -146,46 +176,52 @@ impl<S: Simd, E: Element> Backend for Cpu<S, E> {
     fn allocate(&mut self, spec: StateSpec) -> Result<StateId> {
         let state = match self.spare.take().filter(|spare| spare.spec == spec) {
             Some(spare) => spare,
-            None => self.making_room(|cpu| State::new::<S>(cpu.member.budget(), spec))?,
+            None => {
+                self.retry_if_full(|cpu| State::new(cpu.member.budget(), cpu.cache_format, spec))?
+            }
         };
-        if state.is_memory() && self.memories > 0 && self.member.demand() == Demand::Shared {
-            // Memories that filled the budget would leave no room to decode any of them.
+        if state.is_encoder_output()
+            && self.encoder_outputs > 0
+            && self.member.demand() == Demand::Shared
+        {
+            // Encoder outputs that filled the budget would leave no room to decode any of them.
             self.member.budget().reserve(state.bytes())?;
         }
-        self.memories += usize::from(state.is_memory());
+        self.encoder_outputs += usize::from(state.is_encoder_output());
         Ok(self.states.insert(state))
     }
 
-    fn grow(&mut self, pool: StateId, slots: usize) -> Result<()> {
-        self.making_room(|cpu| cpu.states.get_mut(pool)?.grow::<S>(slots))
+    fn grow(&mut self, kv_cache: StateId, slots: usize) -> Result<()> {
+        self.retry_if_full(|cpu| cpu.states.get_mut(kv_cache)?.grow(slots))
     }
 
-    fn compact(&mut self, pool: StateId, kept: &[u32], slots: usize) -> Result<()> {
-        self.making_room(|cpu| cpu.states.get_mut(pool)?.compact::<S>(kept, slots))
+    fn compact(&mut self, kv_cache: StateId, kept: &[u32], slots: usize) -> Result<()> {
+        self.retry_if_full(|cpu| cpu.states.get_mut(kv_cache)?.compact(kept, slots))
     }
 
     fn release(&mut self, state: StateId) {
-        self.spare = self.states.remove(state).filter(State::is_memory);
-        self.memories -= usize::from(self.spare.is_some());
+        self.spare = self.states.remove(state).filter(State::is_encoder_output);
+        self.encoder_outputs -= usize::from(self.spare.is_some());
     }
 
     fn compile(&mut self, graph: Graph) -> Result<ProgramId> {
         let plan = Plan::new(&graph);
         let matrix = if self.capabilities.compute_type == ComputeType::Int8 { 1 } else { 4 };
-        let ledger = Ledger::new(&graph, Sizes { matrix, value: 4, cached: size_of::<E>() });
-        Ok(self.programs.insert((graph, plan, ledger)))
+        let profiler =
+            Profiler::new(&graph, Sizes { matrix, value: 4, cached: self.cache_format.size() });
+        Ok(self.programs.insert((graph, plan, profiler)))
     }
 
     fn run(&mut self, program: ProgramId, batch: &Batch<'_>) -> Result<Outputs> {
-        self.making_room(|cpu| cpu.run_once(program, batch))
+        self.retry_if_full(|cpu| cpu.run_once(program, batch))
     }
 
-    fn read(&mut self, memory: StateId) -> Result<Vec<f32>> {
-        Ok(self.states.get(memory)?.stored.clone())
+    fn read(&mut self, encoder_output: StateId) -> Result<Vec<f32>> {
+        Ok(self.states.get(encoder_output)?.stored.clone())
     }
 
     fn costs(&self, program: ProgramId) -> Vec<(String, Cost)> {
-        self.programs.get(program).map(|(.., ledger)| ledger.costs()).unwrap_or_default()
+        self.programs.get(program).map(|(.., profiler)| profiler.costs()).unwrap_or_default()
     }
 
     fn set_demand(&mut self, demand: Demand) {

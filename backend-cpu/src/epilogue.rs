@@ -7,10 +7,10 @@ use latimer_engine_core::graph::Activation;
 
 use crate::simd::Simd;
 use crate::simd::math::{capped, gelu, sigmoid};
-use crate::team::Tile;
+use crate::threads::Tile;
 use crate::view::View;
 
-/// An epilogue with its operands at hand.
+/// An epilogue with its operands resolved.
 pub(crate) struct Epilogue<'a> {
     pub bias: Option<&'a [f32]>,
     pub activation: Option<Activation>,
@@ -51,8 +51,8 @@ impl Epilogue<'_> {
         );
     }
 
-    /// Fills `out` from `x`, which starts at `place`, a row and a column. Meanwhile it fetches as many
-    /// numbers from each of `later`.
+    /// Fills `out` from `x`, which starts at `place`, a row and a column. Meanwhile it fetches as
+    /// many numbers from each of `later`.
     #[inline(always)]
     pub(crate) fn apply<S: Simd>(
         &self,

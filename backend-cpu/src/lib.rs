@@ -2,7 +2,8 @@
 //!
 //! Every kernel is written once over the vector operations in `simd`, and the instruction set is
 //! chosen at run time. No sum's order depends on the other rows of a batch or on the number of
-//! threads, so neither changes a result by a single bit. Only a `library` in `float32` rounds otherwise.
+//! threads, so neither changes a result by a single bit. Only a `library` in `float32` rounds
+//! otherwise.
 
 mod attention;
 mod backend;
@@ -10,24 +11,25 @@ mod budget;
 mod buffer;
 mod epilogue;
 mod instruction_set;
+mod kernels;
 mod library;
 mod limits;
+mod matmul;
 mod norm;
-mod product;
 mod rows;
 mod run;
 mod select;
 mod simd;
 mod slab;
 mod state;
-mod team;
+mod threads;
 mod view;
 mod weight;
 
 use std::num::NonZeroUsize;
 
+use latimer_engine_core::Result;
 use latimer_engine_core::backend::{Backend, ComputeType};
-use latimer_engine_core::{Error, Result};
 
 pub use budget::{Budget, prepare_process, trim_heap};
 pub use instruction_set::InstructionSet;
@@ -36,15 +38,14 @@ pub use limits::Limits;
 
 use backend::Cpu;
 use budget::Member;
-use instruction_set::WithSimd;
-use simd::Simd;
+use kernels::BoxKernels;
 
 /// How to drive the CPU.
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
     /// The kernels.
     pub set: InstructionSet,
-    /// What runs large products.
+    /// What runs large matmuls.
     pub gemm: Gemm,
     /// `Float32` or `Int8`.
     pub compute_type: ComputeType,
@@ -64,23 +65,6 @@ pub fn open_within(
     budget: Budget,
     max_memory: Option<usize>,
 ) -> Result<Box<dyn Backend>> {
-    let opening = Opening(settings, Member::new(budget, max_memory));
-    settings.set.with(opening).ok_or_else(|| settings.set.absence())?
-}
-
-struct Opening(Settings, Member);
-
-impl WithSimd for Opening {
-    type Output = Result<Box<dyn Backend>>;
-
-    fn call<S: Simd>(self, s: S) -> Self::Output {
-        let Self(settings, member) = self;
-        match settings.compute_type {
-            ComputeType::Float32 => Ok(Box::new(Cpu::<S, f32>::new(s, settings, member)?)),
-            ComputeType::Int8 => Ok(Box::new(Cpu::<S, half::f16>::new(s, settings, member)?)),
-            other => Err(Error::Unavailable(format!(
-                "the CPU does not compute in {other}; use int8 or float32"
-            ))),
-        }
-    }
+    let kernels = settings.set.with(BoxKernels).ok_or_else(|| settings.set.absence())?;
+    Ok(Box::new(Cpu::new(kernels, settings, Member::new(budget, max_memory))?))
 }

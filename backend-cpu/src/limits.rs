@@ -9,7 +9,7 @@ use latimer_engine_core::{Error, Result};
 use crate::buffer::Buffer;
 use crate::instruction_set::WithSimd;
 use crate::simd::Simd;
-use crate::team::Team;
+use crate::threads::ThreadPool;
 use crate::{Budget, Settings};
 
 /// Independent sums: enough to hide the latency of a multiply-add, and few enough for any set.
@@ -23,8 +23,8 @@ const STREAM_BYTES: usize = 512 << 20;
 /// The rates of all the threads together, over about a tenth of a second each.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// Billions of multiply-adds a second in the compute type, on registers alone. For `int8`, every
-    /// product is summed in 32 bits.
+    /// Billions of multiply-adds a second in the compute type, on registers alone. For `int8`,
+    /// every product is summed in 32 bits.
     pub gmac_per_s: f64,
     /// Gigabytes a second, read straight from memory.
     pub gb_per_s: f64,
@@ -44,10 +44,10 @@ impl WithSimd for Probe {
 
     fn call<S: Simd>(self, s: S) -> Self::Output {
         let Settings { compute_type, threads, .. } = self.0;
-        let (mut team, tasks) = (Team::new(threads)?, TASKS * threads.get());
+        let (mut pool, tasks) = (ThreadPool::new(threads)?, TASKS * threads.get());
         let mut rate = |count: usize, task: &(dyn Fn(usize) + Sync)| {
             let start = Instant::now();
-            team.work(|crew| crew.each_item(0..tasks, |index, _| task(index)));
+            pool.work(|workers| workers.each_item(0..tasks, |index, _| task(index)));
             (count * tasks) as f64 / start.elapsed().as_nanos() as f64
         };
         let gmac_per_s = match compute_type {

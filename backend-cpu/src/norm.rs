@@ -5,10 +5,10 @@ use std::ops::Range;
 use latimer_engine_core::graph::NormKind;
 
 use crate::simd::Simd;
-use crate::team::Crew;
+use crate::threads::Workers;
 use crate::view::View;
 
-/// A norm with its weights at hand.
+/// A norm with its weights resolved.
 pub(crate) struct Norm<'a> {
     pub kind: NormKind,
     pub scale: &'a [f32],
@@ -18,8 +18,14 @@ pub(crate) struct Norm<'a> {
 
 impl Norm<'_> {
     /// Normalises each row of `x`, or each of its heads, by its own statistics.
-    pub(crate) fn rows<S: Simd>(&self, s: S, crew: &mut Crew<'_>, x: View<'_>, out: &mut [f32]) {
-        crew.each_row(out, x.cols(), |row, out| {
+    pub(crate) fn rows<S: Simd>(
+        &self,
+        s: S,
+        workers: &mut Workers<'_>,
+        x: View<'_>,
+        out: &mut [f32],
+    ) {
+        workers.each_row(out, x.cols(), &|row, out| {
             let width = self.scale.len();
             for (x, out) in x.row(row).chunks_exact(width).zip(out.chunks_exact_mut(width)) {
                 s.enter(
@@ -67,14 +73,14 @@ impl Norm<'_> {
     pub(crate) fn columns<S: Simd>(
         &self,
         s: S,
-        crew: &mut Crew<'_>,
+        workers: &mut Workers<'_>,
         x: View<'_>,
         rows: Range<usize>,
         out: &mut [f32],
     ) {
         const COLUMNS: usize = 64;
         let count = rows.len() as f64;
-        crew.each_tile(out, x.cols(), &[rows.start, rows.end], COLUMNS, |mut tile, _| {
+        workers.each_tile(out, x.cols(), &[rows.start, rows.end], COLUMNS, &|mut tile, _| {
             s.enter(
                 #[inline(always)]
                 || {

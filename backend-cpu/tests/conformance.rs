@@ -1,4 +1,4 @@
-//! The conformance suite on each instruction set and provider of products.
+//! The conformance suite on each instruction set and GEMM provider.
 //!
 //! One that this machine or this build lacks is reported as ignored. It needs no other crate of the
 //! workspace, so it is quick to build for another architecture, or with a library.
@@ -22,13 +22,13 @@ fn every_op_agrees_with_the_reference(settings: Settings) -> Result<(), Failed> 
 
 /// Whole numbers whose largest magnitude in each row is 127, so that quantising keeps them. Most
 /// are at most `usual`, and none has a sign of `against`.
-fn levels(rng: &mut fastrand::Rng, rows: usize, cols: usize, usual: i8, against: i8) -> Vec<f32> {
-    let level = |index: usize| {
+fn quants(rng: &mut fastrand::Rng, rows: usize, cols: usize, usual: i8, against: i8) -> Vec<f32> {
+    let quant = |index: usize| {
         let most = if rng.u8(..) < 3 { 127 } else { usual };
-        let level = if index.is_multiple_of(cols) { 127 } else { rng.i8(-most..=most) };
-        f32::from(if level.signum() == against { -level } else { level })
+        let quant = if index.is_multiple_of(cols) { 127 } else { rng.i8(-most..=most) };
+        f32::from(if quant.signum() == against { -quant } else { quant })
     };
-    (0..rows * cols).map(level).collect()
+    (0..rows * cols).map(quant).collect()
 }
 
 /// Small inputs are summed in 16 bits, and weights at full scale take those sums to their limit.
@@ -37,10 +37,10 @@ fn sums_are_the_exact_integers(settings: Settings) -> Result<(), Failed> {
     for case in 0..60 {
         let rows = if case % 10 == 0 { rng.usize(64..97) } else { rng.usize(1..20) };
         let (inputs, outputs) = (rng.usize(1..700), rng.usize(1..300));
-        let x = levels(&mut rng, rows, inputs, [127, 40, 12, 3][case % 4], [0, 1, -1][case % 3]);
+        let x = quants(&mut rng, rows, inputs, [127, 40, 12, 3][case % 4], [0, 1, -1][case % 3]);
         let w = match case % 7 {
             0..3 => (0..outputs).flat_map(|row| vec![[127.0, -127.0][row % 2]; inputs]).collect(),
-            _ => levels(&mut rng, outputs, inputs, 127, 0),
+            _ => quants(&mut rng, outputs, inputs, 127, 0),
         };
         let dot = |x: &[f32], w: &[f32]| {
             x.iter().zip(w).map(|(&x, &w)| x as i64 * w as i64).sum::<i64>() as f32

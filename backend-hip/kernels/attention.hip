@@ -1,6 +1,6 @@
 // What the attention kernels share: their tasks, and how they find a key.
 //
-// Lengths, slots and the addresses of caches all come from device memory, so one recorded launch
+// Lengths, slots and the addresses of caches all come from device memory, so one captured launch
 // serves a sequence however it grows.
 
 // Adjacent query rows that attend to the same keys.
@@ -79,15 +79,16 @@ struct Attention {
     }
 };
 
-// An octet of one query's result over some of its keys. Scores are exponents of two.
-struct Blend {
+// An octet of one query's result over some of its keys, with the state of its online softmax.
+// Scores are exponents of two.
+struct Partial {
     // Both are still to be multiplied by two to the `peak`.
     Octet sums;
     float total, peak;
 
-    DEVICE static Blend of_no_keys() { return {{}, 0.0f, LOWEST}; }
+    DEVICE static Partial of_no_keys() { return {{}, 0.0f, LOWEST}; }
 
-    DEVICE void add(const Blend& other) {
+    DEVICE void add(const Partial& other) {
         const float raised = larger_number(peak, other.peak);
         const float own = power_of_two(peak - raised), theirs = power_of_two(other.peak - raised);
         UNROLL for (u32 i = 0; i < OCTET; ++i) {

@@ -7,7 +7,7 @@
 
 constexpr u32 GENERAL_THREADS = 256;
 
-// A softmax whose scores arrive in instalments.
+// An online softmax, whose scores arrive a block at a time.
 struct RunningSoftmax {
     float peak = LOWEST;
     float total = 0.0f;
@@ -54,7 +54,7 @@ attend_general(Attention a, PositionTerm term, const u32* exposure, float* resul
     const u32 teams = GENERAL_THREADS / a.dim, team = thread / a.dim, column = thread % a.dim;
     const float slope = term.slopes ? term.slopes[head] : 0.0f;
 
-    await_turn();
+    await_previous_kernel();
     if (team == 0) query[column] = a.q.get(task.row, a.head_column() + column);
     barrier();
 

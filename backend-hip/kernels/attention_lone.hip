@@ -8,19 +8,19 @@
 constexpr u32 LONE_MAX_THREADS = 256;
 constexpr u32 LONE_KEYS = 4;
 
-struct Seating {
+struct LoneLaunch {
     u32 tasks, threads, heads_in_block;
 };
 
 template <u32 DIM>
-DEVICE void attend_alone(const Attention& a, Seating seating) {
+DEVICE void attend_alone(const Attention& a, LoneLaunch launch) {
     constexpr u32 TEAM = DIM / OCTET;
-    SHARED Blend of_wave[LONE_MAX_THREADS / WAVE][TEAM];
-    const u32 threads = seating.threads, teams = threads / TEAM;
+    SHARED Partial of_wave[LONE_MAX_THREADS / WAVE][TEAM];
+    const u32 threads = launch.threads, teams = threads / TEAM;
     // Spare threads repeat the last task, and write nothing.
-    const u32 place = block_x() * seating.heads_in_block + thread_index() / threads;
+    const u32 place = block_x() * launch.heads_in_block + thread_index() / threads;
     const u32 head = place % a.heads, index = place / a.heads;
-    const Task task = a.tasks[smaller(index, seating.tasks - 1)];
+    const Task task = a.tasks[smaller(index, launch.tasks - 1)];
     const KeyRows rows = a.key_rows(task, head);
     const Span span = a.visible(task, 0);
     // The lanes of a wave must go round together.
@@ -39,10 +39,10 @@ DEVICE void attend_alone(const Attention& a, Seating seating) {
         rows.to_slots(slots);
     };
     look_up(span.start);
-    await_turn();
+    await_previous_kernel();
     const auto query = read_pack<OCTET>(a.q.at<Real>(task.row, head * a.dim + source));
 
-    Blend blend = Blend::of_no_keys();
+    Partial partial = Partial::of_no_keys();
     ROLLED for (u32 first = span.start; first < end; first += LONE_KEYS * teams) {
         Pack<Real, OCTET> keys[LONE_KEYS], values[LONE_KEYS];
         UNROLL for (u32 j = 0; j < LONE_KEYS; ++j) {
@@ -52,7 +52,7 @@ DEVICE void attend_alone(const Attention& a, Seating seating) {
         look_up(first + LONE_KEYS * teams);
 
         float scores[LONE_KEYS];
-        Blend round = Blend::of_no_keys();
+        Partial round = Partial::of_no_keys();
         UNROLL for (u32 j = 0; j < LONE_KEYS; ++j) {
             float dot = 0.0f;
             UNROLL for (u32 i = 0; i < OCTET; ++i) dot += widen(query.at[i]) * widen(keys[j].at[i]);
@@ -67,25 +67,25 @@ DEVICE void attend_alone(const Attention& a, Seating seating) {
                 round.sums.at[i] += weight * widen(values[j].at[i]);
             }
         }
-        blend.add(round);
+        partial.add(round);
     }
 
     UNROLL for (u32 mask = TEAM; mask < WAVE; mask *= 2) {
         if (mask >= threads) continue;
-        Blend other = {{}, shuffle_xor(blend.total, mask), shuffle_xor(blend.peak, mask)};
+        Partial other = {{}, shuffle_xor(partial.total, mask), shuffle_xor(partial.peak, mask)};
         UNROLL for (u32 i = 0; i < OCTET; ++i) {
-            other.sums.at[i] = shuffle_xor(blend.sums.at[i], mask);
+            other.sums.at[i] = shuffle_xor(partial.sums.at[i], mask);
         }
-        blend.add(other);
+        partial.add(other);
     }
     if (threads > WAVE) {
-        if (lane_index() < TEAM) of_wave[wave_index()][lane_index()] = blend;
+        if (lane_index() < TEAM) of_wave[wave_index()][lane_index()] = partial;
         barrier();
     }
-    if (team > 0 || column >= a.dim || index >= seating.tasks) return;
-    for (u32 wave = 1; wave < threads / WAVE; ++wave) blend.add(of_wave[wave][lane_index()]);
-    blend.write(a, task.row, column, head);
+    if (team > 0 || column >= a.dim || index >= launch.tasks) return;
+    for (u32 wave = 1; wave < threads / WAVE; ++wave) partial.add(of_wave[wave][lane_index()]);
+    partial.write(a, task.row, column, head);
 }
 
-KERNEL(LONE_MAX_THREADS) attend_alone_64(Attention a, Seating s) { attend_alone<64>(a, s); }
-KERNEL(LONE_MAX_THREADS) attend_alone_128(Attention a, Seating s) { attend_alone<128>(a, s); }
+KERNEL(LONE_MAX_THREADS) attend_alone_64(Attention a, LoneLaunch s) { attend_alone<64>(a, s); }
+KERNEL(LONE_MAX_THREADS) attend_alone_128(Attention a, LoneLaunch s) { attend_alone<128>(a, s); }

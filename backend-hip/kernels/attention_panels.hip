@@ -1,4 +1,4 @@
-// Carries the queries, keys and values of one head into shared memory, as the fragment's operands.
+// Loads the queries, keys and values of one head into shared memory, as the fragment's operands.
 //
 // Layout: a row of DIM Reals is cut into lines. A panel holds the first line of each of its rows,
 // then the second of each. Panels of keys and of values are KEY_LINES lines, so the wider a head,
@@ -36,7 +36,7 @@ struct HeadPanel {
     // Rows and columns past the task's are zero.
     DEVICE void fill_with_queries(const Attention& a, const Task& task) const {
         const Real* first = a.q.at<Real>(task.row, a.head_column());
-        const DistantLines queries = {first, a.q.stride, int(task.rows), a.dim / CHUNK_REALS};
+        const GlobalLines queries = {first, a.q.stride, int(task.rows), a.dim / CHUNK_REALS};
         Chunk held[LOADS];
         UNROLL for (u32 i = 0; i < LOADS; ++i) held[i] = queries.at(own_row(i), own_chunk());
         if (own_row(0) >= ROWS) return;
@@ -47,7 +47,7 @@ struct HeadPanel {
 // A tile's keys and values on their way to two panels, one after the other. Keys past the end
 // repeat the last one. Columns past a head's end repeat its last chunk.
 template <u32 DIM>
-struct KeyCarrier {
+struct KeyLoader {
     static constexpr u32 KEYS = KEY_LINES * LINE_REALS / DIM;
     using Panel = HeadPanel<DIM, KEYS>;
     static constexpr u32 LOADS = Panel::LOADS;

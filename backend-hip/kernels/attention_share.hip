@@ -1,7 +1,7 @@
 // A wave's part in attention on the fragment: its scores, its running softmax and its sums.
 //
 // Layout: all stay in registers, as fragments of queries by keys and of queries by columns. Scores
-// become weights in place, and then the left operand of the product with the values.
+// become weights in place, and then the left operand of the matmul with the values.
 // Work: the waves share out the queries first, and then the keys of each tile.
 
 // The weight of the highest score is two to this. Where subnormal halves count as zero, that keeps
@@ -14,9 +14,9 @@ constexpr float WEIGHT_EXPONENT = 0.0f;
 
 template <u32 DIM, u32 QUERIES>
 struct Share {
-    using Carrier = KeyCarrier<DIM>;
-    static constexpr u32 KEYS = Carrier::KEYS, WAVES = TILE_THREADS / WAVE;
-    // Wide heads leave too few fragments for every wave. The others only carry.
+    using Loader = KeyLoader<DIM>;
+    static constexpr u32 KEYS = Loader::KEYS, WAVES = TILE_THREADS / WAVE;
+    // Wide heads leave too few fragments for every wave. The others only load.
     static constexpr u32 WAVES_DOWN = smaller(WAVES, QUERIES / FRAGMENT);
     static constexpr u32 WAVES_ACROSS =
         smaller(WAVES / WAVES_DOWN, KEYS / larger(FRAGMENT, STEP_REALS));
@@ -30,7 +30,7 @@ struct Share {
     static constexpr u32 ACROSS = ROUND_KEYS / FRAGMENT, COLUMNS = DIM / FRAGMENT;
     using Scores = Sums[DOWN][ACROSS];
 
-    // As in a Blend, for each of a lane's rows. A total covers that lane's keys alone.
+    // As in a Partial, for each of a lane's rows. A total covers that lane's keys alone.
     Sums sums[DOWN][COLUMNS] = {};
     float totals[DOWN][OWN_ROWS] = {}, peaks[DOWN][OWN_ROWS];
 
@@ -44,7 +44,7 @@ struct Share {
     // `key` is the round's first in the panel.
     DEVICE static void score(Scores& scores, HeadPanel<DIM, QUERIES> queries, Chunk* panel,
                              u32 key) {
-        const typename Carrier::Panel keys(panel);
+        const typename Loader::Panel keys(panel);
         UNROLL_STEPS for (u32 chunk = 0; chunk < DIM / CHUNK_REALS; chunk += STEP_CHUNKS) {
             Operand<Axis::Rows> left[DOWN];
             UNROLL for (u32 i = 0; i < DOWN; ++i) {
@@ -113,7 +113,7 @@ struct Share {
             }
             UNROLL for (u32 j = 0; j < COLUMNS; ++j) {
                 Operand<Axis::Columns> right;
-                Carrier::read(right, panel, key + step, j * FRAGMENT);
+                Loader::read(right, panel, key + step, j * FRAGMENT);
                 UNROLL for (u32 i = 0; i < DOWN; ++i) multiply_add(sums[i][j], left[i], right);
             }
         }

@@ -38,7 +38,7 @@ struct Strip {
 
 KERNEL(STRIP_THREADS) mean_columns(View x, View y, const u32* starts, u32 width) {
     const Strip strip = Strip::own(starts, width);
-    await_turn();
+    await_previous_kernel();
     const float mean = strip.mean_of(x, [](float value) { return value; });
     if (thread_index() >= STRIP_COLUMNS || strip.column >= width) return;
     y.set(block_x(), strip.column, mean);
@@ -47,7 +47,7 @@ KERNEL(STRIP_THREADS) mean_columns(View x, View y, const u32* starts, u32 width)
 KERNEL(STRIP_THREADS)
 norm_columns(View x, View y, View scale, View shift, float epsilon, const u32* starts, u32 width) {
     const Strip strip = Strip::own(starts, width);
-    await_turn();
+    await_previous_kernel();
     const float mean = strip.mean_of(x, [](float value) { return value; });
     const float variance =
         strip.mean_of(x, [&](float value) { return (value - mean) * (value - mean); });

@@ -28,7 +28,7 @@ struct Rules {
 
 // A sum of exponentials, which is still to be multiplied by that of `peak`. A score of infinity, or
 // one that is not a number, makes the total not a number.
-struct Tally {
+struct ExpSum {
     float peak = LOWEST, total = 0.0f;
 
     DEVICE void raise(float highest) {
@@ -45,8 +45,8 @@ struct Tally {
         }
     }
 
-    DEVICE Tally of_block() const {
-        Tally all = *this;
+    DEVICE ExpSum of_block() const {
+        ExpSum all = *this;
         all.raise(across_block<Max, SELECT_THREADS>(peak));
         all.total = across_block<Sum, SELECT_THREADS>(all.total);
         return all;
@@ -153,7 +153,7 @@ struct Distribution {
     // `unedited` scores get their bans on the way, which saves a pass over them.
     DEVICE bool normalise(const Rules& rules, const u32* lists, bool unedited) {
         const u32 boundary = rules.timestamp_boundary;
-        Tally own_text, own_time;
+        ExpSum own_text, own_time;
         each_octet(thread_index() * OCTET, SELECT_STEP, [&](u32 token, Octet octet) {
             if (const u32 bans = unedited ? bans_from(token, rules, lists) : 0) {
                 octet = without(octet, bans);
@@ -162,12 +162,12 @@ struct Distribution {
             if (token < boundary) own_text.add(without(octet, ~bits_below(boundary, token)));
             if (token + OCTET > boundary) own_time.add(without(octet, bits_below(boundary, token)));
         });
-        Tally text = boundary > 0 ? own_text.of_block() : Tally(), time = own_time.of_block();
+        ExpSum text = boundary > 0 ? own_text.of_block() : ExpSum(), time = own_time.of_block();
         if (!(text.total + time.total > 0.0f)) return false;
 
         if (logarithm(time.total) > text.peak - time.peak) {
             ban_below(boundary);
-            text = own_text = Tally();
+            text = own_text = ExpSum();
         }
         own_peak = larger(own_text.peak, own_time.peak);
         peak = larger(text.peak, time.peak);

@@ -56,9 +56,8 @@ struct Epilogue {
     }
 };
 
-// Where the sums of a product go: through the epilogue to y, but for keys and values that only a
-// cache wants.
-struct Outlet {
+// Where a matmul's sums go: through the epilogue to y, or for keys and values straight to a cache.
+struct Sink {
     View y;
     Epilogue epilogue;
     // Null, or where each row's columns go from `first_cached` on, which is a whole octet.
@@ -85,15 +84,15 @@ DEVICE Octet saturated(Octet sums) {
 // With an empty epilogue, this copies between Reals and floats.
 KERNEL(CELL_THREADS) pointwise(View x, View y, Epilogue epilogue, Extent extent) {
     const Cell cell = extent.own_cell();
-    await_turn();
+    await_previous_kernel();
     if (cell.row < extent.rows) y.set(cell, epilogue.apply(x.get(cell), cell));
 }
 
-// Completes a product that BLAS left in y.
-KERNEL(CELL_THREADS) finish_product(Outlet outlet, Extent extent) {
+// Completes a matmul that BLAS left in y.
+KERNEL(CELL_THREADS) finish_matmul(Sink sink, Extent extent) {
     const Cell cell = extent.own_cell();
-    await_turn();
+    await_previous_kernel();
     if (cell.row >= extent.rows) return;
-    const Octet sums = outlet.y.get(cell);
-    outlet.put(cell, outlet.y.wide ? sums : saturated(sums));
+    const Octet sums = sink.y.get(cell);
+    sink.put(cell, sink.y.wide ? sums : saturated(sums));
 }

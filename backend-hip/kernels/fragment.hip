@@ -1,6 +1,6 @@
-// A wave's product of 16 rows by 16 columns, on whatever matrix instructions the card has.
+// A wave's matmul of 16 rows by 16 columns, on whatever matrix instructions the card has.
 //
-// Both operands are lines, one for each row or column of the result, so the product is
+// Both operands are lines, one for each row or column of the result, so the result is
 // left * transpose(right). Each of the files included below defines:
 //
 //   STEP_CHUNKS             how many chunks of a line one multiply_add consumes
@@ -11,7 +11,7 @@
 //   own_row, own_column     where those OWN_ROWS by OWN_COLUMNS sums lie among the 16 by 16
 //   ROW_PARTNERS            the bits of a lane's number in which the owners of one row differ
 //   multiply_add            sums += left * transpose(right)
-//   as_operand              one step of a row of results, as the left operand of another product
+//   as_operand              one step of a row of results, as the left operand of another matmul
 //   depth_of                where in its lines that operand has each column of the results
 //
 // With READS_TRANSPOSED, `read_transposed` takes an operand from Lines that run the other way.
@@ -44,7 +44,7 @@ struct Lines {
 };
 
 // Rows in device memory, as the lines of an operand. Whatever lies past either end is zero.
-struct DistantLines {
+struct GlobalLines {
     const Real* first;
     u32 stride;
     int count;
@@ -58,7 +58,7 @@ struct DistantLines {
         return own;
     }
 
-    DEVICE DistantLines from(u32 line) const {
+    DEVICE GlobalLines from(u32 line) const {
         return {first + u64(line) * stride, stride, count - int(line), end_chunk};
     }
 };

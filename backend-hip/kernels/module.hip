@@ -22,16 +22,16 @@ namespace latimer {
 
 #include "columns.hip"
 #include "gather.hip"
-#include "levels.hip"
+#include "quantised.hip"
 #include "rope.hip"
 #include "scatter.hip"
 
 #include "epilogue.hip"
 #include "norm.hip"
-#include "product.hip"
-#include "product_split.hip"
-#include "product_tiles.hip"
-#include "product_pipelined.hip"
+#include "gemv.hip"
+#include "gemm_split.hip"
+#include "gemm_tiles.hip"
+#include "gemm_pipelined.hip"
 #include "unfold.hip"
 
 #include "attention.hip"

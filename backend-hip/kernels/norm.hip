@@ -22,7 +22,7 @@ norm_rows(View x, View y, View scale, View shift, float epsilon, u32 centred, u3
         return across_block<Sum, NORM_THREADS>(sum) / float(width);
     };
 
-    await_turn();
+    await_previous_kernel();
     const float mean = centred ? mean_of([](float value) { return value; }) : 0.0f;
     const float variance = mean_of([&](float value) { return (value - mean) * (value - mean); });
     const float factor = 1.0f / square_root(variance + epsilon);
@@ -37,11 +37,11 @@ norm_rows(View x, View y, View scale, View shift, float epsilon, u32 centred, u3
 }
 
 constexpr u32 NORM_MAX_OCTETS = 512;
-// How many parts of a product are on their way to a thread at once.
+// How many parts of a split-K matmul are on their way to a thread at once.
 constexpr u32 PARTS_AT_ONCE = 4;
 
-// What is left to do of the product that makes x.
-struct Remainder {
+// The part of the matmul that makes x which is left to the norm.
+struct DeferredEpilogue {
     // If not null, `count` parts that add up to the sums. Otherwise the sums are in x.
     const float* parts;
     // Zero if x is complete.
@@ -74,20 +74,20 @@ struct Remainder {
 // For rows of whole, aligned octets of Reals, which it reads once. It has a thread for each octet.
 CROWDED_KERNEL(NORM_MAX_OCTETS, 2)
 norm_octets(View x, View y, View scale, View shift, float epsilon, u32 centred, u32 width,
-            Remainder remainder) {
+            DeferredEpilogue deferred) {
     SHARED float of_wave[2][NORM_MAX_OCTETS / WAVE];
     const u32 row = block_x(), column = thread_index() * OCTET;
     const bool busy = column < width;
     const auto own_of = [&](const void* vector) {
         return busy && vector ? read_octet(static_cast<const float*>(vector) + column) : Octet{};
     };
-    const Octet bias = own_of(remainder.bias);
+    const Octet bias = own_of(deferred.bias);
     if (row == 0 && column == 0) {
         prefetch(scale.data, width * sizeof(float));
         if (shift.data) prefetch(shift.data, width * sizeof(float));
     }
-    await_turn();
-    Octet octet = busy ? widen(remainder.complete(x, row, column, width, bias)) : Octet{};
+    await_previous_kernel();
+    Octet octet = busy ? widen(deferred.complete(x, row, column, width, bias)) : Octet{};
     const Octet scales = own_of(scale.data), shifts = own_of(shift.data);
 
     const auto mean_of = [&](float* shares, auto term) {

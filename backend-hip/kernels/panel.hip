@@ -1,9 +1,9 @@
-// Carries the rows of a product's operand into shared memory, a stretch of columns at a time.
+// Loads the rows of a GEMM's operand into shared memory, a stretch of columns at a time.
 //
 // Layout: a panel is PANEL_LINES Lines. It holds the same stretch of SIDE rows: first one line of
 // each row, then the next line of each. The fewer the rows, the longer the stretch, so that the
 // same number of bytes is always on its way.
-// Work: eight adjacent threads carry a line. They fetch the next stretch into registers while the
+// Work: eight adjacent threads load a line. They fetch the next stretch into registers while the
 // block multiplies the current one.
 
 constexpr u32 PANEL_LINES = 128;
@@ -11,7 +11,7 @@ constexpr u32 PANEL_CHUNKS = PANEL_LINES * LINE_CHUNKS;
 constexpr u32 PANEL_THREADS = 256;
 
 template <u32 SIDE>
-struct Carrier {
+struct Loader {
     static constexpr u32 STRETCH = PANEL_LINES / SIDE * LINE_REALS;
     static constexpr u32 LOADS = PANEL_CHUNKS / PANEL_THREADS;
     static constexpr u32 LINES_AT_ONCE = PANEL_THREADS / LINE_CHUNKS;

@@ -5,8 +5,8 @@
 // must reach a shuffle, and every thread of a block a barrier.
 //
 // On some cards a kernel starts while the one before it is still running. So every thread calls
-// `await_turn` before it writes device memory or reads any but weights and tables. Until then it
-// can `prefetch` whole, aligned chunks of anything into the cache.
+// `await_previous_kernel` before it writes device memory or reads any but weights and tables. Until
+// then it can `prefetch` whole, aligned chunks of anything into the cache.
 
 using u32 = unsigned int;
 using u64 = unsigned long long;
@@ -60,7 +60,7 @@ DEVICE void barrier() {
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
 
-DEVICE void await_turn() {}
+DEVICE void await_previous_kernel() {}
 DEVICE void prefetch(const void*, u32) {}
 
 // Adds one to a word of shared memory, and returns what it was.
@@ -178,7 +178,7 @@ DEVICE u32 block_z() { return blockIdx.z; }
 DEVICE void barrier() { __syncthreads(); }
 
 #if __CUDA_ARCH__ >= 900
-DEVICE void await_turn() {
+DEVICE void await_previous_kernel() {
     // Letting the next kernel start only now keeps later ones from crowding the card.
     asm volatile("griddepcontrol.wait;\n griddepcontrol.launch_dependents;" ::: "memory");
 }
@@ -187,7 +187,7 @@ DEVICE void prefetch(const void* first, u32 bytes) {
     asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(bytes));
 }
 #else
-DEVICE void await_turn() {}
+DEVICE void await_previous_kernel() {}
 DEVICE void prefetch(const void*, u32) {}
 #endif
 

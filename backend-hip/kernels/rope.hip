@@ -28,7 +28,7 @@ struct Rope {
 
 KERNEL(CELL_THREADS) rotate(View x, View y, Rope rope, Extent extent) {
     const Cell cell = extent.own_number();
-    await_turn();
+    await_previous_kernel();
     if (cell.row >= extent.rows) return;
     y.set(cell.row, cell.column, rope.rotated(x, cell.row, cell.column));
 }

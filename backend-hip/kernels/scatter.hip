@@ -16,7 +16,7 @@ struct Destination {
 KERNEL(CELL_THREADS)
 write_cache(View k, View v, const Destination* destinations, u32 layer, Rope rope, Extent extent) {
     const Cell cell = rope.frequencies ? extent.own_number() : extent.own_cell();
-    await_turn();
+    await_previous_kernel();
     if (cell.row >= extent.rows) return;
     const View entry = {destinations[cell.row].in_layer(layer), extent.width, false};
     const Octet value = v.get(cell);
@@ -28,7 +28,7 @@ write_cache(View k, View v, const Destination* destinations, u32 layer, Rope rop
 
 KERNEL(CELL_THREADS) store(View x, const Destination* destinations, Extent extent) {
     const Cell cell = extent.own_cell();
-    await_turn();
+    await_previous_kernel();
     if (cell.row >= extent.rows) return;
     write_up_to_octet(destinations[cell.row].in_layer(0) + cell.column, cell.count, x.get(cell));
 }

@@ -5,7 +5,7 @@
 // the log-probability of each probe.
 // Work: a block for each selection, split as in distribution.hip.
 
-struct Question {
+struct SelectParams {
     u64 seed;
     Rules rules;
     // Zero asks for the best candidates instead of a sample.
@@ -138,48 +138,48 @@ DEVICE float gumbel(u64 seed, u32 token) {
     return -logarithm(-logarithm((float(u32(z >> 41)) + 0.5f) / float(1 << 23)));
 }
 
-DEVICE void write_sample(u32* answer, const Distribution& d, const Question& question) {
+DEVICE void write_sample(u32* answer, const Distribution& d, const SelectParams& params) {
     float highest = LOWEST;
     d.each_own([&](u32, float score) { highest = larger(highest, score); });
     highest = across_block<Max, SELECT_THREADS>(highest);
-    const auto tempered = [&](float score) { return (score - highest) / question.temperature; };
+    const auto tempered = [&](float score) { return (score - highest) / params.temperature; };
 
     u32 least = 0;
-    if (question.top_k > 0) least = threshold(d, float(question.top_k), [](float) { return 1.0f; });
-    if (question.top_p > 0.0f) {
+    if (params.top_k > 0) least = threshold(d, float(params.top_k), [](float) { return 1.0f; });
+    if (params.top_p > 0.0f) {
         const auto weigh = [&](float score) { return exponential(tempered(score)); };
-        least = larger(least, threshold(d, question.top_p * weight_from(d, least, weigh), weigh));
+        least = larger(least, threshold(d, params.top_p * weight_from(d, least, weigh), weigh));
     }
 
     u64 best = 0;
     d.each_own([&](u32 token, float score) {
         if (ordered(score) < least) return;
-        best = larger(best, rank_of(token, tempered(score) + gumbel(question.seed, token)));
+        best = larger(best, rank_of(token, tempered(score) + gumbel(params.seed, token)));
     });
     best = across_block<Max, SELECT_THREADS>(best);
     if (thread_index() == 0) write_candidate(answer, d, token_of(best));
 }
 
 KERNEL(SELECT_THREADS)
-select_tokens(View logits, View scores, const Question* questions, const u32* lists, u32* results,
-              u32 size) {
-    const Question question = questions[block_x()];
-    u32* answer = results + question.answer;
+select_tokens(View logits, View scores, const SelectParams* selections, const u32* lists,
+              u32* results, u32 size) {
+    const SelectParams params = selections[block_x()];
+    u32* answer = results + params.answer;
     Distribution d = {scores.at<float>(block_x(), 0), size};
-    await_turn();
-    const bool possible = d.prepare(logits, question.rules, lists);
+    await_previous_kernel();
+    const bool possible = d.prepare(logits, params.rules, lists);
 
-    for (u32 i = thread_index(); i < question.probes.len; i += SELECT_THREADS) {
-        const u32 token = lists[question.probes.start + i];
-        answer[2 * question.wanted + i] = to_bits(possible ? d.log_prob(token) : not_a_number());
+    for (u32 i = thread_index(); i < params.probes.len; i += SELECT_THREADS) {
+        const u32 token = lists[params.probes.start + i];
+        answer[2 * params.wanted + i] = to_bits(possible ? d.log_prob(token) : not_a_number());
     }
     if (!possible) {
-        for (u32 place = thread_index(); place < question.wanted; place += SELECT_THREADS) {
+        for (u32 place = thread_index(); place < params.wanted; place += SELECT_THREADS) {
             write_candidate(answer + 2 * place, d, NONE);
         }
-    } else if (question.temperature > 0.0f) {
-        write_sample(answer, d, question);
-    } else if (question.wanted > 0 && !write_best_quickly(answer, d, question.wanted)) {
-        write_best(answer, d, question.wanted);
+    } else if (params.temperature > 0.0f) {
+        write_sample(answer, d, params);
+    } else if (params.wanted > 0 && !write_best_quickly(answer, d, params.wanted)) {
+        write_best(answer, d, params.wanted);
     }
 }

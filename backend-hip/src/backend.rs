@@ -11,16 +11,17 @@ use latimer_engine_core::tensor::Tensor;
 use latimer_engine_core::{Error, Result};
 
 use crate::enqueue::Enqueue;
+use crate::graph_cache::GraphCache;
 use crate::launch_limit::LaunchLimit;
 use crate::memory::{Heap, States, Weights, Workspace};
 use crate::platform::Platform;
 use crate::precision::Precision;
-use crate::program::{Program, Replays, Results};
+use crate::program::{Program, Results};
 use crate::tables::{Buffers, Tables};
 use crate::{Blas, Settings};
 
-/// The positions to allow for each hypothesis: its own, and its share of an encoder's result. Half
-/// the free memory goes to these, and the rest to activations and to growing the pool.
+/// The positions to allow for each hypothesis: its own, and its share of an encoder output. Half
+/// the free memory goes to these, and the rest to activations and to growing the KV cache.
 const SLOTS_OF_A_SEQUENCE: usize = 400;
 /// The rows of one Whisper window, which is the unit that batches of rows are counted in.
 const WINDOW_ROWS: usize = 1500;
@@ -31,14 +32,14 @@ const MIN_WORKING_BYTES: usize = 256 << 20;
 
 /// Whatever holds a device's resources also holds the platform, which therefore goes last.
 pub(crate) struct Gpu {
-    replays: Replays,
+    graphs: GraphCache,
     programs: Registry<Programs, Program>,
     buffers: Buffers,
     workspace: Workspace,
     states: States,
     weights: Weights,
     heap: Heap,
-    /// Those of one position in the largest pool that a program uses.
+    /// The bytes of one position in the largest KV cache that a program uses.
     slot_bytes: usize,
     settings: Settings,
     precision: Precision,
@@ -57,7 +58,7 @@ impl Gpu {
         let precision = Precision::new(settings.compute_type)?;
         let own_limit = LaunchLimit::of(&platform.card, precision);
         Ok(Self {
-            replays: Replays::new(replayable),
+            graphs: GraphCache::new(replayable),
             programs: Registry::default(),
             buffers: Buffers::default(),
             workspace: Workspace::default(),
@@ -74,20 +75,20 @@ impl Gpu {
 
     /// From now on, replays graphs of up to `launches`.
     pub(crate) fn replay_up_to(&mut self, launches: usize) {
-        self.replays = Replays::new(launches);
+        self.graphs = GraphCache::new(launches);
     }
 
     /// The launches in the largest graph that it holds.
     pub(crate) fn largest_graph(&self) -> Option<usize> {
-        self.replays.largest()
+        self.graphs.largest()
     }
 
     /// If `work` finds no room, frees the graphs and the workspace, which is as large as the
     /// largest run so far, and tries once more.
-    fn making_room<T>(&mut self, work: impl Fn(&mut Self) -> Result<T>) -> Result<T> {
+    fn retry_if_full<T>(&mut self, work: impl Fn(&mut Self) -> Result<T>) -> Result<T> {
         match work(self) {
             Err(Error::OutOfMemory(_)) => {
-                self.replays.clear();
+                self.graphs.clear();
                 self.workspace.release();
                 work(self)
             }
@@ -114,14 +115,14 @@ impl Gpu {
 
     /// The tables are made while the card may still be at work on the run before.
     fn start_once(&mut self, id: ProgramId, batch: &Batch<'_>) -> Result<Started> {
-        let Self { replays, buffers, workspace, states, weights, heap, .. } = self;
+        let Self { graphs, buffers, workspace, states, weights, heap, .. } = self;
         let (program, platform) = (self.programs.get(id)?, &*self.platform);
         let layout = Layout::new(&program.graph, batch, |state| states.spec(state))?;
         let results = Results::new(program, batch, &layout)?;
         let tables = Tables::new(program, batch, &layout, states, &results, buffers)?;
         workspace.stage(heap, batch, tables.words(), results.words())?;
 
-        replays.run(platform, workspace, (id, tables.shape()), &mut |workspace| {
+        graphs.run(platform, workspace, (id, tables.shape()), &mut |workspace| {
             let (layout, tables, results) = (&layout, &tables, &results);
             Enqueue::new(program, layout, tables, results, weights, heap, workspace)?.all()
         })?;
@@ -141,10 +142,10 @@ impl Backend for Gpu {
         let filling = (card.memory >> 25).min(16 * card.compute_units).clamp(MIN_SEQUENCES, 2048);
         let windows = (room >> 30).min(card.compute_units / 2).clamp(1, 16);
         let convolutions = self.platform.convolver().map_or("", |_| ", MIOpen convolutions");
-        let products = if self.platform.has_blas() { "" } else { ", built-in products" };
-        let launches = if self.replays.is_on() { "" } else { ", no graphs" };
+        let matmul = if self.platform.has_blas() { "" } else { ", built-in matmul kernels" };
+        let launches = if self.graphs.is_on() { "" } else { ", no graphs" };
         Capabilities {
-            description: format!("{}{convolutions}{products}{launches}", card.description),
+            description: format!("{}{convolutions}{matmul}{launches}", card.description),
             compute_type: self.settings.compute_type,
             batch_rows: WINDOW_ROWS * windows,
             batch_sequences: fitting.clamp(MIN_SEQUENCES, filling),
@@ -159,11 +160,11 @@ impl Backend for Gpu {
     }
 
     fn allocate(&mut self, spec: StateSpec) -> Result<StateId> {
-        self.making_room(|gpu| gpu.states.allocate(&mut gpu.heap, spec))
+        self.retry_if_full(|gpu| gpu.states.allocate(&mut gpu.heap, spec))
     }
 
-    fn grow(&mut self, pool: StateId, slots: usize) -> Result<()> {
-        self.making_room(|gpu| gpu.states.grow(&mut gpu.heap, pool, slots))
+    fn grow(&mut self, kv_cache: StateId, slots: usize) -> Result<()> {
+        self.retry_if_full(|gpu| gpu.states.grow(&mut gpu.heap, kv_cache, slots))
     }
 
     fn release(&mut self, state: StateId) {
@@ -186,21 +187,21 @@ impl Backend for Gpu {
     }
 
     fn start(&mut self, id: ProgramId, batch: &Batch<'_>) -> Result<Started> {
-        let start = |gpu: &mut Self| gpu.making_room(|gpu| gpu.start_once(id, batch));
+        let start = |gpu: &mut Self| gpu.retry_if_full(|gpu| gpu.start_once(id, batch));
         match start(self) {
             // A BLAS may lack kernels for only some sizes or types.
             Err(Error::Compute(failure))
                 if self.settings.blas == Blas::Auto && self.platform.drop_blas_if_failed() =>
             {
-                tracing::warn!("going on with built-in products: {failure}");
-                self.replays.clear();
+                tracing::warn!("going on with built-in matmul kernels: {failure}");
+                self.graphs.clear();
                 start(self)
             }
             started => started,
         }
     }
 
-    fn read(&mut self, memory: StateId) -> Result<Vec<f32>> {
-        self.states.read(&self.platform, memory)
+    fn read(&mut self, encoder_output: StateId) -> Result<Vec<f32>> {
+        self.states.read(&self.platform, encoder_output)
     }
 }

@@ -1,5 +1,7 @@
 //! The kernels' sources and names, and the constants that the host shares with them.
 
+use latimer_engine_core::graph::Value;
+
 use crate::precision::Precision;
 
 /// `OCTET`: the numbers that a kernel moves at once. Rows are padded to a multiple of it.
@@ -14,6 +16,13 @@ pub(crate) const GROUP_ROWS: usize = 16;
 pub(crate) const MAX_PARTS: usize = 8;
 /// A block must be whole waves on every card.
 pub(crate) const WIDEST_WAVE: usize = 64;
+/// `GENERAL_THREADS`: the general attention kernel has a thread for each column of a head.
+pub(crate) const MAX_HEAD_DIM: usize = 256;
+
+/// Whether every row of `value` is whole, aligned octets.
+pub(crate) fn is_in_octets(value: Value) -> bool {
+    value.offset.is_multiple_of(OCTET) && value.width.is_multiple_of(OCTET)
+}
 
 /// A file of `kernels/`.
 pub(crate) struct Source {
@@ -48,15 +57,15 @@ pub(crate) const SOURCES: [Source; 31] = sources![
     fragment_plain,
     fragment_wmma,
     gather,
-    levels,
+    gemm_pipelined,
+    gemm_split,
+    gemm_tiles,
+    gemv,
     norm,
     numbers,
     panel,
     prelude,
-    product,
-    product_pipelined,
-    product_split,
-    product_tiles,
+    quantised,
     reduce,
     rope,
     scatter,
@@ -68,9 +77,9 @@ pub(crate) const SOURCES: [Source; 31] = sources![
 /// The options that every compiler needs for [`SOURCES`].
 pub(crate) fn options(precision: Precision) -> [String; 2] {
     let real = match precision {
-        Precision::Single => "FLOAT32",
-        Precision::Half => "FLOAT16",
-        Precision::Brain => "BFLOAT16",
+        Precision::F32 => "FLOAT32",
+        Precision::F16 => "FLOAT16",
+        Precision::Bf16 => "BFLOAT16",
     };
     ["-std=c++17".into(), format!("-DLATIMER_REAL=LATIMER_{real}")]
 }
@@ -98,8 +107,8 @@ kernels! {
     AttendGroups128 = c"attend_groups_128",
     AttendTiles64 = c"attend_tiles_64",
     AttendTiles128 = c"attend_tiles_128",
-    Expand = c"expand",
-    FinishProduct = c"finish_product",
+    Dequantise = c"dequantise",
+    FinishMatmul = c"finish_matmul",
     Gather = c"gather",
     MeanColumns = c"mean_columns",
     MergeParts = c"merge_parts",
@@ -107,22 +116,22 @@ kernels! {
     NormOctets = c"norm_octets",
     NormRows = c"norm_rows",
     Pointwise = c"pointwise",
-    Product1 = c"product_1",
-    Product2 = c"product_2",
-    Product4 = c"product_4",
-    Product5 = c"product_5",
-    Product8 = c"product_8",
-    ProductLevels16x16 = c"product_levels_16x16",
-    ProductLevels32x16 = c"product_levels_32x16",
-    ProductLevels32x32 = c"product_levels_32x32",
-    ProductLevels48x16 = c"product_levels_48x16",
-    ProductLevels48x32 = c"product_levels_48x32",
-    ProductSplit16x16 = c"product_split_16x16",
-    ProductSplit32x32 = c"product_split_32x32",
-    ProductSplit48x32 = c"product_split_48x32",
-    ProductTiles32 = c"product_tiles_32",
-    ProductTiles64 = c"product_tiles_64",
-    ProductTiles128 = c"product_tiles_128",
+    Gemv1 = c"gemv_1",
+    Gemv2 = c"gemv_2",
+    Gemv4 = c"gemv_4",
+    Gemv5 = c"gemv_5",
+    Gemv8 = c"gemv_8",
+    GemmInt816x16 = c"gemm_int8_16x16",
+    GemmInt832x16 = c"gemm_int8_32x16",
+    GemmInt832x32 = c"gemm_int8_32x32",
+    GemmInt848x16 = c"gemm_int8_48x16",
+    GemmInt848x32 = c"gemm_int8_48x32",
+    GemmSplit16x16 = c"gemm_split_16x16",
+    GemmSplit32x32 = c"gemm_split_32x32",
+    GemmSplit48x32 = c"gemm_split_48x32",
+    GemmTiles32 = c"gemm_tiles_32",
+    GemmTiles64 = c"gemm_tiles_64",
+    GemmTiles128 = c"gemm_tiles_128",
     Rotate = c"rotate",
     SelectTokens = c"select_tokens",
     Store = c"store",

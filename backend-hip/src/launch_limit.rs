@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::platform::Facts;
+use crate::platform::CardInfo;
 use crate::precision::Precision;
 
 /// A compute unit has 64 lanes. At 1 GHz and a tenth of their peak, they do these in 0.17 s.
@@ -18,8 +18,8 @@ const MATRIX_SPEEDUP: usize = 4;
 pub(crate) struct LaunchLimit(pub usize);
 
 impl LaunchLimit {
-    pub(crate) fn of(card: &Facts, precision: Precision) -> Self {
-        let uses_matrices = card.has_matrix_instructions && precision != Precision::Single;
+    pub(crate) fn of(card: &CardInfo, precision: Precision) -> Self {
+        let uses_matrices = card.has_matrix_instructions && precision != Precision::F32;
         let speedup = if uses_matrices { MATRIX_SPEEDUP } else { 1 };
         Self(card.compute_units * speedup * MULTIPLY_ADDS_PER_UNIT)
     }

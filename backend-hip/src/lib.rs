@@ -1,8 +1,8 @@
 //! Latimer's GPU backend.
 //!
 //! The kernels in `kernels/` and all of this crate but `platform/` know no vendor. A run turns its
-//! batch into `tables`, has `enqueue` launch kernels for each node or replays a recording of that,
-//! and reads one buffer of results.
+//! batch into `tables`, has `enqueue` launch kernels for each node or replays a captured graph of
+//! those, and reads one buffer of results.
 
 #![cfg_attr(
     not(feature = "hip"),
@@ -12,6 +12,7 @@
 mod backend;
 mod checks;
 mod enqueue;
+mod graph_cache;
 mod kernel_cache;
 mod kernels;
 mod launch_limit;
@@ -45,9 +46,12 @@ pub fn open(vendor: Vendor, settings: &Settings) -> Result<Box<dyn Backend>> {
     let checked = checks::run(&platform, settings);
     match checked.and_then(move |replayable| backend::Gpu::new(platform, settings, replayable)) {
         Ok(gpu) => Ok(Box::new(gpu)),
-        // Some faults of a vendor's BLAS show only in its first product, which is the known one.
+        // Some faults of a vendor's BLAS show only in its first matmul, which is the known-answer
+        // check.
         Err(error) if can_fall_back => {
-            tracing::warn!("trying built-in products, since the vendor's BLAS failed: {error}");
+            tracing::warn!(
+                "trying built-in matmul kernels, since the vendor's BLAS failed: {error}"
+            );
             open(vendor, &Settings { blas: Blas::Builtin, ..*settings })
         }
         Err(Error::Compute(failure)) => Err(Error::Unavailable(failure)),

@@ -8,18 +8,18 @@ use latimer_engine_core::{Error, Result};
 /// The format of an array. That of the compute type is what the kernels call `Real`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Precision {
-    Single,
-    Half,
+    F32,
+    F16,
     /// `bfloat16`.
-    Brain,
+    Bf16,
 }
 
 impl Precision {
     pub(crate) fn new(compute_type: ComputeType) -> Result<Self> {
         match compute_type {
-            ComputeType::Float32 => Ok(Self::Single),
-            ComputeType::Float16 | ComputeType::Int8Float16 => Ok(Self::Half),
-            ComputeType::Bfloat16 | ComputeType::Int8Bfloat16 => Ok(Self::Brain),
+            ComputeType::Float32 => Ok(Self::F32),
+            ComputeType::Float16 | ComputeType::Int8Float16 => Ok(Self::F16),
+            ComputeType::Bfloat16 | ComputeType::Int8Bfloat16 => Ok(Self::Bf16),
             ComputeType::Int8 => Err(Error::Unavailable(format!(
                 "a GPU does not compute in {compute_type}; choose int8_float16, float16 or float32"
             ))),
@@ -29,8 +29,8 @@ impl Precision {
     /// The bytes of one number.
     pub(crate) fn size(self) -> usize {
         match self {
-            Self::Single => size_of::<f32>(),
-            Self::Half | Self::Brain => size_of::<u16>(),
+            Self::F32 => size_of::<f32>(),
+            Self::F16 | Self::Bf16 => size_of::<u16>(),
         }
     }
 
@@ -38,13 +38,13 @@ impl Precision {
     pub(crate) fn encode<'a>(self, values: &'a mut [f32], halves: &'a mut Vec<u16>) -> &'a [u8] {
         halves.resize(values.len(), 0);
         match self {
-            Self::Single => return bytemuck::cast_slice(values),
-            Self::Half => {
+            Self::F32 => return bytemuck::cast_slice(values),
+            Self::F16 => {
                 let limit = f16::MAX.to_f32();
                 values.iter_mut().for_each(|value| *value = value.clamp(-limit, limit));
                 bytemuck::cast_slice_mut::<_, f16>(halves).convert_from_f32_slice(values);
             }
-            Self::Brain => {
+            Self::Bf16 => {
                 bytemuck::cast_slice_mut::<_, bf16>(halves).convert_from_f32_slice(values)
             }
         }
@@ -57,14 +57,14 @@ impl Precision {
         count: usize,
         fill: impl FnOnce(&mut [u8]) -> Result<()>,
     ) -> Result<Vec<f32>> {
-        if self == Self::Single {
+        if self == Self::F32 {
             let mut values = vec![0.0; count];
             return fill(bytemuck::cast_slice_mut(&mut values)).map(|()| values);
         }
         let mut halves = vec![0u16; count];
         fill(bytemuck::cast_slice_mut(&mut halves))?;
         Ok(match self {
-            Self::Brain => bytemuck::cast_slice::<_, bf16>(&halves).to_f32_vec(),
+            Self::Bf16 => bytemuck::cast_slice::<_, bf16>(&halves).to_f32_vec(),
             _ => bytemuck::cast_slice::<_, f16>(&halves).to_f32_vec(),
         })
     }

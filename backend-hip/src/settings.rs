@@ -19,9 +19,9 @@ pub struct Settings {
     pub index: Option<usize>,
     /// Any but `int8`.
     pub compute_type: ComputeType,
-    /// Who runs large matrix products.
+    /// What runs large matmuls.
     pub blas: Blas,
-    /// Who runs convolutions.
+    /// What runs convolutions.
     pub convolution: Convolution,
     /// The most bytes that weights, caches and activations may take on the card.
     pub max_memory: Option<usize>,
@@ -56,7 +56,7 @@ impl Settings {
     }
 }
 
-/// Who runs large matrix products.
+/// What runs large matmuls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Blas {
     /// The vendor's library if it is installed and supports the card, and otherwise our kernels.
@@ -71,9 +71,9 @@ impl Blas {
     /// The library that `start` gives, if this choice has a use for it.
     pub(crate) fn choose<T>(self, start: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
         match self {
-            Self::Auto => {
-                Ok(start().inspect_err(|why| tracing::info!("using built-in products: {why}")).ok())
-            }
+            Self::Auto => Ok(start()
+                .inspect_err(|why| tracing::info!("using built-in matmul kernels: {why}"))
+                .ok()),
             Self::Vendor => start().map(Some),
             Self::Builtin => Ok(None),
         }
@@ -91,10 +91,10 @@ pub enum Graphs {
     Off,
 }
 
-/// Who runs convolutions.
+/// What runs convolutions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Convolution {
-    /// They are unfolded into matrix products.
+    /// They are unfolded into matmuls.
     Builtin,
     /// MIOpen, on an AMD card. Opening the card fails if it cannot be used.
     Miopen,

@@ -42,8 +42,8 @@ fn conforms(blas: Blas, launch_limit: Option<usize>, suite: fn(&mut dyn Backend)
     }
 }
 
-/// A memory of `gibibytes` in `float16`.
-fn memory(gibibytes: usize) -> StateSpec {
+/// An encoder output of `gibibytes` in `float16`.
+fn encoder_output(gibibytes: usize) -> StateSpec {
     let kv = KvShape { layers: 0, heads: Heads { count: 1, dim: 64 } };
     StateSpec::EncoderOutput { rows: gibibytes << 19, width: 1024, kv }
 }
@@ -73,7 +73,7 @@ fn int8_is_unavailable_and_the_error_names_the_alternative() {
 
 #[test]
 #[ignore = "needs an NVIDIA card"]
-fn every_op_conforms_with_built_in_products() {
+fn every_op_conforms_with_built_in_matmul() {
     conforms(Blas::Builtin, None, |backend| conformance::run(backend).collect());
 }
 
@@ -93,7 +93,7 @@ fn large_shapes_conform_with_cublas() {
 
 #[test]
 #[ignore = "needs an NVIDIA card"]
-fn large_shapes_conform_with_built_in_products() {
+fn large_shapes_conform_with_built_in_matmul() {
     conforms(Blas::Builtin, None, |backend| conformance::run_large(backend).collect());
 }
 
@@ -130,11 +130,11 @@ fn heads_beyond_256_columns_are_refused() {
 fn the_backend_works_again_after_running_out_of_memory() {
     let mut backend = open(ComputeType::Float16);
     let exhausted = |error: Error| assert!(error.to_string().contains("out of memory"), "{error}");
-    exhausted(backend.allocate(memory(1 << 40)).unwrap_err());
+    exhausted(backend.allocate(encoder_output(1 << 40)).unwrap_err());
 
     let mut held = Vec::new();
     exhausted(loop {
-        match backend.allocate(memory(1)) {
+        match backend.allocate(encoder_output(1)) {
             Ok(state) => held.push(state),
             Err(error) => break error,
         }
@@ -144,9 +144,9 @@ fn the_backend_works_again_after_running_out_of_memory() {
     exhausted(large_run(&mut *backend).unwrap_err());
     assert_eq!(last_sum(&mut *backend, 1, 8, 1.0).unwrap(), 16.0);
 
-    // Nearly the whole card at once, so the released memories that were kept must go too.
+    // Nearly the whole card at once, so the released buffers that were kept must go too.
     held.iter().for_each(|&state| backend.release(state));
-    let most = backend.allocate(memory(held.len() * 8 / 9)).unwrap();
+    let most = backend.allocate(encoder_output(held.len() * 8 / 9)).unwrap();
     backend.release(most);
     assert_eq!(large_run(&mut *backend).unwrap(), 16.0);
 }

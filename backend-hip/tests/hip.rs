@@ -52,7 +52,7 @@ fn the_installed_runtime_loads_and_reports_no_card() {
 
 #[test]
 #[ignore = "needs an AMD card"]
-fn a_card_conforms_with_built_in_products() {
+fn a_card_conforms_with_built_in_matmul() {
     conforms(Blas::Builtin, Convolution::Builtin);
 }
 

@@ -107,7 +107,7 @@ fn a_faulty_card_is_passed_over_aloud_unless_it_was_named() {
 
     for device in ["hip", "auto"] {
         let run = run(&site, LATIMER, &format!("doctor --self-test --device {device}"), 0);
-        assert!(run.status == Some(1) && run.err.contains("known product wrong"), "{}", run.err);
+        assert!(run.status == Some(1) && run.err.contains("known matmul wrong"), "{}", run.err);
     }
 }
 
@@ -159,7 +159,7 @@ fn the_report_of_a_faulty_card_has_the_fault_and_not_the_owner() {
 
     let report = fs::read_to_string(file).unwrap();
     assert_eq!(status.code(), Some(1), "{report}");
-    for part in ["RX 7900 XTX", "HIP runtime 7.1", "ROCM_PATH=~", "known product wrong", "FAILED"] {
+    for part in ["RX 7900 XTX", "HIP runtime 7.1", "ROCM_PATH=~", "known matmul wrong", "FAILED"] {
         assert!(report.contains(part), "{part} is not in {report}");
     }
     assert!(!report.contains("Zoë") && !report.contains(home.to_str().unwrap()), "{report}");

@@ -1,4 +1,4 @@
-//! Hands what belongs to each hypothesis on to those that continue it.
+//! Reorders per-hypothesis state after a beam step, so that each child has its parent's.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -7,8 +7,8 @@ pub(crate) type Few<T> = SmallVec<[T; 10]>;
 
 /// Replaces `items` by those at `parents`, and returns the ones that were of no more use.
 ///
-/// A parent's first child takes its item. For any other, `copy` overwrites one that has no child, or
-/// else a new one, so that a beam in its stride allocates nothing.
+/// A parent's first child takes its item. For any other, `copy` overwrites one that has no child,
+/// or else a new one, so that a beam of steady size allocates nothing.
 pub(crate) fn inherit<T: Default>(
     items: &mut Vec<T>,
     parents: &[usize],

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use crate::{Result, TokenId, TokenMask, ensure_request};
 
-/// One question about one row.
+/// What to choose from one row of logits, and under which rules.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     /// The row of the batch's input to predict from. Several selections may share a row.

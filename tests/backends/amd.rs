@@ -89,15 +89,15 @@ impl Rig {
             return;
         }
         // Which of the kernels for few rows serve depends on the card and the compute type.
-        let plain = journal.ran("product_5", 0);
+        let plain = journal.ran("gemv_5", 0);
         assert!(plain || self.architecture != "gfx1031");
         let replaced = |kernel: &str| match kernel {
-            "product_1" | "product_2" | "product_4" | "product_5" | "product_8" => !plain,
-            "product_tiles_64" | "product_tiles_128" | "unfold" => self.libraries,
-            "finish_product" => !self.libraries,
-            "expand" => !self.quantised,
-            _ if kernel.starts_with("product_levels") => !self.quantised,
-            _ if kernel.starts_with("product_split") => self.quantised,
+            "gemv_1" | "gemv_2" | "gemv_4" | "gemv_5" | "gemv_8" => !plain,
+            "gemm_tiles_64" | "gemm_tiles_128" | "unfold" => self.libraries,
+            "finish_matmul" => !self.libraries,
+            "dequantise" => !self.quantised,
+            _ if kernel.starts_with("gemm_int8") => !self.quantised,
+            _ if kernel.starts_with("gemm_split") => self.quantised,
             _ => false,
         };
         let idle: Vec<_> = journal.idle_kernels(0).filter(|kernel| !replaced(kernel)).collect();

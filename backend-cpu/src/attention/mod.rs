@@ -1,12 +1,13 @@
 //! Attention that never holds a whole matrix of scores.
 //!
-//! A task is one head of a few [`Band`]s of queries. Each passes over the keys a block at a time, keeping
-//! for each query its largest score so far, the sum of its weights and the weighted sum of values,
-//! and rescaling the last two when the first rises. Blocks start at fixed keys, so a query's result
-//! does not depend on which others share its band.
+//! A task is one head of a few [`Band`]s of queries. Each passes over the keys a block at a time,
+//! keeping for each query its largest score so far, the sum of its weights and the weighted sum of
+//! values, and rescaling the last two when the first rises. Blocks start at fixed keys, so a
+//! query's result does not depend on which others share its band.
 
 mod packed;
 mod paged;
+mod source;
 mod term;
 mod wide;
 
@@ -14,14 +15,15 @@ use std::ops::Range;
 
 use latimer_engine_core::graph::Attention;
 
-pub(crate) use packed::{Packed, pack, packed_head_len};
-pub(crate) use paged::{Paged, slot_len, write_slots};
+pub(crate) use packed::{pack, packed_head_len};
+pub(crate) use paged::{slot_len, write_slots};
+pub(crate) use source::{Layer, Source};
 pub(crate) use term::Term;
 pub(crate) use wide::Wide;
 
 use crate::simd::math::{capped, exp, largest, log_sum_exp};
 use crate::simd::{MAX_LANES, MAX_VECTORS, Simd};
-use crate::team::{Crew, Scratch, Tile};
+use crate::threads::{Scratch, Tile, Workers};
 use crate::view::View;
 
 /// The most queries in a band.
@@ -33,58 +35,30 @@ const TASK_PAIRS: usize = 768;
 /// Lower than any real score, yet safe to compute with.
 const FLOOR: f32 = -1e30;
 
-/// One sequence's keys and values. Rows of scores lie [`KEYS`] apart.
-pub(crate) trait Source: Copy + Sync {
-    /// Writes the products of `queries` with `keys`, which start at a multiple of [`KEYS`], to
-    /// `scores`. Queries are padded with zeros, and what follows the scores of a row is undefined.
-    fn score<S: Simd>(
-        self,
-        s: S,
-        head: usize,
-        queries: View<'_>,
-        keys: Range<usize>,
-        scores: &mut [f32],
-    );
-
-    /// Adds the values of `keys`, times `weights`, to `sums`, whose rows are `stride` long.
-    fn mix<S: Simd>(
-        self,
-        s: S,
-        head: usize,
-        weights: View<'_>,
-        keys: Range<usize>,
-        sums: &mut [f32],
-        stride: usize,
-    );
-}
-
 /// Adjacent queries that attend to the same keys.
-pub(crate) struct Band<K> {
+pub(crate) struct Band<'a> {
     rows: Range<usize>,
-    source: K,
-    keys: usize,
+    source: Source<'a>,
     /// The index of the first query among the keys.
     first: usize,
 }
 
-impl<K: Source> Band<K> {
-    /// The bands for `rows`, the first of which is at index `first` among `keys` keys.
+impl<'a> Band<'a> {
+    /// The bands for `rows`, the first of which is at index `first` among the keys.
     pub(crate) fn split(
         rows: Range<usize>,
-        source: K,
-        keys: usize,
+        source: Source<'a>,
         first: usize,
     ) -> impl Iterator<Item = Self> {
         rows.clone().step_by(QUERIES).map(move |top| Self {
             rows: top..rows.end.min(top + QUERIES),
             source,
-            keys,
             first: first + top - rows.start,
         })
     }
 }
 
-/// One attention op with its operands at hand.
+/// One attention op with its operands resolved.
 pub(crate) struct Kernel<'a> {
     pub q: View<'a>,
     pub attention: &'a Attention,
@@ -93,11 +67,11 @@ pub(crate) struct Kernel<'a> {
 
 impl Kernel<'_> {
     /// Fills `out` from `bands`, which cover its rows in order, and returns the exposed weights.
-    pub(crate) fn run<S: Simd, K: Source>(
+    pub(crate) fn run<S: Simd>(
         &self,
         s: S,
-        crew: &mut Crew<'_>,
-        bands: &[Band<K>],
+        workers: &mut Workers<'_>,
+        bands: &[Band<'_>],
         out: &mut [f32],
     ) -> Vec<f32> {
         let heads = self.attention.heads;
@@ -107,10 +81,10 @@ impl Kernel<'_> {
                 cuts.push(band.rows.start);
                 pairs = 0;
             }
-            pairs += band.rows.len() * band.keys;
+            pairs += band.rows.len() * band.source.keys;
         }
         cuts.push(self.q.rows());
-        crew.each_tile(out, heads.width(), &cuts, heads.dim, |mut tile, scratch| {
+        workers.each_tile(out, heads.width(), &cuts, heads.dim, &|mut tile, scratch| {
             let (rows, head) = (tile.rows(), tile.cols().start / heads.dim);
             let index = |row| bands.partition_point(|band| band.rows.start < row);
             for band in &bands[index(rows.start)..index(rows.end)] {
@@ -126,14 +100,14 @@ impl Kernel<'_> {
                 }
             }
         });
-        self.expose(s, crew, bands)
+        self.expose(s, workers, bands)
     }
 
     #[inline(always)]
-    fn attend<S: Simd, K: Source>(
+    fn attend<S: Simd>(
         &self,
         s: S,
-        band: &Band<K>,
+        band: &Band<'_>,
         head: usize,
         tile: &mut Tile<'_>,
         scratch: &mut Scratch,
@@ -146,7 +120,7 @@ impl Kernel<'_> {
         totals.fill(0.0);
         shifts.fill(FLOOR);
 
-        let visible = |row| self.attention.mask.visible(band.first + row, band.keys);
+        let visible = |row| self.attention.mask.visible(band.first + row, band.source.keys);
         let end = visible(count - 1).end;
         for start in (visible(0).start / KEYS * KEYS..end).step_by(KEYS) {
             let keys = start..end.min(start + KEYS);
@@ -187,10 +161,10 @@ impl Kernel<'_> {
 
     /// Copies one head of the band's queries to `buffer`, scaled and padded.
     #[inline(always)]
-    fn queries<'b, S: Simd, K>(
+    fn queries<'b, S: Simd>(
         &self,
         s: S,
-        band: &Band<K>,
+        band: &Band<'_>,
         head: usize,
         buffer: &'b mut [f32],
     ) -> View<'b> {
@@ -211,10 +185,10 @@ impl Kernel<'_> {
 
     /// The final scores of one block. Masked keys, and the rest of the last vector, get -∞.
     #[inline(always)]
-    fn score<S: Simd, K: Source>(
+    fn score<S: Simd>(
         &self,
         s: S,
-        band: &Band<K>,
+        band: &Band<'_>,
         head: usize,
         queries: View<'_>,
         keys: Range<usize>,
@@ -223,7 +197,7 @@ impl Kernel<'_> {
         band.source.score(s, self.attention.key_head(head), queries, keys.clone(), scores);
         for (row, scores) in scores.chunks_exact_mut(KEYS).enumerate() {
             let index = band.first + row;
-            let visible = self.attention.mask.visible(index, band.keys);
+            let visible = self.attention.mask.visible(index, band.source.keys);
             let [from, to] = [visible.start, visible.end]
                 .map(|key| key.clamp(keys.start, keys.end) - keys.start);
             if let Some(cap) = self.attention.cap {
@@ -249,30 +223,30 @@ impl Kernel<'_> {
     }
 
     /// One head's weight on every key, for each query of the band: the slow way, a second pass.
-    fn weights<'b, S: Simd, K: Source>(
+    fn weights<'b, S: Simd>(
         &self,
         s: S,
-        band: &Band<K>,
+        band: &Band<'_>,
         head: usize,
         scratch: &'b mut Scratch,
     ) -> View<'b> {
         let count = band.rows.len();
         let [queries, scores, weights] =
-            scratch.split([count * self.stride(), count * KEYS, count * band.keys]);
+            scratch.split([count * self.stride(), count * KEYS, count * band.source.keys]);
         s.enter(
             #[inline(always)]
             || {
                 let queries = self.queries(s, band, head, queries);
-                for start in (0..band.keys).step_by(KEYS) {
-                    let keys = start..band.keys.min(start + KEYS);
+                for start in (0..band.source.keys).step_by(KEYS) {
+                    let keys = start..band.source.keys.min(start + KEYS);
                     self.score(s, band, head, queries, keys.clone(), scores);
                     for (weights, scores) in
-                        weights.chunks_exact_mut(band.keys).zip(scores.chunks_exact(KEYS))
+                        weights.chunks_exact_mut(band.source.keys).zip(scores.chunks_exact(KEYS))
                     {
                         weights[keys.clone()].copy_from_slice(&scores[..keys.len()]);
                     }
                 }
-                for weights in weights.chunks_exact_mut(band.keys) {
+                for weights in weights.chunks_exact_mut(band.source.keys) {
                     let most = largest(s, weights, FLOOR);
                     let (total, most) = (s.splat(log_sum_exp(s, weights, most)), s.splat(most));
                     s.map(
@@ -283,19 +257,20 @@ impl Kernel<'_> {
                 }
             },
         );
-        View::new(weights, band.keys)
+        View::new(weights, band.source.keys)
     }
 
-    fn expose<S: Simd, K: Source>(&self, s: S, crew: &mut Crew<'_>, bands: &[Band<K>]) -> Vec<f32> {
+    fn expose<S: Simd>(&self, s: S, workers: &mut Workers<'_>, bands: &[Band<'_>]) -> Vec<f32> {
         let heads = &self.attention.expose;
         if heads.is_empty() {
             return Vec::new();
         }
         let mut parts = vec![Vec::new(); bands.len()];
-        crew.each_item(bands.iter().zip(&mut parts), |(band, part), scratch| {
-            part.resize(band.rows.len() * heads.len() * band.keys, 0.0);
+        workers.each_item(bands.iter().zip(&mut parts), |(band, part), scratch| {
+            part.resize(band.rows.len() * heads.len() * band.source.keys, 0.0);
             for (slot, &head) in heads.iter().enumerate() {
-                let places = part.chunks_exact_mut(band.keys).skip(slot).step_by(heads.len());
+                let places =
+                    part.chunks_exact_mut(band.source.keys).skip(slot).step_by(heads.len());
                 let weights = self.weights(s, band, head, scratch);
                 places
                     .zip(weights.iter())

@@ -1,49 +1,49 @@
 //! Keys and values packed as matrices, for queries that share them: a sequence's own rows, or all
-//! the beams that read one memory.
+//! the beams that read one encoder output.
 //!
 //! A head holds its keys as panels of `[dimension][key]`, and then its values as panels of
-//! `[key][dimension]`, so both of attention's products are the kernel of the linear layers.
+//! `[key][dimension]`, so both of attention's matmuls use the kernel of the linear layers.
 
 use std::ops::Range;
 
 use latimer_engine_core::graph::Heads;
 
-use super::{KEYS, Source};
-use crate::product::multiply;
+use super::KEYS;
+use crate::matmul::multiply;
 use crate::simd::{Element, MAX_LANES, MAX_VECTORS, Simd};
-use crate::team::Crew;
+use crate::threads::Workers;
 use crate::view::View;
 
 /// One layer of one sequence.
 #[derive(Clone, Copy)]
-pub(crate) struct Packed<'a, E> {
-    pub heads: &'a [E],
+pub(super) struct Packed<'a, E> {
+    pub layer: &'a [E],
     pub keys: usize,
     pub dim: usize,
 }
 
-/// The elements of a head with `keys` keys of `dim`.
-pub(crate) fn packed_head_len<S: Simd>(keys: usize, dim: usize) -> usize {
-    keys_len::<S>(keys, dim) + keys * dim.next_multiple_of(S::PANEL)
+/// The elements of a head with `keys` keys of `dim`, in panels of `panel` columns.
+pub(crate) fn packed_head_len(panel: usize, keys: usize, dim: usize) -> usize {
+    keys_len(panel, keys, dim) + keys * dim.next_multiple_of(panel)
 }
 
-fn keys_len<S: Simd>(keys: usize, dim: usize) -> usize {
-    keys.next_multiple_of(S::PANEL) * dim
+fn keys_len(panel: usize, keys: usize, dim: usize) -> usize {
+    keys.next_multiple_of(panel) * dim
 }
 
 /// Packs each sequence's keys and values into the space beside them.
 pub(crate) fn pack<'a, S: Simd, E: Element>(
     s: S,
-    crew: &mut Crew<'_>,
+    workers: &mut Workers<'_>,
     heads: Heads,
-    sequences: impl IntoIterator<Item = (View<'a>, View<'a>, &'a mut [E])>,
+    sequences: Vec<(View<'a>, View<'a>, &'a mut [E])>,
 ) {
     // A task packs the same few panels of keys for every head, so that it reads whole rows.
     let (depth, share) = (heads.dim.div_ceil(S::PANEL), MAX_VECTORS * MAX_LANES);
     let tasks = sequences.into_iter().flat_map(|(k, v, out)| {
         let mut places = Vec::new();
-        for head in out.chunks_exact_mut(packed_head_len::<S>(k.rows(), heads.dim)) {
-            let (keys, values) = head.split_at_mut(keys_len::<S>(k.rows(), heads.dim));
+        for head in out.chunks_exact_mut(packed_head_len(S::PANEL, k.rows(), heads.dim)) {
+            let (keys, values) = head.split_at_mut(keys_len(S::PANEL, k.rows(), heads.dim));
             places.push(keys.chunks_mut(share * heads.dim));
             let panels = values.chunks_exact_mut(k.rows() * S::PANEL);
             places.extend(panels.map(|panel| panel.chunks_mut(share * S::PANEL)));
@@ -54,7 +54,7 @@ pub(crate) fn pack<'a, S: Simd, E: Element>(
             (k.slice_rows(rows.clone()), v.slice_rows(rows), places)
         })
     });
-    crew.each_item(tasks, |(k, v, mut places), scratch| {
+    workers.each_item(tasks, |(k, v, mut places), scratch| {
         let [transposed] = scratch.split([S::PANEL * heads.dim]);
         s.enter(
             #[inline(always)]
@@ -89,13 +89,13 @@ pub(crate) fn pack<'a, S: Simd, E: Element>(
 impl<'a, E> Packed<'a, E> {
     /// A head's keys and its values.
     fn head<S: Simd>(self, head: usize) -> (&'a [E], &'a [E]) {
-        let len = packed_head_len::<S>(self.keys, self.dim);
-        self.heads[head * len..][..len].split_at(keys_len::<S>(self.keys, self.dim))
+        let len = packed_head_len(S::PANEL, self.keys, self.dim);
+        self.layer[head * len..][..len].split_at(keys_len(S::PANEL, self.keys, self.dim))
     }
 }
 
-impl<E: Element> Source for Packed<'_, E> {
-    fn score<S: Simd>(
+impl<E: Element> Packed<'_, E> {
+    pub(super) fn score<S: Simd>(
         self,
         s: S,
         head: usize,
@@ -110,7 +110,7 @@ impl<E: Element> Source for Packed<'_, E> {
         }
     }
 
-    fn mix<S: Simd>(
+    pub(super) fn mix<S: Simd>(
         self,
         s: S,
         head: usize,

@@ -1,4 +1,4 @@
-//! Keys and values in the pool, reached through a sequence's table of slots.
+//! Keys and values in the paged KV cache, reached through a sequence's table of slots.
 //!
 //! A layer is laid out `[head][slot][key, value]`, each padded to whole vectors.
 
@@ -6,9 +6,9 @@ use std::ops::Range;
 
 use latimer_engine_core::graph::Heads;
 
-use super::{KEYS, Source};
+use super::KEYS;
 use crate::simd::{Element, MAX_LANES, MAX_VECTORS, Simd};
-use crate::team::Crew;
+use crate::threads::Workers;
 use crate::view::View;
 
 /// How many keys ahead of a kernel they are fetched.
@@ -16,9 +16,9 @@ const AHEAD: usize = 8;
 /// The least that a task writes.
 const TASK_ENTRIES: usize = 64;
 
-/// One layer of the pool, as one sequence sees it.
+/// One layer of the KV cache, as one sequence sees it.
 #[derive(Clone, Copy)]
-pub(crate) struct Paged<'a, E> {
+pub(super) struct Paged<'a, E> {
     pub layer: &'a [E],
     pub heads: Heads,
     pub slots: &'a [u32],
@@ -32,7 +32,7 @@ pub(crate) fn slot_len(dim: usize) -> usize {
 /// Writes the rows of `k` and `v` to `slots` of one layer.
 pub(crate) fn write_slots<S: Simd, E: Element>(
     s: S,
-    crew: &mut Crew<'_>,
+    workers: &mut Workers<'_>,
     [k, v]: [View<'_>; 2],
     heads: Heads,
     slots: &[u32],
@@ -40,7 +40,7 @@ pub(crate) fn write_slots<S: Simd, E: Element>(
 ) {
     let (len, head_len) = (slot_len(heads.dim), layer.len() / heads.count);
     let share = TASK_ENTRIES.div_ceil(slots.len());
-    crew.each_item(layer.chunks_mut(share * head_len).enumerate(), |(task, entries), _| {
+    workers.each_item(layer.chunks_mut(share * head_len).enumerate(), |(task, entries), _| {
         s.enter(
             #[inline(always)]
             || {
@@ -69,7 +69,8 @@ struct Entries<'a, E> {
 }
 
 impl<'a, E> Paged<'a, E> {
-    /// Calls `kernel` with a head's entries: at the usual width in a copy that has it as a constant.
+    /// Calls `kernel` with a head's entries: at the usual width in a copy that has it as a
+    /// constant.
     #[inline(always)]
     fn with_head<S: Simd>(self, s: S, head: usize, mut kernel: impl FnMut(Entries<'a, E>)) {
         let all = &self.layer[self.layer.len() / self.heads.count * head..];
@@ -91,8 +92,8 @@ impl<'a, E> Entries<'a, E> {
     }
 }
 
-impl<E: Element> Source for Paged<'_, E> {
-    fn score<S: Simd>(
+impl<E: Element> Paged<'_, E> {
+    pub(super) fn score<S: Simd>(
         self,
         s: S,
         head: usize,
@@ -127,7 +128,7 @@ impl<E: Element> Source for Paged<'_, E> {
         );
     }
 
-    fn mix<S: Simd>(
+    pub(super) fn mix<S: Simd>(
         self,
         s: S,
         head: usize,

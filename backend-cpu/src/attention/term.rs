@@ -5,7 +5,7 @@ use latimer_engine_core::graph::PositionTerm;
 use crate::simd::Simd;
 use crate::view::View;
 
-/// A [`PositionTerm`] with its tables at hand.
+/// A [`PositionTerm`] with its tables resolved.
 #[derive(Clone, Copy)]
 pub(crate) enum Term<'a> {
     Alibi { slopes: &'a [f32] },
@@ -55,8 +55,8 @@ impl Term<'_> {
                     }
                 }
                 Self::Shaw { keys, zero, .. } => {
-                    // All distant keys share an entry, and so a product.
-                    let (mut known, mut product) = (None, 0.0);
+                    // All distant keys share an entry, and so a dot product.
+                    let (mut known, mut dot) = (None, 0.0);
                     for (key, score) in (first_key..).zip(scores) {
                         let entry = PositionTerm::entry(index, key, zero, keys.rows());
                         if known.replace(entry) != Some(entry) {
@@ -66,9 +66,9 @@ impl Term<'_> {
                             {
                                 sum = s.mul_add(s.load(a), s.load(b), sum);
                             }
-                            product = s.sum_lanes(sum);
+                            dot = s.sum_lanes(sum);
                         }
-                        *score += product;
+                        *score += dot;
                     }
                 }
             },

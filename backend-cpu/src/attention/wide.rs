@@ -15,7 +15,7 @@ use super::FLOOR;
 use crate::buffer::Buffer;
 use crate::simd::Simd;
 use crate::simd::math::exp;
-use crate::team::{Crew, Scratch, Tile};
+use crate::threads::{Scratch, Tile, Workers};
 use crate::view::View;
 
 /// The most rows of a register tile. Keys and dimensions are padded to whole tiles.
@@ -25,7 +25,7 @@ const TILES: usize = 8;
 /// How many numbers ahead of a kernel its keys and values are fetched.
 const PREFETCH: usize = 256;
 
-/// One attention op with its operands at hand.
+/// One attention op with its operands resolved.
 pub(crate) struct Wide<'a> {
     pub q: View<'a>,
     pub k: View<'a>,
@@ -45,7 +45,7 @@ impl Wide<'_> {
     pub(crate) fn run<S: Simd>(
         &self,
         s: S,
-        crew: &mut Crew<'_>,
+        workers: &mut Workers<'_>,
         sequences: &[Range<usize>],
         space: &mut Buffer<f32>,
         out: &mut [f32],
@@ -68,7 +68,7 @@ impl Wide<'_> {
                 (top..rows.end.min(top + block), blocks)
             })
         });
-        crew.each_item(blocks, |(keys, mut blocks), _| {
+        workers.each_item(blocks, |(keys, mut blocks), _| {
             s.enter(
                 #[inline(always)]
                 || self.pack(s, keys, &mut blocks),
@@ -78,7 +78,7 @@ impl Wide<'_> {
         let queries = S::WIDE_VECTORS * S::LANES;
         let starts = sequences.iter().flat_map(|rows| rows.clone().step_by(queries));
         let cuts: Vec<usize> = starts.chain([self.q.rows()]).collect();
-        crew.each_tile(out, heads.width(), &cuts, heads.dim, |mut tile, scratch| {
+        workers.each_tile(out, heads.width(), &cuts, heads.dim, &|mut tile, scratch| {
             let sequence = sequences.partition_point(|rows| rows.end <= tile.rows().start);
             let (rows, head) = (&sequences[sequence], tile.cols().start / heads.dim);
             let blocks = &packed[sequence][self.attention.key_head(head) * head_len(rows)..];
@@ -210,7 +210,7 @@ fn turn<S: Simd>(s: S, x: View<'_>, scale: S::Floats, to: &mut [f32], width: usi
     }
 }
 
-/// Adds the product of `scalars`, as `[step][row]`, and `vectors`, as `[step][column]`, to `sums`.
+/// Adds the matmul of `scalars`, as `[step][row]`, and `vectors`, as `[step][column]`, to `sums`.
 #[inline(always)]
 fn multiply<S: Simd, const V: usize>(
     s: S,
@@ -222,7 +222,8 @@ fn multiply<S: Simd, const V: usize>(
     let (side, steps) = (S::WIDE_ROWS, 2);
     let (count, len) = (steps * side, steps * V * S::LANES);
     for turn in 0..(scalars.len() / count).min(vectors.len() / len) {
-        // SAFETY: both have this many whole parts. Checks, or zipped chunks, cost a fifth of the speed.
+        // SAFETY: both have this many whole parts. Checks, or zipped chunks, cost a fifth of the
+        // speed.
         let (scalars, vectors) = unsafe {
             (
                 from_raw_parts(scalars.as_ptr().add(turn * count), count),

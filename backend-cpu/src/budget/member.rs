@@ -1,4 +1,4 @@
-//! One backend's part in a budget: its limit, and its turns at having all the memory.
+//! One backend's membership of a budget: its limit, and its shared or exclusive use of the memory.
 //!
 //! Demands work as a readers-writer lock does. Any number are shared at a time, and an exclusive
 //! one waits for those to end, and holds new ones back.

@@ -1,6 +1,6 @@
-//! oneMKL's packed products, from its sequential layer.
+//! oneMKL's packed GEMMs, from its sequential layer.
 //!
-//! Its 8-bit product takes a signed matrix on the left and an unsigned one on the right, by
+//! Its 8-bit GEMM takes a signed matrix on the left and an unsigned one on the right, by
 //! columns. So every call computes the transpose: the weights, times the inputs as columns.
 
 use std::ffi::c_int;
@@ -100,7 +100,7 @@ impl Library for Mkl {
         Ok(Box::new(packed))
     }
 
-    fn levels(&self, weights: &[i8], inputs: usize) -> Result<Box<dyn Strip<u8, i32>>> {
+    fn int8(&self, weights: &[i8], inputs: usize) -> Result<Box<dyn Strip<u8, i32>>> {
         let mut packed = Packed::new(weights, inputs, cblas_gemm_s8u8s32_pack_get_size)?;
         let (m, k, from, to) = (packed.m, packed.k, weights.as_ptr(), packed.pages.as_mut_ptr());
         // SAFETY: as above.

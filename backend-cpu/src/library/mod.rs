@@ -1,8 +1,8 @@
-//! Large products by MKL or oneDNN.
+//! Large matmuls by MKL or oneDNN.
 //!
 //! A library only ever multiplies one tile on one thread: [`ROWS`] rows by a *strip* of a weight,
-//! which it has packed once. The crew hands out the tiles, so there is no second pool of threads.
-//! Few rows, and every epilogue, stay with Latimer's kernels.
+//! which it has packed once. Latimer's thread pool hands out the tiles, so there is no second pool
+//! of threads. Matmuls of few rows, and every epilogue, stay with Latimer's kernels.
 
 #[cfg(feature = "mkl")]
 mod mkl;
@@ -17,10 +17,13 @@ use latimer_engine_core::{Error, Result};
 
 pub(crate) use provider::{Provider, Request};
 
+/// Lets a build without a library leave out the code that would call one.
+pub(crate) const HAS_LIBRARY: bool = cfg!(any(feature = "mkl", feature = "onednn"));
+
 /// The rows of a tile. Both libraries pack a weight for one shape, so the last tile is padded.
 const ROWS: usize = 96;
 
-/// What runs large matrix products.
+/// What runs large matmuls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Gemm {
@@ -69,7 +72,7 @@ trait Library: Sync {
     fn floats(&self, weights: &[f32], inputs: usize) -> Result<Box<dyn Strip<f32, f32>>>;
 
     /// Pairs of products may saturate at 16 bits, unless no input is above 127.
-    fn levels(&self, weights: &[i8], inputs: usize) -> Result<Box<dyn Strip<u8, i32>>>;
+    fn int8(&self, weights: &[i8], inputs: usize) -> Result<Box<dyn Strip<u8, i32>>>;
 
     /// Whether it has a [`filter`](Self::filter).
     fn convolves(&self) -> bool {

@@ -18,9 +18,9 @@ extern "C" __attribute__((weak)) void omp_set_num_threads(int);
 namespace latimer {
 namespace {
 
-using Desc = dnnl::memory::desc;
-using Tag = dnnl::memory::format_tag;
-using Type = dnnl::memory::data_type;
+using Desc = dnnl::encoder_output::desc;
+using Tag = dnnl::encoder_output::format_tag;
+using Type = dnnl::encoder_output::data_type;
 
 // While this lives, oneDNN plans for this thread and runs on it.
 struct OneThread {
@@ -50,26 +50,26 @@ dnnl::primitive_attr own_scratchpad() {
     return attributes;
 }
 
-dnnl::memory borrow(const Desc& desc, const std::uint8_t* data, std::size_t size) {
+dnnl::encoder_output borrow(const Desc& desc, const std::uint8_t* data, std::size_t size) {
     if (size != desc.get_size()) {
         throw std::length_error("an operand has the wrong size");
     }
-    return dnnl::memory(desc, cpu(), const_cast<std::uint8_t*>(data));
+    return dnnl::encoder_output(desc, cpu(), const_cast<std::uint8_t*>(data));
 }
 
-std::unique_ptr<Product> pack(const dnnl::primitive_desc& plan, const Desc& layout, Bytes weights) {
-    dnnl::memory plain = borrow(layout, weights.data(), weights.size());
-    dnnl::memory packed(plan.weights_desc(0), cpu());
+std::unique_ptr<Primitive> pack(const dnnl::primitive_desc& plan, const Desc& layout, Bytes weights) {
+    dnnl::encoder_output plain = borrow(layout, weights.data(), weights.size());
+    dnnl::encoder_output packed(plan.weights_desc(0), cpu());
     dnnl::stream stream(cpu());
     dnnl::reorder(plain, packed).execute(stream, plain, packed);
     stream.wait();
-    return std::unique_ptr<Product>(new Product{dnnl::primitive(plan), packed, plan.src_desc(0),
+    return std::unique_ptr<Primitive>(new Primitive{dnnl::primitive(plan), packed, plan.src_desc(0),
                                                 plan.dst_desc(0), plan.scratchpad_desc()});
 }
 
 }  // namespace
 
-void Product::run(Bytes x, rust::Slice<std::uint8_t> out) const {
+void Primitive::run(Bytes x, rust::Slice<std::uint8_t> out) const {
     struct alignas(64) Line {
         std::uint8_t bytes[64];
     };
@@ -82,11 +82,11 @@ void Product::run(Bytes x, rust::Slice<std::uint8_t> out) const {
     primitive.execute(stream, {{DNNL_ARG_SRC, borrow(source, x.data(), x.size())},
                                {DNNL_ARG_WEIGHTS, weights},
                                {DNNL_ARG_DST, borrow(result, out.data(), out.size())},
-                               {DNNL_ARG_SCRATCHPAD, dnnl::memory(scratchpad, cpu(), space.data())}});
+                               {DNNL_ARG_SCRATCHPAD, dnnl::encoder_output(scratchpad, cpu(), space.data())}});
     stream.wait();
 }
 
-std::unique_ptr<Product> matmul(Bytes weights, bool int8, std::int64_t rows, std::int64_t inputs,
+std::unique_ptr<Primitive> matmul(Bytes weights, bool int8, std::int64_t rows, std::int64_t inputs,
                                 std::int64_t outputs) {
     [[maybe_unused]] OneThread alone;
     const Type weight = int8 ? Type::s8 : Type::f32;
@@ -97,7 +97,7 @@ std::unique_ptr<Product> matmul(Bytes weights, bool int8, std::int64_t rows, std
     return pack(plan, Desc({inputs, outputs}, weight, Tag::ba), weights);
 }
 
-std::unique_ptr<Product> convolution(Bytes weights, std::int64_t rows, std::int64_t channels,
+std::unique_ptr<Primitive> convolution(Bytes weights, std::int64_t rows, std::int64_t channels,
                                      std::int64_t outputs, std::int64_t taps, std::int64_t stride) {
     [[maybe_unused]] OneThread alone;
     const dnnl::convolution_forward::primitive_desc plan(

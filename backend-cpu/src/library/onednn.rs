@@ -1,4 +1,4 @@
-//! oneDNN's matrix products and convolutions, through `onednn.cpp`.
+//! oneDNN's matmuls and convolutions, through `onednn.cpp`.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use cxx::{Exception, UniquePtr};
@@ -13,7 +13,7 @@ mod ffi {
     unsafe extern "C++" {
         include!("latimer-backend-cpu/src/library/onednn.h");
 
-        type Product;
+        type Primitive;
 
         fn matmul(
             weights: &[u8],
@@ -21,7 +21,7 @@ mod ffi {
             rows: i64,
             inputs: i64,
             outputs: i64,
-        ) -> Result<UniquePtr<Product>>;
+        ) -> Result<UniquePtr<Primitive>>;
 
         fn convolution(
             weights: &[u8],
@@ -30,17 +30,17 @@ mod ffi {
             outputs: i64,
             taps: i64,
             stride: i64,
-        ) -> Result<UniquePtr<Product>>;
+        ) -> Result<UniquePtr<Primitive>>;
 
-        fn run(self: &Product, x: &[u8], out: &mut [u8]) -> Result<()>;
+        fn run(self: &Primitive, x: &[u8], out: &mut [u8]) -> Result<()>;
     }
 }
 
-// SAFETY: a product is never changed, and each run has a stream and a scratchpad of its own, which
-// is what oneDNN asks of threads that share a primitive.
-unsafe impl Send for ffi::Product {}
+// SAFETY: a primitive is never changed, and each run has a stream and a scratchpad of its own,
+// which is what oneDNN asks of threads that share a primitive.
+unsafe impl Send for ffi::Primitive {}
 // SAFETY: as above.
-unsafe impl Sync for ffi::Product {}
+unsafe impl Sync for ffi::Primitive {}
 
 pub(super) struct OneDnn;
 
@@ -49,7 +49,7 @@ impl Library for OneDnn {
         Ok(Box::new(matmul(weights, inputs)?))
     }
 
-    fn levels(&self, weights: &[i8], inputs: usize) -> Result<Box<dyn Strip<u8, i32>>> {
+    fn int8(&self, weights: &[i8], inputs: usize) -> Result<Box<dyn Strip<u8, i32>>> {
         Ok(Box::new(matmul(weights, inputs)?))
     }
 
@@ -66,18 +66,19 @@ impl Library for OneDnn {
         let sizes =
             [ROWS, inputs / window.taps, weights.len() / inputs, window.taps, window.stride];
         let [rows, channels, outputs, taps, stride] = sizes.map(|size| size as i64);
-        let product = ffi::convolution(cast_slice(weights), rows, channels, outputs, taps, stride);
-        Ok(Box::new(product.map_err(failure)?))
+        let primitive =
+            ffi::convolution(cast_slice(weights), rows, channels, outputs, taps, stride);
+        Ok(Box::new(primitive.map_err(failure)?))
     }
 }
 
-impl<X: Pod, Y: Pod> Strip<X, Y> for UniquePtr<ffi::Product> {
+impl<X: Pod, Y: Pod> Strip<X, Y> for UniquePtr<ffi::Primitive> {
     fn multiply(&self, x: &[X], out: &mut [Y]) -> Result<()> {
         self.run(cast_slice(x), cast_slice_mut(out)).map_err(failure)
     }
 }
 
-fn matmul<W: Pod>(weights: &[W], inputs: usize) -> Result<UniquePtr<ffi::Product>> {
+fn matmul<W: Pod>(weights: &[W], inputs: usize) -> Result<UniquePtr<ffi::Primitive>> {
     let [rows, inputs, outputs] = [ROWS, inputs, weights.len() / inputs].map(|size| size as i64);
     ffi::matmul(cast_slice(weights), size_of::<W>() == 1, rows, inputs, outputs).map_err(failure)
 }

@@ -1,26 +1,26 @@
 //! Sends each node of a graph to its kernel.
 
 mod caches;
+mod matmul;
 mod operands;
-mod products;
 
 use latimer_engine_core::Result;
 use latimer_engine_core::backend::{Batch, Layout, Outputs, Registry, States};
 use latimer_engine_core::graph::{Cache, Index, Node, NormKind, Op, Rope, Value};
 use latimer_engine_core::select::Selected;
 
+use matmul::Matmul;
 pub(crate) use operands::Operands;
-use products::Product;
 
 use crate::budget::Budget;
 use crate::buffer::{Buffer, floats};
 use crate::library::{Gemm, Provider};
-use crate::product::Quantiser;
+use crate::matmul::Quantiser;
 use crate::rows;
 use crate::select::select;
-use crate::simd::{Element, Simd};
+use crate::simd::Simd;
 use crate::state::State;
-use crate::team::Crew;
+use crate::threads::Workers;
 
 /// What ops need besides their operands.
 pub(crate) struct Workspace {
@@ -31,8 +31,9 @@ pub(crate) struct Workspace {
 }
 
 impl Workspace {
-    pub(crate) fn new<S: Simd>(gemm: Gemm, budget: &Budget) -> Result<Self> {
-        let (quantiser, provider) = (Quantiser::new(budget), Provider::new::<S>(gemm, budget)?);
+    pub(crate) fn new(gemm: Gemm, saturates: bool, budget: &Budget) -> Result<Self> {
+        let (quantiser, provider) =
+            (Quantiser::new(budget), Provider::new(gemm, saturates, budget)?);
         Ok(Self { quantiser, provider, keys: Buffer::empty(budget) })
     }
 
@@ -45,30 +46,33 @@ impl Workspace {
 }
 
 /// One run of a program.
-pub(crate) struct Run<'a, 'c, S, E> {
-    pub s: S,
-    pub crew: &'a mut Crew<'c>,
-    pub states: &'a mut Registry<States, State<E>>,
+pub(crate) struct Run<'a, 'c> {
+    /// Whether keys and values are cached as `f16`.
+    pub half_caches: bool,
+    pub workers: &'a mut Workers<'c>,
+    pub states: &'a mut Registry<States, State>,
     pub workspace: &'a mut Workspace,
     pub batch: &'a Batch<'a>,
     pub layout: &'a Layout,
     pub outputs: Outputs,
 }
 
-impl<S: Simd, E: Element> Run<'_, '_, S, E> {
+impl Run<'_, '_> {
     /// Computes `node` into `out`.
-    pub(crate) fn node(
+    pub(crate) fn node<S: Simd>(
         &mut self,
+        s: S,
         node: &Node,
-        operands: &Operands<'_, S>,
+        operands: &Operands<'_>,
         out: &mut [f32],
     ) -> Result<()> {
-        let (s, layout, crew) = (self.s, self.layout, &mut *self.crew);
+        let (layout, workers) = (self.layout, &mut *self.workers);
         let inputs = self.batch.sequences.iter().map(|sequence| sequence.input);
         let sequences = 0..layout.sequences();
         match &node.op {
             Op::Output { x } => {
-                // They have to fit, and then belong to the caller.
+                // The budget must have room for them, but stops counting them once the caller has
+                // them.
                 let (mut values, _) =
                     floats(self.workspace.keys.budget(), layout.rows(x.rows) * x.width)?;
                 if !values.is_empty() {
@@ -92,7 +96,7 @@ impl<S: Simd, E: Element> Run<'_, '_, S, E> {
                     Index::Position => layout.positions(node.rows).collect(),
                 };
                 let table = operands.weight(table)?;
-                crew.each_row(out, node.width, |row, out| {
+                workers.each_row(out, node.width, &|row, out| {
                     table.read_row(entries[row], out);
                     out.iter_mut().for_each(|x| *x *= scale);
                 });
@@ -100,45 +104,50 @@ impl<S: Simd, E: Element> Run<'_, '_, S, E> {
             Op::Norm { x, norm } => {
                 let (x, norm) = (operands.value(*x), operands.norm(norm)?);
                 match norm.kind {
-                    NormKind::Layer | NormKind::Rms => norm.rows(s, crew, x, out),
+                    NormKind::Layer | NormKind::Rms => norm.rows(s, workers, x, out),
                     NormKind::Time => sequences
-                        .for_each(|i| norm.columns(s, crew, x, layout.span(node.rows, i), out)),
+                        .for_each(|i| norm.columns(s, workers, x, layout.span(node.rows, i), out)),
                 }
             }
             &Op::Linear { x, ref weight, ref epilogue } => {
                 let epilogue = &operands.epilogue(epilogue)?;
-                self.linear(Product { operands, x, weight, epilogue }, out)?;
+                self.linear(s, Matmul { operands, x, weight, epilogue }, out)?;
             }
             &Op::Conv1d { x, ref weight, window, groups, ref epilogue } => {
-                let product =
-                    Product { operands, x, weight, epilogue: &operands.epilogue(epilogue)? };
-                self.convolve(product, window, groups, node.rows, out)?;
+                let matmul =
+                    Matmul { operands, x, weight, epilogue: &operands.epilogue(epilogue)? };
+                self.convolve(s, matmul, window, groups, node.rows, out)?;
             }
             Op::Pointwise { x, epilogue } => {
                 let (x, epilogue) = (operands.value(*x), operands.epilogue(epilogue)?);
-                crew.each_row(out, node.width, |row, out| {
+                workers.each_row(out, node.width, &|row, out| {
                     s.enter(
                         #[inline(always)]
                         || epilogue.apply(s, x.row(row), (row, 0), &[], out),
                     );
                 });
             }
-            Op::Rope { x, rope } => rotate(crew, layout, operands, *x, rope, out)?,
+            Op::Rope { x, rope } => rotate(workers, layout, operands, *x, rope, out)?,
             &Op::KvWrite { k, v, cache, layer, heads, ref rope } => {
-                self.kv_write(operands, [k, v], rope.as_ref(), heads, cache, layer)?;
+                let write = if self.half_caches {
+                    Self::kv_write::<S, half::f16>
+                } else {
+                    Self::kv_write::<S, f32>
+                };
+                write(self, s, operands, [k, v], rope.as_ref(), heads, (cache, layer))?;
             }
             Op::Attention { q, keys, attention } => {
-                self.attention(operands, *q, *keys, attention, out)?
+                self.attention(s, operands, *q, *keys, attention, out)?
             }
             Op::GatherRows { x } => {
                 let (x, selections) = (operands.value(*x), &self.batch.selections);
-                crew.each_row(out, node.width, |row, out| {
+                workers.each_row(out, node.width, &|row, out| {
                     out.copy_from_slice(x.row(selections[row].row))
                 });
             }
             Op::Pool { x, pooling } => {
                 let input = operands.value(*x);
-                crew.each_row(out, node.width, |i, out| {
+                workers.each_row(out, node.width, &|i, out| {
                     rows::pool(input.slice_rows(layout.span(x.rows, i)), *pooling, out)
                 });
             }
@@ -147,7 +156,7 @@ impl<S: Simd, E: Element> Run<'_, '_, S, E> {
                 selected.resize(self.batch.selections.len(), Selected::default());
                 let tasks =
                     operands.value(*logits).iter().zip(&self.batch.selections).zip(selected);
-                crew.each_item(tasks, |((logits, selection), selected), scratch| {
+                workers.each_item(tasks, |((logits, selection), selected), scratch| {
                     let [scores] = scratch.split([logits.len()]);
                     scores.copy_from_slice(logits);
                     *selected = select(s, scores, selection);
@@ -170,17 +179,17 @@ impl<S: Simd, E: Element> Run<'_, '_, S, E> {
     }
 }
 
-fn rotate<S>(
-    crew: &mut Crew<'_>,
+fn rotate(
+    workers: &mut Workers<'_>,
     layout: &Layout,
-    operands: &Operands<'_, S>,
+    operands: &Operands<'_>,
     x: Value,
     rope: &Rope,
     out: &mut [f32],
 ) -> Result<()> {
     let positions: Vec<usize> = layout.positions(x.rows).collect();
     let (x, frequencies) = (operands.value(x), operands.vector(&rope.frequencies)?);
-    crew.each_row(out, x.cols(), |row, out| {
+    workers.each_row(out, x.cols(), &|row, out| {
         out.copy_from_slice(x.row(row));
         rows::rotate(out, positions[row], rope, frequencies);
     });

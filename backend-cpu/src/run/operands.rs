@@ -12,24 +12,24 @@ use crate::view::View;
 use crate::weight::Loaded;
 
 /// All that one node may read: the weights, and the arena on either side of its own result.
-pub(crate) struct Operands<'a, S> {
+pub(crate) struct Operands<'a> {
     before: &'a [f32],
     after: &'a [f32],
     /// Where `after` starts in the arena.
     resumes: usize,
     nodes: &'a [Node],
     plan: &'a Plan,
-    weights: &'a Registry<Weights, Loaded<S>>,
+    weights: &'a Registry<Weights, Loaded>,
 }
 
-impl<'a, S> Operands<'a, S> {
+impl<'a> Operands<'a> {
     /// Divides `arena` into the operands of node `index` and its result.
     pub(crate) fn around(
         arena: &'a mut [f32],
         nodes: &'a [Node],
         plan: &'a Plan,
         index: usize,
-        weights: &'a Registry<Weights, Loaded<S>>,
+        weights: &'a Registry<Weights, Loaded>,
     ) -> (Self, &'a mut [f32]) {
         let place = plan.range(index);
         let (before, rest) = arena.split_at_mut(place.start);
@@ -46,7 +46,7 @@ impl<'a, S> Operands<'a, S> {
             .slice_cols(value.offset..value.offset + value.width)
     }
 
-    pub(super) fn weight(&self, weight: &Weight) -> Result<&'a Loaded<S>> {
+    pub(super) fn weight(&self, weight: &Weight) -> Result<&'a Loaded> {
         self.weights.get(weight.id)
     }
 

@@ -48,6 +48,7 @@ macro_rules! reduce {
 impl<const VNNI: bool> Simd for Avx2<VNNI> {
     type Floats = __m256;
     type Ints = __m256i;
+    type Base = Avx2<false>;
 
     const LANES: usize = 8;
     const VECTORS: usize = 2;
@@ -55,8 +56,12 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
     // Without VNNI, `dot` needs two more registers than a multiply-add does.
     const INT_ROWS: usize = if VNNI { 6 } else { 5 };
     const WIDE_ROWS: usize = 6;
-    const RAISE: u8 = 128;
+    const OFFSET: u8 = 128;
     const SATURATES: bool = !VNNI;
+
+    fn base(self) -> Self::Base {
+        Avx2(())
+    }
 
     #[inline(always)]
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R {

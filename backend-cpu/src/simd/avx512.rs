@@ -34,14 +34,19 @@ fn enter_with_vnni<R>(kernel: impl FnOnce() -> R) -> R {
 impl<const VNNI: bool> Simd for Avx512<VNNI> {
     type Floats = __m512;
     type Ints = __m512i;
+    type Base = Avx512<false>;
 
     const LANES: usize = 16;
     const VECTORS: usize = 4;
     const FLOAT_ROWS: usize = 6;
     const INT_ROWS: usize = 6;
     const WIDE_ROWS: usize = 8;
-    const RAISE: u8 = 128;
+    const OFFSET: u8 = 128;
     const SATURATES: bool = !VNNI;
+
+    fn base(self) -> Self::Base {
+        Avx512(())
+    }
 
     #[inline(always)]
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R {

@@ -47,6 +47,8 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     type Floats: Copy;
     /// A vector of `i32`, or of four times as many bytes.
     type Ints: Copy;
+    /// The same set without its 8-bit dot product. Float kernels are compiled only for these.
+    type Base: Simd;
 
     const LANES: usize;
     /// The vectors across a register tile, and so across a panel of a packed matrix.
@@ -62,9 +64,11 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// Its vectors: two or three. The compiler spills a sum unless one register is left over.
     const WIDE_VECTORS: usize = if Self::WIDE_ROWS == 8 { 3 } else { 2 };
     /// What is added to each 8-bit weight: 128 where [`dot`](Self::dot) takes them unsigned, or 0.
-    const RAISE: u8;
+    const OFFSET: u8;
     /// Whether [`dot`](Self::dot) saturates each pair of products at 16 bits.
     const SATURATES: bool;
+
+    fn base(self) -> Self::Base;
 
     /// Calls `kernel`, which must be `#[inline(always)]`, with this set's instructions enabled.
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R;
@@ -103,7 +107,8 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     fn any_greater(self, a: Self::Floats, b: Self::Floats) -> bool;
 
     fn splat_int(self, x: i32) -> Self::Ints;
-    /// Adds to each lane of `sum` the products of its four bytes of raised `weights` and of `inputs`.
+    /// Adds to each lane of `sum` the products of its four bytes of offset `weights` and of
+    /// `inputs`.
     fn dot(self, sum: Self::Ints, weights: Self::Ints, inputs: Self::Ints) -> Self::Ints;
     fn to_floats(self, x: Self::Ints) -> Self::Floats;
 

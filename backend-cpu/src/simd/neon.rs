@@ -48,14 +48,19 @@ fn sdot(mut sum: int32x4_t, a: int32x4_t, b: int32x4_t) -> int32x4_t {
 impl<const DOT: bool> Simd for Neon<DOT> {
     type Floats = float32x4_t;
     type Ints = int32x4_t;
+    type Base = Neon<false>;
 
     const LANES: usize = 4;
     const VECTORS: usize = 4;
     const FLOAT_ROWS: usize = 6;
     const INT_ROWS: usize = if DOT { 6 } else { 5 };
     const WIDE_ROWS: usize = 8;
-    const RAISE: u8 = 0;
+    const OFFSET: u8 = 0;
     const SATURATES: bool = false;
+
+    fn base(self) -> Self::Base {
+        Neon(())
+    }
 
     #[inline(always)]
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R {

@@ -26,14 +26,19 @@ macro_rules! lanewise {
 impl Simd for Portable {
     type Floats = [f32; 4];
     type Ints = [i32; 4];
+    type Base = Self;
 
     const LANES: usize = 4;
     const VECTORS: usize = 2;
     const FLOAT_ROWS: usize = 5;
     const INT_ROWS: usize = 3;
     const WIDE_ROWS: usize = 6;
-    const RAISE: u8 = 128;
+    const OFFSET: u8 = 128;
     const SATURATES: bool = false;
+
+    fn base(self) -> Self {
+        self
+    }
 
     #[inline(never)]
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R {

@@ -80,7 +80,7 @@ fn compile_decoder(gpu: &mut Gpu) -> Result<ProgramId> {
 /// from one step to the next, and the launches do not.
 fn decode(gpu: &mut Gpu, decoder: ProgramId) -> Result<Vec<Vec<f32>>> {
     let kv = KvShape { layers: LAYERS, heads: HEADS };
-    let pool = Some(gpu.allocate(StateSpec::KvCache { slots: SEQUENCES * STEPS, kv })?);
+    let kv_cache = Some(gpu.allocate(StateSpec::KvCache { slots: SEQUENCES * STEPS, kv })?);
     let (mut slots, mut outputs) = ([const { Vec::new() }; SEQUENCES], Vec::new());
     for position in 0..STEPS {
         let new_slots = (position * SEQUENCES) as u32..;
@@ -92,7 +92,7 @@ fn decode(gpu: &mut Gpu, decoder: ProgramId) -> Result<Vec<Vec<f32>>> {
             slots,
             ..Sequence::new(Input::Tokens(token))
         });
-        let batch = Batch { sequences: sequences.collect(), pool, ..Batch::default() };
+        let batch = Batch { sequences: sequences.collect(), kv_cache, ..Batch::default() };
         outputs.extend(gpu.run(decoder, &batch)?.values);
     }
     Ok(outputs)

@@ -36,8 +36,8 @@ pub(super) fn check(backend: &mut dyn Backend) -> Result<()> {
     for (seed, rows) in [MAX_STEP_ROWS + 1, 32, 3, 3].into_iter().enumerate() {
         let features: Vec<f32> = numbers(rows * WIDTH, seed);
         let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum();
-        let products = |row| matrix.chunks(WIDTH).map(move |weights| dot(row, weights));
-        let expected: Vec<f32> = features.chunks(WIDTH).flat_map(products).collect();
+        let matmul = |row| matrix.chunks(WIDTH).map(move |weights| dot(row, weights));
+        let expected: Vec<f32> = features.chunks(WIDTH).flat_map(matmul).collect();
 
         let sequences = vec![Sequence::new(Input::Features(&features))];
         let actual =
@@ -46,7 +46,7 @@ pub(super) fn check(backend: &mut dyn Backend) -> Result<()> {
         let near = |(actual, expected): (&f32, &f32)| (actual - expected).abs() <= TOLERANCE;
         if actual.len() != expected.len() || !actual.iter().zip(&expected).all(near) {
             return Err(Error::Unavailable(format!(
-                "{} got a known product wrong; update its driver and libraries, or use the CPU",
+                "{} got a known matmul wrong; update its driver and libraries, or use the CPU",
                 backend.capabilities().description
             )));
         }

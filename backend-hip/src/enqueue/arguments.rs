@@ -1,8 +1,7 @@
 //! Lays a kernel's arguments out as a C compiler does.
 
 use crate::kernels::Kernel;
-use crate::memory::Matrix;
-use crate::platform::Address;
+use crate::platform::{Address, Matrix};
 use crate::precision::Precision;
 
 /// A parameter list.
@@ -86,14 +85,14 @@ impl Argument for f32 {
 /// A `View`.
 impl Argument for Matrix {
     fn append_to(&self, arguments: &mut Arguments) {
-        arguments.structure(&[&self.address, &self.stride, &(self.precision == Precision::Single)]);
+        arguments.structure(&[&self.address, &self.stride, &(self.precision == Precision::F32)]);
     }
 }
 
 /// A `View` that may be absent.
 impl Argument for Option<Matrix> {
     fn append_to(&self, arguments: &mut Arguments) {
-        let absent = Matrix { address: Address::NULL, stride: 0, precision: Precision::Single };
+        let absent = Matrix { address: Address::NULL, stride: 0, precision: Precision::F32 };
         self.unwrap_or(absent).append_to(arguments);
     }
 }

@@ -1,36 +1,28 @@
-//! Chooses the kernels of an attention op, and launches them.
-//!
-//! Plain attention takes up to three: for the batch's long sequences, its short ones, and its lone
-//! queries. The general kernel serves whatever those cannot.
+//! Launches the kernels of an attention op.
 
 use latimer_engine_core::Result;
 use latimer_engine_core::graph::{Attention, Cache, Keys, PositionTerm, Value, Weight};
 
+use super::Enqueue;
 use super::arguments::{Argument, Arguments, Struct};
-use super::{Enqueue, is_in_octets};
-use crate::kernels::{GROUP_ROWS, Kernel, MAX_INDEX, OCTET, WIDEST_WAVE};
+use crate::kernels::{GROUP_ROWS, Kernel, MAX_HEAD_DIM, MAX_INDEX, OCTET, WIDEST_WAVE};
 use crate::launch_limit::slices;
-use crate::memory::Matrix;
-use crate::platform::{Address, Grid};
-use crate::precision::Precision;
-use crate::tables::{Cut, Place, Table, Task, Tasks};
+use crate::platform::{Address, Grid, Matrix};
+use crate::program::attention::{exposure, kernels};
+use crate::program::{Cut, Table};
+use crate::tables::{Place, Task};
 
 // As in the attention kernels.
-const GENERAL_THREADS: usize = 256;
+const GENERAL_THREADS: usize = MAX_HEAD_DIM;
 const LONE_MAX_THREADS: usize = 256;
 const TILE_WAVES: usize = 4;
-/// The queries of a full task.
-const QUERY_BYTES: usize = 16 << 10;
-/// The size of a `Blend`.
-const BLEND_BYTES: usize = 48;
+/// The size of a `Partial`.
+const PARTIAL_BYTES: usize = 48;
 
-/// With fewer blocks than these, a memory is not read as fast as a large card can.
+/// With fewer blocks than these, a large card reads a cross-attention cache below its bandwidth.
 const ENOUGH_GROUPS: usize = 300;
 /// Lone queries get fewer threads each rather than wait for each other beyond this many.
 const ENOUGH_THREADS: usize = 1 << 17;
-
-/// The general kernel has a thread for each column of a head.
-pub(crate) const MAX_HEAD_DIM: usize = GENERAL_THREADS;
 
 /// `PositionTerm` in `attention_general.hip`.
 struct Term {
@@ -50,53 +42,8 @@ impl Argument for Term {
     }
 }
 
-/// The tables of the attention op at `node`.
-pub(super) fn tables(
-    node: usize,
-    q: Value,
-    keys: Keys,
-    attention: &Attention,
-    precision: Precision,
-) -> Vec<Table> {
-    let tasks =
-        kernels(q, keys, attention, precision).into_iter().map(|(_, tasks)| Table::Tasks(tasks));
-    tasks.chain(exposure(node, attention)).collect()
-}
-
-/// The kernels that share an op's queries, and the tasks of each.
-fn kernels(
-    q: Value,
-    keys: Keys,
-    attention: &Attention,
-    precision: Precision,
-) -> Vec<(Kernel, Tasks)> {
-    let (cache, aligned) = match keys {
-        Keys::Inline { k, v } => (None, is_in_octets(k) && is_in_octets(v)),
-        Keys::Cached { cache, .. } => (Some(cache), true),
-    };
-    let dim = attention.heads.dim;
-    let aligned = aligned && is_in_octets(q) && dim.is_multiple_of(OCTET);
-    let plain = aligned && attention.scale > 0.0 && attention.is_plain();
-    let tasks = |cut| Tasks { queries: q.rows, cache, cut };
-    let (dim, [tiles, groups, alone]) = match dim {
-        ..=64 if plain => {
-            (64, [Kernel::AttendTiles64, Kernel::AttendGroups64, Kernel::AttendAlone64])
-        }
-        ..=128 if plain => {
-            (128, [Kernel::AttendTiles128, Kernel::AttendGroups128, Kernel::AttendAlone128])
-        }
-        _ => return vec![(Kernel::AttendGeneral, tasks(Cut::Singly))],
-    };
-    let long = (tiles, tasks(Cut::Tiles(QUERY_BYTES / (dim * precision.size()))));
-    match cache {
-        // The lone queries of a beam share their memory.
-        Some(Cache::CrossAttention) => vec![long, (groups, tasks(Cut::Groups(1)))],
-        _ => vec![long, (groups, tasks(Cut::Groups(2))), (alone, tasks(Cut::Lone))],
-    }
-}
-
 /// The threads for each of `heads` heads of lone queries, and how many heads share a block.
-fn seating(heads: usize, dim: usize) -> (usize, usize) {
+fn lone_launch(heads: usize, dim: usize) -> (usize, usize) {
     let team = dim.next_multiple_of(64) / OCTET;
     match (ENOUGH_THREADS / heads).min(LONE_MAX_THREADS) {
         // So many heads fill the card anyway, and sharing one out costs more than it saves.
@@ -106,11 +53,6 @@ fn seating(heads: usize, dim: usize) -> (usize, usize) {
         }
         many => (many / WIDEST_WAVE * WIDEST_WAVE, 1),
     }
-}
-
-fn exposure(node: usize, attention: &Attention) -> Option<Table> {
-    let (heads, exposed) = (attention.heads.count, attention.expose.clone());
-    (!exposed.is_empty()).then_some(Table::Exposure { node, heads, exposed })
 }
 
 impl Enqueue<'_> {
@@ -154,23 +96,26 @@ impl Enqueue<'_> {
                     let groups = count * heads.count;
                     let parts = match tasks.cache {
                         Some(Cache::CrossAttention) => {
-                            ENOUGH_GROUPS.div_ceil(groups).min(self.tables.memory_parts())
+                            ENOUGH_GROUPS.div_ceil(groups).min(self.tables.cross_parts())
                         }
                         _ => 1,
                     };
-                    let blends = groups * parts * GROUP_ROWS * heads.dim / OCTET;
-                    let blends =
-                        if parts > 1 { self.scratch(blends * BLEND_BYTES)? } else { Address::NULL };
-                    let arguments: [&dyn Argument; 3] = [&shared, &blends, &parts];
+                    let partials = groups * parts * GROUP_ROWS * heads.dim / OCTET;
+                    let partials = if parts > 1 {
+                        self.scratch(partials * PARTIAL_BYTES)?
+                    } else {
+                        Address::NULL
+                    };
+                    let arguments: [&dyn Argument; 3] = [&shared, &partials, &parts];
                     // Blocks that each read many keys must be spread evenly.
-                    let early = parts == self.tables.memory_parts();
+                    let early = parts == self.tables.cross_parts();
                     self.launch(kernel, Grid { early, ..grid(parts, tile_threads) }, &arguments)?;
                     if parts > 1 {
                         self.launch(Kernel::MergeParts, grid(1, tile_threads), &arguments)?;
                     }
                 }
                 Cut::Lone => {
-                    let (threads, in_block) = seating(count * heads.count, heads.dim);
+                    let (threads, in_block) = lone_launch(count * heads.count, heads.dim);
                     let blocks = (count * heads.count).div_ceil(in_block);
                     self.launch(
                         kernel,

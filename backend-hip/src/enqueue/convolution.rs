@@ -7,9 +7,8 @@ use latimer_engine_core::graph::{ConvShape, Epilogue, Value, Weight};
 
 use super::{Enqueue, Extent};
 use crate::kernels::Kernel;
-use crate::memory::Matrix;
-use crate::platform::Product;
-use crate::tables::Table;
+use crate::platform::{Matmul, Matrix};
+use crate::program::Table;
 
 impl Enqueue<'_> {
     /// Queues the convolution at `node`.
@@ -25,8 +24,7 @@ impl Enqueue<'_> {
         let (y, output) = (self.result(node), self.program.graph.nodes()[node].rows);
         if self.heap.platform().convolver().is_some() {
             self.convolve_by_library(x, filter, window, groups, output, y)?;
-            return self
-                .finish_product(&self.outlet(y, epilogue)?, self.extent(output, filter.rows));
+            return self.finish_matmul(&self.sink(y, epilogue)?, self.extent(output, filter.rows));
         }
         let (rows, channels) = (self.layout.rows(output), x.width / groups);
         let address = self.scratch(rows * groups * filter.cols * y.precision.size())?;
@@ -37,7 +35,7 @@ impl Enqueue<'_> {
             Extent { rows: rows * groups * window.taps, width: channels },
             &[&self.value(x), &patches(channels), &windows, &groups, &window.taps],
         )?;
-        let product = Product {
+        let matmul = Matmul {
             x: patches(groups * filter.cols),
             weight: self.weights.get(filter)?,
             y,
@@ -46,6 +44,6 @@ impl Enqueue<'_> {
             outputs: filter.rows / groups,
             groups,
         };
-        self.multiply(&product, &self.outlet(y, epilogue)?)
+        self.multiply(&matmul, &self.sink(y, epilogue)?)
     }
 }

@@ -1,4 +1,4 @@
-//! Epilogues: as arguments of a product's kernel, and as passes of their own.
+//! Epilogues: as arguments of a matmul's kernel, and as passes of their own.
 
 use latimer_engine_core::Result;
 use latimer_engine_core::graph::{Activation, Epilogue, Weight};
@@ -6,21 +6,20 @@ use latimer_engine_core::graph::{Activation, Epilogue, Weight};
 use super::arguments::{Argument, Arguments};
 use super::{Enqueue, Extent};
 use crate::kernels::Kernel;
-use crate::memory::Matrix;
-use crate::platform::Address;
+use crate::platform::{Address, Matrix};
 use crate::precision::Precision;
 use crate::tables::Destination;
 
 /// `Epilogue` in `epilogue.hip`.
 #[derive(Clone, Copy)]
-struct Stages {
+struct EpilogueArgs {
     bias: Option<Matrix>,
     gate: Option<Matrix>,
     residual: Option<Matrix>,
     activation: Option<Activation>,
 }
 
-impl Argument for Stages {
+impl Argument for EpilogueArgs {
     fn append_to(&self, arguments: &mut Arguments) {
         let activation: usize = self.activation.map_or(0, |activation| match activation {
             Activation::Relu => 1,
@@ -38,56 +37,57 @@ impl Argument for Stages {
 
 /// As in `epilogue.hip`.
 #[derive(Clone, Copy)]
-pub(super) struct Outlet {
+pub(super) struct Sink {
     y: Matrix,
-    stages: Stages,
+    epilogue_args: EpilogueArgs,
     destinations: Address,
     layer: usize,
     first_cached: usize,
 }
 
-impl Outlet {
+impl Sink {
     /// Sends the columns from `first_cached` on to one layer of a cache.
     pub(super) fn caching(self, destinations: Address, layer: usize, first_cached: usize) -> Self {
         Self { destinations, layer, first_cached, ..self }
     }
 
-    /// The outlet of the rows from `first` on.
+    /// The sink of the rows from `first` on.
     pub(super) fn skip_rows(self, first: usize) -> Self {
         let skip = |matrix: Option<Matrix>| matrix.map(|matrix| matrix.skip_rows(first));
-        let Stages { gate, residual, .. } = self.stages;
+        let EpilogueArgs { gate, residual, .. } = self.epilogue_args;
         let destinations = match self.destinations {
             Address::NULL => Address::NULL,
             table => table.plus(first * size_of::<Destination>()),
         };
-        let stages = Stages { gate: skip(gate), residual: skip(residual), ..self.stages };
-        Self { y: self.y.skip_rows(first), stages, destinations, ..self }
+        let epilogue_args =
+            EpilogueArgs { gate: skip(gate), residual: skip(residual), ..self.epilogue_args };
+        Self { y: self.y.skip_rows(first), epilogue_args, destinations, ..self }
     }
 }
 
-impl Argument for Outlet {
+impl Argument for Sink {
     fn append_to(&self, arguments: &mut Arguments) {
-        let Self { y, stages, destinations, layer, first_cached } = self;
-        arguments.structure(&[y, stages, destinations, layer, first_cached]);
+        let Self { y, epilogue_args, destinations, layer, first_cached } = self;
+        arguments.structure(&[y, epilogue_args, destinations, layer, first_cached]);
     }
 }
 
 impl Enqueue<'_> {
-    pub(super) fn outlet(&self, y: Matrix, epilogue: &Epilogue) -> Result<Outlet> {
-        let stages = self.stages(epilogue)?;
-        Ok(Outlet { y, stages, destinations: Address::NULL, layer: 0, first_cached: 0 })
+    pub(super) fn sink(&self, y: Matrix, epilogue: &Epilogue) -> Result<Sink> {
+        let epilogue_args = self.epilogue_args(epilogue)?;
+        Ok(Sink { y, epilogue_args, destinations: Address::NULL, layer: 0, first_cached: 0 })
     }
 
-    /// Passes on the sums that a library left in the outlet's `y`, saturated if they are halves.
-    pub(super) fn finish_product(&self, outlet: &Outlet, extent: Extent) -> Result<()> {
+    /// Passes on the sums that a library left in the sink's `y`, saturated if they are halves.
+    pub(super) fn finish_matmul(&self, sink: &Sink, extent: Extent) -> Result<()> {
         let idle = matches!(
-            outlet.stages,
-            Stages { bias: None, gate: None, residual: None, activation: None }
+            sink.epilogue_args,
+            EpilogueArgs { bias: None, gate: None, residual: None, activation: None }
         );
-        if idle && outlet.y.precision == Precision::Single && outlet.destinations == Address::NULL {
+        if idle && sink.y.precision == Precision::F32 && sink.destinations == Address::NULL {
             return Ok(());
         }
-        self.launch_cells(Kernel::FinishProduct, extent, &[outlet])
+        self.launch_cells(Kernel::FinishMatmul, extent, &[sink])
     }
 
     pub(super) fn pointwise(
@@ -97,7 +97,7 @@ impl Enqueue<'_> {
         y: Matrix,
         extent: Extent,
     ) -> Result<()> {
-        self.launch_cells(Kernel::Pointwise, extent, &[&x, &y, &self.stages(epilogue)?])
+        self.launch_cells(Kernel::Pointwise, extent, &[&x, &y, &self.epilogue_args(epilogue)?])
     }
 
     pub(super) fn copy(&self, x: Matrix, y: Matrix, extent: Extent) -> Result<()> {
@@ -109,8 +109,8 @@ impl Enqueue<'_> {
         vector.map(|vector| Ok(Matrix { stride: 0, ..self.weights.get(vector)? })).transpose()
     }
 
-    fn stages(&self, epilogue: &Epilogue) -> Result<Stages> {
-        Ok(Stages {
+    fn epilogue_args(&self, epilogue: &Epilogue) -> Result<EpilogueArgs> {
+        Ok(EpilogueArgs {
             bias: self.vector(epilogue.bias.as_ref())?,
             gate: epilogue.gate.map(|gate| self.value(gate)),
             residual: epilogue.residual.map(|residual| self.value(residual)),

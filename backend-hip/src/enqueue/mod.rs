@@ -1,62 +1,31 @@
 //! Queues the kernels of each node of a graph.
 //!
-//! What is queued here may be recorded and replayed for another batch of the same
+//! What is queued here may be captured as a graph and replayed for another batch of the same
 //! [`Shape`](crate::tables::Shape), so it must depend on nothing else about the batch.
 
 mod arguments;
 mod attention;
 mod convolution;
 mod epilogue;
+mod matmul;
 mod norm;
-mod products;
 mod rows;
-mod sequel;
 
-pub(crate) use attention::MAX_HEAD_DIM;
-pub(crate) use products::MAX_STEP_ROWS;
-pub(crate) use sequel::Sequel;
+pub(crate) use matmul::MAX_STEP_ROWS;
 
 use arguments::{Argument, Arguments};
 use latimer_engine_core::backend::Layout;
-use latimer_engine_core::graph::{Index, Node, NormKind, Op, Rows, Value};
+use latimer_engine_core::graph::{Index, Node, Op, Rows, Value};
 use latimer_engine_core::passes::Plan;
 use latimer_engine_core::{Result, ensure_request};
-use norm::Remainder;
+use norm::DeferredEpilogue;
 
 use crate::kernels::{Kernel, MAX_INDEX, OCTET};
-use crate::memory::{Heap, Matrix, Stored, Weights, Workspace};
-use crate::platform::{Address, Grid};
+use crate::memory::{Heap, Stored, Weights, Workspace};
+use crate::platform::{Address, Grid, Matrix};
 use crate::precision::Precision;
-use crate::program::{Program, Results};
-use crate::tables::{Table, Tables};
-
-/// The tables that the kernels of `node`, the graph's `index`-th, read.
-pub(crate) fn tables_of(index: usize, node: &Node, precision: Precision) -> Vec<Table> {
-    match &node.op {
-        Op::Embed { index: Index::Token, .. } => vec![Table::Tokens],
-        Op::Embed { .. } | Op::Rope { .. } => vec![Table::Positions(node.rows)],
-        Op::Norm { norm, .. } if norm.kind == NormKind::Time => vec![Table::Starts(node.rows)],
-        &Op::Conv1d { x, window, .. } => {
-            vec![Table::Windows { input: x.rows, output: node.rows, window }]
-        }
-        Op::KvWrite { cache, rope, .. } => {
-            let positions = rope.iter().map(|_| Table::Positions(node.rows));
-            positions.chain([Table::Entries(*cache, node.rows)]).collect()
-        }
-        Op::Attention { q, keys, attention } => {
-            attention::tables(index, *q, *keys, attention, precision)
-        }
-        Op::GatherRows { .. } => vec![Table::SelectedRows],
-        Op::Pool { x, .. } => vec![Table::Starts(x.rows)],
-        Op::Select { .. } => vec![Table::Questions],
-        Op::Store { .. } => vec![Table::Stored(node.rows)],
-        Op::Input
-        | Op::Norm { .. }
-        | Op::Linear { .. }
-        | Op::Pointwise { .. }
-        | Op::Output { .. } => Vec::new(),
-    }
-}
+use crate::program::{Program, Results, Table};
+use crate::tables::Tables;
 
 /// One walk over a program, whose tables and features are on the device already.
 pub(crate) struct Enqueue<'a> {
@@ -88,14 +57,14 @@ impl<'a> Enqueue<'a> {
         heap: &'a mut Heap,
         workspace: &'a mut Workspace,
     ) -> Result<Self> {
-        let (plan, bytes) = program.place(|rows| products::roomy(layout.rows(rows)));
+        let (plan, bytes) = program.place(|rows| matmul::padded_rows(layout.rows(rows)));
         workspace.arena.reserve(heap, bytes)?;
         Ok(Self { program, layout, tables, results, weights, heap, workspace, plan })
     }
 
     pub(crate) fn all(mut self) -> Result<()> {
         for (index, node) in self.program.graph.nodes().iter().enumerate() {
-            let is_done = index > 0 && self.program.sequels[index - 1].is_some();
+            let is_done = index > 0 && self.program.fusions[index - 1].is_some();
             if self.layout.rows(node.rows) > 0 && !is_done {
                 self.node(index, node)?;
             }
@@ -116,17 +85,17 @@ impl<'a> Enqueue<'a> {
                     Index::Position => Table::Positions(node.rows),
                 };
                 match self.weights.stored(table)? {
-                    Stored { matrix, steps: None } => {
+                    Stored { matrix, scales: None } => {
                         self.gather(matrix, &entries, *scale, y, extent)
                     }
-                    Stored { matrix, steps: Some(steps) } => self.launch_cells(
-                        Kernel::Expand,
+                    Stored { matrix, scales: Some(scales) } => self.launch_cells(
+                        Kernel::Dequantise,
                         extent,
-                        &[&matrix, &steps, &y, &self.table(&entries), scale],
+                        &[&matrix, &scales, &y, &self.table(&entries), scale],
                     ),
                 }
             }
-            Op::Norm { x, norm } => self.norm(*x, norm, y, Remainder::default()),
+            Op::Norm { x, norm } => self.norm(*x, norm, y, DeferredEpilogue::default()),
             Op::Linear { x, weight, epilogue } => self.linear(index, *x, weight, epilogue),
             Op::Conv1d { x, weight, window, groups, epilogue } => {
                 self.convolve(index, *x, weight, *window, *groups, epilogue)
@@ -207,10 +176,5 @@ impl<'a> Enqueue<'a> {
 }
 
 fn floats(address: Address, stride: usize) -> Matrix {
-    Matrix { address, stride, precision: Precision::Single }
-}
-
-/// Whether every row of `value` is whole, aligned octets.
-fn is_in_octets(value: Value) -> bool {
-    value.offset.is_multiple_of(OCTET) && value.width.is_multiple_of(OCTET)
+    Matrix { address, stride, precision: Precision::F32 }
 }

@@ -7,9 +7,9 @@ use super::arguments::{Argument, Arguments};
 use super::{Enqueue, Extent, floats};
 use crate::kernels::{Kernel, OCTET};
 use crate::launch_limit::slices;
-use crate::memory::Matrix;
-use crate::platform::{Address, Grid};
-use crate::tables::{Question, Table};
+use crate::platform::{Address, Grid, Matrix};
+use crate::program::Table;
+use crate::tables::SelectParams;
 
 // As in the kernels.
 const STRIP_COLUMNS: usize = 16;
@@ -96,17 +96,17 @@ impl Enqueue<'_> {
             true => self.value(logits),
             false => floats(self.scratch(rows * stride * size_of::<f32>())?, stride),
         };
-        let (questions, results) =
-            (self.table(&Table::Questions), self.workspace.results.address());
+        let (selections, results) =
+            (self.table(&Table::Selections), self.workspace.results.address());
         let per_launch = self.program.launch_limit.per_launch(rows, LOGIT_COST * logits.width);
         slices(rows, per_launch).try_for_each(|rows| {
             let [own_logits, scores] =
                 [self.value(logits), scores].map(|x| x.skip_rows(rows.start));
-            let questions = questions.plus(rows.start * size_of::<Question>());
+            let selections = selections.plus(rows.start * size_of::<SelectParams>());
             self.launch(
                 Kernel::SelectTokens,
                 Grid::new([rows.len(), 1, 1], SELECT_THREADS),
-                &[&own_logits, &scores, &questions, &self.lists(), &results, &logits.width],
+                &[&own_logits, &scores, &selections, &self.lists(), &results, &logits.width],
             )
         })
     }

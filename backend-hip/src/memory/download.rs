@@ -1,4 +1,4 @@
-//! A run's results, which stay on the card until they are wanted or are in the way.
+//! A run's results, which stay on the card until they are read or the next run needs their buffer.
 
 use std::sync::{Arc, OnceLock};
 

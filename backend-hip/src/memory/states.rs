@@ -1,15 +1,16 @@
-//! Pools and encoder memories, and how their contents are laid out.
+//! KV caches and encoder outputs, and how their contents are laid out.
 //!
-//! An entry is a key followed by its value. A pool is `[slot][layer]` of entries, so that growing
-//! it only appends. A memory is its stored rows, and then `[layer][row]` of entries.
+//! An entry is a key followed by its value. A KV cache is `[slot][layer]` of entries, so that
+//! growing it only appends. An encoder output is its stored rows, and then `[layer][row]` of
+//! entries.
 
 use latimer_engine_core::backend::{self, Registry, StateId, StateSpec};
 use latimer_engine_core::graph::KvShape;
 use latimer_engine_core::{Error, Result};
 
 use super::heap::Buffer;
-use super::{ALIGNMENT, Heap, Matrix};
-use crate::platform::{Address, Platform};
+use super::{ALIGNMENT, Heap};
+use crate::platform::{Address, Matrix, Platform};
 use crate::precision::Precision;
 
 /// Every state that has been allocated and not yet released.
@@ -44,13 +45,13 @@ impl States {
         Ok(self.live.insert(State { spec, buffer, stored_bytes: self.stored_bytes(spec) }))
     }
 
-    pub(crate) fn grow(&mut self, heap: &mut Heap, pool: StateId, to: usize) -> Result<()> {
-        let old @ StateSpec::KvCache { slots, kv } = self.spec(pool)? else {
-            return Err(Error::Request("only a pool can grow".into()));
+    pub(crate) fn grow(&mut self, heap: &mut Heap, kv_cache: StateId, to: usize) -> Result<()> {
+        let old @ StateSpec::KvCache { slots, kv } = self.spec(kv_cache)? else {
+            return Err(Error::Request("only a KV cache can grow".into()));
         };
         let spec = StateSpec::KvCache { slots: to.max(slots), kv };
         let (kept, needed) = (self.bytes(old), self.bytes(spec));
-        let state = self.live.get_mut(pool)?;
+        let state = self.live.get_mut(kv_cache)?;
         if needed > state.buffer.bytes {
             let larger = heap.allocate_rounded(needed)?;
             heap.platform().copy(state.buffer.address, larger.address, kept)?;
@@ -86,18 +87,18 @@ impl States {
     }
 
     /// The rows that `Store` writes, which are not padded.
-    pub(crate) fn stored(&self, memory: StateId) -> Result<Matrix> {
-        let (address, _, width) = self.stored_rows(memory)?;
+    pub(crate) fn stored(&self, encoder_output: StateId) -> Result<Matrix> {
+        let (address, _, width) = self.stored_rows(encoder_output)?;
         Ok(Matrix { address, stride: width, precision: self.precision })
     }
 
-    pub(crate) fn read(&self, platform: &Platform, memory: StateId) -> Result<Vec<f32>> {
-        let (address, rows, width) = self.stored_rows(memory)?;
+    pub(crate) fn read(&self, platform: &Platform, encoder_output: StateId) -> Result<Vec<f32>> {
+        let (address, rows, width) = self.stored_rows(encoder_output)?;
         self.precision.decode(rows * width, |bytes| platform.download(address, bytes))
     }
 
-    fn stored_rows(&self, memory: StateId) -> Result<(Address, usize, usize)> {
-        let state = self.live.get(memory)?;
+    fn stored_rows(&self, encoder_output: StateId) -> Result<(Address, usize, usize)> {
+        let state = self.live.get(encoder_output)?;
         let (rows, width) = stored_shape(state.spec);
         Ok((state.buffer.address, rows, width))
     }

@@ -6,8 +6,8 @@ use latimer_engine_core::tensor::Tensor;
 use latimer_engine_core::{Error, Result};
 
 use super::heap::Buffer;
-use super::{ALIGNMENT, Heap, Matrix};
-use crate::platform::Address;
+use super::{ALIGNMENT, Heap};
+use crate::platform::{Address, Matrix};
 use crate::precision::Precision;
 
 /// Drivers round each large allocation up to whole pages of 2 MiB, so weights share slabs.
@@ -33,10 +33,10 @@ struct Loaded {
 /// The rows of a weight.
 #[derive(Clone, Copy)]
 pub(crate) struct Stored {
-    /// With steps, its elements are the bytes of `levels.hip`, whatever its precision says.
+    /// With scales, its elements are the bytes of `quantised.hip`, whatever its precision says.
     pub matrix: Matrix,
     /// A float for each row, padded to whole octets.
-    pub steps: Option<Address>,
+    pub scales: Option<Address>,
 }
 
 impl Weights {
@@ -51,9 +51,9 @@ impl Weights {
         tensor: &Tensor,
     ) -> Result<WeightId> {
         let rows = match role {
-            Role::Matrix if self.quantised => self.load_levels(heap, tensor)?,
-            Role::Matrix | Role::Filter => self.load_numbers(heap, self.precision, tensor)?,
-            Role::Table => self.load_numbers(heap, Precision::Single, tensor)?,
+            Role::Matrix if self.quantised => self.load_int8(heap, tensor)?,
+            Role::Matrix | Role::Filter => self.load_floats(heap, self.precision, tensor)?,
+            Role::Table => self.load_floats(heap, Precision::F32, tensor)?,
         };
         Ok(self.loaded.insert(Loaded { rows, description: (role, tensor.rows(), tensor.cols()) }))
     }
@@ -67,10 +67,10 @@ impl Weights {
         Ok(loaded.rows)
     }
 
-    /// A weight that cannot be.
+    /// A weight that must be in floats.
     pub(crate) fn get(&self, weight: &Weight) -> Result<Matrix> {
         match self.stored(weight)? {
-            Stored { matrix, steps: None } => Ok(matrix),
+            Stored { matrix, scales: None } => Ok(matrix),
             _ => Err(Error::Graph(format!("{} was loaded for a linear layer", weight.name))),
         }
     }
@@ -80,7 +80,7 @@ impl Weights {
         self.slabs.iter().map(|(slab, _)| slab.bytes).sum()
     }
 
-    fn load_numbers(
+    fn load_floats(
         &mut self,
         heap: &mut Heap,
         precision: Precision,
@@ -101,39 +101,39 @@ impl Weights {
             let bytes = precision.encode(piece, &mut halves);
             heap.platform().upload(matrix.skip(first * stride).address, bytes)?;
         }
-        Ok(Stored { matrix, steps: None })
+        Ok(Stored { matrix, scales: None })
     }
 
-    fn load_levels(&mut self, heap: &mut Heap, tensor: &Tensor) -> Result<Stored> {
+    fn load_int8(&mut self, heap: &mut Heap, tensor: &Tensor) -> Result<Stored> {
         let (rows, cols) = (tensor.rows(), tensor.cols());
         let stride = cols.next_multiple_of(16);
         let address = self.reserve(heap, rows * stride)?;
 
         let step = PIECE.div_ceil(stride).min(rows);
-        let (mut steps, mut scratch) = (vec![0.0; Matrix::padded(rows)], vec![0.0; cols]);
+        let (mut scales, mut scratch) = (vec![0.0; Matrix::padded(rows)], vec![0.0; cols]);
         for first in (0..rows).step_by(step) {
             let mut piece = vec![0i8; step.min(rows - first) * stride];
             for (padded, row) in piece.chunks_exact_mut(stride).zip(first..) {
-                steps[row] = tensor.read_row_int8(row, &mut scratch, &mut padded[..cols]);
+                scales[row] = tensor.read_row_int8(row, &mut scratch, &mut padded[..cols]);
             }
             for word in piece.as_chunks_mut().0 {
-                let [a, b, c, d] = word.map(|level: i8| level.wrapping_add_unsigned(128));
+                let [a, b, c, d] = word.map(|quant: i8| quant.wrapping_add_unsigned(128));
                 *word = [a, c, b, d];
             }
             heap.platform().upload(address.plus(first * stride), bytemuck::cast_slice(&piece))?;
         }
-        let place = self.reserve(heap, size_of_val(&*steps))?;
-        heap.platform().upload(place, bytemuck::cast_slice(&steps))?;
+        let place = self.reserve(heap, size_of_val(&*scales))?;
+        heap.platform().upload(place, bytemuck::cast_slice(&scales))?;
         Ok(Stored {
             matrix: Matrix { address, stride, precision: self.precision },
-            steps: Some(place),
+            scales: Some(place),
         })
     }
 
     fn reserve(&mut self, heap: &mut Heap, bytes: usize) -> Result<Address> {
         let bytes = bytes.next_multiple_of(ALIGNMENT);
-        let roomy = self.slabs.iter_mut().find(|(slab, taken)| slab.bytes - taken >= bytes);
-        if let Some((slab, taken)) = roomy {
+        let with_room = self.slabs.iter_mut().find(|(slab, taken)| slab.bytes - taken >= bytes);
+        if let Some((slab, taken)) = with_room {
             *taken += bytes;
             return Ok(slab.address.plus(*taken - bytes));
         }

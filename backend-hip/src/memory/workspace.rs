@@ -26,7 +26,7 @@ pub(crate) struct Workspace {
     pub scratch: Region,
     /// What returns to the host.
     pub results: Region,
-    /// Whoever still wants what the last run left there.
+    /// The last run's results, if their owner has yet to download them.
     claim: Weak<Download>,
 }
 
@@ -39,7 +39,7 @@ impl Workspace {
         tables: &[u32],
         results: usize,
     ) -> Result<()> {
-        self.vacate();
+        self.finish_download();
         let features = batch.sequences.iter().map(|sequence| sequence.input.features());
         let mut next = self.features.reserve(heap, features.clone().map(size_of_val).sum())?;
         for rows in features.filter(|rows| !rows.is_empty()) {
@@ -61,18 +61,18 @@ impl Workspace {
 
     /// Frees every region.
     pub(crate) fn release(&mut self) {
-        self.vacate();
+        self.finish_download();
         let Self { features, tables, arena, scratch, results, .. } = self;
         [features, tables, arena, scratch, results].into_iter().for_each(Region::release);
     }
 
-    /// Changes whenever a region moves, which leaves recorded launches with stale addresses.
+    /// Changes whenever a region moves, which leaves captured graphs with stale addresses.
     pub(crate) fn generation(&self) -> u64 {
         let Self { features, tables, arena, scratch, results, .. } = self;
         features.moves + tables.moves + arena.moves + scratch.moves + results.moves
     }
 
-    fn vacate(&self) {
+    fn finish_download(&self) {
         if let Some(download) = self.claim.upgrade() {
             // It keeps a failure for its owner.
             let _ = download.words();
@@ -82,7 +82,7 @@ impl Workspace {
 
 impl Drop for Workspace {
     fn drop(&mut self) {
-        self.vacate();
+        self.finish_download();
     }
 }
 

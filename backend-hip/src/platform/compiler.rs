@@ -1,29 +1,28 @@
 //! Drives a run-time compiler. hipRTC and NVRTC have one interface under two sets of names.
 
-use std::ffi::{CString, c_char, c_int, c_void};
+use std::ffi::{CString, c_char, c_int};
 use std::ptr;
 
-use super::library::one_line;
+use super::library::{Handle, Status, Text, common_functions, one_line};
 use crate::kernels::SOURCES;
 
-type Program = *mut c_void;
-type Text = *const c_char;
+common_functions!(pub(super) Compiler {
+    create = hiprtcCreateProgram | nvrtcCreateProgram(
+        *mut Handle, Text, Text, c_int, *const Text, *const Text,
+    ) -> Status;
+    compile = hiprtcCompileProgram | nvrtcCompileProgram(Handle, c_int, *const Text) -> Status;
+    destroy = hiprtcDestroyProgram | nvrtcDestroyProgram(*mut Handle) -> Status;
+    log_size = hiprtcGetProgramLogSize | nvrtcGetProgramLogSize(Handle, *mut usize) -> Status;
+    log = hiprtcGetProgramLog | nvrtcGetProgramLog(Handle, *mut c_char) -> Status;
+    code_size = hiprtcGetCodeSize | nvrtcGetCUBINSize(Handle, *mut usize) -> Status;
+    code = hiprtcGetCode | nvrtcGetCUBIN(Handle, *mut c_char) -> Status;
+});
 
 /// The functions that give the size of some output, and its bytes.
-pub(super) type Getters = (
-    unsafe extern "C" fn(Program, *mut usize) -> c_int,
-    unsafe extern "C" fn(Program, *mut c_char) -> c_int,
+type Getters = (
+    unsafe extern "C" fn(Handle, *mut usize) -> Status,
+    unsafe extern "C" fn(Handle, *mut c_char) -> Status,
 );
-
-/// The functions of one loaded compiler.
-pub(super) struct Compiler {
-    pub create:
-        unsafe extern "C" fn(*mut Program, Text, Text, c_int, *const Text, *const Text) -> c_int,
-    pub compile: unsafe extern "C" fn(Program, c_int, *const Text) -> c_int,
-    pub destroy: unsafe extern "C" fn(*mut Program) -> c_int,
-    pub log: Getters,
-    pub code: Getters,
-}
 
 impl Compiler {
     /// The code of [`SOURCES`], or the compiler's log on one line.
@@ -55,10 +54,11 @@ impl Compiler {
         };
         // SAFETY: the program is alive, and the count is that of the strings.
         let status = unsafe { (self.compile)(program, options.len() as c_int, options.as_ptr()) };
-        let code = (status == 0).then(|| fetch(self.code)).flatten().ok_or_else(|| {
-            let log = fetch(self.log).unwrap_or_default();
-            format!("error {status}, {}", one_line(&String::from_utf8_lossy(&log)))
-        });
+        let code =
+            (status == 0).then(|| fetch((self.code_size, self.code))).flatten().ok_or_else(|| {
+                let log = fetch((self.log_size, self.log)).unwrap_or_default();
+                format!("error {status}, {}", one_line(&String::from_utf8_lossy(&log)))
+            });
         // SAFETY: the program is alive, and is not used again.
         unsafe { (self.destroy)(&mut program) };
         code

@@ -6,7 +6,7 @@ use latimer_engine_core::graph::ConvShape;
 use super::Address;
 use crate::precision::Precision;
 
-/// Convolves one sequence at a time, on its platform's queue. It refuses to be recorded.
+/// Convolves one sequence at a time, on its platform's queue. It refuses graph capture.
 pub(crate) trait Convolver: Send + Sync {
     /// The bytes of workspace that [`convolve`](Self::convolve) needs.
     fn workspace(&self, problem: &Problem) -> Result<usize>;

@@ -16,9 +16,9 @@ pub(super) static EMBEDDED: &[Embedded] = include!(concat!(env!("OUT_DIR"), "/em
 impl Embedded {
     pub(super) fn code(&self, precision: Precision) -> &'static [u8] {
         match precision {
-            Precision::Single => self.float32,
-            Precision::Half => self.float16,
-            Precision::Brain => self.bfloat16,
+            Precision::F32 => self.float32,
+            Precision::F16 => self.float16,
+            Precision::Bf16 => self.bfloat16,
         }
     }
 }

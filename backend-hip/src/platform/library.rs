@@ -1,8 +1,16 @@
 //! Loads a vendor's shared library at run time, and binds its functions.
 
 use std::error::Error;
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
+
+/// Any of the libraries' opaque pointers, or an address in device memory.
+pub(super) type Handle = *mut c_void;
+pub(super) type Text = *const c_char;
+/// What every call returns. Zero is success. Like every enum it is bound as a plain integer, since
+/// a newer library may return a value that we do not know.
+pub(super) type Status = c_int;
 
 /// A library that stays loaded for good, because vendors' libraries do not all survive unloading.
 pub(super) struct Library {
@@ -29,10 +37,29 @@ impl Library {
     ///
     /// `F` must be the type of a pointer to that function.
     pub(super) unsafe fn function<F: Copy>(&self, name: &str) -> Result<F, String> {
+        const { assert!(size_of::<F>() == size_of::<Handle>()) };
         // SAFETY: the caller vouches for the type, and the library is never unloaded.
-        let symbol = unsafe { self.loaded.get(name) };
+        self.address(name).map(|address| unsafe { std::mem::transmute_copy(&address) })
+    }
+
+    fn address(&self, name: &str) -> Result<Handle, String> {
+        // SAFETY: any symbol has an address.
+        let symbol = unsafe { self.loaded.get::<Handle>(name) };
         symbol.map(|symbol| *symbol).map_err(|_| format!("{} lacks {name}", self.path.display()))
     }
+}
+
+/// The `name` that a library gave for `status`, or else its number.
+///
+/// # Safety
+///
+/// `name` must be null or a C string.
+pub(super) unsafe fn status_name(name: Text, status: Status) -> String {
+    if name.is_null() {
+        return format!("error {status}");
+    }
+    // SAFETY: the caller vouches for the string.
+    unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned()
 }
 
 /// A vendor's message, made fit for one of ours.
@@ -77,7 +104,33 @@ macro_rules! functions {
     };
 }
 
-pub(super) use functions;
+/// Like [`functions`], for those that both vendors have. Each field lists AMD's name, then
+/// NVIDIA's.
+macro_rules! common_functions {
+    ($public:vis $table:ident {
+        $($field:ident = $amd:ident | $nvidia:ident($($parameter:ty),* $(,)?) -> $result:ty;)+
+    }) => {
+        #[derive(Clone, Copy)]
+        $public struct $table {
+            $(pub $field: unsafe extern "C" fn($($parameter),*) -> $result,)+
+        }
+
+        impl $table {
+            $public fn bind(
+                library: &$crate::platform::library::Library,
+                vendor: $crate::Vendor,
+            ) -> std::result::Result<Self, String> {
+                let name = |amd, nvidia| if vendor == $crate::Vendor::Amd { amd } else { nvidia };
+                Ok(Self {$(
+                    // SAFETY: each type is that of both vendors' headers.
+                    $field: unsafe { library.function(name(stringify!($amd), stringify!($nvidia))) }?,
+                )+})
+            }
+        }
+    };
+}
+
+pub(super) use {common_functions, functions};
 
 #[cfg(test)]
 mod tests {

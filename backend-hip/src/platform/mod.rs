@@ -1,59 +1,52 @@
 //! All that the backend needs from a vendor's libraries.
 
-#[cfg(any(feature = "hip", feature = "cuda"))]
+mod blas;
 mod compiler;
 mod convolver;
 #[cfg(feature = "cuda")]
 mod cuda;
-#[cfg(any(feature = "hip", feature = "cuda"))]
 mod embedded;
-#[cfg(any(feature = "hip", feature = "cuda"))]
-mod gemm;
+mod graph;
 #[cfg(feature = "hip")]
 mod hip;
-#[cfg(any(feature = "hip", feature = "cuda"))]
+#[cfg_attr(not(any(feature = "hip", feature = "cuda")), allow(unused_imports, unused_macros))]
 mod library;
-mod parts;
+mod module;
+mod operands;
+mod queue;
 mod staging;
 mod vendors;
 
 pub(crate) use convolver::{Convolver, Operands, Problem};
+pub(crate) use graph::Graph;
 #[cfg(feature = "hip")]
 pub(crate) use hip::limit_hardware_queues;
+pub(crate) use operands::{Address, Grid, Matmul, Matrix};
 pub(crate) use vendors::{open, survey};
 
-use std::ffi::c_void;
-use std::ops::Range;
-use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use bytemuck::{Pod, Zeroable};
+use blas::Blas;
 use latimer_engine_core::Result;
-use parts::{Launcher, Multiplier, Stream};
+use module::Module;
+use queue::{Direction, Queue};
 use staging::Staging;
 
 use crate::kernels::Kernel;
-use crate::memory::Matrix;
 
 /// One card with the kernels loaded, and one queue of work on it, which runs in order.
 ///
 /// Any thread may call it, one at a time. Device memory holds no Rust values, so a wrong address
 /// gives wrong numbers or an error, and the methods that take one are safe to call.
 pub(crate) struct Platform {
-    pub card: Facts,
+    pub card: CardInfo,
     // Each part holds the queue until it has freed what it owns.
     convolver: Option<Box<dyn Convolver>>,
-    blas: Option<Box<dyn Multiplier>>,
-    module: Box<dyn Launcher>,
+    blas: Option<Blas>,
+    module: Module,
     staging: Mutex<Staging>,
-    queue: Arc<dyn Stream>,
-    history: History,
-}
-
-/// What has happened on a platform.
-#[derive(Default)]
-struct History {
+    queue: Arc<dyn Queue>,
     launches: AtomicUsize,
     /// Whether the last call to BLAS failed.
     blas_failed: AtomicBool,
@@ -61,7 +54,7 @@ struct History {
 }
 
 /// What shared code knows of a card.
-pub(crate) struct Facts {
+pub(crate) struct CardInfo {
     /// For people.
     pub description: String,
     /// Its bytes, free or not.
@@ -75,8 +68,8 @@ pub(crate) struct Facts {
     pub graphs: GraphSupport,
     /// Whether it has them for halves. This only steers the choice and the size of launches.
     pub has_matrix_instructions: bool,
-    /// Whether a call to its BLAS can be recorded.
-    pub records_blas: bool,
+    /// Whether a call to its BLAS can be captured.
+    pub captures_blas: bool,
 }
 
 /// Whether a card's graphs can be relied on.
@@ -90,6 +83,21 @@ pub(crate) enum GraphSupport {
 }
 
 impl Platform {
+    /// Loads `code`, the kernels. The vendor's libraries are added afterwards.
+    fn new(card: CardInfo, queue: Arc<dyn Queue>, code: Vec<u8>) -> Result<Self> {
+        Ok(Self {
+            card,
+            convolver: None,
+            blas: None,
+            module: Module::load(&queue, code)?,
+            staging: Mutex::new(Staging::new(Arc::clone(&queue))?),
+            queue,
+            launches: AtomicUsize::new(0),
+            blas_failed: AtomicBool::new(false),
+            blas_dropped: AtomicBool::new(false),
+        })
+    }
+
     /// The bytes of the card that no program uses just now.
     pub(crate) fn free_memory(&self) -> Result<usize> {
         self.queue.free_memory()
@@ -122,35 +130,35 @@ impl Platform {
 
     /// Queues a copy within the card.
     pub(crate) fn copy(&self, from: Address, to: Address, bytes: usize) -> Result<()> {
-        self.queue.copy(from, to, bytes)
+        // SAFETY: only device memory is touched.
+        unsafe { self.queue.copy(from.pointer(), to.pointer(), bytes, Direction::DeviceToDevice) }
     }
 
     /// Queues a kernel. `arguments` are its parameters, laid out as in C.
     pub(crate) fn launch(&self, kernel: Kernel, grid: Grid, arguments: &[u8]) -> Result<()> {
-        self.history.launches.fetch_add(1, Relaxed);
+        self.launches.fetch_add(1, Relaxed);
         self.module.launch(kernel, grid, arguments)
     }
 
-    /// How many kernels have been launched or recorded.
+    /// How many kernels have been launched or captured.
     pub(crate) fn launches(&self) -> usize {
-        self.history.launches.load(Relaxed)
+        self.launches.load(Relaxed)
     }
 
     /// Whether [`multiply`](Self::multiply) may be called.
     pub(crate) fn has_blas(&self) -> bool {
-        self.blas.is_some() && !self.history.blas_dropped.load(Relaxed)
+        self.blas.is_some() && !self.blas_dropped.load(Relaxed)
     }
 
     /// Stops using BLAS if the last call to it failed, and says whether that has just happened.
     pub(crate) fn drop_blas_if_failed(&self) -> bool {
-        let History { blas_failed, blas_dropped, .. } = &self.history;
-        blas_failed.load(Relaxed) && !blas_dropped.swap(true, Relaxed)
+        self.blas_failed.load(Relaxed) && !self.blas_dropped.swap(true, Relaxed)
     }
 
-    /// Queues a product by the vendor's BLAS, with sums in full `f32`.
-    pub(crate) fn multiply(&self, product: &Product) -> Result<()> {
-        let queued = self.blas.as_ref().expect("the caller has checked for one").multiply(product);
-        self.history.blas_failed.store(queued.is_err(), Relaxed);
+    /// Queues a matmul by the vendor's BLAS, with sums in full `f32`.
+    pub(crate) fn multiply(&self, matmul: &Matmul) -> Result<()> {
+        let queued = self.blas.as_ref().expect("the caller has checked for one").multiply(matmul);
+        self.blas_failed.store(queued.is_err(), Relaxed);
         queued
     }
 
@@ -159,78 +167,9 @@ impl Platform {
         self.convolver.as_deref()
     }
 
-    /// Records the launches and products of `enqueue` instead of running them. It must make no
+    /// Captures the launches and matmuls of `enqueue` instead of running them. It must make no
     /// other call. After a failure nothing has been queued, and the work can still be run directly.
-    pub(crate) fn record(
-        &self,
-        enqueue: &mut dyn FnMut() -> Result<()>,
-    ) -> Result<Box<dyn Recording>> {
-        Arc::clone(&self.queue).record(enqueue)
-    }
-}
-
-/// Work that can be queued again and again.
-pub(crate) trait Recording: Send {
-    fn replay(&self) -> Result<()>;
-}
-
-/// A place in device memory.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
-#[repr(transparent)]
-pub(crate) struct Address(pub u64);
-
-impl Address {
-    pub(crate) const NULL: Self = Self(0);
-
-    pub(crate) fn plus(self, bytes: usize) -> Self {
-        Self(self.0 + bytes as u64)
-    }
-
-    /// As a vendor's functions take it.
-    fn pointer(self) -> *mut c_void {
-        ptr::with_exposed_provenance_mut(self.0 as usize)
-    }
-}
-
-/// The threads of a launch.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Grid {
-    pub blocks: [u32; 3],
-    pub threads: u32,
-    /// Whether its blocks may take their places while the last kernel still runs, on a card that
-    /// allows it. That hides the launch, but crowds them on whichever multiprocessors are free
-    /// first.
-    #[cfg_attr(not(feature = "cuda"), expect(dead_code, reason = "no AMD card allows it"))]
-    pub early: bool,
-}
-
-impl Grid {
-    /// A count beyond 32 bits becomes one that every driver refuses.
-    pub(crate) fn new(blocks: [usize; 3], threads: usize) -> Self {
-        let narrow = |count| u32::try_from(count).unwrap_or(u32::MAX);
-        Self { blocks: blocks.map(narrow), threads: narrow(threads), early: true }
-    }
-}
-
-/// `y = x * transpose(weight)`, for each of some groups. A group has `inputs` adjacent columns of
-/// `x`, and `outputs` adjacent rows of `weight` and columns of `y`.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Product {
-    pub x: Matrix,
-    /// In the format of `x`.
-    pub weight: Matrix,
-    /// In that format, or in floats.
-    pub y: Matrix,
-    pub rows: usize,
-    pub inputs: usize,
-    pub outputs: usize,
-    pub groups: usize,
-}
-
-impl Product {
-    /// The product of some of its rows.
-    pub(crate) fn slice(&self, rows: Range<usize>) -> Self {
-        let (x, y) = (self.x.skip_rows(rows.start), self.y.skip_rows(rows.start));
-        Self { x, y, rows: rows.len(), ..*self }
+    pub(crate) fn capture(&self, enqueue: &mut dyn FnMut() -> Result<()>) -> Result<Graph> {
+        Graph::capture(&self.queue, enqueue)
     }
 }

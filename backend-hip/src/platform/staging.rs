@@ -1,59 +1,37 @@
-//! Copies between the host and the card, through a ring of page-locked memory.
+//! Copies between the host and the card, through a ring of pinned memory.
 //!
 //! The card reads and writes only the ring, never a caller's slice. So an upload need not wait, and
 //! a failure cannot leave a copy running on memory that Rust has taken back.
 
-use std::slice;
 use std::sync::Arc;
+use std::{ptr, slice};
 
 use latimer_engine_core::Result;
 
-use super::Address;
+use super::operands::Address;
+use super::queue::{Direction, Queue};
 
 const RING_BYTES: usize = 4 << 20;
 /// The card takes one piece of an upload while the host copies the next into the ring.
 const PIECE_BYTES: usize = RING_BYTES / 8;
 
-/// A queue of work on a card, as far as the ring needs one.
-pub(super) trait Transfers: Send + Sync {
-    fn allocate_locked(&self, bytes: usize) -> Result<*mut u8>;
-
-    /// # Safety
-    ///
-    /// `memory` must come from `allocate_locked`, and nothing may use it again.
-    unsafe fn free_locked(&self, memory: *mut u8);
-
-    /// Queues a copy to the card.
-    ///
-    /// # Safety
-    ///
-    /// `from` must be `bytes` of locked memory, which stay as they are until the next `wait`.
-    unsafe fn send(&self, from: *const u8, to: Address, bytes: usize) -> Result<()>;
-
-    /// Queues a copy from the card.
-    ///
-    /// # Safety
-    ///
-    /// `to` must be `bytes` of locked memory, which nothing else uses until the next `wait`.
-    unsafe fn fetch(&self, from: Address, to: *mut u8, bytes: usize) -> Result<()>;
-
-    /// Waits for all queued work.
-    fn wait(&self) -> Result<()>;
-}
-
 pub(super) struct Staging {
     ring: *mut u8,
     /// Queued copies may be using the ring up to here.
     busy: usize,
-    queue: Arc<dyn Transfers>,
+    queue: Arc<dyn Queue>,
 }
 
 // SAFETY: the ring is owned, and is ordinary memory to every thread.
 unsafe impl Send for Staging {}
 
 impl Staging {
-    pub(super) fn new(queue: Arc<dyn Transfers>) -> Result<Self> {
-        Ok(Self { ring: queue.allocate_locked(RING_BYTES)?, busy: 0, queue })
+    pub(super) fn new(queue: Arc<dyn Queue>) -> Result<Self> {
+        queue.bind()?;
+        let mut ring = ptr::null_mut();
+        // SAFETY: the card is this thread's, and it writes one pointer.
+        let status = unsafe { (queue.api().allocate_pinned)(&mut ring, RING_BYTES, 0) };
+        queue.check("lock host memory", status).map(|()| Self { ring: ring.cast(), busy: 0, queue })
     }
 
     pub(super) fn upload(&mut self, to: Address, bytes: &[u8]) -> Result<()> {
@@ -62,7 +40,12 @@ impl Staging {
             // SAFETY: the claimed bytes are in the ring, and nothing else uses them before a wait.
             unsafe {
                 staged.copy_from_nonoverlapping(piece.as_ptr(), piece.len());
-                self.queue.send(staged, to, piece.len())?;
+                self.queue.copy(
+                    staged.cast(),
+                    to.pointer(),
+                    piece.len(),
+                    Direction::HostToDevice,
+                )?;
             }
         }
         Ok(())
@@ -73,9 +56,10 @@ impl Staging {
             return self.drain();
         }
         for (index, piece) in bytes.chunks_mut(RING_BYTES).enumerate() {
-            let (staged, from) = (self.claim(piece.len())?, from.plus(index * RING_BYTES));
+            let (staged, from) =
+                (self.claim(piece.len())?, from.plus(index * RING_BYTES).pointer());
             // SAFETY: the claimed bytes are in the ring, and nothing else uses them before a wait.
-            unsafe { self.queue.fetch(from, staged, piece.len()) }?;
+            unsafe { self.queue.copy(from, staged.cast(), piece.len(), Direction::DeviceToHost) }?;
             self.drain()?;
             // SAFETY: the copy has finished, so it has written all of these bytes.
             piece.copy_from_slice(unsafe { slice::from_raw_parts(staged, piece.len()) });
@@ -104,6 +88,6 @@ impl Drop for Staging {
     fn drop(&mut self) {
         let _ = self.queue.wait();
         // SAFETY: the ring came from this queue, and no copy is running.
-        unsafe { self.queue.free_locked(self.ring) };
+        unsafe { (self.queue.api().free_pinned)(self.ring.cast()) };
     }
 }

@@ -1,21 +1,23 @@
 //! What is decided about a graph once, before any batch.
 
-mod replays;
+pub(crate) mod attention;
+mod fusion;
 mod results;
+mod table;
 
-pub(crate) use replays::Replays;
+pub(crate) use fusion::{Fusion, fits_one_pass};
 pub(crate) use results::Results;
+pub(crate) use table::{Cut, Table, Tasks};
 
-use latimer_engine_core::graph::{Graph, Node, Op, Rows};
+use latimer_engine_core::graph::{Graph, Index, Node, NormKind, Op, Rows};
 use latimer_engine_core::passes::Plan;
 use latimer_engine_core::{Error, Result};
 
-use crate::enqueue::{MAX_HEAD_DIM, Sequel, tables_of};
-use crate::kernels::MAX_INDEX;
+use crate::kernels::{MAX_HEAD_DIM, MAX_INDEX};
 use crate::launch_limit::LaunchLimit;
-use crate::memory::{ALIGNMENT, Matrix};
+use crate::memory::ALIGNMENT;
+use crate::platform::Matrix;
 use crate::precision::Precision;
-use crate::tables::Table;
 
 /// A compiled graph.
 pub(crate) struct Program {
@@ -23,7 +25,7 @@ pub(crate) struct Program {
     /// How long each node's result lives. Their places depend on the batch.
     pub plan: Plan,
     /// For each node, what its kernels do of the next.
-    pub sequels: Vec<Option<Sequel>>,
+    pub fusions: Vec<Option<Fusion>>,
     /// The format of each node's result.
     pub precisions: Vec<Precision>,
     /// The tables that its kernels read, each once.
@@ -65,17 +67,17 @@ impl Program {
         }
         let tables =
             nodes.iter().enumerate().flat_map(|(index, node)| tables_of(index, node, precision));
-        let sequels: Vec<_> = (0..nodes.len()).map(|index| Sequel::of(&graph, index)).collect();
+        let fusions: Vec<_> = (0..nodes.len()).map(|index| Fusion::of(&graph, index)).collect();
         let mut plan = Plan::new(&graph);
         (0..nodes.len())
-            .filter(|&index| sequels[index].is_some())
+            .filter(|&index| fusions[index].is_some())
             .for_each(|index| plan.join(index));
         let precisions = precisions(&graph, precision);
         let selects = |node: &Node| matches!(node.op, Op::Select { .. });
         let selects_in_place = matches!(
             nodes.iter().position(selects).map(|first| &nodes[first..]),
             Some([Node { op: Op::Select { logits }, .. }])
-                if precisions[logits.node] == Precision::Single
+                if precisions[logits.node] == Precision::F32
                     && logits.width == nodes[logits.node].width
         );
         let attends = |node: &&Node| matches!(node.op, Op::Attention { .. });
@@ -83,7 +85,7 @@ impl Program {
             launch_limit,
             attention_width: nodes.iter().filter(attends).map(|node| node.width).max().unwrap_or(0),
             plan,
-            sequels,
+            fusions,
             precisions,
             selects_in_place,
             tables: distinct(tables),
@@ -107,7 +109,35 @@ impl Program {
     }
 }
 
-/// Logits stay in floats if a product makes them and no arithmetic reads them. Halves would round
+/// The tables that the kernels of `node`, the graph's `index`-th, read.
+fn tables_of(index: usize, node: &Node, precision: Precision) -> Vec<Table> {
+    match &node.op {
+        Op::Embed { index: Index::Token, .. } => vec![Table::Tokens],
+        Op::Embed { .. } | Op::Rope { .. } => vec![Table::Positions(node.rows)],
+        Op::Norm { norm, .. } if norm.kind == NormKind::Time => vec![Table::Starts(node.rows)],
+        &Op::Conv1d { x, window, .. } => {
+            vec![Table::Windows { input: x.rows, output: node.rows, window }]
+        }
+        Op::KvWrite { cache, rope, .. } => {
+            let positions = rope.iter().map(|_| Table::Positions(node.rows));
+            positions.chain([Table::Entries(*cache, node.rows)]).collect()
+        }
+        Op::Attention { q, keys, attention } => {
+            attention::tables(index, *q, *keys, attention, precision)
+        }
+        Op::GatherRows { .. } => vec![Table::SelectedRows],
+        Op::Pool { x, .. } => vec![Table::Starts(x.rows)],
+        Op::Select { .. } => vec![Table::Selections],
+        Op::Store { .. } => vec![Table::Stored(node.rows)],
+        Op::Input
+        | Op::Norm { .. }
+        | Op::Linear { .. }
+        | Op::Pointwise { .. }
+        | Op::Output { .. } => Vec::new(),
+    }
+}
+
+/// Logits stay in floats if a matmul makes them and no arithmetic reads them. Halves would round
 /// those of 16 and above to steps of 1/64.
 fn precisions(graph: &Graph, precision: Precision) -> Vec<Precision> {
     let nodes = graph.nodes();
@@ -120,7 +150,7 @@ fn precisions(graph: &Graph, precision: Precision) -> Vec<Precision> {
                     || reader.op.inputs().iter().all(|input| input.node != logits.node)
             })
         {
-            precisions[logits.node] = Precision::Single;
+            precisions[logits.node] = Precision::F32;
         }
     }
     precisions

@@ -3,50 +3,25 @@
 //! The buffer holds a program's [`Table`]s, whose sizes are part of the run's [`Shape`], and then
 //! the *lists*: slots, masks and tokens, which tables refer to and which may be any length.
 
-mod questions;
 mod rows;
+mod selections;
 mod tasks;
 
-pub(crate) use questions::Question;
 pub(crate) use rows::Destination;
-pub(crate) use tasks::{Cut, Task, Tasks};
+pub(crate) use selections::SelectParams;
+pub(crate) use tasks::Task;
 
 use bytemuck::Pod;
 use latimer_engine_core::backend::{Batch, Layout};
-use latimer_engine_core::graph::{Cache, ConvShape, Keys, Rows};
+use latimer_engine_core::graph::{Cache, Keys};
 use latimer_engine_core::{Result, ensure_request};
 
 use crate::kernels::{MAX_INDEX, MAX_PARTS};
 use crate::memory::States;
-use crate::program::{Program, Results};
+use crate::program::{Program, Results, Table};
 
-/// A memory is not cut into parts of fewer keys than these.
+/// A cross-attention cache is not cut into parts of fewer keys than these.
 const PART_KEYS: usize = 192;
-
-/// An array that some kernel reads.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Table {
-    /// The token of each input row.
-    Tokens,
-    /// The position of each row.
-    Positions(Rows),
-    /// The first row of each sequence, and the total.
-    Starts(Rows),
-    /// The input row of each selection.
-    SelectedRows,
-    /// A `Window` for each row that a convolution leaves.
-    Windows { input: Rows, output: Rows, window: ConvShape },
-    /// A `Destination` in a cache for each row.
-    Entries(Cache, Rows),
-    /// A `Destination` among the stored rows of a memory for each row.
-    Stored(Rows),
-    /// The `Task`s of an attention kernel.
-    Tasks(Tasks),
-    /// Where the attention op at `node` puts the weights of the `exposed` among its `heads`.
-    Exposure { node: usize, heads: usize, exposed: Vec<usize> },
-    /// A `Question` for each selection.
-    Questions,
-}
 
 /// All that a program's launches depend on. Everything else they read from device memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,7 +51,7 @@ pub(crate) struct Tables<'a> {
     /// One for each of the program's tables.
     places: Vec<Place>,
     lists: usize,
-    memory_parts: usize,
+    cross_parts: usize,
     layout: &'a Layout,
 }
 
@@ -115,10 +90,10 @@ impl<'a> Tables<'a> {
         words.extend_from_slice(&writer.lists.0);
         ensure_request!(words.len() <= MAX_INDEX, "the batch is too large for a GPU; split it");
 
-        let memory_rows =
+        let encoder_rows =
             (0..layout.sequences()).map(|s| layout.keys(cached(Cache::CrossAttention), s).0);
-        let memory_parts = memory_rows.max().unwrap_or(0).div_ceil(PART_KEYS).min(MAX_PARTS);
-        Ok(Self { program, words, places, lists, memory_parts, layout })
+        let cross_parts = encoder_rows.max().unwrap_or(0).div_ceil(PART_KEYS).min(MAX_PARTS);
+        Ok(Self { program, words, places, lists, cross_parts, layout })
     }
 
     pub(crate) fn words(&self) -> &[u32] {
@@ -135,15 +110,15 @@ impl<'a> Tables<'a> {
         self.lists * size_of::<u32>()
     }
 
-    /// How many blocks may share out the keys of the batch's longest memory.
-    pub(crate) fn memory_parts(&self) -> usize {
-        self.memory_parts
+    /// How many blocks may share out the keys of the batch's longest encoder output.
+    pub(crate) fn cross_parts(&self) -> usize {
+        self.cross_parts
     }
 
     pub(crate) fn shape(&self) -> Shape {
         let rows = self.program.rows.iter().map(|&rows| self.layout.rows(rows));
         let entries = self.places.iter().flat_map(|place| [place.entries, place.per_launch]);
-        Shape(rows.chain(entries).chain([self.memory_parts]).collect())
+        Shape(rows.chain(entries).chain([self.cross_parts]).collect())
     }
 }
 
@@ -175,7 +150,7 @@ impl Writer<'_> {
             Table::Exposure { node, heads, ref exposed } => {
                 append(words, &self.exposure(node, heads, exposed))
             }
-            Table::Questions => self.questions(words),
+            Table::Selections => self.selections(words),
         })
     }
 }

@@ -5,13 +5,13 @@ use latimer_engine_core::Result;
 use latimer_engine_core::graph::{self, Cache, Rows};
 
 use super::{Writer, narrowed};
-use crate::memory::{CacheLayout, Matrix};
-use crate::platform::Address;
+use crate::memory::CacheLayout;
+use crate::platform::{Address, Matrix};
 
 /// As in `unfold.hip`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Window {
+pub(super) struct ConvRows {
     start: u32,
     len: u32,
     first: u32,
@@ -48,10 +48,10 @@ impl Writer<'_> {
         input: Rows,
         output: Rows,
         window: graph::ConvShape,
-    ) -> Vec<Window> {
+    ) -> Vec<ConvRows> {
         let of_sequence = |sequence| {
             let source = self.layout.span(input, sequence);
-            (0..self.layout.span(output, sequence).len()).map(move |row| Window {
+            (0..self.layout.span(output, sequence).len()).map(move |row| ConvRows {
                 start: source.start as u32,
                 len: source.len() as u32,
                 first: (row * window.stride).wrapping_sub(window.padding) as u32,

@@ -5,37 +5,15 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use latimer_engine_core::Result;
-use latimer_engine_core::graph::{Cache, Rows};
+use latimer_engine_core::graph::Cache;
 
 use super::{Writer, append, cached};
 use crate::kernels::{GROUP_ROWS, NONE};
 use crate::platform::Address;
+use crate::program::{Cut, Tasks};
 
 /// The longest sequence that goes in groups. A longer one fills enough of a tile.
 const MAX_GROUPED: usize = 2 * GROUP_ROWS;
-
-/// Which tasks a table holds. All the layers of a model share one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Tasks {
-    pub queries: Rows,
-    /// Where the keys are, if not beside the queries.
-    pub cache: Option<Cache>,
-    pub cut: Cut,
-}
-
-/// Which sequences become tasks, and of how many queries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Cut {
-    /// All sequences, a query at a time.
-    Singly,
-    /// Those of one query.
-    Lone,
-    /// The short ones, from this many queries. Adjacent sequences that share a memory share tasks
-    /// too.
-    Groups(usize),
-    /// The long ones, this many queries at a time.
-    Tiles(usize),
-}
 
 impl Cut {
     /// The multiply-adds that the longest of the `tasks` is worth, with queries of `width`.
@@ -89,7 +67,7 @@ impl Writer<'_> {
             let whole = self.whole_sequence(cache, sequence, &span)?;
             for (offset, row) in (0..).zip(whole.row..whole.row + whole.rows) {
                 match &mut open {
-                    // A query has no position among a memory's keys, so any sequence's may join.
+                    // Cross-attention ignores positions, so other sequences' queries may join.
                     Some(last)
                         if (last.rows as usize) < size
                             && last.row + last.rows == row

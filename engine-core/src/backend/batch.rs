@@ -8,12 +8,12 @@ use crate::{Error, Result, TokenId};
 /// The data of one run.
 #[derive(Clone, Debug, Default)]
 pub struct Batch<'a> {
-    /// The sequences, whose rows are packed in this order. Those that share a memory should be
-    /// adjacent, so that a backend can read it once for all of them.
+    /// The sequences, whose rows are packed in this order. Those that share an encoder output
+    /// should be adjacent, so that a backend can read it once for all of them.
     pub sequences: Vec<Sequence<'a>>,
-    /// The pool that the sequences' slots refer to.
-    pub pool: Option<StateId>,
-    /// The questions for the graph's `Select`. There may be none.
+    /// The paged KV cache that the sequences' slots refer to.
+    pub kv_cache: Option<StateId>,
+    /// What the graph's `Select` is to choose. There may be none.
     pub selections: Vec<Selection>,
 }
 
@@ -22,8 +22,8 @@ impl Batch<'_> {
     #[inline]
     pub fn state(&self, cache: Cache, sequence: usize) -> Result<StateId> {
         let state = match cache {
-            Cache::SelfAttention => self.pool,
-            Cache::CrossAttention => self.sequences[sequence].memory,
+            Cache::SelfAttention => self.kv_cache,
+            Cache::CrossAttention => self.sequences[sequence].encoder_output,
         };
         state.ok_or_else(|| Error::Request(format!("sequence {sequence} has no {cache:?}")))
     }
@@ -36,17 +36,17 @@ pub struct Sequence<'a> {
     pub input: Input<'a>,
     /// The position of the first of those rows.
     pub position: usize,
-    /// The pool's slot for each position from zero up to the last of those rows. Sequences may
+    /// The KV cache's slot for each position from zero up to the last of those rows. Sequences may
     /// share earlier slots, but those of the new rows must be theirs alone.
     pub slots: &'a [u32],
-    /// The memory that the sequence writes or attends to.
-    pub memory: Option<StateId>,
+    /// The encoder output that the sequence writes or attends to.
+    pub encoder_output: Option<StateId>,
 }
 
 impl<'a> Sequence<'a> {
     /// A sequence that starts at position zero and uses no cache.
     pub fn new(input: Input<'a>) -> Self {
-        Self { input, position: 0, slots: &[], memory: None }
+        Self { input, position: 0, slots: &[], encoder_output: None }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// How a backend holds matrices and computes products.
+/// How a backend holds matrices and computes matmuls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ComputeType {
     /// Everything in `f32`.

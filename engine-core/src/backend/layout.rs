@@ -14,7 +14,7 @@ use crate::{Error, Result, ensure_request};
 pub struct Layout {
     /// For the input and then each derived row count: where each sequence starts, and the total.
     starts: Vec<Vec<usize>>,
-    memory_rows: Vec<usize>,
+    encoder_rows: Vec<usize>,
     positions: Vec<usize>,
     selections: usize,
 }
@@ -29,17 +29,21 @@ impl Layout {
         ensure_request!(!batch.sequences.is_empty(), "a batch needs a sequence");
         let mut layout = Self {
             starts: vec![vec![0]; 1 + graph.derived.len()],
-            memory_rows: Vec::with_capacity(batch.sequences.len()),
+            encoder_rows: Vec::with_capacity(batch.sequences.len()),
             positions: batch.sequences.iter().map(|sequence| sequence.position).collect(),
             selections: batch.selections.len(),
         };
-        let demands = Demands::of(graph);
-        let pool = batch.pool.map(&state).transpose()?;
+        let requirements = Requirements::of(graph);
+        let kv_cache = batch.kv_cache.map(&state).transpose()?;
         for sequence in &batch.sequences {
-            let len = demands.check_input(graph, sequence.input, sequence.position)?;
-            check_slots(graph, sequence, len, pool)?;
-            let memory = sequence.memory.map(&state).transpose()?;
-            layout.memory_rows.push(demands.check_memory(graph, len, memory)?);
+            let len = requirements.check_input(graph, sequence.input, sequence.position)?;
+            check_slots(graph, sequence, len, kv_cache)?;
+            let encoder_output = sequence.encoder_output.map(&state).transpose()?;
+            layout.encoder_rows.push(requirements.check_encoder_output(
+                graph,
+                len,
+                encoder_output,
+            )?);
             for (starts, rows) in layout.starts.iter_mut().zip(packed_rows(graph)) {
                 starts.push(starts[starts.len() - 1] + graph.sequence_len(rows, len));
             }
@@ -47,15 +51,15 @@ impl Layout {
         for selection in &batch.selections {
             let row = selection.row;
             ensure_request!(row < layout.rows(Rows::Input), "the batch has no row {row} to select");
-            demands.logits.map_or(Ok(()), |size| selection.check(size))?;
+            requirements.logits.map_or(Ok(()), |size| selection.check(size))?;
         }
         Ok(layout)
     }
 
     /// The rows of `input` if `graph` accepts it at `position`. This lets a scheduler refuse one
     /// request instead of failing the batch that it would have joined.
-    pub fn input_len(graph: &Graph, input: Input<'_>, position: usize) -> Result<usize> {
-        Demands::of(graph).check_input(graph, input, position)
+    pub(crate) fn input_len(graph: &Graph, input: Input<'_>, position: usize) -> Result<usize> {
+        Requirements::of(graph).check_input(graph, input, position)
     }
 
     /// The number of sequences.
@@ -101,7 +105,7 @@ impl Layout {
                 (position + self.span(Rows::Input, sequence).len(), position)
             }
             Keys::Cached { cache: Cache::CrossAttention, .. } => {
-                (self.memory_rows[sequence], position)
+                (self.encoder_rows[sequence], position)
             }
         }
     }
@@ -113,39 +117,41 @@ fn packed_rows(graph: &Graph) -> impl Iterator<Item = Rows> {
 
 /// What a graph's ops require of every sequence.
 #[derive(Default)]
-struct Demands {
+struct Requirements {
     feature_widths: Vec<usize>,
     vocabularies: Vec<usize>,
     /// The entries of each position table, and the rows that index it.
     position_tables: Vec<(usize, Rows)>,
-    /// The rows that are written to memory.
-    memory_writes: Vec<Rows>,
+    /// The rows that are written to the encoder output.
+    encoder_writes: Vec<Rows>,
     stored_width: Option<usize>,
     logits: Option<usize>,
 }
 
-impl Demands {
+impl Requirements {
     fn of(graph: &Graph) -> Self {
-        let mut demands = Self::default();
+        let mut requirements = Self::default();
         for node in graph.nodes() {
             match &node.op {
-                Op::Input => demands.feature_widths.push(node.width),
+                Op::Input => requirements.feature_widths.push(node.width),
                 Op::Embed { table, index: Index::Token, .. } => {
-                    demands.vocabularies.push(table.rows)
+                    requirements.vocabularies.push(table.rows)
                 }
-                Op::Embed { table, .. } => demands.position_tables.push((table.rows, node.rows)),
+                Op::Embed { table, .. } => {
+                    requirements.position_tables.push((table.rows, node.rows))
+                }
                 Op::KvWrite { cache: Cache::CrossAttention, .. } => {
-                    demands.memory_writes.push(node.rows)
+                    requirements.encoder_writes.push(node.rows)
                 }
                 Op::Store { x } => {
-                    demands.memory_writes.push(node.rows);
-                    demands.stored_width = Some(x.width);
+                    requirements.encoder_writes.push(node.rows);
+                    requirements.stored_width = Some(x.width);
                 }
-                Op::Select { logits } => demands.logits = Some(logits.width),
+                Op::Select { logits } => requirements.logits = Some(logits.width),
                 _ => {}
             }
         }
-        demands
+        requirements
     }
 
     #[inline]
@@ -189,26 +195,31 @@ impl Demands {
         Ok(len)
     }
 
-    /// Returns the rows of the sequence's memory, or zero if the graph uses none.
+    /// Returns the rows of the sequence's encoder output, or zero if the graph uses none.
     #[inline]
-    fn check_memory(&self, graph: &Graph, len: usize, memory: Option<StateSpec>) -> Result<usize> {
-        if graph.memory.is_none() && self.stored_width.is_none() {
+    fn check_encoder_output(
+        &self,
+        graph: &Graph,
+        len: usize,
+        encoder_output: Option<StateSpec>,
+    ) -> Result<usize> {
+        if graph.cross_cache.is_none() && self.stored_width.is_none() {
             return Ok(0);
         }
-        let Some(StateSpec::EncoderOutput { rows, width, kv }) = memory else {
+        let Some(StateSpec::EncoderOutput { rows, width, kv }) = encoder_output else {
             return Err(Error::Request(
-                "the model needs an encoder result for each sequence".into(),
+                "the model needs an encoder output for each sequence".into(),
             ));
         };
         ensure_request!(
             rows > 0
-                && graph.memory.is_none_or(|used| holds(kv, used))
+                && graph.cross_cache.is_none_or(|used| holds(kv, used))
                 && self.stored_width.is_none_or(|stored| stored == width)
                 && self
-                    .memory_writes
+                    .encoder_writes
                     .iter()
                     .all(|&written| graph.sequence_len(written, len) == rows),
-            "a sequence's memory has the wrong shape for the model"
+            "a sequence's encoder output has the wrong shape for the model"
         );
         Ok(rows)
     }
@@ -219,19 +230,19 @@ fn check_slots(
     graph: &Graph,
     sequence: &Sequence<'_>,
     len: usize,
-    pool: Option<StateSpec>,
+    kv_cache: Option<StateSpec>,
 ) -> Result<()> {
-    let Some(used) = graph.pool else {
+    let Some(used) = graph.kv_cache else {
         return Ok(());
     };
-    let Some(StateSpec::KvCache { slots, kv }) = pool else {
-        return Err(Error::Request("the model needs a pool for its keys and values".into()));
+    let Some(StateSpec::KvCache { slots, kv }) = kv_cache else {
+        return Err(Error::Request("the model needs a KV cache".into()));
     };
-    ensure_request!(holds(kv, used), "the pool has the wrong shape for the model");
+    ensure_request!(holds(kv, used), "the KV cache has the wrong shape for the model");
     ensure_request!(
         sequence.slots.len().checked_sub(len) == Some(sequence.position)
             && (sequence.slots.iter().fold(0, |highest, &slot| slot.max(highest)) as usize) < slots,
-        "a sequence needs a slot of the pool for each of its positions"
+        "a sequence needs a KV cache slot for each of its positions"
     );
     Ok(())
 }

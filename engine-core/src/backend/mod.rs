@@ -6,13 +6,13 @@
 mod batch;
 mod compute_type;
 mod layout;
-mod ledger;
+mod profiler;
 mod registry;
 
 pub use batch::{Batch, Input, Outputs, Sequence, Started};
 pub use compute_type::ComputeType;
 pub use layout::Layout;
-pub use ledger::{Cost, Ledger, Sizes};
+pub use profiler::{Cost, Profiler, Sizes};
 pub use registry::{Id, Registry};
 
 use crate::graph::{Graph, KvShape};
@@ -30,13 +30,13 @@ pub trait Backend: Send {
     /// Allocates state. Its contents are unspecified until a graph writes them.
     fn allocate(&mut self, spec: StateSpec) -> Result<StateId>;
 
-    /// Enlarges a pool to `slots` slots, keeping what it holds.
-    fn grow(&mut self, pool: StateId, slots: usize) -> Result<()>;
+    /// Enlarges a KV cache to `slots` slots, keeping what it holds.
+    fn grow(&mut self, kv_cache: StateId, slots: usize) -> Result<()>;
 
-    /// Resizes a pool to `slots` slots, of which the first hold what those in `kept` did. A backend
-    /// that cannot do that answers [`Error::Unavailable`].
-    fn compact(&mut self, _pool: StateId, _kept: &[u32], _slots: usize) -> Result<()> {
-        Err(Error::Unavailable("this backend cannot compact a pool".into()))
+    /// Resizes a KV cache to `slots` slots, of which the first hold what those in `kept` did. A
+    /// backend that cannot do that answers [`Error::Unavailable`].
+    fn compact(&mut self, _kv_cache: StateId, _kept: &[u32], _slots: usize) -> Result<()> {
+        Err(Error::Unavailable("this backend cannot compact a KV cache".into()))
     }
 
     /// Frees state. Its id may then be given out again.
@@ -55,10 +55,10 @@ pub trait Backend: Send {
         Ok(Box::new(|| Ok(outputs)))
     }
 
-    /// The rows stored in a memory.
-    fn read(&mut self, memory: StateId) -> Result<Vec<f32>>;
+    /// The rows stored in an encoder output.
+    fn read(&mut self, encoder_output: StateId) -> Result<Vec<f32>>;
 
-    /// What each op of a program has cost so far, if the backend keeps a [`Ledger`].
+    /// What each op of a program has cost so far, if the backend keeps a [`Profiler`].
     fn costs(&self, _program: ProgramId) -> Vec<(String, Cost)> {
         Vec::new()
     }
@@ -89,13 +89,14 @@ pub enum Demand {
 pub struct Capabilities {
     /// The device, for people: its name, and what matters about how it is driven.
     pub description: String,
-    /// The precision of its products.
+    /// The precision of its matmuls.
     pub compute_type: ComputeType,
     /// The input rows beyond which a larger run is no more efficient.
     pub batch_rows: usize,
     /// The sequences beyond which a larger decoding step is no more efficient.
     pub batch_sequences: usize,
-    /// The rows that a step can have for little more than the time of one, and with the same results.
+    /// The rows that a decoding step can have for little more than the time of one row, and with
+    /// the same results.
     pub free_rows: usize,
     /// The sequences from which two steps of half the size are quicker than one, because the host
     /// can work on one while the device [runs](Backend::start) the other.
@@ -118,9 +119,10 @@ pub enum Role {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "each variant's comment covers its fields")]
 pub enum StateSpec {
-    /// The self-attention keys and values of all sequences, one position to a slot.
+    /// The paged KV cache: the self-attention keys and values of all sequences, one position to a
+    /// slot.
     KvCache { slots: usize, kv: KvShape },
-    /// One encoder result of `rows` by `width`, with cross-attention keys and values for each row.
+    /// One encoder output of `rows` by `width`, with cross-attention keys and values for each row.
     EncoderOutput { rows: usize, width: usize, kv: KvShape },
 }
 
@@ -136,7 +138,7 @@ pub enum Programs {}
 
 /// A loaded tensor.
 pub type WeightId = Id<Weights>;
-/// A pool or a memory.
+/// A KV cache or an encoder output.
 pub type StateId = Id<States>;
 /// A compiled graph.
 pub type ProgramId = Id<Programs>;

@@ -103,7 +103,8 @@ pub(super) fn add(suite: &mut Suite) {
         let (g, width) =
             graph(Attention { scale: 8.0, ..Attention::new(Heads { count: 1, dim: 64 }) });
         let program = script.compile(g)?;
-        // Whole numbers give scores that are exact or nearly so, so the softmax is what is on trial.
+        // Whole numbers give scores that are exact or nearly so, so the softmax is what is on
+        // trial.
         let features = [script.numbers(300 * width, 1.5).iter().map(|x| x.round()).collect()];
         script.run(program, &batch_of(&features))
     });

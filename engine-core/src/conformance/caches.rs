@@ -1,9 +1,9 @@
-//! Cases for state that outlives a run: the pool, and encoder memories.
+//! Cases for state that outlives a run: the paged KV cache, and encoder outputs.
 
 use super::Suite;
 use super::attention::Variant;
 use super::rows::rope;
-use super::script::{Note, Script, batch_of};
+use super::script::{Observation, Script, batch_of};
 use crate::Result;
 use crate::backend::{ProgramId, StateId, StateSpec};
 use crate::graph::{Attention, Builder, Cache, Heads, Keys, KvShape, Mask};
@@ -13,7 +13,7 @@ const LAYERS: usize = 2;
 pub(super) fn add(suite: &mut Suite) {
     for variant in Variant::ALL {
         for dim in [64, 10] {
-            suite.case(format!("pooled attention, {variant:?}, heads of {dim}"), move |script| {
+            suite.case(format!("paged attention, {variant:?}, heads of {dim}"), move |script| {
                 let attention = variant.build(script, dim, Mask::CAUSAL)?;
                 decode(script, &attention, false, 21)
             });
@@ -21,7 +21,7 @@ pub(super) fn add(suite: &mut Suite) {
     }
     for (dim, prompt) in [(64, 270), (128, 40)] {
         suite.case(
-            format!("pooled attention with rotated keys, after {prompt} rows, heads of {dim}"),
+            format!("paged attention with rotated keys, after {prompt} rows, heads of {dim}"),
             move |script| {
                 let attention = Variant::Grouped.build(script, dim, Mask::CAUSAL)?;
                 decode(script, &attention, true, prompt)
@@ -35,7 +35,7 @@ pub(super) fn add(suite: &mut Suite) {
         (Variant::Windowed, 7, 7, 8, 1171),
     ] {
         suite.case(
-            format!("pooled attention of {sequences} sequences, {variant:?}"),
+            format!("paged attention of {sequences} sequences, {variant:?}"),
             move |script| {
                 let attention = variant.build(script, dim, Mask::CAUSAL)?;
                 let attention = Attention { heads: Heads { count, dim }, kv_heads, ..attention };
@@ -47,10 +47,10 @@ pub(super) fn add(suite: &mut Suite) {
     for variant in [Variant::Plain, Variant::Grouped, Variant::Exposed] {
         for (dim, rows) in [(64, 1500), (64, 65), (10, 130), (96, 17)] {
             suite.case(
-                format!("attention to a memory of {rows}, {variant:?}, heads of {dim}"),
+                format!("cross-attention over {rows} rows, {variant:?}, heads of {dim}"),
                 move |script| {
                     let attention = variant.build(script, dim, Mask::FULL)?;
-                    attend_to_memories(script, &attention, rows)
+                    cross_attend(script, &attention, rows)
                 },
             );
         }
@@ -84,7 +84,7 @@ fn decoder(
 }
 
 /// Prefills two prompts, then forks, reorders and extends them as a beam search does, while the
-/// pool grows.
+/// KV cache grows.
 pub(super) fn decode(
     script: &mut Script<'_>,
     attention: &Attention,
@@ -112,7 +112,7 @@ fn take_steps(
     let (program, width) = decoder(script, attention, rotated)?;
     let kv = KvShape { layers: LAYERS, heads: attention.key_heads() };
     let mut slots = steps[0].iter().map(|&(_, len)| len).sum();
-    let pool = script.allocate(StateSpec::KvCache { slots, kv })?;
+    let kv_cache = script.allocate(StateSpec::KvCache { slots, kv })?;
     let mut free: Vec<u32> = (0..slots as u32).collect();
     script.rng.shuffle(&mut free);
 
@@ -124,7 +124,7 @@ fn take_steps(
             let more = rows.max(20);
             free.extend(slots as u32..(slots + more) as u32);
             slots += more;
-            script.backend.grow(pool, slots)?;
+            script.backend.grow(kv_cache, slots)?;
         }
         let extend = |&(parent, len): &(usize, usize)| {
             [&tables[parent], &free.split_off(free.len() - len)[..]].concat()
@@ -133,7 +133,7 @@ fn take_steps(
 
         let features = script.features(&lengths, width);
         let mut batch = batch_of(&features);
-        batch.pool = Some(pool);
+        batch.kv_cache = Some(kv_cache);
         for ((sequence, table), len) in batch.sequences.iter_mut().zip(&tables).zip(lengths) {
             (sequence.position, sequence.slots) = (table.len() - len, table);
         }
@@ -142,8 +142,8 @@ fn take_steps(
     Ok(())
 }
 
-/// Writes memories of different lengths, reads them back, and attends to them in groups.
-pub(super) fn attend_to_memories(
+/// Writes encoder outputs of different lengths, reads them back, and attends to them in groups.
+pub(super) fn cross_attend(
     script: &mut Script<'_>,
     attention: &Attention,
     rows: usize,
@@ -171,21 +171,21 @@ pub(super) fn attend_to_memories(
     let lengths = [rows, 1, 33];
     let kv = KvShape { layers: LAYERS, heads };
     let allocate = |&rows| script.allocate(StateSpec::EncoderOutput { rows, width: 5, kv });
-    let memories = lengths.iter().map(allocate).collect::<Result<Vec<_>>>()?;
+    let encoder_outputs = lengths.iter().map(allocate).collect::<Result<Vec<_>>>()?;
     let run = |script: &mut Script<'_>, program, width, sequences: &[(usize, usize)]| {
         let lengths: Vec<usize> = sequences.iter().map(|&(_, len)| len).collect();
         let features = script.features(&lengths, width);
         let mut batch = batch_of(&features);
-        for (sequence, &(memory, _)) in batch.sequences.iter_mut().zip(sequences) {
-            sequence.memory = Some(memories[memory]);
+        for (sequence, &(encoder_output, _)) in batch.sequences.iter_mut().zip(sequences) {
+            sequence.encoder_output = Some(encoder_outputs[encoder_output]);
         }
         script.run(program, &batch)
     };
 
     run(script, encoder, width, &[(0, lengths[0]), (1, lengths[1]), (2, lengths[2])])?;
-    for &memory in &memories {
-        let stored = script.backend.read(memory)?;
-        script.note(Note::Numbers(stored));
+    for &encoder_output in &encoder_outputs {
+        let stored = script.backend.read(encoder_output)?;
+        script.observe(Observation::Numbers(stored));
     }
     run(script, decoder, q.width, &[(0, 1); 5])?;
     run(script, decoder, q.width, &[(2, 1); 5])?;
@@ -197,22 +197,22 @@ fn refusals(script: &mut Script<'_>) -> Result<()> {
     let attention = Variant::Plain.build(script, 8, Mask::CAUSAL)?;
     let (program, width) = decoder(script, &attention, false)?;
     let kv = KvShape { layers: LAYERS, heads: attention.heads };
-    let pool = script.allocate(StateSpec::KvCache { slots: 4, kv })?;
+    let kv_cache = script.allocate(StateSpec::KvCache { slots: 4, kv })?;
     let shallow =
         script.allocate(StateSpec::KvCache { slots: 4, kv: KvShape { layers: 1, ..kv } })?;
     let features = script.features(&[2], width);
     let attempts: [(Option<StateId>, &[u32]); 5] = [
         (None, &[0, 1]),
         (Some(shallow), &[0, 1]),
-        (Some(pool), &[0, 4]),
-        (Some(pool), &[0]),
-        (Some(pool), &[3, 1]),
+        (Some(kv_cache), &[0, 4]),
+        (Some(kv_cache), &[0]),
+        (Some(kv_cache), &[3, 1]),
     ];
-    for (pool, slots) in attempts {
+    for (kv_cache, slots) in attempts {
         let mut batch = batch_of(&features);
-        (batch.pool, batch.sequences[0].slots) = (pool, slots);
+        (batch.kv_cache, batch.sequences[0].slots) = (kv_cache, slots);
         let refused = script.run(program, &batch).is_err();
-        script.note(Note::Refused(refused));
+        script.observe(Observation::Refused(refused));
     }
     Ok(())
 }

@@ -1,22 +1,22 @@
 //! One suite that holds any backend to the [reference interpreter](crate::reference).
 //!
-//! A case is a script that loads random weights, runs graphs and notes what it sees. It is played
-//! twice from one seed: on the reference with its graphs as built, and on the backend with them
-//! fused. The two sets of notes must agree. The suite is a library, not a test, so that it can run
-//! on machines that have the device but not the source.
+//! A case is a script that loads random weights, runs graphs and keeps what it observes. It is
+//! played twice from one seed: on the reference with its graphs as built, and on the backend with
+//! them fused. The two sets of observations must agree. The suite is a library, not a test, so that
+//! it can run on machines that have the device but not the source.
 
 mod attention;
 mod caches;
+mod fused;
 mod large;
-mod products;
+mod matmul;
 mod rows;
 mod script;
 mod selection;
-mod sequels;
 
 use std::fmt;
 
-use script::{Note, Script};
+use script::{Observation, Script};
 
 use crate::Result;
 use crate::backend::{Backend, ComputeType};
@@ -44,11 +44,11 @@ impl fmt::Display for Outcome {
 /// Plays every case on `backend`, as the iterator is advanced.
 pub fn run(backend: &mut dyn Backend) -> impl Iterator<Item = Outcome> {
     let mut suite = Suite::default();
-    products::add(&mut suite);
+    matmul::add(&mut suite);
     rows::add(&mut suite);
     attention::add(&mut suite);
     caches::add(&mut suite);
-    sequels::add(&mut suite);
+    fused::add(&mut suite);
     selection::add(&mut suite);
     suite.play(backend)
 }
@@ -122,8 +122,8 @@ impl Case {
     }
 }
 
-fn compare(actual: &Note, expected: &Note, tolerance: f32) -> Result<f32, String> {
-    let (Note::Numbers(actual), Note::Numbers(expected)) = (actual, expected) else {
+fn compare(actual: &Observation, expected: &Observation, tolerance: f32) -> Result<f32, String> {
+    let (Observation::Numbers(actual), Observation::Numbers(expected)) = (actual, expected) else {
         return if actual == expected {
             Ok(0.0)
         } else {

@@ -18,7 +18,7 @@ pub(super) fn add(suite: &mut Suite) {
         let features = [3, 3, 3, 700, 2].map(|rows| script.features(&[rows], 24));
         let started = features.each_ref().map(|own| script.backend.start(program, &batch_of(own)));
         for outputs in started.into_iter().rev() {
-            script.note_outputs(outputs?()?);
+            script.observe_outputs(outputs?()?);
         }
         Ok(())
     });

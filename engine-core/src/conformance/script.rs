@@ -1,4 +1,4 @@
-//! What a case can do: draw random data, run graphs on it, and note the results.
+//! What a case can do: draw random data, run graphs on it, and keep the results.
 
 use half::{bf16, f16};
 
@@ -13,7 +13,7 @@ use crate::{Error, Result, TokenId};
 
 /// Something that a case saw.
 #[derive(Debug, PartialEq)]
-pub(super) enum Note {
+pub(super) enum Observation {
     /// Must agree within the compute type's tolerance.
     Numbers(Vec<f32>),
     /// Must agree exactly.
@@ -27,19 +27,19 @@ pub(super) struct Script<'b> {
     pub rng: fastrand::Rng,
     fused: bool,
     states: Vec<StateId>,
-    notes: Vec<Note>,
+    observations: Vec<Observation>,
 }
 
 impl<'b> Script<'b> {
     pub(super) fn new(backend: &'b mut dyn Backend, seed: u64, fused: bool) -> Self {
         let rng = fastrand::Rng::with_seed(seed);
-        Self { backend, rng, fused, states: Vec::new(), notes: Vec::new() }
+        Self { backend, rng, fused, states: Vec::new(), observations: Vec::new() }
     }
 
-    pub(super) fn play(mut self, case: &Play) -> Result<Vec<Note>> {
+    pub(super) fn play(mut self, case: &Play) -> Result<Vec<Observation>> {
         let played = case(&mut self);
         self.states.iter().for_each(|&state| self.backend.release(state));
-        played.map(|()| self.notes)
+        played.map(|()| self.observations)
     }
 
     /// Bell-shaped numbers with deviation `spread`. The compute type holds them exactly, so that it
@@ -62,7 +62,7 @@ impl<'b> Script<'b> {
         (0..count).map(|_| TokenId(self.rng.u32(..vocabulary as u32))).collect()
     }
 
-    /// A random weight, scaled so that a product keeps the size of its input.
+    /// A random weight, scaled so that a matmul keeps the size of its input.
     pub(super) fn weight(&mut self, role: Role, rows: usize, cols: usize) -> Result<Weight> {
         let spread = if role == Role::Table { 1.0 } else { (cols as f32).sqrt().recip() };
         let values = self.numbers(rows * cols, spread);
@@ -73,16 +73,17 @@ impl<'b> Script<'b> {
         self.weight(Role::Table, 1, len)
     }
 
-    /// A weight that only the backend would quantise is put on its levels first.
+    /// A weight that only the backend would quantise is first rounded to values that quantise
+    /// exactly.
     pub(super) fn load(&mut self, role: Role, rows: usize, values: &[f32]) -> Result<Weight> {
         let (mut values, cols) = (values.to_vec(), values.len() / rows);
         if role == Role::Matrix
             && self.backend.capabilities().compute_type.has_only_weights_in_int8()
         {
-            let mut levels = vec![0; cols];
+            let mut quants = vec![0; cols];
             for row in values.chunks_mut(cols) {
-                let step = quantise(row, &mut levels);
-                row.iter_mut().zip(&levels).for_each(|(x, &level)| *x = f32::from(level) * step);
+                let scale = quantise(row, &mut quants);
+                row.iter_mut().zip(&quants).for_each(|(x, &quant)| *x = f32::from(quant) * scale);
             }
         }
         let tensor = Tensor::from_values(&[rows, cols], &values);
@@ -102,22 +103,23 @@ impl<'b> Script<'b> {
         self.backend.compile(if self.fused { fuse(graph) } else { graph })
     }
 
-    /// Runs `batch`, and notes all that comes out.
+    /// Runs `batch`, and keeps all that comes out.
     pub(super) fn run(&mut self, program: ProgramId, batch: &Batch<'_>) -> Result<()> {
         let outputs = self.backend.run(program, batch)?;
-        self.note_outputs(outputs);
+        self.observe_outputs(outputs);
         Ok(())
     }
 
-    pub(super) fn note_outputs(&mut self, outputs: Outputs) {
-        self.notes.extend(outputs.values.into_iter().chain(outputs.attention).map(Note::Numbers));
+    pub(super) fn observe_outputs(&mut self, outputs: Outputs) {
+        self.observations
+            .extend(outputs.values.into_iter().chain(outputs.attention).map(Observation::Numbers));
         for selected in outputs.selected {
             let (tokens, log_probs) =
                 selected.candidates.iter().map(|c| (c.token, c.log_prob)).unzip();
-            self.notes.extend([
-                Note::Tokens(tokens),
-                Note::Numbers(log_probs),
-                Note::Numbers(selected.probes),
+            self.observations.extend([
+                Observation::Tokens(tokens),
+                Observation::Numbers(log_probs),
+                Observation::Numbers(selected.probes),
             ]);
         }
     }
@@ -134,8 +136,8 @@ impl<'b> Script<'b> {
         self.run(program, &batch_of(&features))
     }
 
-    pub(super) fn note(&mut self, note: Note) {
-        self.notes.push(note);
+    pub(super) fn observe(&mut self, observe: Observation) {
+        self.observations.push(observe);
     }
 }
 

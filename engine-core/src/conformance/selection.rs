@@ -94,7 +94,7 @@ fn bans(script: &mut Script<'_>, size: usize, kind: usize) -> Rules {
     Rules { mask: mask.map(Arc::new), banned: banned.into(), ..Rules::default() }
 }
 
-/// Asks four questions of each row of `logits`, each with a few probes.
+/// Makes four selections from each row of `logits`, each with a few probes.
 fn select(
     script: &mut Script<'_>,
     logits: Vec<f32>,

@@ -28,8 +28,8 @@ pub enum Stop {
     /// When this many have, and one of them led the beam at the time. No live hypothesis can then
     /// be more probable than that one.
     Led(usize),
-    /// When a beam's worth of finished hypotheses score at least as well as the best live one, as in
-    /// Transformers without early stopping.
+    /// When a beam's worth of finished hypotheses score at least as well as the best live one, as
+    /// in Transformers without early stopping.
     Unbeaten {
         /// A score is the log-probability over the length to this power.
         length_penalty: f32,
@@ -94,8 +94,8 @@ impl BeamState {
         Some(Bias { token: *guide.tokens.get(step)?, weight: guide.weight })
     }
 
-    /// Divides the best of `ranked`, which add the `step`-th token, into those that finish and those
-    /// that continue. One that finishes leaves its place to the next that does not end.
+    /// Divides the best of `ranked`, which add the `step`-th token, into those that finish and
+    /// those that continue. One that finishes leaves its place to the next that does not end.
     ///
     /// Right `after_forced` tokens, only the leader may end; the others that would are dropped.
     pub(super) fn prune(

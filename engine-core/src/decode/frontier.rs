@@ -37,7 +37,7 @@ pub(crate) struct Frontier {
     live: Vec<Hypothesis>,
     finished: Vec<Hypothesis>,
     seeds: fastrand::Rng,
-    /// The same, before the current step's questions.
+    /// The generator as it was at the last checkpoint.
     earlier_seeds: fastrand::Rng,
 }
 
@@ -59,12 +59,12 @@ impl Frontier {
         Self { search, vocabulary, beam, live, finished: Vec::new(), seeds, earlier_seeds }
     }
 
-    /// Marks the start of a step's questions.
+    /// Marks the start of a step's selections.
     pub(crate) fn checkpoint(&mut self) {
         self.earlier_seeds = self.seeds.clone();
     }
 
-    /// Takes back the questions since the checkpoint, so that they are asked alike again.
+    /// Returns to the checkpoint, so that a step which is retried draws the same seeds.
     pub(crate) fn roll_back(&mut self) {
         self.seeds = self.earlier_seeds.clone();
     }
@@ -74,48 +74,48 @@ impl Frontier {
         &self.live
     }
 
-    /// The question about live hypothesis `index`, whose last token is at `row` of the batch.
-    pub(crate) fn question(&mut self, index: usize, row: usize) -> Selection {
+    /// The selection for live hypothesis `index`, whose last token is at `row` of the batch.
+    pub(crate) fn selection(&mut self, index: usize, row: usize) -> Selection {
         let tokens = &self.live[index].tokens;
-        let mut question =
+        let mut selection =
             Selection { row, rules: self.search.constraint.rules(tokens), ..Selection::default() };
         match (&self.beam, &self.search.strategy) {
             (Some(beam), _) => {
-                question.rules.bias =
-                    question.rules.bias.or(beam.bias(index, tokens.len() - self.search.forced));
+                selection.rules.bias =
+                    selection.rules.bias.or(beam.bias(index, tokens.len() - self.search.forced));
                 let mut count = beam.candidates();
-                if let Some(rescoring) = Rescoring::take(&mut question.rules, self.stage()) {
+                if let Some(rescoring) = Rescoring::take(&mut selection.rules, self.stage()) {
                     count = count.and_then(|count| rescoring.candidates(count));
                 }
                 match count {
-                    Some(count @ ..=MAX_SELECTED) => question.choice = Choice::Best(count),
-                    _ => question.probes = (0..self.vocabulary as u32).map(TokenId).collect(),
+                    Some(count @ ..=MAX_SELECTED) => selection.choice = Choice::Best(count),
+                    _ => selection.probes = (0..self.vocabulary as u32).map(TokenId).collect(),
                 }
             }
             (_, &Strategy::Sample { sampling, .. }) => {
-                question.choice = Choice::Sample { sampling, seed: self.seeds.u64(..) }
+                selection.choice = Choice::Sample { sampling, seed: self.seeds.u64(..) }
             }
-            _ => question.choice = Choice::Best(1),
+            _ => selection.choice = Choice::Best(1),
         }
-        question
+        selection
     }
 
-    /// The questions that the one live hypothesis would go on to, if it chose each of `guesses`.
-    /// Those are in the rows from `row` on.
-    pub(crate) fn questions_after(&mut self, guesses: &[TokenId], row: usize) -> Vec<Selection> {
+    /// For speculative decoding: the selection that would follow each `draft` token, if the one
+    /// live hypothesis chose it. Those tokens are in the rows from `row` on.
+    pub(crate) fn draft_selections(&mut self, draft: &[TokenId], row: usize) -> Vec<Selection> {
         let (seeds, len) = (self.seeds.clone(), self.live[0].tokens.len());
-        let questions = (row..).zip(guesses).map(|(row, &guess)| {
-            self.live[0].tokens.push(guess);
-            self.question(0, row)
+        let selections = (row..).zip(draft).map(|(row, &token)| {
+            self.live[0].tokens.push(token);
+            self.selection(0, row)
         });
-        let questions = questions.collect();
+        let selections = selections.collect();
         self.live[0].tokens.truncate(len);
         self.seeds = seeds;
-        questions
+        selections
     }
 
-    /// Counts the next of those as asked.
-    pub(crate) fn pass_question(&mut self) {
+    /// Uses up the seed of one draft selection, whose result has been accepted.
+    pub(crate) fn skip_selection(&mut self) {
         self.seeds.u64(..);
     }
 
@@ -188,7 +188,7 @@ impl Frontier {
         self.search.constraint.stage()
     }
 
-    /// The answers, after the rules that their questions left to the host.
+    /// The answers, after the rules that their selections left to the host.
     fn rescored(&self, answers: &[Selected]) -> Vec<Selected> {
         let rescored = |(answer, hypothesis): (&Selected, &Hypothesis)| {
             let mut rules = self.search.constraint.rules(&hypothesis.tokens);

@@ -1,8 +1,8 @@
 //! Hypothesis bookkeeping for greedy, beam and sampled decoding, shared by every model.
 //!
-//! A search only asks questions and takes answers. The logits stay on the device, and the
-//! [scheduler](crate::engine) carries both across. Ranking what it finds, by length or by anything
-//! else, is left to the model.
+//! A search only makes [selections](crate::select) and reads their results. The logits stay on the
+//! device, and the [scheduler](crate::engine) carries both across. Ranking what it finds, by length
+//! or by anything else, is left to the model.
 
 mod beam;
 mod frontier;

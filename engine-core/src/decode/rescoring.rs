@@ -8,7 +8,7 @@ use super::frontier::probed;
 use crate::TokenId;
 use crate::select::{Candidate, Rules, Selected};
 
-/// The bans and the penalty that were taken out of one question.
+/// The bans and the penalty that were taken out of one selection.
 pub(super) struct Rescoring {
     rules: Rules,
     renormalises: bool,
@@ -25,7 +25,8 @@ impl Rescoring {
         })
     }
 
-    /// How many unedited candidates are sure to hold the best `count` edited ones, or `None` for all.
+    /// How many unedited candidates are sure to hold the best `count` edited ones, or `None` for
+    /// all.
     pub(super) fn candidates(&self, count: usize) -> Option<usize> {
         let Rules { penalty, banned, .. } = &self.rules;
         if self.renormalises || penalty.as_ref().is_some_and(|penalty| penalty.factor < 1.0) {

@@ -243,7 +243,7 @@ impl Encoder {
             .map(|waiting| self.allocate(device.backend, waiting))
             .collect::<Result<Vec<_>>>()?;
         let sequences = batch.iter().zip(&encodings).map(|(waiting, encoding)| Sequence {
-            memory: Some(encoding.state()),
+            encoder_output: Some(encoding.state()),
             ..Sequence::new(waiting.source.input())
         });
         device.encode(program, &Batch { sequences: sequences.collect(), ..Batch::default() })?;

@@ -37,9 +37,9 @@ pub struct KvShape {
 /// A place where keys and values outlive a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cache {
-    /// The batch's pool. A sequence reaches its positions through its table of slots.
+    /// The batch's paged KV cache. A sequence reaches its positions through its table of slots.
     SelfAttention,
-    /// The sequence's memory: one encoder result, which several sequences may share.
+    /// The cross-attention cache of an encoder output, which several sequences may share.
     CrossAttention,
 }
 

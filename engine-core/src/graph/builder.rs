@@ -17,7 +17,8 @@ pub struct Builder {
 
 impl Default for Builder {
     fn default() -> Self {
-        let graph = Graph { nodes: Vec::new(), derived: Vec::new(), pool: None, memory: None };
+        let graph =
+            Graph { nodes: Vec::new(), derived: Vec::new(), kv_cache: None, cross_cache: None };
         Self { graph, fault: None }
     }
 }
@@ -160,7 +161,7 @@ impl Builder {
                 self.use_cache(cache, layer, attention.key_heads(), q.rows);
                 self.require(
                     cache == Cache::SelfAttention || (*mask == Mask::FULL && position.is_none()),
-                    "a query has no position among its memory's keys",
+                    "cross-attention takes neither a mask nor a position term",
                 );
             }
         }
@@ -193,10 +194,10 @@ impl Builder {
         self.push(Op::Select { logits }, logits.rows, 0);
     }
 
-    /// Keeps each sequence's rows of `x` in its memory.
+    /// Keeps each sequence's rows of `x` as its encoder output.
     pub fn store(&mut self, x: Value) {
         self.require_sequences(x.rows);
-        self.require(self.graph.stored().is_none(), "a memory holds one value");
+        self.require(self.graph.stored().is_none(), "a graph stores one encoder output");
         self.push(Op::Store { x }, x.rows, 0);
     }
 
@@ -233,8 +234,8 @@ impl Builder {
             "slots belong to input rows",
         );
         let shape = match cache {
-            Cache::SelfAttention => &mut self.graph.pool,
-            Cache::CrossAttention => &mut self.graph.memory,
+            Cache::SelfAttention => &mut self.graph.kv_cache,
+            Cache::CrossAttention => &mut self.graph.cross_cache,
         };
         let shape = shape.get_or_insert(KvShape { layers: 0, heads });
         shape.layers = shape.layers.max(layer + 1);

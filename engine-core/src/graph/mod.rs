@@ -24,8 +24,8 @@ pub struct Graph {
     pub(crate) nodes: Vec<Node>,
     /// The parent and window of each [`Rows::Derived`].
     pub(crate) derived: Vec<(Rows, ConvShape)>,
-    pub(crate) pool: Option<KvShape>,
-    pub(crate) memory: Option<KvShape>,
+    pub(crate) kv_cache: Option<KvShape>,
+    pub(crate) cross_cache: Option<KvShape>,
 }
 
 impl Graph {
@@ -37,12 +37,12 @@ impl Graph {
     /// The keys and values that this graph reads or writes in `cache`.
     pub fn cache(&self, cache: Cache) -> Option<KvShape> {
         match cache {
-            Cache::SelfAttention => self.pool,
-            Cache::CrossAttention => self.memory,
+            Cache::SelfAttention => self.kv_cache,
+            Cache::CrossAttention => self.cross_cache,
         }
     }
 
-    /// The value that this graph stores in each sequence's memory.
+    /// The value that this graph stores as each sequence's encoder output.
     pub fn stored(&self) -> Option<Value> {
         self.nodes.iter().find_map(|node| match node.op {
             Op::Store { x } => Some(x),
@@ -52,7 +52,7 @@ impl Graph {
 
     /// How many rows of `rows` belong to a sequence of `input` rows. Selected rows belong to none.
     #[inline]
-    pub fn sequence_len(&self, rows: Rows, input: usize) -> usize {
+    pub(crate) fn sequence_len(&self, rows: Rows, input: usize) -> usize {
         match rows {
             Rows::Input => input,
             Rows::Derived(index) => {
@@ -122,12 +122,12 @@ pub struct Weight {
     pub name: Arc<str>,
     /// What it was loaded for.
     pub role: Role,
-    /// The number of rows: a product's outputs, or a table's entries.
+    /// The number of rows: a matmul's outputs, or a table's entries.
     pub rows: usize,
     /// The number of columns.
     pub cols: usize,
-    /// Whether a product that rounds its input to 8 bits also multiplies what that left over.
-    pub fine: bool,
+    /// Whether a matmul that rounds its input to 8 bits multiplies the rounding error too.
+    pub two_pass: bool,
 }
 
 impl Weight {
@@ -146,13 +146,13 @@ impl Weight {
             role,
             rows: tensor.rows(),
             cols: tensor.cols(),
-            fine: false,
+            two_pass: false,
         })
     }
 
-    /// The same weight, for products that are [`fine`](Self::fine).
+    /// The same weight, for matmuls that are [`two_pass`](Self::two_pass).
     #[must_use]
-    pub fn finely(self) -> Self {
-        Self { fine: true, ..self }
+    pub fn with_two_passes(self) -> Self {
+        Self { two_pass: true, ..self }
     }
 }

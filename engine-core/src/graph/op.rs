@@ -17,7 +17,7 @@ pub enum Op {
     /// A convolution along each sequence, then the epilogue. A row of `weight` is one output
     /// channel, laid out as `[tap][input channel of its group]`.
     Conv1d { x: Value, weight: Weight, window: ConvShape, groups: usize, epilogue: Epilogue },
-    /// An epilogue on its own: a sum or an activation that no product has absorbed.
+    /// An epilogue on its own: a sum or an activation that no matmul has absorbed.
     Pointwise { x: Value, epilogue: Epilogue },
     /// `x`, with each head rotated by its row's position.
     Rope { x: Value, rope: Rope },
@@ -31,7 +31,7 @@ pub enum Op {
     Pool { x: Value, pooling: Pooling },
     /// Answers each selection from its row of `logits`.
     Select { logits: Value },
-    /// Keeps each sequence's rows of `x` in its memory.
+    /// Keeps each sequence's rows of `x` as its encoder output.
     Store { x: Value },
     /// Copies `x` to the host.
     Output { x: Value },

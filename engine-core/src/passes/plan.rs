@@ -15,7 +15,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Finds how long each result of `graph` lives. Nothing has a place until [`place`](Self::place).
+    /// Finds how long each result of `graph` lives. Nothing has a place until
+    /// [`place`](Self::place).
     pub fn new(graph: &Graph) -> Self {
         let count = graph.nodes().len();
         let mut last_reader: Vec<usize> = (0..count).collect();

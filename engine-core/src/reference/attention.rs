@@ -5,7 +5,7 @@ use super::ops::{capped, dot};
 use super::select::log_sum_exp;
 use crate::graph::{Attention, PositionTerm};
 
-/// A [`PositionTerm`] with its tables at hand.
+/// A [`PositionTerm`] with its tables resolved.
 #[derive(Clone, Copy)]
 pub(super) enum Term<'a> {
     None,

@@ -37,7 +37,7 @@ pub struct Reference {
 struct State {
     spec: StateSpec,
     stored: Matrix,
-    /// The key and the value at each layer and slot. In a memory, the slot is the row.
+    /// The key and the value at each layer and slot. In an encoder output, the slot is the row.
     entries: HashMap<(usize, usize), (Vec<f32>, Vec<f32>)>,
 }
 
@@ -73,9 +73,9 @@ impl Backend for Reference {
                 tensor.read_row(row, &mut values);
                 return values;
             }
-            let mut levels = vec![0; tensor.cols()];
-            let step = tensor.read_row_int8(row, &mut values, &mut levels);
-            ops::dequantised(&levels, step)
+            let mut quants = vec![0; tensor.cols()];
+            let scale = tensor.read_row_int8(row, &mut values, &mut quants);
+            ops::dequantised(&quants, scale)
         };
         Ok(self.weights.insert((0..tensor.rows()).map(read).collect()))
     }
@@ -84,9 +84,9 @@ impl Backend for Reference {
         Ok(self.states.insert(State { spec, stored: Matrix::new(), entries: HashMap::new() }))
     }
 
-    fn grow(&mut self, pool: StateId, to: usize) -> Result<()> {
-        let StateSpec::KvCache { slots, .. } = &mut self.states.get_mut(pool)?.spec else {
-            return Err(Error::Request("only a pool can grow".into()));
+    fn grow(&mut self, kv_cache: StateId, to: usize) -> Result<()> {
+        let StateSpec::KvCache { slots, .. } = &mut self.states.get_mut(kv_cache)?.spec else {
+            return Err(Error::Request("only a KV cache can grow".into()));
         };
         *slots = to.max(*slots);
         Ok(())
@@ -115,7 +115,7 @@ impl Backend for Reference {
         run.interpret(graph)
     }
 
-    fn read(&mut self, memory: StateId) -> Result<Vec<f32>> {
-        Ok(self.states.get(memory)?.stored.concat())
+    fn read(&mut self, encoder_output: StateId) -> Result<Vec<f32>> {
+        Ok(self.states.get(encoder_output)?.stored.concat())
     }
 }

@@ -10,17 +10,17 @@ pub(super) fn dot(a: &[f32], b: &[f32]) -> f64 {
     a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum()
 }
 
-pub(super) fn dequantised(levels: &[i8], step: f32) -> Vec<f32> {
-    levels.iter().map(|&level| f32::from(level) * step).collect()
+pub(super) fn dequantised(quants: &[i8], scale: f32) -> Vec<f32> {
+    quants.iter().map(|&quant| f32::from(quant) * scale).collect()
 }
 
 /// Each row is rounded to 8 bits in so many `passes`, each of which takes what the last left over.
 pub(super) fn linear(x: &Matrix, weight: &Matrix, passes: Option<usize>) -> Matrix {
     let refine = |row: &[f32], kept: Vec<f32>| {
         let rest = Vec::from_iter(row.iter().zip(&kept).map(|(x, kept)| x - kept));
-        let mut levels = vec![0; row.len()];
-        let step = quantise(&rest, &mut levels);
-        dequantised(&levels, step).iter().zip(kept).map(|(more, kept)| kept + more).collect()
+        let mut quants = vec![0; row.len()];
+        let scale = quantise(&rest, &mut quants);
+        dequantised(&quants, scale).iter().zip(kept).map(|(more, kept)| kept + more).collect()
     };
     let multiply = |row: &Vec<f32>| {
         let rounded = passes

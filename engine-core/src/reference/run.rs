@@ -64,7 +64,7 @@ impl<'a> Run<'a> {
                 self.broadcast(scaled, norm.shift.as_ref(), |x, shift| x + shift)?
             }
             Op::Linear { x, weight, epilogue } => {
-                let passes = self.quantised.then_some(1 + usize::from(weight.fine));
+                let passes = self.quantised.then_some(1 + usize::from(weight.two_pass));
                 let product = ops::linear(&self.value(*x), self.weight(weight)?, passes);
                 self.epilogue(product, epilogue)?
             }
@@ -99,8 +99,8 @@ impl<'a> Run<'a> {
             }
             Op::Store { x } => {
                 for (sequence, rows) in self.sequences(*x).into_iter().enumerate() {
-                    let (memory, _) = self.slots(Cache::CrossAttention, sequence)?;
-                    self.states.get_mut(memory)?.stored = rows;
+                    let (encoder_output, _) = self.slots(Cache::CrossAttention, sequence)?;
+                    self.states.get_mut(encoder_output)?.stored = rows;
                 }
                 Matrix::new()
             }

@@ -144,18 +144,18 @@ impl Tensor {
         }
     }
 
-    /// Writes `row` to `levels` in 8 bits, and returns the size of a step. A row that is stored
+    /// Writes `row` to `quants` in 8 bits, and returns its scale. A row that is stored
     /// so is copied; any other passes through `scratch` and is [quantised](quantise).
     #[inline(always)]
-    pub fn read_row_int8(&self, row: usize, scratch: &mut [f32], levels: &mut [i8]) -> f32 {
+    pub fn read_row_int8(&self, row: usize, scratch: &mut [f32], quants: &mut [i8]) -> f32 {
         if self.parts.iter().any(|part| part.element == Element::I8)
             && let (Element::I8, bytes, Some(scale)) = self.locate(row)
         {
-            levels.copy_from_slice(bytemuck::cast_slice(&bytes));
+            quants.copy_from_slice(bytemuck::cast_slice(&bytes));
             return scale.recip();
         }
         self.read_row(row, scratch);
-        quantise(scratch, levels)
+        quantise(scratch, quants)
     }
 
     /// All the values, row after row.

@@ -84,7 +84,7 @@ impl<'n, 'w> Network<'n, 'w> {
             Role::Matrix,
             &[outputs, Some(x.width)],
         )?;
-        let y = self.graph.linear(x, &if fine { weight.finely() } else { weight });
+        let y = self.graph.linear(x, &if fine { weight.with_two_passes() } else { weight });
         self.bias(y, scope)
     }
 

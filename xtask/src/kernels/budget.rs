@@ -6,8 +6,8 @@ use std::fs;
 
 use anyhow::{Context, Result, ensure};
 
+use super::compilation::Compilation;
 use super::compiler::SOURCES;
-use super::job::Job;
 use super::listing::{Counts, Figures, figures};
 use super::resources::is_hot;
 use crate::workspace;
@@ -21,18 +21,18 @@ type Row = [u32; HEADINGS.len()];
 
 /// Prints the figures of `listings`. Then it writes them if it is to `update` the budget, and
 /// otherwise fails if any is worse.
-pub(super) fn check(listings: &[Job], update: bool) -> Result<()> {
+pub(super) fn check(listings: &[Compilation], update: bool) -> Result<()> {
     let mut table = format!("target\tkernel\t{}\n", HEADINGS.join("\t"));
-    for job in listings {
-        for kernel in figures(&job.text()?).into_iter().filter(|it| is_hot(&it.kernel)) {
+    for compilation in listings {
+        for kernel in figures(&compilation.text()?).into_iter().filter(|it| is_hot(&it.kernel)) {
             let Figures { kernel, waves, lds_bytes, main_loop } = kernel;
             let Counts { matrix, global, lds, waits, slow } = main_loop;
             let row = [waves, lds_bytes, matrix, global, lds, waits, slow].map(|it| it.to_string());
-            table += &format!("{}\t{kernel}\t{}\n", job.architecture, row.join("\t"));
+            table += &format!("{}\t{kernel}\t{}\n", compilation.architecture, row.join("\t"));
         }
     }
     print!("\nIn float16, with the instructions of each main loop\n{table}");
-    if listings.iter().any(|job| job.compiler.clang_version() != Some(CLANG)) {
+    if listings.iter().any(|compilation| compilation.compiler.clang_version() != Some(CLANG)) {
         ensure!(!update, "the budget is for clang {CLANG}");
         println!("skipped: the comparison with the budget, which is for clang {CLANG}");
         return Ok(());

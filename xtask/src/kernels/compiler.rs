@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use super::architecture::Architecture;
-use super::job::ComputeType;
+use super::compilation::ComputeType;
 use crate::workspace;
 
 /// Relative to the workspace's root, where compilers run: hipcc hands its arguments to a shell, so

@@ -1,6 +1,5 @@
 //! Finds the architectures of this machine's AMD cards.
 
-use std::fs;
 use std::path::Path;
 use std::process::Command;
 
@@ -8,9 +7,8 @@ use anyhow::{Context, Result};
 
 use super::architecture::{Architecture, Architectures};
 use super::compiler::places_of;
+use super::topology::{TOPOLOGY, target_versions};
 
-/// Linux's driver has a folder here for each processor and each card.
-const TOPOLOGY: &str = "/sys/class/kfd/kfd/topology/nodes";
 /// Each prints the architectures among other things. The HIP SDK for Windows has the last two.
 const TOOLS: [&str; 3] = ["offload-arch", "amdgpu-arch", "hipInfo"];
 
@@ -27,14 +25,10 @@ pub(crate) fn installed_architectures() -> Result<Architectures> {
 }
 
 fn in_topology(nodes: &Path) -> Option<Architectures> {
-    // The version has two decimal digits for each part, and is zero for a processor.
-    let of_node = |node: fs::DirEntry| {
-        let properties = fs::read_to_string(node.path().join("properties")).ok()?;
-        let version = properties.lines().find_map(|line| line.strip_prefix("gfx_target_version "));
-        let version: u32 = version?.trim().parse().ok()?;
-        Architecture::new(version / 10_000, version / 100 % 100, version % 100)
-    };
-    Architectures::new(fs::read_dir(nodes).ok()?.flatten().filter_map(of_node).collect())
+    // A version has two decimal digits for each part.
+    let parse =
+        |version: u32| Architecture::new(version / 10_000, version / 100 % 100, version % 100);
+    Architectures::new(target_versions(nodes).into_iter().filter_map(parse).collect())
 }
 
 fn in_text(text: &str) -> Option<Architectures> {
@@ -44,7 +38,9 @@ fn in_text(text: &str) -> Option<Architectures> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Architectures, fs, in_text, in_topology};
+    use std::fs;
+
+    use super::{Architectures, in_text, in_topology};
 
     fn names(found: Option<Architectures>) -> Vec<String> {
         found.iter().flat_map(|found| &found.0).map(ToString::to_string).collect()

@@ -4,19 +4,21 @@
 mod architecture;
 mod budget;
 mod code_object;
+mod compilation;
 mod compiler;
 mod installed;
-mod job;
 mod layouts;
 mod listing;
 mod parameters;
 mod ptx;
 mod resources;
 mod stamp;
+#[path = "../../../backend-hip/src/platform/hip/topology.rs"]
+mod topology;
 
 pub(crate) use architecture::Architectures;
+pub(crate) use compilation::{Mode, folder};
 pub(crate) use installed::installed_architectures;
-pub(crate) use job::{Mode, folder};
 pub(crate) use ptx::compile_ptx;
 
 use std::path::{Path, PathBuf};
@@ -25,8 +27,8 @@ use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 use architecture::Architecture;
+use compilation::{Compilation, ComputeType};
 use compiler::Compilers;
-use job::{ComputeType, Job};
 
 #[derive(clap::Args, Default)]
 pub(crate) struct Options {
@@ -45,13 +47,13 @@ pub(crate) struct Options {
 /// laid out as the host packs them. Unless architectures are named, it also checks the [`budget`].
 pub(crate) fn run(options: &Options) -> Result<()> {
     let architectures = options.arch.clone().unwrap_or_else(Architectures::one_of_each_generation);
-    let mut jobs = jobs(&architectures, options.compiler.as_deref(), Mode::Strict)?;
-    jobs.push(jobs[0].for_types());
-    jobs.par_iter().with_max_len(1).try_for_each(Job::run)?;
+    let mut compilations = compilations(&architectures, options.compiler.as_deref(), Mode::Strict)?;
+    compilations.push(compilations[0].for_types());
+    compilations.par_iter().with_max_len(1).try_for_each(Compilation::run)?;
 
-    let types = jobs.pop().expect("it was just pushed").read()?;
-    let spilling = report(&jobs)?;
-    layouts::check(&types, &jobs)?;
+    let types = compilations.pop().expect("it was just pushed").read()?;
+    let spilling = report(&compilations)?;
+    layouts::check(&types, &compilations)?;
     ensure!(spilling.is_empty(), "these kernels spill registers: {}", spilling.join(", "));
     if options.arch.is_none() {
         budget::check(&listings(options.compiler.as_deref())?, options.update_budget)?;
@@ -60,11 +62,11 @@ pub(crate) fn run(options: &Options) -> Result<()> {
 }
 
 /// The assembly in `float16` for each architecture of the budget.
-fn listings(compiler: Option<&Path>) -> Result<Vec<Job>> {
+fn listings(compiler: Option<&Path>) -> Result<Vec<Compilation>> {
     let architectures = budget::ARCHITECTURES.parse().map_err(anyhow::Error::msg)?;
-    let all = jobs(&architectures, compiler, Mode::Listing)?;
+    let all = compilations(&architectures, compiler, Mode::Listing)?;
     let halves = Vec::from_iter(all.as_chunks().0.iter().map(|[_, half, _]| half.clone()));
-    halves.par_iter().with_max_len(1).try_for_each(Job::run)?;
+    halves.par_iter().with_max_len(1).try_for_each(Compilation::run)?;
     Ok(halves)
 }
 
@@ -74,9 +76,9 @@ pub(crate) fn compile(
     compiler: Option<&Path>,
     mode: Mode,
 ) -> Result<()> {
-    let jobs = jobs(architectures, compiler, mode)?;
-    jobs.par_iter().with_max_len(1).try_for_each(Job::run)?;
-    let spilling = report(&jobs)?;
+    let compilations = compilations(architectures, compiler, mode)?;
+    compilations.par_iter().with_max_len(1).try_for_each(Compilation::run)?;
+    let spilling = report(&compilations)?;
     if !spilling.is_empty() {
         eprintln!(
             "warning: these kernels spill registers and will be slower: {}; try a newer compiler",
@@ -87,27 +89,31 @@ pub(crate) fn compile(
 }
 
 /// One for each compute type of each architecture, in that order.
-fn jobs(architectures: &Architectures, compiler: Option<&Path>, mode: Mode) -> Result<Vec<Job>> {
+fn compilations(
+    architectures: &Architectures,
+    compiler: Option<&Path>,
+    mode: Mode,
+) -> Result<Vec<Compilation>> {
     let compilers = compiler.map_or_else(Compilers::find, Compilers::only)?;
     let of_architecture = |architecture: &Architecture| {
         let compiler = compilers.first_for(architecture)?;
         Ok(ComputeType::ALL
-            .map(|compute_type| Job::new(compiler, architecture, compute_type, mode)))
+            .map(|compute_type| Compilation::new(compiler, architecture, compute_type, mode)))
     };
-    let jobs: Result<Vec<_>> = architectures.0.par_iter().map(of_architecture).collect();
-    Ok(jobs?.into_flattened())
+    let compilations: Result<Vec<_>> = architectures.0.par_iter().map(of_architecture).collect();
+    Ok(compilations?.into_flattened())
 }
 
 /// Prints a table for each architecture, and names the matrix and attention kernels that spill.
-fn report(jobs: &[Job]) -> Result<Vec<String>> {
+fn report(compilations: &[Compilation]) -> Result<Vec<String>> {
     let mut spilling = Vec::new();
-    for jobs @ [single, half, brain] in jobs.as_chunks().0 {
-        let kernels = [single.read()?.kernels, half.read()?.kernels, brain.read()?.kernels];
+    for compilations @ [single, half, bfloat16] in compilations.as_chunks().0 {
+        let kernels = [single.read()?.kernels, half.read()?.kernels, bfloat16.read()?.kernels];
         println!("\n{}, by {}", single.architecture, single.compiler);
         print!("{}", resources::table(&kernels));
-        for (job, kernels) in jobs.iter().zip(&kernels) {
+        for (compilation, kernels) in compilations.iter().zip(&kernels) {
             let culprits = kernels.iter().filter(|kernel| resources::spills_at_a_cost(kernel));
-            spilling.extend(culprits.map(|kernel| format!("{} ({job})", kernel.name)));
+            spilling.extend(culprits.map(|kernel| format!("{} ({compilation})", kernel.name)));
         }
     }
     Ok(spilling)

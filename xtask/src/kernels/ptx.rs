@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use rayon::prelude::*;
 
+use super::compilation::{ComputeType, folder};
 use super::compiler::SOURCES;
-use super::job::{ComputeType, folder};
 use super::stamp;
 use crate::python::{Packages, Python};
 use crate::workspace;
@@ -31,8 +31,9 @@ pub(crate) fn compile_ptx() -> Result<Vec<PathBuf>> {
             .arg(format!("-DLATIMER_REAL=LATIMER_{}", compute_type.name().to_uppercase()));
         stamp::make(&ptx, command, REQUIREMENT)
     };
-    let jobs = ARCHITECTURES.map(|architecture| ComputeType::ALL.map(|it| (architecture, it)));
-    jobs.concat().into_par_iter().with_max_len(1).try_for_each(compile)?;
+    let compilations =
+        ARCHITECTURES.map(|architecture| ComputeType::ALL.map(|it| (architecture, it)));
+    compilations.concat().into_par_iter().with_max_len(1).try_for_each(compile)?;
     Ok(ARCHITECTURES.map(folder_of).into())
 }
 

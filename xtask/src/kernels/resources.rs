@@ -1,11 +1,11 @@
 //! The registers and memory that kernels take.
 
 use super::code_object::Kernel;
-use super::job::ComputeType;
+use super::compilation::ComputeType;
 
 const HEADINGS: [&str; 5] = ["VGPRs", "SGPRs", "spills", "scratch", "LDS"];
 /// The matrix and attention kernels, where nearly all of the time goes, start with these.
-const HOT: [&str; 3] = ["product_", "attend_", "merge_parts"];
+const HOT: [&str; 4] = ["gemm_", "gemv_", "attend_", "merge_parts"];
 
 /// A line for each kernel, with its compute types side by side.
 pub(super) fn table(kernels: &[Vec<Kernel>; 3]) -> String {
@@ -42,10 +42,10 @@ mod tests {
     #[test]
     fn any_kind_of_spill_counts_in_matrix_and_attention_kernels_alone() {
         let named = |name: &str| Kernel { name: name.into(), ..Kernel::default() };
-        assert!(!spills_at_a_cost(&named("product_8")));
-        assert!(spills_at_a_cost(&Kernel { vector_spills: 1, ..named("product_8") }));
+        assert!(!spills_at_a_cost(&named("gemv_8")));
+        assert!(spills_at_a_cost(&Kernel { vector_spills: 1, ..named("gemv_8") }));
         assert!(spills_at_a_cost(&Kernel { scalar_spills: 1, ..named("attend_general") }));
-        assert!(spills_at_a_cost(&Kernel { scratch_bytes: 16, ..named("product_tiles_64") }));
+        assert!(spills_at_a_cost(&Kernel { scratch_bytes: 16, ..named("gemm_tiles_64") }));
         assert!(!spills_at_a_cost(&Kernel { scalar_spills: 1, ..named("select_tokens") }));
     }
 }

@@ -1,14 +1,14 @@
 //! Convolutions by a vendor's library, which takes one sequence at a time and no padded rows.
 //!
 //! Alone among ops, this depends on each sequence's length. That is sound because the library
-//! refuses to be recorded.
+//! refuses graph capture.
 
 use latimer_engine_core::Result;
 use latimer_engine_core::graph::{ConvShape, Rows, Value, Weight};
 
 use crate::enqueue::{Enqueue, Extent};
-use crate::memory::{ALIGNMENT, Matrix};
-use crate::platform::{Address, Convolver, Operands, Problem};
+use crate::memory::ALIGNMENT;
+use crate::platform::{Address, Convolver, Matrix, Operands, Problem};
 
 impl Enqueue<'_> {
     /// Leaves the sums in `y`, which has `output` rows. The platform must have a convolver.

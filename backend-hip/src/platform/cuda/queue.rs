@@ -1,139 +1,125 @@
-//! A card's context, the one stream that we use in it, and its memory.
+//! A card's context, and the one stream that we use in it.
 
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{PoisonError, RwLock, RwLockWriteGuard};
 
-use cudarc::driver::sys::{self, CUcontext, CUresult, CUstream, CUstream_flags};
 use latimer_engine_core::{Error, Result};
 
-use super::card::Card;
-use super::graph::Graph;
-use crate::platform::parts::Stream;
-use crate::platform::staging::Transfers;
-use crate::platform::{Address, Recording};
+use super::card::{Card, Driver};
+use super::sys::{self, LaunchAttribute, LaunchConfig};
+use crate::platform::library::{Handle, Status};
+use crate::platform::operands::Grid;
+use crate::platform::queue::{Api, Direction, GraphHandles, Launches, OUT_OF_MEMORY, Queue};
+
+/// Shared by the threads that are capturing. Starting or ending cuBLAS or a module may wait for all
+/// the streams of a context, which is not allowed while one of those is being captured.
+static CAPTURES: RwLock<()> = RwLock::new(());
 
 /// A stream in the card's primary context, which other backends in the process may share.
-pub(super) struct Queue {
-    pub card: Card,
-    context: CUcontext,
-    stream: CUstream,
+pub(super) struct CudaQueue {
+    driver: Driver,
+    card: Card,
+    context: Handle,
+    stream: Handle,
 }
 
 // SAFETY: the driver's handles belong to no thread, and every use binds the context first.
-unsafe impl Send for Queue {}
+unsafe impl Send for CudaQueue {}
 // SAFETY: the driver's functions may be called from several threads at once.
-unsafe impl Sync for Queue {}
+unsafe impl Sync for CudaQueue {}
 
-impl Queue {
-    pub(super) fn new(card: Card) -> Result<Self> {
-        let mut queue = Self { card, context: ptr::null_mut(), stream: ptr::null_mut() };
+impl CudaQueue {
+    pub(super) fn new(driver: Driver, card: Card) -> Result<Self> {
+        let mut queue = Self { driver, card, context: ptr::null_mut(), stream: ptr::null_mut() };
+        let retain = queue.driver.cuda.cuDevicePrimaryCtxRetain;
         // SAFETY: the device is the driver's own, and it writes one handle.
-        let status =
-            unsafe { sys::cuDevicePrimaryCtxRetain(&mut queue.context, queue.card.device) };
+        let status = unsafe { retain(&mut queue.context, queue.card.device) };
         queue.check("start", status)?;
-        queue.bind()?;
-        let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
-        // SAFETY: the context is bound, and it writes one handle.
-        let status = unsafe { sys::cuStreamCreate(&mut queue.stream, flags) };
-        queue.check("start", status)?;
+        queue.stream = queue.create_stream()?;
         Ok(queue)
     }
+}
 
-    /// Makes the context this thread's, and returns the stream.
-    pub(super) fn bind(&self) -> Result<CUstream> {
-        // SAFETY: the context is retained for as long as `self` lives.
-        self.check("bind its context", unsafe { sys::cuCtxSetCurrent(self.context) })?;
-        Ok(self.stream)
+impl Queue for CudaQueue {
+    fn api(&self) -> &Api {
+        &self.driver.api
     }
 
-    pub(super) fn check(&self, action: &str, status: CUresult) -> Result<()> {
+    fn description(&self) -> &str {
+        &self.card.description
+    }
+
+    fn stream(&self) -> Handle {
+        self.stream
+    }
+
+    fn bind(&self) -> Result<Handle> {
+        // SAFETY: the context is retained for as long as `self` lives.
+        let status = unsafe { (self.driver.cuda.cuCtxSetCurrent)(self.context) };
+        self.check("bind its context", status).map(|()| self.stream)
+    }
+
+    fn check(&self, action: &str, status: Status) -> Result<()> {
         let remedy = match status {
-            CUresult::CUDA_SUCCESS => return Ok(()),
-            CUresult::CUDA_ERROR_OUT_OF_MEMORY => "close other programs that use the card",
+            0 => return Ok(()),
+            OUT_OF_MEMORY => "close other programs that use the card",
             _ => "check the card with nvidia-smi, and start again",
         };
-        let card = &self.card.description;
-        Err(Error::Compute(format!("{card} failed to {action} ({status:?}); {remedy}")))
-    }
-}
-
-impl Stream for Queue {
-    fn free_memory(&self) -> Result<usize> {
-        self.bind()?;
-        let (mut free, mut total) = (0, 0);
-        // SAFETY: the card is this thread's, and it writes two sizes.
-        let status = unsafe { sys::cuMemGetInfo_v2(&mut free, &mut total) };
-        self.check("report its memory", status).map(|()| free)
+        let (card, name) = (&self.card.description, self.driver.startup.error_name(status));
+        Err(Error::Compute(format!("{card} failed to {action} ({name}); {remedy}")))
     }
 
-    fn allocate(&self, bytes: usize) -> Result<Option<Address>> {
-        self.bind()?;
-        let mut address = Address::NULL;
-        // SAFETY: the context is bound, and it writes one address.
-        match unsafe { sys::cuMemAlloc_v2(&mut address.0, bytes) } {
-            CUresult::CUDA_ERROR_OUT_OF_MEMORY => Ok(None),
-            status => self.check("allocate memory", status).map(|()| Some(address)),
-        }
-    }
-
-    /// A context that has failed frees nothing, and the next run reports it.
-    fn free(&self, address: Address) {
-        let _ = self.wait();
-        // SAFETY: no queued work uses the memory, and the driver refuses an address not its own.
-        let _ = unsafe { sys::cuMemFree_v2(address.0) };
-    }
-
-    fn copy(&self, from: Address, to: Address, bytes: usize) -> Result<()> {
-        let stream = self.bind()?;
-        // SAFETY: the stream is alive, and only device memory is touched.
-        self.check("copy memory", unsafe { sys::cuMemcpyDtoDAsync_v2(to.0, from.0, bytes, stream) })
-    }
-
-    fn record(
-        self: Arc<Self>,
-        enqueue: &mut dyn FnMut() -> Result<()>,
-    ) -> Result<Box<dyn Recording>> {
-        Ok(Box::new(Graph::capture(&self, enqueue)?))
-    }
-}
-
-impl Transfers for Queue {
-    fn allocate_locked(&self, bytes: usize) -> Result<*mut u8> {
-        self.bind()?;
-        let mut memory = ptr::null_mut();
-        // SAFETY: the context is bound, and it writes one pointer.
-        self.check("lock host memory", unsafe { sys::cuMemHostAlloc(&mut memory, bytes, 0) })?;
-        Ok(memory.cast())
-    }
-
-    unsafe fn free_locked(&self, memory: *mut u8) {
-        let _ = self.bind();
-        // SAFETY: the caller vouches for the memory.
-        let _ = unsafe { sys::cuMemFreeHost(memory.cast()) };
-    }
-
-    unsafe fn send(&self, from: *const u8, to: Address, bytes: usize) -> Result<()> {
-        let stream = self.bind()?;
+    unsafe fn copy(&self, from: Handle, to: Handle, bytes: usize, way: Direction) -> Result<()> {
+        let (cuda, stream) = (&self.driver.cuda, self.bind()?);
+        let (action, copy) = match way {
+            Direction::HostToDevice => ("receive data", cuda.cuMemcpyHtoDAsync_v2),
+            Direction::DeviceToHost => ("return data", cuda.cuMemcpyDtoHAsync_v2),
+            Direction::DeviceToDevice => ("copy memory", cuda.cuMemcpyDtoDAsync_v2),
+        };
         // SAFETY: the stream is alive, and the caller vouches for the host's memory.
-        let status = unsafe { sys::cuMemcpyHtoDAsync_v2(to.0, from.cast(), bytes, stream) };
-        self.check("receive data", status)
+        self.check(action, unsafe { copy(to, from, bytes, stream) })
     }
 
-    unsafe fn fetch(&self, from: Address, to: *mut u8, bytes: usize) -> Result<()> {
-        let stream = self.bind()?;
-        // SAFETY: the stream is alive, and the caller vouches for the host's memory.
-        let status = unsafe { sys::cuMemcpyDtoHAsync_v2(to.cast(), from.0, bytes, stream) };
-        self.check("return data", status)
+    unsafe fn launch(&self, function: Handle, grid: Grid, [a, b, c, d]: [Handle; 4]) -> Result<()> {
+        let id = sys::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+        let mut overlap = LaunchAttribute { id, padding: 0, value: [0; 16] };
+        overlap.value[0] = 1;
+        let config = LaunchConfig {
+            grid: grid.blocks,
+            block: [grid.threads, 1, 1],
+            shared_bytes: 0,
+            stream: self.bind()?,
+            attributes: &raw mut overlap,
+            attribute_count: (grid.early && self.card.overlaps_kernels).into(),
+        };
+        let (launch, mut extra) =
+            (self.driver.cuda.cuLaunchKernelEx, [a, b, c, d, sys::CU_LAUNCH_PARAM_END]);
+        // SAFETY: the stream is alive, the driver copies the configuration before it returns, and
+        // the caller vouches for the rest.
+        let status = unsafe { launch(&config, function, ptr::null_mut(), extra.as_mut_ptr()) };
+        self.check("launch a kernel", status)
     }
 
-    fn wait(&self) -> Result<()> {
-        let stream = self.bind()?;
-        // SAFETY: the stream is alive, and its context bound.
-        self.check("finish its work", unsafe { sys::cuStreamSynchronize(stream) })
+    fn capture(&self, graph: &mut GraphHandles, launches: Launches<'_>) -> Result<()> {
+        let _capturing = CAPTURES.read().unwrap_or_else(PoisonError::into_inner);
+        self.capture_source(graph, launches)?;
+        self.instantiate(graph)?;
+        // SAFETY: the source is alive, and an executable does not depend on it.
+        unsafe { (self.api().destroy_graph)(std::mem::take(&mut graph.source)) };
+        Ok(())
+    }
+
+    /// The driver frees a running graph once it has finished.
+    fn prepare_to_destroy_graph(&self) -> Result<()> {
+        self.bind().map(drop)
+    }
+
+    fn pause_captures(&self) -> Option<RwLockWriteGuard<'static, ()>> {
+        Some(CAPTURES.write().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
-impl Drop for Queue {
+impl Drop for CudaQueue {
     fn drop(&mut self) {
         if self.context.is_null() {
             return;
@@ -143,9 +129,9 @@ impl Drop for Queue {
         // pairs with the retain in `new`.
         unsafe {
             if !self.stream.is_null() {
-                sys::cuStreamDestroy_v2(self.stream);
+                (self.api().destroy_stream)(self.stream);
             }
-            sys::cuDevicePrimaryCtxRelease_v2(self.card.device);
+            (self.driver.cuda.cuDevicePrimaryCtxRelease_v2)(self.card.device);
         }
     }
 }

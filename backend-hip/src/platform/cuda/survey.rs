@@ -1,11 +1,9 @@
 //! Reports NVIDIA's libraries and cards, with no context made.
 
-use super::card::{Card, Driver};
+use super::card::{Card, DRIVER_FILE, Driver, NO_CARD};
 use super::code::Origin;
 use super::toolkit::{CUBLAS, NVRTC, Toolkit};
 use crate::{CardReport, LibraryReport, Survey};
-
-const DRIVER_FILE: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
 pub(crate) fn survey() -> Survey {
     const NAME: &str = "NVIDIA driver";
@@ -13,7 +11,7 @@ pub(crate) fn survey() -> Survey {
         Ok(driver) => driver,
         Err(error) => {
             let remedy = Some(error.to_string());
-            let report = if Driver::is_installed() {
+            let report = if Driver::library().is_some() {
                 LibraryReport { remedy: remedy.clone(), ..LibraryReport::found(NAME, DRIVER_FILE) }
             } else {
                 let searched = vec![Toolkit::SYSTEM_PATH.into()];
@@ -39,7 +37,7 @@ pub(crate) fn survey() -> Survey {
             Err(error) => return Survey { problem: Some(error.to_string()), ..survey },
         }
     }
-    survey.conclude("the NVIDIA driver sees no card; check nvidia-smi and CUDA_VISIBLE_DEVICES")
+    survey.conclude(NO_CARD)
 }
 
 fn report(card: &Card) -> CardReport {

@@ -24,7 +24,7 @@ pub(super) struct Part {
 pub(super) const NVRTC: Part =
     Part { title: "NVRTC", names: nvrtc_names, loss: "only kernels that are built in can be used" };
 pub(super) const CUBLAS: Part =
-    Part { title: "cuBLAS", names: cublas_names, loss: "large products use built-in kernels" };
+    Part { title: "cuBLAS", names: cublas_names, loss: "large matmuls use built-in kernels" };
 
 const REMEDY: &str = "install the CUDA Toolkit, or set CUDA_PATH to where it is";
 

@@ -74,15 +74,14 @@ mod tests {
     static WAVES_OF_32: Embedded = Embedded {
         architecture: "any",
         float32: b"single \xaf.wavefront_size\x20",
-        bfloat16: b"brain \xaf.wavefront_size\x20",
+        bfloat16: b"bfloat16 \xaf.wavefront_size\x20",
         float16: b"half \xaf.wavefront_size\x20",
     };
 
     #[test]
     fn code_is_given_only_to_a_card_of_its_wave_width() {
-        let code = |target| {
-            Origin::Embedded(&WAVES_OF_32).code(&Card::made_up(0, target), Precision::Half)
-        };
+        let code =
+            |target| Origin::Embedded(&WAVES_OF_32).code(&Card::made_up(0, target), Precision::F16);
         assert!(code("gfx1100").unwrap().starts_with(b"half"));
         assert!(code("gfx942").unwrap_err().to_string().contains("runs waves of 64"));
     }

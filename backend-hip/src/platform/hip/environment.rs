@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{env, fs, process};
 
+use super::topology::{TOPOLOGY, target_versions};
+
 const MAX_QUEUES: &str = "GPU_MAX_HW_QUEUES";
 const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
 const VISIBLE_CARDS: [&str; 3] =
     ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"];
-/// Linux's driver has a folder here for each processor and each card.
-const TOPOLOGY: &str = "/sys/class/kfd/kfd/topology/nodes";
 
 /// See [`prepare_process`](crate::prepare_process). The runtime reads the variable when it starts.
 pub(crate) fn limit_hardware_queues() {
@@ -56,7 +56,7 @@ pub(super) fn check() -> Result<(), String> {
     check_temporary_folder()?;
     let Some(value) = env::var_os(OVERRIDE).filter(|_| !cfg!(windows)) else { return Ok(()) };
     let hides_cards = VISIBLE_CARDS.iter().any(|name| env::var_os(name).is_some());
-    check_override(&value.to_string_lossy(), &true_versions(Path::new(TOPOLOGY)), hides_cards)
+    check_override(&value.to_string_lossy(), &target_versions(Path::new(TOPOLOGY)), hides_cards)
 }
 
 /// The runtime compiles its own kernels with LLVM, which takes the first of these that is set.
@@ -72,16 +72,6 @@ fn check_temporary_folder() -> Result<(), String> {
         )),
         _ => Ok(()),
     }
-}
-
-/// The `gfx_target_version` of each card, such as 110001 for gfx1101, which no variable changes.
-fn true_versions(topology: &Path) -> Vec<u32> {
-    let of_node = |node: fs::DirEntry| {
-        let properties = fs::read_to_string(node.path().join("properties")).ok()?;
-        let version = properties.lines().find_map(|line| line.strip_prefix("gfx_target_version "));
-        version?.trim().parse().ok().filter(|&version| version != 0)
-    };
-    fs::read_dir(topology).into_iter().flatten().flatten().filter_map(of_node).collect()
 }
 
 /// `value` is such as `10.3.0`. Kernels for another instruction set can hang a card. It applies
@@ -105,7 +95,7 @@ fn check_override(value: &str, true_versions: &[u32], hides_cards: bool) -> Resu
 
 #[cfg(test)]
 mod tests {
-    use super::{check_override, fs, true_versions};
+    use super::check_override;
 
     #[test]
     fn an_override_is_refused_only_if_it_is_of_another_generation() {
@@ -126,17 +116,5 @@ mod tests {
         assert_eq!(check_override("11.0.0", &[], false), Ok(()));
         let beside_a_ryzen = |hides| check_override("10.3.0", &[100_306, 110_000], hides).is_ok();
         assert_eq!([false, true].map(beside_a_ryzen), [false, true]);
-    }
-
-    #[test]
-    fn the_topology_gives_each_card_and_no_processor() {
-        let nodes = tempfile::tempdir().unwrap();
-        for (node, version) in [("0", 0), ("1", 120_001)] {
-            let node = nodes.path().join(node);
-            fs::create_dir(&node).unwrap();
-            fs::write(node.join("properties"), format!("a 1\ngfx_target_version {version}\n"))
-                .unwrap();
-        }
-        assert_eq!(true_versions(nodes.path()), [120_001]);
     }
 }

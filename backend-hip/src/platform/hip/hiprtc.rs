@@ -6,11 +6,11 @@ use latimer_engine_core::{Error, Result};
 
 use super::runtime::{Release, Runtime};
 use super::search::{Part, numbers};
-use super::sys;
+
 use crate::kernel_cache::KernelCache;
-use crate::kernels;
 use crate::platform::compiler::Compiler;
 use crate::precision::Precision;
+use crate::{Vendor, kernels};
 
 /// The architectures that each release is known to have added. hipRTC crashes on one that it lacks.
 const ADDITIONS: [(Release, &str); 4] = [
@@ -36,15 +36,8 @@ pub(super) struct Hiprtc {
 impl Hiprtc {
     pub(super) fn load(runtime: &Runtime) -> Result<Self, String> {
         let library = runtime.install.load(Part::Hiprtc)?;
-        let hiprtc = sys::Hiprtc::bind(&library)?;
         Ok(Self {
-            compiler: Compiler {
-                create: hiprtc.hiprtcCreateProgram,
-                compile: hiprtc.hiprtcCompileProgram,
-                destroy: hiprtc.hiprtcDestroyProgram,
-                log: (hiprtc.hiprtcGetProgramLogSize, hiprtc.hiprtcGetProgramLog),
-                code: (hiprtc.hiprtcGetCodeSize, hiprtc.hiprtcGetCode),
-            },
+            compiler: Compiler::bind(&library, Vendor::Amd)?,
             release: release_in_name(&library.path).unwrap_or(runtime.release),
             runtime: (runtime.release, runtime.build),
             file: library.path,
@@ -121,7 +114,7 @@ mod tests {
     fn the_installed_compiler_builds_every_kernel_at_the_right_wave_width() {
         let hiprtc = Hiprtc::load(&Runtime::find().unwrap()).unwrap();
         for (architecture, wave) in [("gfx1030", 32), ("gfx1100", 32), ("gfx942", 64)] {
-            for precision in [Precision::Single, Precision::Half, Precision::Brain] {
+            for precision in [Precision::F32, Precision::F16, Precision::Bf16] {
                 let code = hiprtc.compiler.run(&options(architecture, precision)).unwrap();
                 println!("{architecture}, {precision:?}: {} bytes", code.len());
                 assert_eq!(wave_width(&code), Some(wave));
@@ -137,7 +130,7 @@ mod tests {
     #[ignore = "needs ROCm, but no card"]
     fn a_failure_of_the_installed_compiler_gives_its_log_on_one_line() {
         let hiprtc = Hiprtc::load(&Runtime::find().unwrap()).unwrap();
-        let mut options = options("gfx1100", Precision::Half);
+        let mut options = options("gfx1100", Precision::F16);
         options.push("-Dlatimer=?".into());
         let log = hiprtc.compiler.run(&options).unwrap_err();
         assert!(log.contains("module.hip") && !log.contains('\n'), "{log}");

@@ -7,11 +7,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use bytemuck::Zeroable;
 use latimer_engine_core::{Error, Result};
 
-use super::queue::Queue;
-use super::runtime::status_name;
+use super::queue::HipQueue;
+
 use super::search::Part;
-use super::sys::{self, AlgorithmReport, Handle, Status};
-use crate::platform::staging::Transfers;
+use super::sys::{self, AlgorithmReport};
+use crate::platform::library::{Handle, Status, status_name};
+use crate::platform::queue::Queue;
 use crate::platform::{Convolver, Operands, Problem};
 use crate::precision::Precision;
 
@@ -21,7 +22,7 @@ pub(super) struct Miopen {
     handle: Owned,
     /// MIOpen's choice for each problem that it has searched for.
     algorithms: Mutex<Vec<(Problem, c_int)>>,
-    queue: Arc<Queue>,
+    queue: Arc<HipQueue>,
 }
 
 // SAFETY: a handle belongs to a card, not to a thread, and every use selects the card first.
@@ -42,7 +43,7 @@ impl Drop for Owned {
 }
 
 impl Miopen {
-    pub(super) fn new(queue: &Arc<Queue>) -> Result<Self> {
+    pub(super) fn new(queue: &Arc<HipQueue>) -> Result<Self> {
         let library = queue.runtime.install.load_for(Part::Miopen, &queue.card.target);
         let functions = library.and_then(|library| sys::Miopen::bind(&library)).map_err(|why| {
             Error::Unavailable(format!(
@@ -84,9 +85,9 @@ impl Miopen {
 
     fn tensor(&self, [count, width, channels]: [usize; 3], precision: Precision) -> Result<Owned> {
         let format = match precision {
-            Precision::Single => sys::miopenFloat,
-            Precision::Half => sys::miopenHalf,
-            Precision::Brain => sys::miopenBFloat16,
+            Precision::F32 => sys::miopenFloat,
+            Precision::F16 => sys::miopenHalf,
+            Precision::Bf16 => sys::miopenBFloat16,
         };
         // Dimensions are always listed with the channels second. The strides give the layout.
         let lengths = [count, channels, 1, width].map(int);
@@ -129,9 +130,9 @@ impl Miopen {
     }
 
     fn check(&self, status: Status) -> Result<()> {
+        let name_of = self.functions.miopenGetErrorString;
         // SAFETY: it returns a constant C string for any status.
-        let failure =
-            || self.failure(&unsafe { status_name(self.functions.miopenGetErrorString, status) });
+        let failure = || self.failure(&unsafe { status_name(name_of(status), status) });
         match status {
             0 => Ok(()),
             sys::miopenStatusAllocFailed => Err(Error::OutOfMemory(failure())),

@@ -1,19 +1,16 @@
 //! The AMD platform, for HIP 6 and later.
 //!
 //! `search` decides where libraries are, `install` loads them, `sys` declares their functions,
-//! `environment` and `known_faults` say what to avoid, and the other modules each own one kind of
-//! handle.
+//! and `environment` and `known_faults` say what to avoid.
 
 mod blas;
 mod card;
 mod code;
 mod environment;
-mod graph;
 mod hiprtc;
 mod install;
 mod known_faults;
 mod miopen;
-mod module;
 mod queue;
 mod runtime;
 mod search;
@@ -21,25 +18,23 @@ mod sharing;
 mod survey;
 mod sys;
 mod system;
+mod topology;
 
 pub(crate) use environment::limit_hardware_queues;
 pub(super) use survey::survey;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use blas::Blas;
 use card::Card;
 use code::Origin;
 use latimer_engine_core::{Error, Result};
 use miopen::Miopen;
-use module::Module;
-use queue::Queue;
+use queue::HipQueue;
 use runtime::Runtime;
 use search::Machine;
 use system::System;
 
-use super::staging::Staging;
-use super::{Facts, History, Platform};
+use super::{CardInfo, Platform};
 use crate::precision::Precision;
 use crate::{Convolution, Settings};
 
@@ -61,7 +56,7 @@ pub(super) fn open(settings: &Settings, precision: Precision) -> Result<Platform
     environment::check().map_err(Error::Unavailable)?;
     let code = Origin::find(&runtime, &card)?.code(&card, precision)?;
     let has_one_queue = environment::has_one_hardware_queue();
-    let facts = Facts {
+    let info = CardInfo {
         description: card.description.clone(),
         memory: card.memory,
         // Linux may report only what the firmware set aside, and lend the host's memory too.
@@ -71,20 +66,16 @@ pub(super) fn open(settings: &Settings, precision: Precision) -> Result<Platform
         graphs: known_faults::graph_support(&card, runtime.release, has_one_queue),
         has_matrix_instructions: card
             .is_among(&["gfx908", "gfx90a", "gfx94", "gfx95", "gfx11", "gfx12"]),
-        records_blas: false,
+        captures_blas: false,
     };
     let start = || {
-        let queue = Arc::new(Queue::new(runtime, card)?);
-        let wants_miopen = settings.convolution == Convolution::Miopen;
-        Ok(Platform {
-            card: facts,
-            module: Box::new(Module::load(&queue, code)?),
-            staging: Mutex::new(Staging::new(queue.clone())?),
-            convolver: if wants_miopen { Some(Box::new(Miopen::new(&queue)?)) } else { None },
-            blas: settings.blas.choose(|| Ok(Box::new(Blas::new(&queue)?) as _))?,
-            queue,
-            history: History::default(),
-        })
+        let queue = Arc::new(HipQueue::new(runtime, card)?);
+        let mut platform = Platform::new(info, queue.clone(), code)?;
+        if settings.convolution == Convolution::Miopen {
+            platform.convolver = Some(Box::new(Miopen::new(&queue)?));
+        }
+        platform.blas = settings.blas.choose(|| blas::open(&queue))?;
+        Ok(platform)
     };
     start().map_err(|error: Error| Error::Unavailable(error.to_string()))
 }

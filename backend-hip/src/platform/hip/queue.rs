@@ -1,26 +1,29 @@
-//! A card's stream and its memory.
+//! An AMD card's stream, and the limits on its memory.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
 use std::ptr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 
 use latimer_engine_core::{Error, Result};
 
 use super::card::Card;
-use super::graph::Graph;
 use super::runtime::Runtime;
-use super::sys::{self, Handle, Status};
-use super::{environment, known_faults, sharing};
-use crate::platform::parts::Stream;
-use crate::platform::staging::Transfers;
-use crate::platform::{Address, Recording};
+use super::{environment, known_faults, sharing, sys};
+use crate::platform::library::{Handle, Status};
+use crate::platform::operands::{Address, Grid};
+use crate::platform::queue::{Api, Direction, GraphHandles, Launches, OUT_OF_MEMORY, Queue};
 
+/// Before HIP 7.14, the nodes of all graphs on all cards are numbered by one counter that has no
+/// lock, and a node whose number repeats is lost. Capturing and instantiating both make nodes.
+static MAKING_NODES: Mutex<()> = Mutex::new(());
+
+/// With less free memory than this, the runtime can crash while it places a graph's arguments.
+const MIN_FREE_BYTES: usize = 256 << 20;
 /// What Windows is left for its desktop: an eighth of the card, and no more than these bytes.
 const MAX_DESKTOP_BYTES: usize = 1 << 30;
 
-/// One backend's use of a card, which other backends in the process may be using too.
-pub(super) struct Queue {
+pub(super) struct HipQueue {
     pub runtime: Runtime,
     pub card: Card,
     /// Runs all the work on the card.
@@ -33,11 +36,11 @@ pub(super) struct Queue {
 }
 
 // SAFETY: the runtime's handles belong to no thread, and every use selects the card first.
-unsafe impl Send for Queue {}
+unsafe impl Send for HipQueue {}
 // SAFETY: the runtime's functions may be called from several threads at once.
-unsafe impl Sync for Queue {}
+unsafe impl Sync for HipQueue {}
 
-impl Queue {
+impl HipQueue {
     pub(super) fn new(runtime: Runtime, card: Card) -> Result<Self> {
         let desktop = (card.memory / 8).min(MAX_DESKTOP_BYTES);
         let ceiling = environment::is_under_windows().then(|| card.memory - desktop);
@@ -47,53 +50,50 @@ impl Queue {
         Ok(queue)
     }
 
-    pub(super) fn hip(&self) -> &sys::Hip {
-        &self.runtime.hip
-    }
-
-    /// Makes the card this thread's, and returns the stream that work now goes to.
-    pub(super) fn bind(&self) -> Result<Handle> {
-        // SAFETY: it takes no pointer.
-        self.check("start", unsafe { (self.hip().hipSetDevice)(self.card.ordinal) })?;
-        let capturing = self.capturing.load(Relaxed);
-        Ok(if capturing.is_null() { self.stream } else { capturing })
-    }
-
-    /// Likewise, for a call to hipBLAS or MIOpen. Those are never recorded: they may allocate,
-    /// wait, or later free memory that the recording would still use.
-    pub(super) fn bind_for_library(&self) -> Result<Handle> {
-        if !self.capturing.load(Relaxed).is_null() {
-            return Err(Error::Compute("a call to a library cannot be recorded".into()));
-        }
-        self.bind()
-    }
-
-    /// Sends the work of `capture` to a stream that is made for it, because a stream whose capture
-    /// was invalidated never works again.
-    pub(super) fn on_capture_stream(&self, capture: impl FnOnce() -> Result<()>) -> Result<()> {
-        let stream = self.create_stream()?;
-        self.capturing.store(stream, Relaxed);
-        let result = capture();
-        self.capturing.store(ptr::null_mut(), Relaxed);
-        // SAFETY: the stream is alive, and a graph does not depend on it.
-        unsafe { (self.hip().hipStreamDestroy)(stream) };
-        result
-    }
-
     /// The bytes that may still be allocated under the ceiling.
     fn headroom(&self) -> usize {
         let allocated = sharing::allocated(self.card.ordinal);
         self.ceiling.map_or(usize::MAX, |ceiling| ceiling.saturating_sub(allocated))
     }
+}
 
-    pub(super) fn check(&self, action: &str, status: Status) -> Result<()> {
+impl Queue for HipQueue {
+    fn api(&self) -> &Api {
+        &self.runtime.api
+    }
+
+    fn description(&self) -> &str {
+        &self.card.description
+    }
+
+    fn stream(&self) -> Handle {
+        self.stream
+    }
+
+    fn bind(&self) -> Result<Handle> {
+        // SAFETY: it takes no pointer.
+        self.check("start", unsafe { (self.runtime.hip.hipSetDevice)(self.card.ordinal) })?;
+        let capturing = self.capturing.load(Relaxed);
+        Ok(if capturing.is_null() { self.stream } else { capturing })
+    }
+
+    /// hipBLAS and MIOpen are never captured: they may allocate, wait, or later free memory that
+    /// the graph would still use.
+    fn bind_for_library(&self) -> Result<Handle> {
+        if !self.capturing.load(Relaxed).is_null() {
+            return Err(Error::Compute("a call to a library cannot be captured".into()));
+        }
+        self.bind()
+    }
+
+    fn check(&self, action: &str, status: Status) -> Result<()> {
         if status == 0 {
             return Ok(());
         }
         let name = self.runtime.take_error(status);
         let failure = format!("{} failed to {action} ({name})", self.card.description);
         Err(match status {
-            sys::hipErrorOutOfMemory => {
+            OUT_OF_MEMORY => {
                 Error::OutOfMemory(format!("{failure}; close other programs that use the card"))
             }
             _ => Error::Compute(format!(
@@ -103,119 +103,67 @@ impl Queue {
         })
     }
 
-    /// # Safety
-    ///
-    /// An end that `kind` puts on the host must stay valid until the next wait.
-    unsafe fn transfer(
-        &self,
-        from: *const c_void,
-        to: *mut c_void,
-        bytes: usize,
-        kind: c_int,
-    ) -> Result<()> {
-        let stream = self.bind()?;
+    unsafe fn copy(&self, from: Handle, to: Handle, bytes: usize, way: Direction) -> Result<()> {
+        if way == Direction::DeviceToHost && known_faults::copies_early(&self.card) {
+            self.wait()?;
+        }
+        let kind = match way {
+            Direction::HostToDevice => sys::hipMemcpyHostToDevice,
+            Direction::DeviceToHost => sys::hipMemcpyDeviceToHost,
+            Direction::DeviceToDevice => sys::hipMemcpyDeviceToDevice,
+        };
+        let (copy, stream) = (self.runtime.hip.hipMemcpyAsync, self.bind()?);
         // SAFETY: the stream is alive, and the caller vouches for the host's memory.
-        let status = unsafe { (self.hip().hipMemcpyAsync)(to, from, bytes, kind, stream) };
-        self.check("copy memory", status)
+        self.check("copy memory", unsafe { copy(to, from, bytes, kind, stream) })
     }
 
-    fn create_stream(&self) -> Result<Handle> {
-        self.bind()?;
-        let (mut stream, flags) = (ptr::null_mut(), sys::hipStreamNonBlocking);
-        // SAFETY: it writes one handle.
-        self.check("start", unsafe { (self.hip().hipStreamCreateWithFlags)(&mut stream, flags) })?;
-        Ok(stream)
+    unsafe fn launch(&self, function: Handle, grid: Grid, [a, b, c, d]: [Handle; 4]) -> Result<()> {
+        let (launch, stream) = (self.runtime.hip.hipModuleLaunchKernel, self.bind()?);
+        let ([x, y, z], mut extra) = (grid.blocks, [a, b, c, d, sys::HIP_LAUNCH_PARAM_END]);
+        let (listed, packed) = (ptr::null_mut(), extra.as_mut_ptr());
+        // SAFETY: the stream is alive, and the caller vouches for the rest.
+        let status =
+            unsafe { launch(function, x, y, z, grid.threads, 1, 1, 0, stream, listed, packed) };
+        self.check("launch a kernel", status)
     }
-}
 
-impl Stream for Queue {
+    /// The source is kept, so that nothing rests on how much of it the runtime copies.
+    fn capture(&self, graph: &mut GraphHandles, launches: Launches<'_>) -> Result<()> {
+        if self.free_memory()? < MIN_FREE_BYTES {
+            return Err(Error::OutOfMemory("there is too little memory to capture a graph".into()));
+        }
+        let _alone = MAKING_NODES.lock().unwrap_or_else(PoisonError::into_inner);
+        // A stream whose capture was invalidated never works again, so each capture has its own.
+        let stream = self.create_stream()?;
+        self.capturing.store(stream, Relaxed);
+        let captured = self.capture_source(graph, launches);
+        self.capturing.store(ptr::null_mut(), Relaxed);
+        // SAFETY: the stream is alive, and a graph does not depend on it.
+        unsafe { (self.api().destroy_stream)(stream) };
+        captured.and_then(|()| self.instantiate(graph))
+    }
+
     fn free_memory(&self) -> Result<usize> {
         self.bind()?;
-        let (mut free, mut total) = (0, 0);
-        // SAFETY: the card is this thread's, and it writes two sizes.
-        let status = unsafe { (self.hip().hipMemGetInfo)(&mut free, &mut total) };
-        // The call fails in some containers, and on some APUs under Windows.
-        if self.check("report its memory", status).is_err() {
-            free = self.card.memory.saturating_sub(sharing::allocated(self.card.ordinal));
-        }
-        Ok(free.min(self.headroom()))
+        // The runtime fails to report it in some containers, and on some APUs under Windows.
+        let estimate = |_| self.card.memory.saturating_sub(sharing::allocated(self.card.ordinal));
+        Ok(self.reported_free_memory().unwrap_or_else(estimate).min(self.headroom()))
     }
 
-    /// Plain memory, because the stream-ordered allocator has lost data on some cards.
     fn allocate(&self, bytes: usize) -> Result<Option<Address>> {
         if bytes > self.headroom() {
             return Ok(None);
         }
-        self.bind()?;
-        let mut memory = ptr::null_mut();
-        // SAFETY: it writes one pointer.
-        match self.check("allocate memory", unsafe { (self.hip().hipMalloc)(&mut memory, bytes) }) {
-            Ok(()) => {
-                let address = Address(memory.expose_provenance() as u64);
-                sharing::note_allocation(self.card.ordinal, address, bytes);
-                Ok(Some(address))
-            }
-            Err(Error::OutOfMemory(_)) => Ok(None),
-            Err(error) => Err(error),
-        }
+        let address = self.allocate_from_runtime(bytes)?;
+        Ok(address.inspect(|&address| sharing::note_allocation(self.card.ordinal, address, bytes)))
     }
 
-    /// A card that has failed frees nothing, and the next run reports it.
-    fn free(&self, address: Address) {
-        let _ = self.wait();
+    fn note_release(&self, address: Address) {
         sharing::note_release(self.card.ordinal, address);
-        // SAFETY: no queued work uses the memory, and the runtime refuses an address not its own.
-        unsafe { (self.hip().hipFree)(address.pointer()) };
-    }
-
-    fn copy(&self, from: Address, to: Address, bytes: usize) -> Result<()> {
-        // SAFETY: only device memory is touched.
-        unsafe { self.transfer(from.pointer(), to.pointer(), bytes, sys::hipMemcpyDeviceToDevice) }
-    }
-
-    fn record(
-        self: Arc<Self>,
-        enqueue: &mut dyn FnMut() -> Result<()>,
-    ) -> Result<Box<dyn Recording>> {
-        Ok(Box::new(Graph::capture(&self, enqueue)?))
     }
 }
 
-impl Transfers for Queue {
-    fn allocate_locked(&self, bytes: usize) -> Result<*mut u8> {
-        self.bind()?;
-        let (mut memory, flags) = (ptr::null_mut(), sys::hipHostMallocDefault);
-        // SAFETY: it writes one pointer.
-        let status = unsafe { (self.hip().hipHostMalloc)(&mut memory, bytes, flags) };
-        self.check("lock host memory", status).map(|()| memory.cast())
-    }
-
-    unsafe fn free_locked(&self, memory: *mut u8) {
-        // SAFETY: the caller vouches for the memory.
-        unsafe { (self.hip().hipHostFree)(memory.cast()) };
-    }
-
-    unsafe fn send(&self, from: *const u8, to: Address, bytes: usize) -> Result<()> {
-        // SAFETY: the caller vouches for the host's memory.
-        unsafe { self.transfer(from.cast(), to.pointer(), bytes, sys::hipMemcpyHostToDevice) }
-    }
-
-    unsafe fn fetch(&self, from: Address, to: *mut u8, bytes: usize) -> Result<()> {
-        if known_faults::copies_early(&self.card) {
-            self.wait()?;
-        }
-        // SAFETY: the caller vouches for the host's memory.
-        unsafe { self.transfer(from.pointer(), to.cast(), bytes, sys::hipMemcpyDeviceToHost) }
-    }
-
-    fn wait(&self) -> Result<()> {
-        self.bind()?;
-        // SAFETY: the stream is alive.
-        self.check("finish its work", unsafe { (self.hip().hipStreamSynchronize)(self.stream) })
-    }
-}
-
-impl Drop for Queue {
+impl Drop for HipQueue {
     fn drop(&mut self) {
         if self.stream.is_null() {
             return;
@@ -223,7 +171,7 @@ impl Drop for Queue {
         let _ = self.wait();
         sharing::leave(self.card.ordinal, || {
             // SAFETY: all that used the stream held a queue, and this is the card's last.
-            unsafe { (self.hip().hipStreamDestroy)(self.stream) };
+            unsafe { (self.api().destroy_stream)(self.stream) };
         });
     }
 }

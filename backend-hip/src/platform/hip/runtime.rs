@@ -1,6 +1,5 @@
 //! Finds the HIP runtime and asks it for its cards, without yet using one.
 
-use std::ffi::CStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -11,8 +10,11 @@ use super::card::Card;
 use super::environment;
 use super::install::Install;
 use super::search::{MAJORS, Machine, Os, Part, Place, old_runtime_name, places};
-use super::sys::{self, DeviceProperties, Status, Text};
+use super::sys::{self, DeviceProperties};
 use super::system::{self, Lookup, System};
+use crate::Vendor;
+use crate::platform::library::{Status, status_name};
+use crate::platform::queue::{Api, NO_DEVICE};
 
 const GET_ROCM: &str = if cfg!(windows) {
     "install AMD's current driver and the HIP SDK 6 or later, or set HIP_PATH to where it is"
@@ -39,6 +41,7 @@ impl fmt::Display for Release {
 
 pub(super) struct Runtime {
     pub hip: sys::Hip,
+    pub api: Api,
     pub file: PathBuf,
     pub release: Release,
     pub build: u32,
@@ -92,7 +95,7 @@ impl Runtime {
         let mut count = 0;
         // SAFETY: it writes one integer.
         match unsafe { (self.hip.hipGetDeviceCount)(&mut count) } {
-            sys::hipErrorNoDevice => return Ok(Vec::new()),
+            NO_DEVICE => return Ok(Vec::new()),
             status => check(status)?,
         }
         let card = |ordinal| {
@@ -110,12 +113,13 @@ impl Runtime {
         // SAFETY: both may be called at any time, and the name is a constant C string.
         unsafe {
             (self.hip.hipGetLastError)();
-            status_name(self.hip.hipGetErrorName, status)
+            status_name((self.hip.hipGetErrorName)(status), status)
         }
     }
 
     fn load(install: Install, file: &Path) -> Result<Self, String> {
-        let hip = sys::Hip::bind(&install.open(Part::Runtime, file)?)?;
+        let library = install.open(Part::Runtime, file)?;
+        let (hip, api) = (sys::Hip::bind(&library)?, Api::bind(&library, Vendor::Amd)?);
         let mut version = 0;
         // SAFETY: it writes one integer.
         let known = unsafe { (hip.hipRuntimeGetVersion)(&mut version) } == 0;
@@ -124,7 +128,7 @@ impl Runtime {
         if MAJORS.iter().all(|&major| release.0 < major) {
             return Err(format!("AMD's {} is of ROCm {release}, which is too old", file.display()));
         }
-        Ok(Self { hip, file: file.to_owned(), release, build: version % 100_000, install })
+        Ok(Self { hip, api, file: file.to_owned(), release, build: version % 100_000, install })
     }
 }
 
@@ -157,22 +161,6 @@ fn candidates(places: &[Place]) -> impl Iterator<Item = (Install, PathBuf)> {
 
 fn unavailable(why: &str) -> Error {
     Error::Unavailable(format!("{why}; {GET_ROCM}"))
-}
-
-/// What a library's `name_of` calls one of its statuses.
-///
-/// # Safety
-///
-/// `name_of` must return null or a C string for any status.
-pub(super) unsafe fn status_name(
-    name_of: unsafe extern "C" fn(Status) -> Text,
-    status: Status,
-) -> String {
-    // SAFETY: the caller vouches for the function.
-    let name = unsafe {
-        Some(name_of(status)).filter(|name| !name.is_null()).map(|name| CStr::from_ptr(name))
-    };
-    name.map_or_else(|| format!("error {status}"), |name| name.to_string_lossy().into_owned())
 }
 
 fn absence(places: &[Place]) -> String {

@@ -6,8 +6,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use latimer_engine_core::Result;
 
-use super::sys::Handle;
 use crate::platform::Address;
+use crate::platform::library::Handle;
 
 /// The cards that are open, by ordinal.
 static CARDS: Mutex<BTreeMap<c_int, OpenCard>> = Mutex::new(BTreeMap::new());

@@ -1,6 +1,5 @@
 //! Reports ROCm's libraries and cards, with no card opened.
 
-use super::blas::Functions;
 use super::card::Card;
 use super::code::Origin;
 use super::hiprtc::Hiprtc;
@@ -8,7 +7,7 @@ use super::install::Install;
 use super::runtime::{NO_CARD, Runtime};
 use super::search::{Machine, Os, Part, Place, places};
 use super::system::System;
-use super::{environment, known_faults};
+use super::{blas, environment, known_faults};
 use crate::{CardReport, LibraryReport, Survey};
 
 pub(crate) fn survey() -> Survey {
@@ -30,7 +29,7 @@ pub(crate) fn survey() -> Survey {
             version: Hiprtc::load(&runtime).ok().map(|hiprtc| hiprtc.release.to_string()),
             ..library(install, Part::Hiprtc, &[], "only cards with built-in kernels work")
         },
-        library(install, Part::Hipblas, known, "large products use built-in kernels"),
+        library(install, Part::Hipblas, known, "large matmuls use built-in kernels"),
         library(install, Part::Miopen, known, "only built-in convolutions can be chosen"),
     ];
     let reports = known.iter().map(|card| report(&runtime, card)).collect();
@@ -78,7 +77,7 @@ fn report(runtime: &Runtime, card: &Card) -> CardReport {
         compute_units: card.compute_units,
         slower_than_cpu: card.is_slower_than_cpu(),
         kernels: origin.as_ref().ok().map(|origin| origin.name().into()),
-        vendor_blas: Functions::load(&runtime.install, card).is_ok(),
+        vendor_blas: blas::load(&runtime.install, card).is_ok(),
         problem: environment::check().err().or(origin.err().map(|error| error.to_string())),
     }
 }

@@ -1,32 +1,17 @@
-//! The parts of ROCm's C interfaces that we use, as the headers of ROCm 6 and 7 declare them.
-//!
-//! Enums are plain integers, since a newer library may return a value that we do not know.
+//! The parts of ROCm's C interfaces that CUDA does not share, as ROCm 6 and 7 declare them.
 
 #![expect(non_upper_case_globals, reason = "the constants have the headers' names")]
 
-use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ffi::{c_int, c_uint, c_void};
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::platform::library::functions;
+use crate::platform::library::{Handle, Status, Text, functions};
 
-/// Any of the libraries' opaque pointers.
-pub(super) type Handle = *mut c_void;
-pub(super) type Text = *const c_char;
-/// What every call returns. Zero is success.
-pub(super) type Status = c_int;
-
-pub(super) const hipErrorOutOfMemory: Status = 2;
-pub(super) const hipErrorNoDevice: Status = 100;
-pub(super) const hipStreamNonBlocking: c_uint = 1;
-pub(super) const hipHostMallocDefault: c_uint = 0;
 pub(super) const hipMemcpyHostToDevice: c_int = 1;
 pub(super) const hipMemcpyDeviceToHost: c_int = 2;
 pub(super) const hipMemcpyDeviceToDevice: c_int = 3;
-pub(super) const hipStreamCaptureModeThreadLocal: c_int = 1;
-pub(super) const HIP_LAUNCH_PARAM_BUFFER_POINTER: usize = 1;
-pub(super) const HIP_LAUNCH_PARAM_BUFFER_SIZE: usize = 2;
-pub(super) const HIP_LAUNCH_PARAM_END: usize = 3;
+pub(super) const HIP_LAUNCH_PARAM_END: Handle = std::ptr::without_provenance_mut(3);
 
 /// `hipDeviceProp_tR0600`, with the fields that we do not read as gaps.
 #[derive(Clone, Copy)]
@@ -56,38 +41,11 @@ functions!(pub(super) Hip {
     hipGetDeviceCount(*mut c_int) -> Status;
     hipGetDevicePropertiesR0600(*mut DeviceProperties, c_int) -> Status;
     hipSetDevice(c_int) -> Status;
-    hipStreamCreateWithFlags(*mut Handle, c_uint) -> Status;
-    hipStreamSynchronize(Handle) -> Status;
-    hipStreamDestroy(Handle) -> Status;
-    hipMemGetInfo(*mut usize, *mut usize) -> Status;
-    hipMalloc(*mut *mut c_void, usize) -> Status;
-    hipFree(*mut c_void) -> Status;
-    hipHostMalloc(*mut *mut c_void, usize, c_uint) -> Status;
-    hipHostFree(*mut c_void) -> Status;
     hipMemcpyAsync(*mut c_void, *const c_void, usize, c_int, Handle) -> Status;
-    hipModuleLoadData(*mut Handle, *const c_void) -> Status;
-    hipModuleGetFunction(*mut Handle, Handle, Text) -> Status;
-    hipModuleUnload(Handle) -> Status;
     hipModuleLaunchKernel(
         Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint,
         Handle, *mut *mut c_void, *mut *mut c_void,
     ) -> Status;
-    hipStreamBeginCapture(Handle, c_int) -> Status;
-    hipStreamEndCapture(Handle, *mut Handle) -> Status;
-    hipGraphInstantiateWithFlags(*mut Handle, Handle, u64) -> Status;
-    hipGraphLaunch(Handle, Handle) -> Status;
-    hipGraphDestroy(Handle) -> Status;
-    hipGraphExecDestroy(Handle) -> Status;
-});
-
-functions!(pub(super) Hiprtc {
-    hiprtcCreateProgram(*mut Handle, Text, Text, c_int, *const Text, *const Text) -> Status;
-    hiprtcCompileProgram(Handle, c_int, *const Text) -> Status;
-    hiprtcDestroyProgram(*mut Handle) -> Status;
-    hiprtcGetProgramLogSize(Handle, *mut usize) -> Status;
-    hiprtcGetProgramLog(Handle, *mut c_char) -> Status;
-    hiprtcGetCodeSize(Handle, *mut usize) -> Status;
-    hiprtcGetCode(Handle, *mut c_char) -> Status;
 });
 
 pub(super) const HIPBLAS_STATUS_ALLOC_FAILED: Status = 2;
@@ -96,27 +54,6 @@ pub(super) const HIPBLAS_OP_N: c_int = 111;
 pub(super) const HIPBLAS_OP_T: c_int = 112;
 pub(super) const HIPBLAS_COMPUTE_32F: c_int = 2;
 pub(super) const HIPBLAS_GEMM_DEFAULT: c_int = 160;
-pub(super) const HIP_R_32F: c_int = 0;
-pub(super) const HIP_R_16F: c_int = 2;
-pub(super) const HIP_R_16BF: c_int = 14;
-
-/// The [`Gemm`](crate::platform::gemm::Gemm) of ROCm 6, where the plain name takes other enums.
-pub(super) const GEMM_IN_6: &str = "hipblasGemmStridedBatchedEx_v2";
-/// The same function in ROCm 7.
-pub(super) const GEMM_IN_7: &str = "hipblasGemmStridedBatchedEx";
-
-functions!(pub(super) Hipblas {
-    hipblasCreate(*mut Handle) -> Status;
-    hipblasDestroy(Handle) -> Status;
-    hipblasSetStream(Handle, Handle) -> Status;
-    hipblasSetAtomicsMode(Handle, c_int) -> Status;
-    hipblasStatusToString(Status) -> Text;
-});
-
-// ROCm 6 lacks it.
-functions!(pub(super) HipblasWorkspace {
-    hipblasSetWorkspace(Handle, *mut c_void, usize) -> Status;
-});
 
 pub(super) const miopenStatusAllocFailed: Status = 4;
 pub(super) const miopenBFloat16: c_int = 5;

@@ -53,7 +53,8 @@ impl Launch {
         let all = self.blocks.iter().map(|&count| count as usize).product();
         let (running, matrix_flaw) = match self.flaw {
             Some(Flaw::RunsFirstBlock) => (1, 0),
-            Some(Flaw::LosesTile) if self.kernel.name().starts_with("product") => (all - 1, 0),
+            // The prefix covers GEMM and GEMV.
+            Some(Flaw::LosesTile) if self.kernel.name().starts_with("gem") => (all - 1, 0),
             Some(Flaw::SwapsLanes) => (all, 1),
             Some(Flaw::GivesNan) => (all, 2),
             _ => (all, 0),

@@ -9,7 +9,7 @@ use crate::world::{Claim, Outcome, World, require};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Format {
     Half,
-    Brain,
+    Bfloat16,
     Single,
 }
 
@@ -46,7 +46,7 @@ impl Numbers {
         unsafe {
             match self.format {
                 Format::Half => (*self.place::<f16>(index)).to_f32(),
-                Format::Brain => (*self.place::<bf16>(index)).to_f32(),
+                Format::Bfloat16 => (*self.place::<bf16>(index)).to_f32(),
                 Format::Single => *self.place(index),
             }
         }
@@ -58,7 +58,7 @@ impl Numbers {
         unsafe {
             match self.format {
                 Format::Half => *self.place(index) = f16::from_f32(value),
-                Format::Brain => *self.place(index) = bf16::from_f32(value),
+                Format::Bfloat16 => *self.place(index) = bf16::from_f32(value),
                 Format::Single => *self.place(index) = value,
             }
         }

@@ -79,7 +79,7 @@ fn an_allocation_spoils_a_capture() {
 }
 
 #[test]
-fn each_product_takes_only_its_own_enums_and_whole_columns() {
+fn each_gemm_takes_only_its_own_enums_and_whole_columns() {
     let (stream, a, c) = (stream(), on_card(16), on_card(16));
     let handle = made(|handle| stand_in_hipblasCreate(handle));
     assert_eq!(stand_in_hipblasSetStream(handle, stream), 0);

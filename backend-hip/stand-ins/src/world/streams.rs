@@ -94,7 +94,7 @@ impl World {
         Ok(captures > 1 && self.streams.get(stream)?.capture.is_some())
     }
 
-    /// Queues `work`, or records it during a capture.
+    /// Queues `work`, or adds it to the graph during a capture.
     pub(crate) fn submit(&mut self, stream: Handle, work: impl Into<Arc<Work>>) -> Outcome {
         let stream = self.streams.get(stream)?;
         require!(!stream.is_broken, hip::CAPTURE_INVALIDATED, "a spoiled capture broke the stream");

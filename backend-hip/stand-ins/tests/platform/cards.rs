@@ -104,7 +104,7 @@ fn cards_share_a_process() {
     });
     let journal = Journal::current();
     assert!(journal.ran("hipBLAS", 1) && !journal.ran("hipBLAS", 2), "it serves one architecture");
-    for what in ["MIOpen", "graph", "product"] {
+    for what in ["MIOpen", "graph", "gem"] {
         assert!(journal.ran(what, 1) && journal.ran(what, 2), "{what}");
     }
 }

@@ -178,8 +178,8 @@ fn again_and_again() {
         let mut backend = open(MIOPEN).unwrap();
         exercise(&mut *backend).unwrap();
         let kv = KvShape { layers: 1, heads: Heads { count: 1, dim: 64 } };
-        let pool = backend.allocate(StateSpec::KvCache { slots: 8, kv }).unwrap();
-        backend.grow(pool, 16).unwrap();
+        let kv_cache = backend.allocate(StateSpec::KvCache { slots: 8, kv }).unwrap();
+        backend.grow(kv_cache, 16).unwrap();
         thread::spawn(move || drop(backend)).join().unwrap();
         assert_eq!(Journal::current().complaints(), [""; 0]);
     }

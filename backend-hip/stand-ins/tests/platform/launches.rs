@@ -37,7 +37,7 @@ fn large_layers() {
     backend.run(program, &Batch { sequences, ..Batch::default() }).unwrap();
 
     let journal = Journal::current();
-    for (kernel, in_row) in [("attend", 2 * rows * width), ("product", width * hidden)] {
+    for (kernel, in_row) in [("attend", 2 * rows * width), ("gemm", width * hidden)] {
         let launches = Vec::from_iter(journal.0.iter().filter_map(|event| match event {
             Event::Launched(name, work) if name.starts_with(kernel) => Some(*work),
             _ => None,

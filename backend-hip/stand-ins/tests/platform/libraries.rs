@@ -57,7 +57,7 @@ fn fails_later() {
     let [mut free, mut bound] = [AUTO, VENDOR].map(|settings| open(settings).unwrap());
     inject(&[Fault::always("hipblasGemm", NOT_SUPPORTED)]);
     multiply(&mut *free, Role::Matrix, &[300, 300, 300]).unwrap();
-    assert!(free.capabilities().description.contains("built-in products"));
+    assert!(free.capabilities().description.contains("built-in matmul kernels"));
     multiply(&mut *bound, Role::Matrix, &[300]).unwrap_err();
 }
 
@@ -72,7 +72,7 @@ fn gfx1031_never_meets_rocblas() {
     is_refused(VENDOR, &["hipBLAS", "RX 6700 XT", "no kernels for gfx1031", "built-in"]);
     is_refused(MIOPEN, &["MIOpen", "no kernels for gfx1031"]);
     let journal = Journal::current();
-    assert!(journal.ran("product_tiles", 0) && journal.loaded("hipblas").is_empty());
+    assert!(journal.ran("gemm_tiles", 0) && journal.loaded("hipblas").is_empty());
     assert!(!survey(Vendor::Amd).cards[0].vendor_blas);
 }
 
@@ -92,7 +92,7 @@ fn failing_blas(function: &'static str, status: i32, status_name: &'static str) 
     };
     trial(format!("our_kernels_serve_if_{function}_fails"), site, move || {
         works(AUTO);
-        assert!(Journal::current().ran("product_tiles", 0));
+        assert!(Journal::current().ran("gemm_tiles", 0));
         is_refused(VENDOR, &[status_name]);
     })
 }

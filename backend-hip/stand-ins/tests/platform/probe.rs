@@ -54,7 +54,7 @@ pub(crate) fn assert_says(message: &str, parts: &[&str]) {
     assert!(whole, "{message:?} is not one line with all of {parts:?}");
 }
 
-/// A convolution and a large product, and then a small product often enough for it to be replayed.
+/// A convolution and a large matmul, and then a small one often enough for it to be replayed.
 /// Wrong numbers panic.
 pub(crate) fn exercise(backend: &mut dyn Backend) -> Result<()> {
     multiply(backend, Role::Filter, &[20])?;

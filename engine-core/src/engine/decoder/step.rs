@@ -72,7 +72,8 @@ impl Decoder {
         let reserved = self.reserve(device.backend, self.pool.needed());
         let of_slots = reserved.is_err();
         let pool = self.pool.state();
-        let mut batch = Batch { sequences: Vec::with_capacity(sequences), pool, selections };
+        let mut batch =
+            Batch { sequences: Vec::with_capacity(sequences), kv_cache: pool, selections };
         let members = self.active.iter().filter(|job| is_member(job));
         members.for_each(|job| batch.sequences.extend(job.sequences()));
         let started = reserved.and_then(|()| device.start_step(program, &batch));

@@ -30,7 +30,7 @@ impl Job {
             let chosen = self.advance(selected, &[]);
             let is_right = matches!(chosen[..], [(_, chosen)] if Some(&chosen.token) == self.guessed.get(index + 1));
             match &mut self.frontier {
-                Some(frontier) if is_right => frontier.pass_question(),
+                Some(frontier) if is_right => frontier.skip_selection(),
                 _ => break,
             }
         }

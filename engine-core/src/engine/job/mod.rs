@@ -173,11 +173,11 @@ impl Job {
             for index in 0..frontier.live().len() {
                 selections.push(
                     frontier
-                        .question(index, if in_prompt { rows.end - 1 } else { first_row + index }),
+                        .selection(index, if in_prompt { rows.end - 1 } else { first_row + index }),
                 );
             }
             if let [_, guesses @ ..] = &self.guessed[..] {
-                selections.extend(frontier.questions_after(guesses, first_row + 1));
+                selections.extend(frontier.draft_selections(guesses, first_row + 1));
             }
         }
         Some(rows.len())
@@ -195,7 +195,12 @@ impl Job {
                 _ => &self.prompt[self.feeding.clone()],
             };
             let memory = self.encoding.as_ref().map(Encoding::state);
-            Sequence { input: Input::Tokens(tokens), position: self.feeding.start, slots, memory }
+            Sequence {
+                input: Input::Tokens(tokens),
+                position: self.feeding.start,
+                slots,
+                encoder_output: memory,
+            }
         })
     }
 

@@ -3,7 +3,8 @@
 use super::Os;
 
 /// The major versions of HIP that we can use, newest first. ROCm 7 to 10 all have HIP 7. For 8
-/// only the names of the runtime and hipRTC are known, and the other libraries are taken to keep theirs.
+/// only the names of the runtime and hipRTC are known, and the other libraries are taken to keep
+/// theirs.
 pub(crate) const MAJORS: [u32; 3] = [8, 7, 6];
 
 /// One of the libraries.

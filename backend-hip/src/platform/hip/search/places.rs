@@ -120,7 +120,8 @@ impl List<'_> {
     }
 
     /// What the Python package names, since its interpreter may belong to another environment.
-    /// Then the active environments, the one that the executable is installed in, and one beside it.
+    /// Then the active environments, the one that the executable is installed in, and one beside
+    /// it.
     fn python(&mut self) {
         let machine = self.machine;
         machine.path_list("LATIMER_SITE_PACKAGES").iter().for_each(|folder| self.wheels(folder));

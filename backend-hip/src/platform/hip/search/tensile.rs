@@ -16,8 +16,8 @@ const FOLDERS: [&[&str]; 5] = [
     &["rocblas", "library"],
 ];
 
-/// Whether the rocBLAS of HIP `major` in `folder` supports a card, or else why not. `target` is the card's
-/// architecture with its features, such as `gfx90a:sramecc+:xnack-`.
+/// Whether the rocBLAS of HIP `major` in `folder` supports a card, or else why not. `target` is the
+/// card's architecture with its features, such as `gfx90a:sramecc+:xnack-`.
 pub(crate) fn check_rocblas(
     machine: &dyn Machine,
     folder: &Path,
@@ -30,7 +30,7 @@ pub(crate) fn check_rocblas(
 
     let base = machine.path(OVERRIDE).or_else(|| versioned(machine, folder, major));
     let base = base.unwrap_or_else(|| {
-        let folders = FOLDERS.map(|steps| folder.join(PathBuf::from_iter(steps)));
+        let folders = FOLDERS.map(|scales| folder.join(PathBuf::from_iter(scales)));
         let [.., usual] = &folders;
         folders.iter().find(|folder| machine.exists(folder)).unwrap_or(usual).clone()
     });

@@ -13,15 +13,15 @@ const GEMM_DEFAULT: c_int = 160;
 /// How an entry point numbers its types. Sums in anything but floats are not modelled.
 struct Enums {
     half: c_int,
-    brain: c_int,
+    bfloat16: c_int,
     single: c_int,
     compute_in_single: c_int,
 }
 
 /// `hipblasDatatype_t`.
-const OLD: Enums = Enums { half: 150, brain: 168, single: 151, compute_in_single: 151 };
+const OLD: Enums = Enums { half: 150, bfloat16: 168, single: 151, compute_in_single: 151 };
 /// `hipDataType` and `hipblasComputeType_t`.
-const NEW: Enums = Enums { half: 2, brain: 14, single: 0, compute_in_single: 2 };
+const NEW: Enums = Enums { half: 2, bfloat16: 14, single: 0, compute_in_single: 2 };
 
 /// The arguments that describe A, B or C.
 #[derive(Clone, Copy)]
@@ -35,7 +35,7 @@ struct Operand {
 
 struct Gemm {
     operands: [Operand; 3],
-    /// m, n, k and the number of products.
+    /// m, n, k and the batch count.
     sizes: [c_int; 4],
     scales: [In<f32>; 2],
     compute: c_int,
@@ -126,16 +126,14 @@ impl Gemm {
         require!(*first == own, EXECUTION_FAILED, "its kernels are for {first}, and not {own}");
         let error = f32::from(world.card(card).flaw == Some(Flaw::MiscountsInBlas));
         let multiply = move || {
-            for product in 0..count {
-                let rows = Vec::from_iter((0..m * k).map(|at| a.get(product, at / k, at % k)));
+            for batch in 0..count {
+                let rows = Vec::from_iter((0..m * k).map(|at| a.get(batch, at / k, at % k)));
                 for j in 0..n.min(MAX_COLUMNS) {
-                    let column = Vec::from_iter((0..k).map(|depth| b.get(product, depth, j)));
+                    let column = Vec::from_iter((0..k).map(|depth| b.get(batch, depth, j)));
                     for (i, row) in rows.chunks(k).enumerate() {
-                        let before = if beta == 0.0 { 0.0 } else { beta * c.get(product, i, j) };
-                        c.numbers.set(
-                            c.index(product, i, j),
-                            alpha * dot(row, &column) + before + error,
-                        );
+                        let before = if beta == 0.0 { 0.0 } else { beta * c.get(batch, i, j) };
+                        c.numbers
+                            .set(c.index(batch, i, j), alpha * dot(row, &column) + before + error);
                     }
                 }
             }
@@ -147,16 +145,21 @@ impl Gemm {
     }
 
     fn formats(&self, enums: &Enums) -> Outcome<[Format; 3]> {
-        use Format::{Brain, Half, Single};
+        use Format::{Bfloat16, Half, Single};
         let kinds = self.operands.map(|operand| operand.kind);
         let number = |format| match format {
             Half => enums.half,
-            Brain => enums.brain,
+            Bfloat16 => enums.bfloat16,
             Single => enums.single,
         };
-        let mut supported =
-            [[Half; 3], [Half, Half, Single], [Brain; 3], [Brain, Brain, Single], [Single; 3]]
-                .into_iter();
+        let mut supported = [
+            [Half; 3],
+            [Half, Half, Single],
+            [Bfloat16; 3],
+            [Bfloat16, Bfloat16, Single],
+            [Single; 3],
+        ]
+        .into_iter();
         let found = supported.find(|formats| formats.map(number) == kinds);
         found.filter(|_| self.compute == enums.compute_in_single).ok_or_else(|| {
             let why = format!("types {kinds:?} with compute type {} are unsupported", self.compute);
@@ -165,12 +168,12 @@ impl Gemm {
     }
 }
 
-/// An operand of every product, after its operation.
+/// An operand of every GEMM in the batch, after its operation.
 #[derive(Clone, Copy)]
 struct Matrices {
     numbers: Numbers,
-    /// From one product, row and column to the next.
-    steps: [usize; 3],
+    /// From one GEMM, row and column to the next.
+    strides: [usize; 3],
 }
 
 impl Operand {
@@ -196,19 +199,20 @@ impl Operand {
         );
         require!(stride >= 0, NOT_SUPPORTED, "a negative stride is not modelled");
         let (leading, stride) = (leading as usize, stride as usize);
-        let steps = if operation == AS_IT_IS { [stride, 1, leading] } else { [stride, leading, 1] };
-        let last = (count - 1) * steps[0] + (rows - 1) * steps[1] + (columns - 1) * steps[2];
+        let strides =
+            if operation == AS_IT_IS { [stride, 1, leading] } else { [stride, leading, 1] };
+        let last = (count - 1) * strides[0] + (rows - 1) * strides[1] + (columns - 1) * strides[2];
         let numbers = Numbers::on_card(world, card, (address, last + 1, format), INVALID_VALUE)?;
-        Ok(Matrices { numbers, steps })
+        Ok(Matrices { numbers, strides })
     }
 }
 
 impl Matrices {
-    fn index(&self, product: usize, row: usize, column: usize) -> usize {
-        product * self.steps[0] + row * self.steps[1] + column * self.steps[2]
+    fn index(&self, batch: usize, row: usize, column: usize) -> usize {
+        batch * self.strides[0] + row * self.strides[1] + column * self.strides[2]
     }
 
-    fn get(&self, product: usize, row: usize, column: usize) -> f32 {
-        self.numbers.get(self.index(product, row, column))
+    fn get(&self, batch: usize, row: usize, column: usize) -> f32 {
+        self.numbers.get(self.index(batch, row, column))
     }
 }

@@ -1,4 +1,4 @@
-//! hipBLAS: its handles here, and its products in `gemm`.
+//! hipBLAS: its handles here, and its GEMMs in `gemm`.
 
 pub(super) mod gemm;
 

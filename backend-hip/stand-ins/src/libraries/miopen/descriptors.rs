@@ -61,7 +61,7 @@ extern "C" fn stand_in_miopenSetTensorDescriptor(
             format: match kind {
                 0 => Format::Half,
                 1 => Format::Single,
-                _ => Format::Brain,
+                _ => Format::Bfloat16,
             },
             lengths: at_least(1, lengths.slice(4, BAD_PARAMETER)?)?,
             strides: at_least(1, strides.slice(4, BAD_PARAMETER)?)?,

@@ -1,0 +1,322 @@
+//! Exact matmul of 8-bit integers. A panel is laid out `[quad of inputs][output][4]`.
+//!
+//! x86's instructions multiply unsigned by signed bytes, so there 128 is added to each weight. To
+//! undo that, each sum starts at -128 times the sum of its inputs.
+
+use std::ops::Range;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use latimer_engine_core::Result;
+use latimer_engine_core::tensor::Tensor;
+
+use super::quantiser::{Quantised, Quantiser};
+use super::stripe::{Excess, MAX_ROWS, Stripe};
+use super::{Sums, each_input, each_input_in_streams, with_rows};
+use crate::simd::{MAX_VECTORS, Simd};
+use crate::slab::{Piece, Slab};
+use crate::threads::Workers;
+use crate::view::View;
+
+/// Four adjacent inputs' weights for one output, each plus [`Simd::OFFSET`].
+type Quad = [u8; 4];
+
+/// A packed matrix, with the kernels of the instruction set that it is packed for.
+pub(crate) trait Int8Matrix: Send + Sync {
+    fn outputs(&self) -> usize;
+
+    /// Unpacks the weights of one output.
+    fn read_row(&self, output: usize, out: &mut [f32]);
+
+    /// Unpacks the quantised values of one output, and returns their scale.
+    fn read_quants(&self, output: usize, out: &mut [i8]) -> f32;
+
+    /// Quantises `x` for [`multiply`](Self::multiply).
+    fn quantise<'a>(
+        &self,
+        quantiser: &'a mut Quantiser,
+        workers: &mut Workers<'_>,
+        x: View<'_>,
+    ) -> Result<Quantised<'a>>;
+
+    /// Writes the matmul of some `rows` of `x` and some `panels` to `sums`.
+    fn multiply(&self, x: Quantised<'_>, rows: Range<usize>, panels: Range<usize>, sums: Sums<'_>);
+}
+
+pub(crate) struct Int8Panels<S> {
+    quants: Piece<Quad>,
+    /// The scale of each output of every panel.
+    scales: Vec<f32>,
+    quads: usize,
+    outputs: usize,
+    simd: S,
+}
+
+impl<S: Simd> Int8Panels<S> {
+    pub(crate) fn pack(
+        s: S,
+        workers: &mut Workers<'_>,
+        slab: &mut Slab,
+        tensor: &Tensor,
+    ) -> Result<Self> {
+        let (outputs, inputs) = (tensor.rows(), tensor.cols());
+        let quads = inputs.div_ceil(4);
+        let mut scales = vec![0.0; outputs.next_multiple_of(S::PANEL)];
+        let mut quants = slab.zeroed::<Quad>(scales.len() * quads)?;
+        let panels = quants.chunks_mut(S::PANEL * quads).zip(scales.chunks_mut(S::PANEL));
+        workers.each_item(panels.enumerate(), |(panel, (quants, scales)), scratch| {
+            let [floats, row] = scratch.split([inputs, quads]);
+            let row: &mut [i8] = cast_slice_mut(row);
+            row.fill(0);
+            s.enter(
+                #[inline(always)]
+                || {
+                    for (column, output) in (panel * S::PANEL..outputs).take(S::PANEL).enumerate() {
+                        scales[column] = tensor.read_row_int8(output, floats, &mut row[..inputs]);
+                        for (quants, quad) in
+                            quants.chunks_exact_mut(S::PANEL).zip(cast_slice::<_, u32>(row))
+                        {
+                            quants[column] =
+                                (quad ^ u32::from_ne_bytes([S::OFFSET; 4])).to_ne_bytes();
+                        }
+                    }
+                },
+            );
+        });
+        Ok(Self { quants, scales, quads, outputs, simd: s })
+    }
+
+    /// The quantised values of one output, perhaps followed by zeros.
+    fn row(&self, output: usize) -> impl Iterator<Item = i8> {
+        let quads = self.quants(output / S::PANEL).chunks_exact(S::PANEL);
+        let unsigned = quads.flat_map(move |quads| quads[output % S::PANEL]);
+        unsigned.map(|quant| (quant ^ S::OFFSET).cast_signed())
+    }
+
+    /// Multiplies, reading each panel in several `STREAMS` or straight through.
+    fn sweep<const STREAMS: bool>(
+        &self,
+        s: S,
+        x: Quantised<'_>,
+        rows: Range<usize>,
+        panels: Range<usize>,
+        sums: Sums<'_>,
+    ) {
+        s.enter(
+            #[inline(always)]
+            || {
+                for (left, panel) in (0..).step_by(S::PANEL).zip(panels) {
+                    let (quants, scales) =
+                        (self.quants(panel), &self.scales[panel * S::PANEL..][..S::PANEL]);
+                    for (index, (count, quads, stripe)) in x.stripes::<S>(rows.clone()).enumerate()
+                    {
+                        let fetch = match index {
+                            _ if STREAMS => Fetch::InStreams,
+                            0 => Fetch::Ahead,
+                            _ => Fetch::Cached,
+                        };
+                        let operands = Operands { quads, stripe, quants, fetch };
+                        let out = &mut sums.values[index * S::INT_ROWS * sums.stride + left..];
+                        with_rows!(count, tile::<S>(s, operands, scales, out, sums.stride));
+                    }
+                }
+            },
+        );
+    }
+
+    fn quants(&self, panel: usize) -> &[Quad] {
+        &self.quants[panel * S::PANEL * self.quads..][..S::PANEL * self.quads]
+    }
+}
+
+impl<S: Simd> Int8Matrix for Int8Panels<S> {
+    fn outputs(&self) -> usize {
+        self.outputs
+    }
+
+    fn read_row(&self, output: usize, out: &mut [f32]) {
+        let scale = self.scales[output];
+        out.iter_mut()
+            .zip(self.row(output))
+            .for_each(|(out, quant)| *out = f32::from(quant) * scale);
+    }
+
+    fn read_quants(&self, output: usize, out: &mut [i8]) -> f32 {
+        out.iter_mut().zip(self.row(output)).for_each(|(out, quant)| *out = quant);
+        self.scales[output]
+    }
+
+    fn quantise<'a>(
+        &self,
+        quantiser: &'a mut Quantiser,
+        workers: &mut Workers<'_>,
+        x: View<'_>,
+    ) -> Result<Quantised<'a>> {
+        quantiser.quantise(self.simd, workers, x)
+    }
+
+    fn multiply(&self, x: Quantised<'_>, rows: Range<usize>, panels: Range<usize>, sums: Sums<'_>) {
+        // With few rows, memory is the bottleneck. With both loops in one function, the compiler
+        // spills sums.
+        if !S::SATURATES && rows.len() <= 2 * S::INT_ROWS {
+            self.sweep::<true>(self.simd, x, rows, panels, sums);
+        } else {
+            self.sweep::<false>(self.simd, x, rows, panels, sums);
+        }
+    }
+}
+
+/// What one register tile reads.
+#[derive(Clone, Copy)]
+struct Operands<'a> {
+    quads: &'a [i32],
+    stripe: &'a Stripe,
+    quants: &'a [Quad],
+    fetch: Fetch,
+}
+
+/// How a tile gets its panel. Only the first to read one has to fetch it.
+#[derive(Clone, Copy, PartialEq)]
+enum Fetch {
+    Cached,
+    Ahead,
+    InStreams,
+}
+
+type Totals<S, const ROWS: usize> = [[<S as Simd>::Ints; MAX_VECTORS]; ROWS];
+
+/// Writes one register tile's results to rows of `out` that lie `stride` apart.
+#[inline(always)]
+fn tile<S: Simd, const ROWS: usize>(
+    s: S,
+    operands: Operands<'_>,
+    scales: &[f32],
+    out: &mut [f32],
+    stride: usize,
+) {
+    let Operands { quads, stripe, quants, fetch } = operands;
+    assert!(ROWS <= S::INT_ROWS && quads.len() >= quants.len() / S::PANEL * S::INT_ROWS);
+    let (mut totals, mut quads) = (splat::<S, ROWS>(s, &stripe.origins), quads.as_ptr());
+    // There are no registers for these, and the compiler would keep two copies in memory.
+    let totals = if S::SATURATES { std::hint::black_box(&mut totals) } else { &mut totals };
+    if S::SATURATES && !stripe.runs.is_empty() {
+        let mut rest = quants;
+        for run in &stripe.runs {
+            let quants;
+            (quants, rest) = rest.split_at(run.quads * S::PANEL);
+            let mut short = splat::<S, ROWS>(s, &run.origins);
+            // SAFETY: runs divide the panel, for all of which the assertion found inputs.
+            unsafe { add::<S, ROWS, true>(s, &mut quads, quants, fetch, &mut short) };
+            for row in 0..ROWS {
+                for v in 0..S::VECTORS {
+                    totals[row][v] = s.widen(totals[row][v], short[row][v]);
+                }
+            }
+        }
+    } else {
+        let mut copy = splat::<S, ROWS>(s, &stripe.origins);
+        // SAFETY: the assertion found inputs for the whole panel.
+        unsafe { add::<S, ROWS, false>(s, &mut quads, quants, fetch, &mut copy) };
+        for row in 0..ROWS {
+            for v in 0..S::VECTORS {
+                totals[row][v] = copy[row][v];
+            }
+        }
+    }
+    if S::SATURATES {
+        for &Excess { quad, row, quants: inputs } in &stripe.excess {
+            let weights = load(s, &quants[quad * S::PANEL..][..S::PANEL]);
+            for v in 0..S::VECTORS {
+                totals[row][v] = s.dot(totals[row][v], weights[v], s.splat_int(inputs));
+            }
+        }
+    }
+
+    for row in 0..ROWS {
+        let out = &mut out[row * stride..][..S::PANEL];
+        for v in 0..S::VECTORS {
+            let scale = s.mul(s.splat(stripe.scales[row]), s.load(&scales[v * S::LANES..]));
+            s.store(s.mul(s.to_floats(totals[row][v]), scale), &mut out[v * S::LANES..]);
+        }
+    }
+}
+
+/// Adds the products of `quants` and the next `quads` to `sums`, which may be `SHORT` ones. Only
+/// where sums saturate is it called again, and has to move `quads` on.
+///
+/// # Safety
+///
+/// `quads` must have a stripe's inputs for each quad of `quants`, and the stripe at least `ROWS`.
+#[inline(always)]
+unsafe fn add<S: Simd, const ROWS: usize, const SHORT: bool>(
+    s: S,
+    quads: &mut *const i32,
+    quants: &[Quad],
+    fetch: Fetch,
+    sums: &mut Totals<S, ROWS>,
+) {
+    if fetch == Fetch::InStreams {
+        let start = *quads;
+        return each_input_in_streams(
+            s,
+            quants,
+            #[inline(always)]
+            // SAFETY: the caller's promise.
+            |quad, quants| unsafe {
+                add_quad::<S, ROWS, SHORT>(s, start.add(quad * S::INT_ROWS), quants, sums)
+            },
+        );
+    }
+    each_input(
+        s,
+        quants,
+        fetch == Fetch::Ahead,
+        #[inline(always)]
+        |_, quants| {
+            // SAFETY: the caller's promise.
+            unsafe { add_quad::<S, ROWS, SHORT>(s, *quads, quants, sums) };
+            *quads = quads.wrapping_add(S::INT_ROWS);
+        },
+    );
+}
+
+/// # Safety
+///
+/// `inputs` must have a quad for each of `ROWS`.
+#[inline(always)]
+unsafe fn add_quad<S: Simd, const ROWS: usize, const SHORT: bool>(
+    s: S,
+    inputs: *const i32,
+    quants: &[Quad],
+    sums: &mut Totals<S, ROWS>,
+) {
+    let weights = load(s, quants);
+    for (row, sums) in sums.iter_mut().enumerate() {
+        // SAFETY: the caller's promise.
+        let x = s.splat_int(unsafe { *inputs.add(row) });
+        for v in 0..S::VECTORS {
+            sums[v] = match SHORT {
+                true => s.dot_short(sums[v], weights[v], x),
+                false => s.dot(sums[v], weights[v], x),
+            };
+        }
+    }
+}
+
+#[inline(always)]
+fn splat<S: Simd, const ROWS: usize>(s: S, origins: &[i32; MAX_ROWS]) -> Totals<S, ROWS> {
+    let mut totals = [[s.splat_int(0); MAX_VECTORS]; ROWS];
+    for row in 0..ROWS {
+        totals[row][..S::VECTORS].fill(s.splat_int(origins[row]));
+    }
+    totals
+}
+
+/// One quad's weights for all the outputs of a panel.
+#[inline(always)]
+fn load<S: Simd>(s: S, quants: &[Quad]) -> [S::Ints; MAX_VECTORS] {
+    let mut vectors = [s.splat_int(0); MAX_VECTORS];
+    for (vector, quants) in vectors.iter_mut().zip(quants.chunks_exact(S::LANES)) {
+        *vector = s.load_bytes(cast_slice(quants));
+    }
+    vectors
+}

@@ -1,0 +1,107 @@
+//! Prepares the input of an 8-bit matmul, a [`Stripe`] of rows at a time.
+
+use std::ops::Range;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use latimer_engine_core::Result;
+use latimer_engine_core::tensor::quantise;
+
+use super::stripe::{MAX_ROWS, Stripe};
+use crate::budget::Budget;
+use crate::buffer::Buffer;
+use crate::simd::Simd;
+use crate::threads::Workers;
+use crate::view::View;
+
+/// About how many numbers a task quantises.
+const TASK: usize = 16 << 10;
+
+/// Holds the quantised input of one linear layer at a time.
+pub(crate) struct Quantiser {
+    quads: Buffer<i32>,
+    stripes: Vec<Stripe>,
+}
+
+/// Quantised rows.
+#[derive(Clone, Copy)]
+pub(crate) struct Quantised<'a> {
+    /// For each stripe, its quantised values as `[quad of inputs][row][4]`, and then some slack.
+    quads: View<'a, i32>,
+    stripes: &'a [Stripe],
+}
+
+impl Quantiser {
+    pub(crate) fn new(budget: &Budget) -> Self {
+        Self { quads: Buffer::empty(budget), stripes: Vec::new() }
+    }
+
+    pub(super) fn quantise<S: Simd>(
+        &mut self,
+        s: S,
+        workers: &mut Workers<'_>,
+        x: View<'_>,
+    ) -> Result<Quantised<'_>> {
+        let (count, depth) = (x.rows().div_ceil(S::INT_ROWS), x.cols().div_ceil(4));
+        let len = (depth * S::INT_ROWS + MAX_ROWS).next_multiple_of(16);
+        let quads = self.quads.scratch(count * len)?;
+        self.stripes.resize_with(self.stripes.len().max(count), Stripe::default);
+        let stripes = &mut self.stripes[..count];
+
+        let share = TASK.div_ceil(4 * len);
+        let tasks = quads.chunks_mut(share * len).zip(stripes.chunks_mut(share));
+        workers.each_item(tasks.enumerate(), |(task, (quads, stripes)), scratch| {
+            let [quants] = scratch.split([S::INT_ROWS * depth]);
+            let tops = (task * share * S::INT_ROWS..).step_by(S::INT_ROWS);
+            s.enter(
+                #[inline(always)]
+                || {
+                    for ((top, quads), stripe) in tops.zip(quads.chunks_mut(len)).zip(stripes) {
+                        let x = x.slice_rows(top..x.rows().min(top + S::INT_ROWS));
+                        fill::<S>(x, cast_slice_mut(quants), quads, stripe);
+                    }
+                },
+            );
+        });
+        Ok(Quantised { quads: View::new(quads, len), stripes })
+    }
+}
+
+/// Quantises the rows of `x` into those of `quants`, and interleaves them in `quads`.
+#[inline(always)]
+fn fill<S: Simd>(x: View<'_>, quants: &mut [i32], quads: &mut [i32], stripe: &mut Stripe) {
+    let depth = x.cols().div_ceil(4);
+    for (row, quants) in quants.chunks_exact_mut(depth).enumerate() {
+        if row >= x.rows() {
+            quants.fill(0);
+            continue;
+        }
+        quants[depth - 1] = 0;
+        stripe.scales[row] = quantise(x.row(row), cast_slice_mut(quants));
+        let sum = cast_slice::<_, i8>(quants).iter().map(|&quant| i32::from(quant));
+        stripe.origins[row] = sum.fold(0, i32::wrapping_add).wrapping_mul(-i32::from(S::OFFSET));
+    }
+    let quants = &quants[..S::INT_ROWS * depth];
+    for (quad, quads) in quads[..S::INT_ROWS * depth].chunks_exact_mut(S::INT_ROWS).enumerate() {
+        for (row, place) in quads.iter_mut().enumerate() {
+            // SAFETY: `quants` was cut to that many rows of `depth` quads.
+            *place = unsafe { *quants.get_unchecked(row * depth + quad) };
+        }
+    }
+    if S::SATURATES {
+        stripe.plan(&mut quads[..S::INT_ROWS * depth + MAX_ROWS], S::INT_ROWS);
+    }
+}
+
+impl<'a> Quantised<'a> {
+    /// Each stripe's row count, quantised values and plan. `rows` must start where a stripe does.
+    #[inline(always)]
+    pub(super) fn stripes<S: Simd>(
+        self,
+        rows: Range<usize>,
+    ) -> impl Iterator<Item = (usize, &'a [i32], &'a Stripe)> {
+        rows.clone().step_by(S::INT_ROWS).map(move |top| {
+            let index = top / S::INT_ROWS;
+            (S::INT_ROWS.min(rows.end - top), self.quads.row(index), &self.stripes[index])
+        })
+    }
+}

@@ -19,12 +19,12 @@ use crate::run::{Operands, Run, Workspace};
 use crate::simd::MAX_LANES;
 use crate::slab::Slab;
 use crate::state::{Format, State};
-use crate::threads::{ThreadPool, Workers};
+use crate::threads::ThreadPool;
 use crate::weight::Loaded;
 use crate::{Gemm, Settings};
 
 pub(crate) struct Cpu {
-    kernels: Box<dyn Kernels>,
+    kernels: Kernels,
     cache_format: Format,
     capabilities: Capabilities,
     pool: ThreadPool,
@@ -44,22 +44,15 @@ pub(crate) struct Cpu {
 }
 
 impl Cpu {
-    pub(crate) fn new(
-        kernels: Box<dyn Kernels>,
-        settings: Settings,
-        member: Member,
-    ) -> Result<Self> {
+    pub(crate) fn new(settings: Settings, member: Member) -> Result<Self> {
         let Settings { set, gemm, compute_type, threads } = settings;
-        let tiling = kernels.tiling();
-        let (cache_format, free_rows) = match compute_type {
-            ComputeType::Float32 => {
-                (Format { half: false, panel: tiling.panel }, tiling.float_rows)
-            }
-            ComputeType::Int8 => (Format { half: true, panel: tiling.panel }, tiling.int_rows),
+        let kernels = set.kernels()?;
+        let (half, free_rows) = match compute_type {
+            ComputeType::Float32 => (false, kernels.float_rows),
+            ComputeType::Int8 => (true, kernels.int_rows),
             other => {
-                return Err(Error::Unavailable(format!(
-                    "the CPU does not compute in {other}; use int8 or float32"
-                )));
+                let why = format!("the CPU does not compute in {other}; use int8 or float32");
+                return Err(Error::Unavailable(why));
             }
         };
         let plural = if threads.get() == 1 { "" } else { "s" };
@@ -68,8 +61,7 @@ impl Cpu {
             _ => format!("CPU ({set} and {gemm}, {threads} thread{plural})"),
         };
         Ok(Self {
-            kernels,
-            cache_format,
+            cache_format: Format { half, panel: kernels.panel },
             capabilities: Capabilities {
                 description,
                 compute_type,
@@ -86,7 +78,8 @@ impl Cpu {
             spare: None,
             programs: Registry::default(),
             arena: Buffer::empty(member.budget()),
-            workspace: Workspace::new(gemm, tiling.saturates, member.budget())?,
+            workspace: Workspace::new(gemm, kernels.saturates, member.budget())?,
+            kernels,
             member,
         })
     }
@@ -137,7 +130,7 @@ impl Cpu {
             let mut start = Instant::now();
             for (index, node) in nodes.iter().enumerate() {
                 let (operands, out) = Operands::around(arena, nodes, plan, index, &self.weights);
-                self.kernels.run(&mut run, node, &operands, out)?;
+                (self.kernels.run_node)(&mut run, node, &operands, out)?;
                 let end = Instant::now();
                 profiler.record(
                     index,
@@ -158,18 +151,18 @@ impl Backend for Cpu {
     }
 
     fn load(&mut self, role: Role, tensor: &Tensor) -> Result<WeightId> {
-        let loaded = self.retry_if_full(|Self { kernels, pool, slab, capabilities, .. }| {
-            let pack_floats = |workers: &mut Workers<'_>, slab| {
-                FloatPanels::pack(kernels.tiling().panel, workers, slab, tensor).map(Loaded::Float)
-            };
-            match (role, capabilities.compute_type) {
-                (Role::Table, _) => Loaded::table(slab.budget(), tensor),
-                (Role::Matrix, ComputeType::Int8) => {
-                    pool.work(|workers| kernels.pack_int8(workers, slab, tensor)).map(Loaded::Int8)
+        let loaded =
+            self.retry_if_full(|Self { kernels, pool, slab, capabilities, .. }| {
+                match (role, capabilities.compute_type) {
+                    (Role::Table, _) => Loaded::table(slab.budget(), tensor),
+                    (Role::Matrix, ComputeType::Int8) => pool
+                        .work(|workers| (kernels.pack_int8)(workers, slab, tensor))
+                        .map(Loaded::Int8),
+                    (Role::Matrix | Role::Filter, _) => pool.work(|workers| {
+                        FloatPanels::pack(kernels.panel, workers, slab, tensor).map(Loaded::Float)
+                    }),
                 }
-                (Role::Matrix | Role::Filter, _) => pool.work(|workers| pack_floats(workers, slab)),
-            }
-        })?;
+            })?;
         Ok(self.weights.insert(loaded))
     }
 

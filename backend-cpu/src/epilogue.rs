@@ -31,24 +31,15 @@ impl Epilogue<'_> {
         /// How many rows ahead the results' places and the residuals are fetched.
         const AHEAD: usize = 2;
         let (rows, left) = (tile.rows(), cols.start - tile.cols().start);
-        s.enter(
-            #[inline(always)]
-            || {
-                for (row, sums) in rows.clone().zip(sums.chunks(stride)) {
-                    let later = (row + AHEAD).min(rows.end - 1);
-                    let place = tile.row(later)[left..].as_ptr();
-                    let residual = self.residual.map(|all| all.row(later)[cols.start..].as_ptr());
-                    let out = &mut tile.row(row)[left..][..cols.len()];
-                    self.apply(
-                        s,
-                        sums,
-                        (row, cols.start),
-                        &[place, residual.unwrap_or(place)],
-                        out,
-                    );
-                }
-            },
-        );
+        enter!(s, {
+            for (row, sums) in rows.clone().zip(sums.chunks(stride)) {
+                let later = (row + AHEAD).min(rows.end - 1);
+                let place = tile.row(later)[left..].as_ptr();
+                let residual = self.residual.map(|all| all.row(later)[cols.start..].as_ptr());
+                let out = &mut tile.row(row)[left..][..cols.len()];
+                self.apply(s, sums, (row, cols.start), &[place, residual.unwrap_or(place)], out);
+            }
+        });
     }
 
     /// Fills `out` from `x`, which starts at `place`, a row and a column. Meanwhile it fetches as
@@ -88,29 +79,25 @@ impl Epilogue<'_> {
         let (x, bias) = (&x[..len], self.bias.map(|bias| &bias[cols.clone()]));
         let gate = self.gate.map(|gate| &gate.row(row)[cols.clone()]);
         let residual = self.residual.map(|residual| &residual.row(row)[cols.clone()]);
-        s.each_vector(
-            len,
-            #[inline(always)]
-            |lanes| {
-                for start in later {
-                    s.prefetch(start.wrapping_add(lanes.start).cast());
-                }
-                let mut x = s.load(&x[lanes.clone()]);
-                if let Some(bias) = bias {
-                    x = s.add(x, s.load(&bias[lanes.clone()]));
-                }
-                if let Some(activation) = self.activation {
-                    x = activate(s, x, activation);
-                }
-                if let Some(gate) = gate {
-                    x = s.mul(x, s.load(&gate[lanes.clone()]));
-                }
-                if let Some(residual) = residual {
-                    x = s.add(x, s.load(&residual[lanes.clone()]));
-                }
-                s.store(x, &mut out[lanes]);
-            },
-        );
+        inlined!(s.each_vector(len), |lanes| {
+            for start in later {
+                s.prefetch(start.wrapping_add(lanes.start).cast());
+            }
+            let mut x = s.load(&x[lanes.clone()]);
+            if let Some(bias) = bias {
+                x = s.add(x, s.load(&bias[lanes.clone()]));
+            }
+            if let Some(activation) = self.activation {
+                x = activate(s, x, activation);
+            }
+            if let Some(gate) = gate {
+                x = s.mul(x, s.load(&gate[lanes.clone()]));
+            }
+            if let Some(residual) = residual {
+                x = s.add(x, s.load(&residual[lanes.clone()]));
+            }
+            s.store(x, &mut out[lanes]);
+        });
     }
 }
 

@@ -2,16 +2,10 @@
 
 use std::fmt;
 
-use latimer_engine_core::Error;
+use latimer_engine_core::{Error, Result};
 
-use crate::simd::{self, Simd};
-
-/// Something to do with whichever instruction set is chosen.
-pub(crate) trait WithSimd {
-    type Output;
-
-    fn call<S: Simd>(self, s: S) -> Self::Output;
-}
+use crate::kernels::Kernels;
+use crate::simd;
 
 /// Defines [`InstructionSet`] from each one's name and proof, slowest first.
 macro_rules! sets {
@@ -27,11 +21,12 @@ macro_rules! sets {
             /// Every set of this architecture, slowest first, whether or not the processor has it.
             pub const ALL: &[Self] = &[$($(#[cfg($condition)])? Self::$set,)+];
 
-            /// Calls `work` with this set, if the processor has it.
-            pub(crate) fn with<W: WithSimd>(self, work: W) -> Option<W::Output> {
-                match self {
-                    $($(#[cfg($condition)])? Self::$set => $proof.map(|s| work.call(s)),)+
-                }
+            /// The set's kernels, if the processor has it.
+            pub(crate) fn kernels(self) -> Result<Kernels> {
+                let kernels = match self {
+                    $($(#[cfg($condition)])? Self::$set => $proof.map(Kernels::new),)+
+                };
+                kernels.ok_or_else(|| Error::Unavailable(format!("this processor lacks {self}")))
             }
         }
 
@@ -76,16 +71,6 @@ impl InstructionSet {
 
     /// Whether this processor has the set.
     pub fn is_available(self) -> bool {
-        struct Nothing;
-        impl WithSimd for Nothing {
-            type Output = ();
-
-            fn call<S: Simd>(self, _: S) {}
-        }
-        self.with(Nothing).is_some()
-    }
-
-    pub(crate) fn absence(self) -> Error {
-        Error::Unavailable(format!("this processor lacks {self}"))
+        self.kernels().is_ok()
     }
 }

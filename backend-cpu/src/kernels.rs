@@ -1,67 +1,44 @@
-//! The kernels of one instruction set, behind a trait object so that all above them is compiled
-//! once.
+//! The kernels of one instruction set, as trait objects, so that callers are compiled once.
 
 use latimer_engine_core::Result;
 use latimer_engine_core::graph::Node;
 use latimer_engine_core::tensor::Tensor;
 
-use crate::instruction_set::WithSimd;
+use crate::limits::Probes;
 use crate::matmul::{Int8Matrix, Int8Panels};
 use crate::run::{Operands, Run};
 use crate::simd::Simd;
 use crate::slab::Slab;
 use crate::threads::Workers;
 
-/// Some constants of a [`Simd`].
-#[derive(Clone, Copy)]
-pub(crate) struct Tiling {
+type PackInt8 = dyn Fn(&mut Workers, &mut Slab, &Tensor) -> Result<Box<dyn Int8Matrix>> + Send;
+type RunNode = dyn Fn(&mut Run, &Node, &Operands, &mut [f32]) -> Result<()> + Send;
+
+/// The entry points of an instruction set, and some constants of its [`Simd`].
+pub(crate) struct Kernels {
+    pub pack_int8: Box<PackInt8>,
+    pub run_node: Box<RunNode>,
+    pub probes: Box<dyn Probes>,
     pub panel: usize,
     pub float_rows: usize,
     pub int_rows: usize,
     pub saturates: bool,
 }
 
-pub(crate) trait Kernels: Send {
-    fn tiling(&self) -> Tiling;
-
-    fn pack_int8(
-        &self,
-        workers: &mut Workers<'_>,
-        slab: &mut Slab,
-        tensor: &Tensor,
-    ) -> Result<Box<dyn Int8Matrix>>;
-
-    /// Computes `node` into `out`.
-    fn run(&self, run: &mut Run, node: &Node, operands: &Operands, out: &mut [f32]) -> Result<()>;
-}
-
-impl<S: Simd> Kernels for S {
-    fn tiling(&self) -> Tiling {
-        let (float_rows, int_rows) = (S::FLOAT_ROWS, S::INT_ROWS);
-        Tiling { panel: S::PANEL, float_rows, int_rows, saturates: S::SATURATES }
-    }
-
-    fn pack_int8(
-        &self,
-        workers: &mut Workers<'_>,
-        slab: &mut Slab,
-        tensor: &Tensor,
-    ) -> Result<Box<dyn Int8Matrix>> {
-        Ok(Box::new(Int8Panels::pack(*self, workers, slab, tensor)?))
-    }
-
-    fn run(&self, run: &mut Run, node: &Node, operands: &Operands, out: &mut [f32]) -> Result<()> {
-        run.node(self.base(), node, operands, out)
-    }
-}
-
-/// Boxes the kernels of whichever instruction set is chosen.
-pub(crate) struct BoxKernels;
-
-impl WithSimd for BoxKernels {
-    type Output = Box<dyn Kernels>;
-
-    fn call<S: Simd>(self, s: S) -> Self::Output {
-        Box::new(s)
+impl Kernels {
+    pub(crate) fn new<S: Simd>(s: S) -> Self {
+        Self {
+            pack_int8: Box::new(move |workers, slab, tensor| {
+                Ok(Box::new(Int8Panels::pack(s, workers, slab, tensor)?))
+            }),
+            run_node: Box::new(move |run, node, operands, out| {
+                run.node(s.base(), node, operands, out)
+            }),
+            probes: Box::new(s),
+            panel: S::PANEL,
+            float_rows: S::FLOAT_ROWS,
+            int_rows: S::INT_ROWS,
+            saturates: S::SATURATES,
+        }
     }
 }

@@ -5,6 +5,9 @@
 //! threads, so neither changes a result by a single bit. Only a `library` in `float32` rounds
 //! otherwise.
 
+#[macro_use]
+mod simd;
+
 mod attention;
 mod backend;
 mod budget;
@@ -19,7 +22,6 @@ mod norm;
 mod rows;
 mod run;
 mod select;
-mod simd;
 mod slab;
 mod state;
 mod threads;
@@ -38,7 +40,6 @@ pub use limits::Limits;
 
 use backend::Cpu;
 use budget::Member;
-use kernels::BoxKernels;
 
 /// How to drive the CPU.
 #[derive(Clone, Copy, Debug)]
@@ -65,6 +66,5 @@ pub fn open_within(
     budget: Budget,
     max_memory: Option<usize>,
 ) -> Result<Box<dyn Backend>> {
-    let kernels = settings.set.with(BoxKernels).ok_or_else(|| settings.set.absence())?;
-    Ok(Box::new(Cpu::new(kernels, settings, Member::new(budget, max_memory))?))
+    Ok(Box::new(Cpu::new(settings, Member::new(budget, max_memory))?))
 }

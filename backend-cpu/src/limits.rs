@@ -3,11 +3,10 @@
 use std::hint::black_box;
 use std::time::Instant;
 
+use latimer_engine_core::Result;
 use latimer_engine_core::backend::ComputeType;
-use latimer_engine_core::{Error, Result};
 
 use crate::buffer::Buffer;
-use crate::instruction_set::WithSimd;
 use crate::simd::Simd;
 use crate::threads::ThreadPool;
 use crate::{Budget, Settings};
@@ -31,19 +30,10 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// Measures them now.
+    /// Measures them.
     pub fn measure(settings: Settings) -> Result<Self> {
-        settings.set.with(Probe(settings)).ok_or_else(|| settings.set.absence())?
-    }
-}
-
-struct Probe(Settings);
-
-impl WithSimd for Probe {
-    type Output = Result<Limits, Error>;
-
-    fn call<S: Simd>(self, s: S) -> Self::Output {
-        let Settings { compute_type, threads, .. } = self.0;
+        let Settings { compute_type, threads, set, .. } = settings;
+        let probes = set.kernels()?.probes;
         let (mut pool, tasks) = (ThreadPool::new(threads)?, TASKS * threads.get());
         let mut rate = |count: usize, task: &(dyn Fn(usize) + Sync)| {
             let start = Instant::now();
@@ -51,21 +41,33 @@ impl WithSimd for Probe {
             (count * tasks) as f64 / start.elapsed().as_nanos() as f64
         };
         let gmac_per_s = match compute_type {
-            ComputeType::Int8 => rate(4 * S::LANES * SUMS * STEPS, &|_| dots(s)),
-            _ => rate(S::LANES * SUMS * STEPS, &|_| multiply_adds(s)),
+            ComputeType::Int8 => rate(4 * probes.lanes() * SUMS * STEPS, &|_| probes.dots()),
+            _ => rate(probes.lanes() * SUMS * STEPS, &|_| probes.multiply_adds()),
         };
         let mut memory = Buffer::<f32>::zeroed(&Budget::of_process(), STREAM_BYTES / 4)?;
         memory.fill(1.0);
         let len = memory.len() / tasks;
-        let gb_per_s = rate(4 * len, &|index| read(s, &memory[index * len..][..len]));
-        Ok(Limits { gmac_per_s, gb_per_s })
+        let gb_per_s = rate(4 * len, &|index| probes.read(&memory[index * len..][..len]));
+        Ok(Self { gmac_per_s, gb_per_s })
     }
 }
 
-fn multiply_adds<S: Simd>(s: S) {
-    s.enter(
-        #[inline(always)]
-        || {
+/// The loops that are timed.
+pub(crate) trait Probes: Send + Sync {
+    fn lanes(&self) -> usize;
+    fn multiply_adds(&self);
+    fn dots(&self);
+    fn read(&self, memory: &[f32]);
+}
+
+impl<S: Simd> Probes for S {
+    fn lanes(&self) -> usize {
+        S::LANES
+    }
+
+    fn multiply_adds(&self) {
+        let s = *self;
+        enter!(s, {
             let (x, mut sums) = (black_box(s.splat(0.5)), black_box([s.splat(1.0); SUMS]));
             for _ in 0..STEPS {
                 for sum in &mut sums {
@@ -73,15 +75,13 @@ fn multiply_adds<S: Simd>(s: S) {
                 }
             }
             black_box(sums);
-        },
-    );
-}
+        });
+    }
 
-/// Each product takes another sum as its input, so that the compiler cannot lift it out.
-fn dots<S: Simd>(s: S) {
-    s.enter(
-        #[inline(always)]
-        || {
+    /// Each product takes another sum as its input, so that the compiler cannot lift it out.
+    fn dots(&self) {
+        let s = *self;
+        enter!(s, {
             let (x, mut sums) =
                 (black_box(s.splat_int(0x0102_0304)), black_box([s.splat_int(1); SUMS]));
             for _ in 0..STEPS {
@@ -90,14 +90,12 @@ fn dots<S: Simd>(s: S) {
                 }
             }
             black_box(sums);
-        },
-    );
-}
+        });
+    }
 
-fn read<S: Simd>(s: S, memory: &[f32]) {
-    s.enter(
-        #[inline(always)]
-        || {
+    fn read(&self, memory: &[f32]) {
+        let s = *self;
+        enter!(s, {
             let mut sum = s.splat(0.0);
             // One load brings a whole cache line.
             for line in memory.chunks_exact(16) {
@@ -105,6 +103,6 @@ fn read<S: Simd>(s: S, memory: &[f32]) {
                 sum = s.add(sum, s.load(line));
             }
             black_box(s.sum_lanes(sum));
-        },
-    );
+        });
+    }
 }

@@ -28,10 +28,7 @@ impl Norm<'_> {
         workers.each_row(out, x.cols(), &|row, out| {
             let width = self.scale.len();
             for (x, out) in x.row(row).chunks_exact(width).zip(out.chunks_exact_mut(width)) {
-                s.enter(
-                    #[inline(always)]
-                    || self.normalise(s, x, out),
-                );
+                enter!(s, self.normalise(s, x, out));
             }
         });
     }
@@ -41,31 +38,14 @@ impl Norm<'_> {
         let (count, zero) = (x.len() as f32, s.splat(0.0));
         let mean = match self.kind {
             NormKind::Rms => 0.0,
-            _ => {
-                s.sum_lanes(s.fold(
-                    x,
-                    0.0,
-                    zero,
-                    #[inline(always)]
-                    |sum, x| s.add(sum, x),
-                )) / count
-            }
+            _ => s.sum_lanes(inlined!(s.fold(x, 0.0, zero), |sum, x| s.add(sum, x))) / count,
         };
         let centre = s.splat(mean);
-        let squares = s.fold(
-            x,
-            mean,
-            zero,
-            #[inline(always)]
-            |sum, x| s.mul_add(s.sub(x, centre), s.sub(x, centre), sum),
-        );
+        let squares = inlined!(s.fold(x, mean, zero), |sum, x| {
+            s.mul_add(s.sub(x, centre), s.sub(x, centre), sum)
+        });
         let factor = s.splat((s.sum_lanes(squares) / count + self.epsilon).sqrt().recip());
-        s.zip(
-            out,
-            x,
-            #[inline(always)]
-            |_, x| s.mul(s.sub(x, centre), factor),
-        );
+        inlined!(s.zip(out, x), |_, x| s.mul(s.sub(x, centre), factor));
         self.rescale(s, 0, out);
     }
 
@@ -81,52 +61,38 @@ impl Norm<'_> {
         const COLUMNS: usize = 64;
         let count = rows.len() as f64;
         workers.each_tile(out, x.cols(), &[rows.start, rows.end], COLUMNS, &|mut tile, _| {
-            s.enter(
-                #[inline(always)]
-                || {
-                    let x = x.slice_cols(tile.cols());
-                    // A recording has many thousands of rows, too many to sum in `f32`.
-                    let (mut sums, mut squares) = ([0.0; COLUMNS], [0.0; COLUMNS]);
-                    for row in tile.rows() {
-                        for ((sum, square), &x) in sums.iter_mut().zip(&mut squares).zip(x.row(row))
-                        {
-                            *sum += f64::from(x);
-                            *square += f64::from(x).powi(2);
-                        }
+            enter!(s, {
+                let x = x.slice_cols(tile.cols());
+                // A recording has many thousands of rows, too many to sum in `f32`.
+                let (mut sums, mut squares) = ([0.0; COLUMNS], [0.0; COLUMNS]);
+                for row in tile.rows() {
+                    for ((sum, square), &x) in sums.iter_mut().zip(&mut squares).zip(x.row(row)) {
+                        *sum += f64::from(x);
+                        *square += f64::from(x).powi(2);
                     }
-                    let means = sums.map(|sum| (sum / count) as f32);
-                    let factors: [f32; COLUMNS] = std::array::from_fn(|column| {
-                        let variance = squares[column] / count - (sums[column] / count).powi(2);
-                        (variance.max(0.0) as f32 + self.epsilon).sqrt().recip()
-                    });
-                    let left = tile.cols().start;
-                    for row in tile.rows() {
-                        let out = tile.row(row);
-                        for (column, (out, x)) in out.iter_mut().zip(x.row(row)).enumerate() {
-                            *out = (x - means[column]) * factors[column];
-                        }
-                        self.rescale(s, left, out);
+                }
+                let means = sums.map(|sum| (sum / count) as f32);
+                let factors: [f32; COLUMNS] = std::array::from_fn(|column| {
+                    let variance = squares[column] / count - (sums[column] / count).powi(2);
+                    (variance.max(0.0) as f32 + self.epsilon).sqrt().recip()
+                });
+                let left = tile.cols().start;
+                for row in tile.rows() {
+                    let out = tile.row(row);
+                    for (column, (out, x)) in out.iter_mut().zip(x.row(row)).enumerate() {
+                        *out = (x - means[column]) * factors[column];
                     }
-                },
-            );
+                    self.rescale(s, left, out);
+                }
+            });
         });
     }
 
     #[inline(always)]
     fn rescale<S: Simd>(&self, s: S, left: usize, out: &mut [f32]) {
-        s.zip(
-            out,
-            &self.scale[left..],
-            #[inline(always)]
-            |x, scale| s.mul(x, scale),
-        );
+        inlined!(s.zip(out, &self.scale[left..]), |x, scale| s.mul(x, scale));
         if let Some(shift) = self.shift {
-            s.zip(
-                out,
-                &shift[left..],
-                #[inline(always)]
-                |x, shift| s.add(x, shift),
-            );
+            inlined!(s.zip(out, &shift[left..]), |x, shift| s.add(x, shift));
         }
     }
 }

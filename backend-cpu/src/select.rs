@@ -15,32 +15,28 @@ const NEGLIGIBLE: f32 = 30.0;
 
 /// Answers `selection` from `scores`, a copy of its logits that this may change.
 pub(crate) fn select<S: Simd>(s: S, scores: &mut [f32], selection: &Selection) -> Selected {
-    s.enter(
-        #[inline(always)]
-        || {
-            ban(scores, &selection.rules);
-            let mut softmax =
-                Softmax::across_boundary(s, scores, selection.rules.timestamp_boundary);
-            if let Some(bias) = selection.rules.bias {
-                softmax.bias(scores, bias);
+    enter!(s, {
+        ban(scores, &selection.rules);
+        let mut softmax = Softmax::across_boundary(s, scores, selection.rules.timestamp_boundary);
+        if let Some(bias) = selection.rules.bias {
+            softmax.bias(scores, bias);
+        }
+        let chosen = match selection.choice {
+            _ if !softmax.log_sum.is_finite() => Vec::new(),
+            Choice::Best(count) => best(s, scores, count),
+            Choice::Sample { sampling, seed } => {
+                Vec::from_iter(sample(scores, softmax.most, sampling, seed))
             }
-            let chosen = match selection.choice {
-                _ if !softmax.log_sum.is_finite() => Vec::new(),
-                Choice::Best(count) => best(s, scores, count),
-                Choice::Sample { sampling, seed } => {
-                    Vec::from_iter(sample(scores, softmax.most, sampling, seed))
-                }
-            };
-            let log_prob = |token: TokenId| softmax.log_prob(scores[token.index()]);
-            Selected {
-                candidates: chosen
-                    .into_iter()
-                    .map(|(token, _)| Candidate { token, log_prob: log_prob(token) })
-                    .collect(),
-                probes: selection.probes.iter().map(|&token| log_prob(token)).collect(),
-            }
-        },
-    )
+        };
+        let log_prob = |token: TokenId| softmax.log_prob(scores[token.index()]);
+        Selected {
+            candidates: chosen
+                .into_iter()
+                .map(|(token, _)| Candidate { token, log_prob: log_prob(token) })
+                .collect(),
+            probes: selection.probes.iter().map(|&token| log_prob(token)).collect(),
+        }
+    })
 }
 
 /// Applies the penalty and the bans.

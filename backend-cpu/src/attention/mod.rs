@@ -21,6 +21,10 @@ pub(crate) use source::{Layer, Source};
 pub(crate) use term::Term;
 pub(crate) use wide::Wide;
 
+use packed::Packed;
+use paged::Paged;
+use source::dispatch;
+
 use crate::simd::math::{capped, exp, largest, log_sum_exp};
 use crate::simd::{MAX_LANES, MAX_VECTORS, Simd};
 use crate::threads::{Scratch, Tile, Workers};
@@ -88,10 +92,7 @@ impl Kernel<'_> {
             let (rows, head) = (tile.rows(), tile.cols().start / heads.dim);
             let index = |row| bands.partition_point(|band| band.rows.start < row);
             for band in &bands[index(rows.start)..index(rows.end)] {
-                s.enter(
-                    #[inline(always)]
-                    || self.attend(s, band, head, &mut tile, scratch),
-                );
+                enter!(s, self.attend(s, band, head, &mut tile, scratch));
                 if let Some(term) = self.term.filter(Term::has_values) {
                     let (weights, rows) = (self.weights(s, band, head, scratch), band.rows.clone());
                     for ((row, index), weights) in rows.zip(band.first..).zip(weights.iter()) {
@@ -138,19 +139,15 @@ impl Kernel<'_> {
                 );
             }
             let weights = View::new(scores, KEYS).slice_cols(0..keys.len());
-            band.source.mix(s, self.attention.key_head(head), weights, keys, sums, stride);
+            let key_head = self.attention.key_head(head);
+            dispatch!(band.source, mix(s, key_head, weights, keys, sums, stride));
         }
 
         for ((row, sums), total) in
             band.rows.clone().zip(sums.chunks_exact(stride)).zip(totals.chunks_exact(S::LANES))
         {
             let factor = s.splat(s.sum_lanes(s.load(total)).recip());
-            s.zip(
-                tile.row(row),
-                sums,
-                #[inline(always)]
-                |_, sum| s.mul(sum, factor),
-            );
+            inlined!(s.zip(tile.row(row), sums), |_, sum| s.mul(sum, factor));
         }
     }
 
@@ -172,12 +169,7 @@ impl Kernel<'_> {
         let q = self.q.slice_rows(band.rows.clone()).slice_cols(self.attention.heads.columns(head));
         for (padded, query) in buffer.chunks_exact_mut(self.stride()).zip(q.iter()) {
             let (scaled, padding) = padded.split_at_mut(query.len());
-            s.zip(
-                scaled,
-                query,
-                #[inline(always)]
-                |_, x| s.mul(x, scale),
-            );
+            inlined!(s.zip(scaled, query), |_, x| s.mul(x, scale));
             padding.fill(0.0);
         }
         View::new(buffer, self.stride())
@@ -194,18 +186,17 @@ impl Kernel<'_> {
         keys: Range<usize>,
         scores: &mut [f32],
     ) {
-        band.source.score(s, self.attention.key_head(head), queries, keys.clone(), scores);
+        dispatch!(
+            band.source,
+            score(s, self.attention.key_head(head), queries, keys.clone(), scores)
+        );
         for (row, scores) in scores.chunks_exact_mut(KEYS).enumerate() {
             let index = band.first + row;
             let visible = self.attention.mask.visible(index, band.source.keys);
             let [from, to] = [visible.start, visible.end]
                 .map(|key| key.clamp(keys.start, keys.end) - keys.start);
             if let Some(cap) = self.attention.cap {
-                s.map(
-                    &mut scores[from..to],
-                    #[inline(always)]
-                    |score| capped(s, score, cap),
-                );
+                inlined!(s.map(&mut scores[from..to]), |score| capped(s, score, cap));
             }
             if let Some(term) = self.term {
                 term.add_scores(
@@ -233,30 +224,23 @@ impl Kernel<'_> {
         let count = band.rows.len();
         let [queries, scores, weights] =
             scratch.split([count * self.stride(), count * KEYS, count * band.source.keys]);
-        s.enter(
-            #[inline(always)]
-            || {
-                let queries = self.queries(s, band, head, queries);
-                for start in (0..band.source.keys).step_by(KEYS) {
-                    let keys = start..band.source.keys.min(start + KEYS);
-                    self.score(s, band, head, queries, keys.clone(), scores);
-                    for (weights, scores) in
-                        weights.chunks_exact_mut(band.source.keys).zip(scores.chunks_exact(KEYS))
-                    {
-                        weights[keys.clone()].copy_from_slice(&scores[..keys.len()]);
-                    }
+        enter!(s, {
+            let queries = self.queries(s, band, head, queries);
+            for start in (0..band.source.keys).step_by(KEYS) {
+                let keys = start..band.source.keys.min(start + KEYS);
+                self.score(s, band, head, queries, keys.clone(), scores);
+                for (weights, scores) in
+                    weights.chunks_exact_mut(band.source.keys).zip(scores.chunks_exact(KEYS))
+                {
+                    weights[keys.clone()].copy_from_slice(&scores[..keys.len()]);
                 }
-                for weights in weights.chunks_exact_mut(band.source.keys) {
-                    let most = largest(s, weights, FLOOR);
-                    let (total, most) = (s.splat(log_sum_exp(s, weights, most)), s.splat(most));
-                    s.map(
-                        weights,
-                        #[inline(always)]
-                        |x| exp(s, s.sub(s.sub(x, most), total)),
-                    );
-                }
-            },
-        );
+            }
+            for weights in weights.chunks_exact_mut(band.source.keys) {
+                let most = largest(s, weights, FLOOR);
+                let (total, most) = (s.splat(log_sum_exp(s, weights, most)), s.splat(most));
+                inlined!(s.map(weights), |x| exp(s, s.sub(s.sub(x, most), total)));
+            }
+        });
         View::new(weights, band.source.keys)
     }
 
@@ -297,11 +281,7 @@ fn exponentiate<S: Simd>(
     let most = largest(s, scores, FLOOR);
     if most > *shift {
         let decay = exp(s, s.splat(*shift - most));
-        s.map(
-            sums,
-            #[inline(always)]
-            |sum| s.mul(sum, decay),
-        );
+        inlined!(s.map(sums), |sum| s.mul(sum, decay));
         lanes = s.mul(lanes, decay);
         *shift = most;
     }

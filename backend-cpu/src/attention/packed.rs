@@ -56,33 +56,29 @@ pub(crate) fn pack<'a, S: Simd, E: Element>(
     });
     workers.each_item(tasks, |(k, v, mut places), scratch| {
         let [transposed] = scratch.split([S::PANEL * heads.dim]);
-        s.enter(
-            #[inline(always)]
-            || {
-                for (index, value) in v.iter().enumerate() {
-                    s.prefetch_all(k.row(index));
-                    for (places, value) in places.chunks_mut(1 + depth).zip(value.chunks(heads.dim))
-                    {
-                        for (panel, part) in places[1..].iter_mut().zip(value.chunks(S::PANEL)) {
-                            E::store_all(s, part, &mut panel[index * S::PANEL..]);
-                        }
+        enter!(s, {
+            for (index, value) in v.iter().enumerate() {
+                s.prefetch_all(k.row(index));
+                for (places, value) in places.chunks_mut(1 + depth).zip(value.chunks(heads.dim)) {
+                    for (panel, part) in places[1..].iter_mut().zip(value.chunks(S::PANEL)) {
+                        E::store_all(s, part, &mut panel[index * S::PANEL..]);
                     }
                 }
-                transposed.fill(0.0);
-                for (head, keys) in places.iter_mut().step_by(1 + depth).enumerate() {
-                    let mut rows = k.slice_cols(heads.columns(head)).iter();
-                    for panel in keys.chunks_exact_mut(transposed.len()) {
-                        for (column, key) in (0..S::PANEL).zip(&mut rows) {
-                            transposed
-                                .chunks_exact_mut(S::PANEL)
-                                .zip(key)
-                                .for_each(|(row, &x)| row[column] = x);
-                        }
-                        E::store_all(s, transposed, panel);
+            }
+            transposed.fill(0.0);
+            for (head, keys) in places.iter_mut().step_by(1 + depth).enumerate() {
+                let mut rows = k.slice_cols(heads.columns(head)).iter();
+                for panel in keys.chunks_exact_mut(transposed.len()) {
+                    for (column, key) in (0..S::PANEL).zip(&mut rows) {
+                        transposed
+                            .chunks_exact_mut(S::PANEL)
+                            .zip(key)
+                            .for_each(|(row, &x)| row[column] = x);
                     }
+                    E::store_all(s, transposed, panel);
                 }
-            },
-        );
+            }
+        });
     });
 }
 
@@ -95,6 +91,9 @@ impl<'a, E> Packed<'a, E> {
 }
 
 impl<E: Element> Packed<'_, E> {
+    /// Writes the dot products of `queries` with `keys`, which start at a multiple of [`KEYS`], to
+    /// rows of `scores` that lie as many apart. Queries are padded with zeros, and what follows the
+    /// scores of a row is undefined.
     pub(super) fn score<S: Simd>(
         self,
         s: S,
@@ -110,6 +109,7 @@ impl<E: Element> Packed<'_, E> {
         }
     }
 
+    /// Adds the values of `keys`, times `weights`, to `sums`, whose rows are `stride` long.
     pub(super) fn mix<S: Simd>(
         self,
         s: S,
@@ -121,14 +121,8 @@ impl<E: Element> Packed<'_, E> {
     ) {
         let (_, panels) = self.head::<S>(head);
         for (index, panel) in panels.chunks_exact(self.keys * S::PANEL).enumerate() {
-            multiply(
-                s,
-                weights,
-                &panel[keys.start * S::PANEL..],
-                &mut sums[index * S::PANEL..],
-                stride,
-                true,
-            );
+            let (panel, sums) = (&panel[keys.start * S::PANEL..], &mut sums[index * S::PANEL..]);
+            multiply(s, weights, panel, sums, stride, true);
         }
     }
 }

@@ -41,22 +41,18 @@ pub(crate) fn write_slots<S: Simd, E: Element>(
     let (len, head_len) = (slot_len(heads.dim), layer.len() / heads.count);
     let share = TASK_ENTRIES.div_ceil(slots.len());
     workers.each_item(layer.chunks_mut(share * head_len).enumerate(), |(task, entries), _| {
-        s.enter(
-            #[inline(always)]
-            || {
-                for (head, entries) in (task * share..).zip(entries.chunks_exact_mut(head_len)) {
-                    for (row, &slot) in slots.iter().enumerate() {
-                        if let Some(&later) = slots.get(row + AHEAD) {
-                            s.prefetch_all(&entries[later as usize * len..][..len]);
-                        }
-                        let (key, value) =
-                            entries[slot as usize * len..][..len].split_at_mut(len / 2);
-                        E::store_all(s, &k.row(row)[heads.columns(head)], key);
-                        E::store_all(s, &v.row(row)[heads.columns(head)], value);
+        enter!(s, {
+            for (head, entries) in (task * share..).zip(entries.chunks_exact_mut(head_len)) {
+                for (row, &slot) in slots.iter().enumerate() {
+                    if let Some(&later) = slots.get(row + AHEAD) {
+                        s.prefetch_all(&entries[later as usize * len..][..len]);
                     }
+                    let (key, value) = entries[slot as usize * len..][..len].split_at_mut(len / 2);
+                    E::store_all(s, &k.row(row)[heads.columns(head)], key);
+                    E::store_all(s, &v.row(row)[heads.columns(head)], value);
                 }
-            },
-        );
+            }
+        });
     });
 }
 
@@ -74,12 +70,12 @@ impl<'a, E> Paged<'a, E> {
     #[inline(always)]
     fn with_head<S: Simd>(self, s: S, head: usize, mut kernel: impl FnMut(Entries<'a, E>)) {
         let all = &self.layer[self.layer.len() / self.heads.count * head..];
-        s.enter(
-            #[inline(always)]
-            || match slot_len(self.heads.dim) / 2 {
+        enter!(
+            s,
+            match slot_len(self.heads.dim) / 2 {
                 64 => kernel(Entries { all, width: 64 }),
                 width => kernel(Entries { all, width }),
-            },
+            }
         );
     }
 }
@@ -102,30 +98,25 @@ impl<E: Element> Paged<'_, E> {
         scores: &mut [f32],
     ) {
         let slots = &self.slots[keys];
-        self.with_head(
-            s,
-            head,
-            #[inline(always)]
-            |entries| {
-                // Slots are scattered, so the processor cannot foresee them.
-                for &slot in slots.iter().take(AHEAD) {
-                    s.prefetch_all(entries.at(slot));
-                }
-                for (query, scores) in queries.iter().zip(scores.chunks_exact_mut(KEYS)) {
-                    let query = &query[..entries.width];
-                    for (index, score) in scores[..slots.len()].iter_mut().enumerate() {
-                        if let Some(&later) = slots.get(index + AHEAD) {
-                            s.prefetch_all(entries.at(later));
-                        }
-                        let (key, mut sum) = (entries.at(slots[index]), s.splat(0.0));
-                        for at in (0..entries.width / S::LANES).map(|v| v * S::LANES) {
-                            sum = s.mul_add(s.load(&query[at..]), E::load(s, &key[at..]), sum);
-                        }
-                        *score = s.sum_lanes(sum);
+        inlined!(self.with_head(s, head), |entries| {
+            // Slots are scattered, so the processor cannot foresee them.
+            for &slot in slots.iter().take(AHEAD) {
+                s.prefetch_all(entries.at(slot));
+            }
+            for (query, scores) in queries.iter().zip(scores.chunks_exact_mut(KEYS)) {
+                let query = &query[..entries.width];
+                for (index, score) in scores[..slots.len()].iter_mut().enumerate() {
+                    if let Some(&later) = slots.get(index + AHEAD) {
+                        s.prefetch_all(entries.at(later));
                     }
+                    let (key, mut sum) = (entries.at(slots[index]), s.splat(0.0));
+                    for at in (0..entries.width / S::LANES).map(|v| v * S::LANES) {
+                        sum = s.mul_add(s.load(&query[at..]), E::load(s, &key[at..]), sum);
+                    }
+                    *score = s.sum_lanes(sum);
                 }
-            },
-        );
+            }
+        });
     }
 
     pub(super) fn mix<S: Simd>(
@@ -139,33 +130,27 @@ impl<E: Element> Paged<'_, E> {
     ) {
         // Several vectors at a time, so that one sum's latency hides behind the others.
         let (slots, step) = (&self.slots[keys], MAX_VECTORS * S::LANES);
-        self.with_head(
-            s,
-            head,
-            #[inline(always)]
-            |entries| {
-                for (weights, sums) in weights.iter().zip(sums.chunks_exact_mut(stride)) {
-                    for left in (0..entries.width.div_ceil(step)).map(|part| part * step) {
-                        let (sums, mut vectors) =
-                            (&mut sums[left..][..step], [s.splat(0.0); MAX_VECTORS]);
+        inlined!(self.with_head(s, head), |entries| {
+            for (weights, sums) in weights.iter().zip(sums.chunks_exact_mut(stride)) {
+                for left in (0..entries.width.div_ceil(step)).map(|part| part * step) {
+                    let (sums, mut vectors) =
+                        (&mut sums[left..][..step], [s.splat(0.0); MAX_VECTORS]);
+                    for (v, vector) in vectors.iter_mut().enumerate() {
+                        *vector = s.load(&sums[v * S::LANES..]);
+                    }
+                    for (&slot, &weight) in slots.iter().zip(weights) {
+                        let value = &entries.at(slot)[entries.width + left..];
                         for (v, vector) in vectors.iter_mut().enumerate() {
-                            *vector = s.load(&sums[v * S::LANES..]);
-                        }
-                        for (&slot, &weight) in slots.iter().zip(weights) {
-                            let value = &entries.at(slot)[entries.width + left..];
-                            for (v, vector) in vectors.iter_mut().enumerate() {
-                                if let Some(value) = value.get(v * S::LANES..(v + 1) * S::LANES) {
-                                    *vector =
-                                        s.mul_add(s.splat(weight), E::load(s, value), *vector);
-                                }
+                            if let Some(value) = value.get(v * S::LANES..(v + 1) * S::LANES) {
+                                *vector = s.mul_add(s.splat(weight), E::load(s, value), *vector);
                             }
                         }
-                        for (v, &vector) in vectors.iter().enumerate() {
-                            s.store(vector, &mut sums[v * S::LANES..]);
-                        }
+                    }
+                    for (v, &vector) in vectors.iter().enumerate() {
+                        s.store(vector, &mut sums[v * S::LANES..]);
                     }
                 }
-            },
-        );
+            }
+        });
     }
 }

@@ -28,9 +28,9 @@ impl Term<'_> {
         first_key: usize,
         scores: &mut [f32],
     ) {
-        s.enter(
-            #[inline(always)]
-            || match self {
+        enter!(
+            s,
+            match self {
                 Self::Alibi { slopes } => {
                     (first_key..).zip(scores).for_each(|(key, score)| {
                         *score -= slopes[head] * index.abs_diff(key) as f32
@@ -42,12 +42,7 @@ impl Term<'_> {
                     let (first, count) = (entry(first_key), scores.len());
                     // Unless they pass an end of the table, adjacent keys have adjacent entries.
                     if count > 0 && entry(first_key + count - 1) == first + count - 1 {
-                        s.zip(
-                            scores,
-                            &biases[first..],
-                            #[inline(always)]
-                            |score, bias| s.add(score, bias),
-                        );
+                        inlined!(s.zip(scores, &biases[first..]), |score, bias| s.add(score, bias));
                     } else {
                         (first_key..)
                             .zip(scores)
@@ -71,7 +66,7 @@ impl Term<'_> {
                         *score += dot;
                     }
                 }
-            },
+            }
         );
     }
 
@@ -80,19 +75,11 @@ impl Term<'_> {
         let Self::Shaw { values: Some(values), zero, .. } = self else {
             return;
         };
-        s.enter(
-            #[inline(always)]
-            || {
-                for (key, &weight) in weights.iter().enumerate() {
-                    let value = values.row(PositionTerm::entry(index, key, zero, values.rows()));
-                    s.zip(
-                        out,
-                        value,
-                        #[inline(always)]
-                        |sum, x| s.mul_add(s.splat(weight), x, sum),
-                    );
-                }
-            },
-        );
+        enter!(s, {
+            for (key, &weight) in weights.iter().enumerate() {
+                let value = values.row(PositionTerm::entry(index, key, zero, values.rows()));
+                inlined!(s.zip(out, value), |sum, x| s.mul_add(s.splat(weight), x, sum));
+            }
+        });
     }
 }

@@ -69,10 +69,7 @@ impl Wide<'_> {
             })
         });
         workers.each_item(blocks, |(keys, mut blocks), _| {
-            s.enter(
-                #[inline(always)]
-                || self.pack(s, keys, &mut blocks),
-            );
+            enter!(s, self.pack(s, keys, &mut blocks));
         });
 
         let queries = S::WIDE_VECTORS * S::LANES;
@@ -83,15 +80,15 @@ impl Wide<'_> {
             let (rows, head) = (&sequences[sequence], tile.cols().start / heads.dim);
             let blocks = &packed[sequence][self.attention.key_head(head) * head_len(rows)..];
             let (blocks, keys, tile) = (&blocks[..head_len(rows)], rows.len(), &mut tile);
-            s.enter(
-                #[inline(always)]
-                || match tile.rows().len().div_ceil(S::LANES) {
+            enter!(
+                s,
+                match tile.rows().len().div_ceil(S::LANES) {
                     1 => self.attend::<S, 1>(s, blocks, keys, tile, scratch),
                     3 if S::WIDE_VECTORS == 3 => {
                         self.attend::<S, 3>(s, blocks, keys, tile, scratch)
                     }
                     _ => self.attend::<S, 2>(s, blocks, keys, tile, scratch),
-                },
+                }
             );
         });
         Ok(())
@@ -176,13 +173,10 @@ impl Wide<'_> {
         for (top, total) in (0..).step_by(S::LANES).zip(totals) {
             let factor = s.div(s.splat(1.0), total);
             for left in (0..q.cols()).step_by(S::LANES) {
-                let results = s.transpose(
-                    #[inline(always)]
-                    |lane| match left + lane < q.cols() {
-                        true => s.mul(s.load(&sums[(left + lane) * width + top..]), factor),
-                        false => zero,
-                    },
-                );
+                let results = inlined!(s.transpose(), |lane| match left + lane < q.cols() {
+                    true => s.mul(s.load(&sums[(left + lane) * width + top..]), factor),
+                    false => zero,
+                });
                 for (row, &result) in tile.rows().skip(top).zip(&results[..S::LANES]) {
                     s.store(result, &mut tile.row(row)[left..]);
                 }
@@ -196,13 +190,11 @@ impl Wide<'_> {
 fn turn<S: Simd>(s: S, x: View<'_>, scale: S::Floats, to: &mut [f32], width: usize) {
     for top in (0..width).step_by(S::LANES) {
         for (left, rows) in (0..).step_by(S::LANES).zip(to.chunks_mut(S::LANES * width)) {
-            let columns = s.transpose(
-                #[inline(always)]
-                |lane| match top + lane < x.rows() && left < x.cols() {
+            let columns =
+                inlined!(s.transpose(), |lane| match top + lane < x.rows() && left < x.cols() {
                     true => s.mul(s.load(&x.row(top + lane)[left..]), scale),
                     false => s.splat(0.0),
-                },
-            );
+                });
             for (row, &column) in rows.chunks_exact_mut(width).zip(&columns[..S::LANES]) {
                 s.store(column, &mut row[top..]);
             }

@@ -15,7 +15,7 @@ use std::fmt;
 use latimer_engine_core::graph::ConvShape;
 use latimer_engine_core::{Error, Result};
 
-pub(crate) use provider::{Provider, Request};
+pub(crate) use provider::Provider;
 
 /// Lets a build without a library leave out the code that would call one.
 pub(crate) const HAS_LIBRARY: bool = cfg!(any(feature = "mkl", feature = "onednn"));

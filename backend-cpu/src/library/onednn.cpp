@@ -57,14 +57,15 @@ dnnl::encoder_output borrow(const Desc& desc, const std::uint8_t* data, std::siz
     return dnnl::encoder_output(desc, cpu(), const_cast<std::uint8_t*>(data));
 }
 
-std::unique_ptr<Primitive> pack(const dnnl::primitive_desc& plan, const Desc& layout, Bytes weights) {
+std::unique_ptr<Primitive> pack(const dnnl::primitive_desc& plan, const Desc& layout,
+                                Bytes weights) {
     dnnl::encoder_output plain = borrow(layout, weights.data(), weights.size());
     dnnl::encoder_output packed(plan.weights_desc(0), cpu());
     dnnl::stream stream(cpu());
     dnnl::reorder(plain, packed).execute(stream, plain, packed);
     stream.wait();
     return std::unique_ptr<Primitive>(new Primitive{dnnl::primitive(plan), packed, plan.src_desc(0),
-                                                plan.dst_desc(0), plan.scratchpad_desc()});
+                                                    plan.dst_desc(0), plan.scratchpad_desc()});
 }
 
 }  // namespace
@@ -87,7 +88,7 @@ void Primitive::run(Bytes x, rust::Slice<std::uint8_t> out) const {
 }
 
 std::unique_ptr<Primitive> matmul(Bytes weights, bool int8, std::int64_t rows, std::int64_t inputs,
-                                std::int64_t outputs) {
+                                  std::int64_t outputs) {
     [[maybe_unused]] OneThread alone;
     const Type weight = int8 ? Type::s8 : Type::f32;
     const dnnl::matmul::primitive_desc plan(
@@ -98,7 +99,7 @@ std::unique_ptr<Primitive> matmul(Bytes weights, bool int8, std::int64_t rows, s
 }
 
 std::unique_ptr<Primitive> convolution(Bytes weights, std::int64_t rows, std::int64_t channels,
-                                     std::int64_t outputs, std::int64_t taps, std::int64_t stride) {
+                                       std::int64_t outputs, std::int64_t taps, std::int64_t stride) {
     [[maybe_unused]] OneThread alone;
     const dnnl::convolution_forward::primitive_desc plan(
         cpu(), dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_direct,

@@ -24,10 +24,10 @@ struct Primitive {
 
 // `weights` are [output][input], as floats or as signed bytes that multiply unsigned ones.
 std::unique_ptr<Primitive> matmul(Bytes weights, bool int8, std::int64_t rows, std::int64_t inputs,
-                                std::int64_t outputs);
+                                  std::int64_t outputs);
 
 // `weights` are [output][tap][channel], and the input and the result are [row][channel].
 std::unique_ptr<Primitive> convolution(Bytes weights, std::int64_t rows, std::int64_t channels,
-                                     std::int64_t outputs, std::int64_t taps, std::int64_t stride);
+                                       std::int64_t outputs, std::int64_t taps, std::int64_t stride);
 
 }  // namespace latimer

@@ -12,11 +12,9 @@ use latimer_engine_core::tensor::quantise;
 use super::{Gemm, Library, ROWS, Strip};
 use crate::budget::{Budget, Reservation};
 use crate::buffer::Buffer;
-use crate::epilogue::Epilogue;
-use crate::matmul::{FloatPanels, Int8Matrix};
+use crate::matmul::{FloatPanels, Int8Matrix, Matmul};
 use crate::simd::Simd;
 use crate::threads::{Scratch, Workers, cuts};
-use crate::view::View;
 
 /// The outputs of a strip.
 const STRIP: usize = 256;
@@ -43,17 +41,6 @@ struct Int8Strip {
     sums: Vec<i32>,
 }
 
-/// One matmul: its input, and what becomes of its result.
-pub(crate) struct Request<'a, 'c> {
-    pub workers: &'a mut Workers<'c>,
-    pub x: View<'a>,
-    pub weight: &'a Weight,
-    pub epilogue: &'a Epilogue<'a>,
-    /// The rows of `out` that are written.
-    pub rows: Range<usize>,
-    pub out: &'a mut [f32],
-}
-
 impl Provider {
     /// `None` for the built-in kernels.
     pub(crate) fn new(gemm: Gemm, saturates: bool, budget: &Budget) -> Result<Option<Self>> {
@@ -78,21 +65,21 @@ impl Provider {
         3 * rows >= 2 * rows.next_multiple_of(ROWS)
     }
 
-    pub(crate) fn convolves(&self) -> bool {
-        self.library.convolves()
+    pub(crate) fn takes_convolution(&self, rows: usize, groups: usize) -> bool {
+        self.library.convolves() && groups == 1 && self.takes(rows)
     }
 
     /// A linear layer, or with a `window`, one sequence's convolution.
     pub(crate) fn floats<S: Simd>(
         &mut self,
         s: S,
-        request: Request<'_, '_>,
+        op: Matmul<'_, '_>,
         panels: &FloatPanels,
         window: Option<ConvShape>,
     ) -> Result<()> {
-        let (library, x, inputs) = (self.library, request.x, request.weight.cols);
+        let (library, x, inputs) = (self.library, op.x, op.weight.cols);
         let cost = (self.operand.budget(), size_of::<f32>());
-        let strips = packed(&mut self.floats, request.workers, request.weight, cost, |outputs| {
+        let strips = packed(&mut self.floats, op.workers, op.weight, cost, |outputs| {
             let mut weights = vec![0.0; outputs.len() * inputs];
             outputs.zip(weights.chunks_mut(inputs)).for_each(|(at, row)| panels.read_row(at, row));
             match window {
@@ -104,15 +91,15 @@ impl Provider {
         let ConvShape { taps, stride, padding } =
             window.unwrap_or(ConvShape { taps: 1, stride: 1, padding: 0 });
         let covered = |rows: usize| ((rows - 1) * stride + taps) * x.cols();
-        let operand = self.operand.scratch(covered(request.rows.len().next_multiple_of(ROWS)))?;
-        request.workers.each_row(operand, x.cols(), &|row, place| match row
+        let operand = self.operand.scratch(covered(op.rows.len().next_multiple_of(ROWS)))?;
+        op.workers.each_row(operand, x.cols(), &|row, place| match row
             .checked_sub(padding)
             .filter(|&row| row < x.rows())
         {
             Some(row) => place.copy_from_slice(x.row(row)),
             None => place.fill(0.0),
         });
-        request.each_tile(s, |band, strip, [sums, _]| {
+        op.each_tile(s, |band, strip, [sums, _]| {
             let x = &operand[band * ROWS * stride * x.cols()..][..covered(ROWS)];
             strips[strip].multiply(x, sums)
         })
@@ -122,12 +109,12 @@ impl Provider {
     pub(crate) fn int8<S: Simd>(
         &mut self,
         s: S,
-        request: Request<'_, '_>,
+        op: Matmul<'_, '_>,
         panels: &dyn Int8Matrix,
     ) -> Result<()> {
-        let (library, splits, x, inputs) = (self.library, self.splits, request.x, request.x.cols());
+        let (library, splits, x, inputs) = (self.library, self.splits, op.x, op.x.cols());
         let cost = (self.operand.budget(), size_of::<i8>());
-        let strips = packed(&mut self.quants, request.workers, request.weight, cost, |outputs| {
+        let strips = packed(&mut self.quants, op.workers, op.weight, cost, |outputs| {
             let mut weights = vec![0; outputs.len() * inputs];
             let rows = outputs.zip(weights.chunks_mut(inputs));
             let scales = rows.map(|(output, row)| panels.read_quants(output, row)).collect();
@@ -144,28 +131,25 @@ impl Provider {
         let (tile, bands) = (ROWS * inputs, x.rows().div_ceil(ROWS));
         let band_len = ROWS + (1 + usize::from(splits)) * tile / 4;
         let operand = self.operand.scratch(bands * band_len)?;
-        request.workers.each_item(operand.chunks_mut(band_len).enumerate(), |(band, place), _| {
+        op.workers.each_item(operand.chunks_mut(band_len).enumerate(), |(band, place), _| {
             let x = x.slice_rows(band * ROWS..x.rows().min((band + 1) * ROWS));
             let (scales, quants) = place.split_at_mut(ROWS);
             let (quants, negatives) = cast_slice_mut::<_, i8>(quants).split_at_mut(tile);
-            s.enter(
-                #[inline(always)]
-                || {
-                    for (index, row) in x.iter().enumerate() {
-                        scales[index] = quantise(row, &mut quants[index * inputs..]);
+            enter!(s, {
+                for (index, row) in x.iter().enumerate() {
+                    scales[index] = quantise(row, &mut quants[index * inputs..]);
+                }
+                if splits {
+                    for (quant, negative) in quants.iter_mut().zip(negatives) {
+                        (*quant, *negative) = ((*quant).max(0), (*quant).min(0).wrapping_neg());
                     }
-                    if splits {
-                        for (quant, negative) in quants.iter_mut().zip(negatives) {
-                            (*quant, *negative) = ((*quant).max(0), (*quant).min(0).wrapping_neg());
-                        }
-                    } else {
-                        quants.iter_mut().for_each(|quant| *quant ^= i8::MIN);
-                    }
-                },
-            );
+                } else {
+                    quants.iter_mut().for_each(|quant| *quant ^= i8::MIN);
+                }
+            });
         });
 
-        request.each_tile(s, |band, strip, [sums, lower]| {
+        op.each_tile(s, |band, strip, [sums, lower]| {
             let (scales, quants) = operand[band * band_len..][..band_len].split_at(ROWS);
             let ((quants, negatives), weights) =
                 (cast_slice(quants).split_at(tile), &strips[strip]);
@@ -179,24 +163,21 @@ impl Provider {
                     .zip(&weights.sums)
                     .for_each(|(lower, sum)| *lower = sum.wrapping_mul(128));
             }
-            s.enter(
-                #[inline(always)]
-                || {
-                    for (row, sums) in sums.chunks_exact_mut(width).enumerate() {
-                        let lower = &lower[if splits { row * width } else { 0 }..][..width];
-                        for (column, sum) in sums.iter_mut().enumerate() {
-                            let exact = sum.to_bits().cast_signed().wrapping_sub(lower[column]);
-                            *sum = exact as f32 * (scales[row] * weights.scales[column]);
-                        }
+            enter!(s, {
+                for (row, sums) in sums.chunks_exact_mut(width).enumerate() {
+                    let lower = &lower[if splits { row * width } else { 0 }..][..width];
+                    for (column, sum) in sums.iter_mut().enumerate() {
+                        let exact = sum.to_bits().cast_signed().wrapping_sub(lower[column]);
+                        *sum = exact as f32 * (scales[row] * weights.scales[column]);
                     }
-                },
-            );
+                }
+            });
             Ok(())
         })
     }
 }
 
-impl Request<'_, '_> {
+impl Matmul<'_, '_> {
     /// Calls `matmul` with each band and strip, and two tiles of which it must fill the first.
     fn each_tile<S: Simd>(
         self,

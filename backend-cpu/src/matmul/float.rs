@@ -18,7 +18,6 @@ const BLOCK_BYTES: usize = 128 << 10;
 pub(crate) struct FloatPanels {
     values: Piece<f32>,
     inputs: usize,
-    outputs: usize,
     /// The outputs of a panel: the [`Simd::PANEL`] of the kernels that it is packed for.
     width: usize,
 }
@@ -45,11 +44,7 @@ impl FloatPanels {
                 }
             },
         );
-        Ok(Self { values, inputs, outputs, width })
-    }
-
-    pub(crate) fn outputs(&self) -> usize {
-        self.outputs
+        Ok(Self { values, inputs, width })
     }
 
     /// Unpacks the weights of one output.
@@ -91,16 +86,13 @@ pub(crate) fn multiply<S: Simd, E: Element>(
     stride: usize,
     accumulate: bool,
 ) {
-    s.enter(
-        #[inline(always)]
-        || {
-            for top in (0..x.rows()).step_by(S::FLOAT_ROWS) {
-                let x = x.slice_rows(top..x.rows().min(top + S::FLOAT_ROWS));
-                let sums = &mut sums[top * stride..];
-                with_rows!(x.rows(), tile::<S, E>(s, x, panel, sums, stride, accumulate, top == 0));
-            }
-        },
-    );
+    enter!(s, {
+        for top in (0..x.rows()).step_by(S::FLOAT_ROWS) {
+            let x = x.slice_rows(top..x.rows().min(top + S::FLOAT_ROWS));
+            let sums = &mut sums[top * stride..];
+            with_rows!(x.rows(), tile::<S, E>(s, x, panel, sums, stride, accumulate, top == 0));
+        }
+    });
 }
 
 /// One register tile. Only the `first` to read a panel has to fetch it.
@@ -124,25 +116,19 @@ fn tile<S: Simd, E: Element, const ROWS: usize>(
             }
         }
     }
-    each_input(
-        s,
-        &panel[..x.cols() * S::PANEL],
-        first,
-        #[inline(always)]
-        |input, weights| {
-            let mut vectors = [s.splat(0.0); MAX_VECTORS];
+    inlined!(each_input(s, &panel[..x.cols() * S::PANEL], first), |input, weights| {
+        let mut vectors = [s.splat(0.0); MAX_VECTORS];
+        for v in 0..S::VECTORS {
+            vectors[v] = E::load(s, &weights[v * S::LANES..]);
+        }
+        for row in 0..ROWS {
+            // SAFETY: the panel was cut to as many inputs as a row has columns.
+            let x = s.splat(unsafe { *rows[row].add(input) });
             for v in 0..S::VECTORS {
-                vectors[v] = E::load(s, &weights[v * S::LANES..]);
+                tile[row][v] = s.mul_add(x, vectors[v], tile[row][v]);
             }
-            for row in 0..ROWS {
-                // SAFETY: the panel was cut to as many inputs as a row has columns.
-                let x = s.splat(unsafe { *rows[row].add(input) });
-                for v in 0..S::VECTORS {
-                    tile[row][v] = s.mul_add(x, vectors[v], tile[row][v]);
-                }
-            }
-        },
-    );
+        }
+    });
     for row in 0..ROWS {
         let sums = &mut sums[row * stride..][..S::PANEL];
         for v in 0..S::VECTORS {

@@ -22,8 +22,6 @@ type Quad = [u8; 4];
 
 /// A packed matrix, with the kernels of the instruction set that it is packed for.
 pub(crate) trait Int8Matrix: Send + Sync {
-    fn outputs(&self) -> usize;
-
     /// Unpacks the weights of one output.
     fn read_row(&self, output: usize, out: &mut [f32]);
 
@@ -47,7 +45,6 @@ pub(crate) struct Int8Panels<S> {
     /// The scale of each output of every panel.
     scales: Vec<f32>,
     quads: usize,
-    outputs: usize,
     simd: S,
 }
 
@@ -67,22 +64,18 @@ impl<S: Simd> Int8Panels<S> {
             let [floats, row] = scratch.split([inputs, quads]);
             let row: &mut [i8] = cast_slice_mut(row);
             row.fill(0);
-            s.enter(
-                #[inline(always)]
-                || {
-                    for (column, output) in (panel * S::PANEL..outputs).take(S::PANEL).enumerate() {
-                        scales[column] = tensor.read_row_int8(output, floats, &mut row[..inputs]);
-                        for (quants, quad) in
-                            quants.chunks_exact_mut(S::PANEL).zip(cast_slice::<_, u32>(row))
-                        {
-                            quants[column] =
-                                (quad ^ u32::from_ne_bytes([S::OFFSET; 4])).to_ne_bytes();
-                        }
+            enter!(s, {
+                for (column, output) in (panel * S::PANEL..outputs).take(S::PANEL).enumerate() {
+                    scales[column] = tensor.read_row_int8(output, floats, &mut row[..inputs]);
+                    for (quants, quad) in
+                        quants.chunks_exact_mut(S::PANEL).zip(cast_slice::<_, u32>(row))
+                    {
+                        quants[column] = (quad ^ u32::from_ne_bytes([S::OFFSET; 4])).to_ne_bytes();
                     }
-                },
-            );
+                }
+            });
         });
-        Ok(Self { quants, scales, quads, outputs, simd: s })
+        Ok(Self { quants, scales, quads, simd: s })
     }
 
     /// The quantised values of one output, perhaps followed by zeros.
@@ -101,26 +94,22 @@ impl<S: Simd> Int8Panels<S> {
         panels: Range<usize>,
         sums: Sums<'_>,
     ) {
-        s.enter(
-            #[inline(always)]
-            || {
-                for (left, panel) in (0..).step_by(S::PANEL).zip(panels) {
-                    let (quants, scales) =
-                        (self.quants(panel), &self.scales[panel * S::PANEL..][..S::PANEL]);
-                    for (index, (count, quads, stripe)) in x.stripes::<S>(rows.clone()).enumerate()
-                    {
-                        let fetch = match index {
-                            _ if STREAMS => Fetch::InStreams,
-                            0 => Fetch::Ahead,
-                            _ => Fetch::Cached,
-                        };
-                        let operands = Operands { quads, stripe, quants, fetch };
-                        let out = &mut sums.values[index * S::INT_ROWS * sums.stride + left..];
-                        with_rows!(count, tile::<S>(s, operands, scales, out, sums.stride));
-                    }
+        enter!(s, {
+            for (left, panel) in (0..).step_by(S::PANEL).zip(panels) {
+                let (quants, scales) =
+                    (self.quants(panel), &self.scales[panel * S::PANEL..][..S::PANEL]);
+                for (index, (count, quads, stripe)) in x.stripes::<S>(rows.clone()).enumerate() {
+                    let fetch = match index {
+                        _ if STREAMS => Fetch::InStreams,
+                        0 => Fetch::Ahead,
+                        _ => Fetch::Cached,
+                    };
+                    let operands = Operands { quads, stripe, quants, fetch };
+                    let out = &mut sums.values[index * S::INT_ROWS * sums.stride + left..];
+                    with_rows!(count, tile::<S>(s, operands, scales, out, sums.stride));
                 }
-            },
-        );
+            }
+        });
     }
 
     fn quants(&self, panel: usize) -> &[Quad] {
@@ -129,10 +118,6 @@ impl<S: Simd> Int8Panels<S> {
 }
 
 impl<S: Simd> Int8Matrix for Int8Panels<S> {
-    fn outputs(&self) -> usize {
-        self.outputs
-    }
-
     fn read_row(&self, output: usize, out: &mut [f32]) {
         let scale = self.scales[output];
         out.iter_mut()
@@ -256,27 +241,16 @@ unsafe fn add<S: Simd, const ROWS: usize, const SHORT: bool>(
 ) {
     if fetch == Fetch::InStreams {
         let start = *quads;
-        return each_input_in_streams(
-            s,
-            quants,
-            #[inline(always)]
+        return inlined!(each_input_in_streams(s, quants), |quad, quants| {
             // SAFETY: the caller's promise.
-            |quad, quants| unsafe {
-                add_quad::<S, ROWS, SHORT>(s, start.add(quad * S::INT_ROWS), quants, sums)
-            },
-        );
+            unsafe { add_quad::<S, ROWS, SHORT>(s, start.add(quad * S::INT_ROWS), quants, sums) }
+        });
     }
-    each_input(
-        s,
-        quants,
-        fetch == Fetch::Ahead,
-        #[inline(always)]
-        |_, quants| {
-            // SAFETY: the caller's promise.
-            unsafe { add_quad::<S, ROWS, SHORT>(s, *quads, quants, sums) };
-            *quads = quads.wrapping_add(S::INT_ROWS);
-        },
-    );
+    inlined!(each_input(s, quants, fetch == Fetch::Ahead), |_, quants| {
+        // SAFETY: the caller's promise.
+        unsafe { add_quad::<S, ROWS, SHORT>(s, *quads, quants, sums) };
+        *quads = quads.wrapping_add(S::INT_ROWS);
+    });
 }
 
 /// # Safety

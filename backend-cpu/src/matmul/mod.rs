@@ -13,7 +13,7 @@ mod stripe;
 use std::ops::Range;
 
 use latimer_engine_core::Result;
-use latimer_engine_core::graph::ConvShape;
+use latimer_engine_core::graph::{ConvShape, Weight};
 use latimer_engine_core::tensor::quantise;
 
 pub(crate) use float::{FloatPanels, multiply};
@@ -52,64 +52,41 @@ macro_rules! with_rows {
 }
 use with_rows;
 
-pub(crate) fn linear_float<S: Simd>(
-    s: S,
-    workers: &mut Workers<'_>,
-    x: View<'_>,
-    weight: &FloatPanels,
-    epilogue: &Epilogue<'_>,
-    out: &mut [f32],
-) {
-    let band = band(x.rows(), 4 * x.cols());
-    linear(s, workers, epilogue, out, (band, 1, weight.outputs()), &|rows, panels, sums| {
-        weight.multiply(s, x.slice_rows(rows), panels, sums);
-    });
+/// One linear layer, or one sequence's convolution.
+pub(crate) struct Matmul<'a, 'c> {
+    pub workers: &'a mut Workers<'c>,
+    pub x: View<'a>,
+    pub weight: &'a Weight,
+    pub epilogue: &'a Epilogue<'a>,
+    /// The rows of `out` that are written.
+    pub rows: Range<usize>,
+    pub out: &'a mut [f32],
 }
 
-pub(crate) fn linear_int8<S: Simd>(
-    s: S,
-    workers: &mut Workers<'_>,
-    quantiser: &mut Quantiser,
-    x: View<'_>,
-    weight: &dyn Int8Matrix,
-    epilogue: &Epilogue<'_>,
-    out: &mut [f32],
-) -> Result<()> {
-    let (band, x) = (band(x.rows(), x.cols()), weight.quantise(quantiser, workers, x)?);
-    linear(s, workers, epilogue, out, (band, 1, weight.outputs()), &|rows, panels, sums| {
-        weight.multiply(x, rows, panels, sums);
-    });
-    Ok(())
-}
-
-/// Like [`linear_int8`], but each row's rounding error is quantised as a second row, and the two
-/// results are added.
-pub(crate) fn linear_int8_two_pass<S: Simd>(
-    s: S,
-    workers: &mut Workers<'_>,
-    quantiser: &mut Quantiser,
-    x: View<'_>,
-    weight: &dyn Int8Matrix,
-    epilogue: &Epilogue<'_>,
-    out: &mut [f32],
-) -> Result<()> {
-    let (mut pairs, mut quants) = (Vec::with_capacity(2 * x.rows() * x.cols()), vec![0; x.cols()]);
-    for row in x.iter() {
-        let scale = quantise(row, &mut quants);
-        pairs.extend(row);
-        pairs.extend(row.iter().zip(&quants).map(|(x, &quant)| x - f32::from(quant) * scale));
+impl Matmul<'_, '_> {
+    pub(crate) fn float<S: Simd>(self, s: S, weight: &FloatPanels) {
+        let x = self.x;
+        self.linear(s, 4, 1, &|rows, panels, sums| {
+            weight.multiply(s, x.slice_rows(rows), panels, sums);
+        });
     }
-    let (band, x) = (
-        band(x.rows(), 2 * x.cols()),
-        weight.quantise(quantiser, workers, View::new(&pairs, x.cols()))?,
-    );
-    linear(
-        s,
-        workers,
-        epilogue,
-        out,
-        (band, 2, weight.outputs()),
-        &|rows, panels, Sums { values, stride }| {
+
+    /// With a two-pass weight, each row's rounding error is quantised as a second row, and the two
+    /// results are added.
+    pub(crate) fn int8<S: Simd>(
+        self,
+        s: S,
+        weight: &dyn Int8Matrix,
+        quantiser: &mut Quantiser,
+    ) -> Result<()> {
+        if !self.weight.two_pass {
+            let x = weight.quantise(quantiser, self.workers, self.x)?;
+            self.linear(s, 1, 1, &|rows, panels, sums| weight.multiply(x, rows, panels, sums));
+            return Ok(());
+        }
+        let pairs = with_rounding_errors(self.x);
+        let x = weight.quantise(quantiser, self.workers, View::new(&pairs, self.x.cols()))?;
+        self.linear(s, 1, 2, &|rows, panels, Sums { values, stride }| {
             let width = panels.len() * S::PANEL;
             weight.multiply(x, 2 * rows.start..2 * rows.end, panels, Sums { values, stride });
             for row in 0..rows.len() {
@@ -117,9 +94,65 @@ pub(crate) fn linear_int8_two_pass<S: Simd>(
                 rounded[..width].iter_mut().zip(rest).for_each(|(sum, rest)| *sum += *rest);
                 values.copy_within(2 * row * stride..2 * row * stride + width, row * stride);
             }
-        },
-    );
-    Ok(())
+        });
+        Ok(())
+    }
+
+    /// `kernel` reads `passes` rows of `size`-byte inputs for each row, and writes as many of sums.
+    fn linear<S: Simd>(self, s: S, size: usize, passes: usize, kernel: &Kernel<'_>) {
+        let Self { workers, x, weight, epilogue, rows, out } = self;
+        let cuts: Vec<usize> = cuts(rows, band(x.rows(), size * passes * x.cols())).collect();
+        // Several tasks for each thread even out their speeds. Few rows are split by columns.
+        let columns = (4 * workers.threads()).div_ceil(cuts.len() - 1);
+        let cols = weight.rows.div_ceil(columns).min(2 * BLOCK).next_multiple_of(S::PANEL);
+        workers.each_tile(out, weight.rows, &cuts, cols, &|mut tile, scratch| {
+            let [sums] = scratch.split([passes * tile.rows().len() * STRIDE]);
+            fill(s, &mut tile, sums, epilogue, kernel);
+        });
+    }
+
+    /// A convolution, as a matmul of its unfolded windows (im2col).
+    pub(crate) fn convolve<S: Simd>(
+        self,
+        s: S,
+        filter: &FloatPanels,
+        window: ConvShape,
+        groups: usize,
+    ) {
+        let Self { workers, x, weight, epilogue, rows, out } = self;
+        let (inputs, outputs) = (x.cols() / groups, weight.rows / groups);
+        let depth = window.taps * inputs;
+        let cuts: Vec<usize> = cuts(rows.clone(), band(rows.len(), 4 * depth)).collect();
+        workers.each_tile(out, weight.rows, &cuts, outputs, &|mut tile, scratch| {
+            let [sums, unfolded] =
+                scratch.split([STRIDE, depth].map(|len| tile.rows().len() * len));
+            let group = tile.cols().start / outputs;
+            let x = x.slice_cols(group * inputs..(group + 1) * inputs);
+            for (row, taps) in tile.rows().zip(unfolded.chunks_exact_mut(depth)) {
+                for (tap, channels) in taps.chunks_exact_mut(inputs).enumerate() {
+                    match window.source(row - rows.start, tap, x.rows()) {
+                        Some(source) => channels.copy_from_slice(x.row(source)),
+                        None => channels.fill(0.0),
+                    }
+                }
+            }
+            let unfolded = View::new(unfolded, depth);
+            fill(s, &mut tile, sums, epilogue, &|_, panels, sums| {
+                filter.multiply(s, unfolded, panels, sums)
+            });
+        });
+    }
+}
+
+/// Each row of `x`, followed by what quantising it loses.
+fn with_rounding_errors(x: View<'_>) -> Vec<f32> {
+    let (mut pairs, mut quants) = (Vec::with_capacity(2 * x.rows() * x.cols()), vec![0; x.cols()]);
+    for row in x.iter() {
+        let scale = quantise(row, &mut quants);
+        pairs.extend(row);
+        pairs.extend(row.iter().zip(&quants).map(|(x, &quant)| x - f32::from(quant) * scale));
+    }
+    pairs
 }
 
 /// The rows of a band, such that `rows` of `bytes` each fall into bands that are nearly equal.
@@ -135,70 +168,7 @@ pub(crate) struct Sums<'a> {
 }
 
 /// Writes the matmul of some rows with some panels.
-type Matmul<'a> = dyn Fn(Range<usize>, Range<usize>, Sums<'_>) + Sync + 'a;
-
-/// `matmul` may use `parts` rows of sums for each row of a `band`.
-fn linear<S: Simd>(
-    s: S,
-    workers: &mut Workers<'_>,
-    epilogue: &Epilogue<'_>,
-    out: &mut [f32],
-    (band, parts, width): (usize, usize, usize),
-    matmul: &Matmul<'_>,
-) {
-    let cuts: Vec<usize> = cuts(0..out.len() / width, band).collect();
-    // Several tasks for each thread even out their speeds. With few rows, the columns are split
-    // instead.
-    let columns = (4 * workers.threads()).div_ceil(cuts.len() - 1);
-    let cols = width.div_ceil(columns).min(2 * BLOCK).next_multiple_of(S::PANEL);
-    workers.each_tile(out, width, &cuts, cols, &|mut tile, scratch| {
-        let [sums] = scratch.split([parts * tile.rows().len() * STRIDE]);
-        fill(s, &mut tile, sums, epilogue, matmul);
-    });
-}
-
-/// One sequence's convolution, as a matmul of its unfolded windows (im2col).
-pub(crate) struct Convolution<'a> {
-    pub filter: &'a FloatPanels,
-    pub window: ConvShape,
-    pub groups: usize,
-    pub epilogue: &'a Epilogue<'a>,
-}
-
-impl Convolution<'_> {
-    /// Convolves the sequence `x` into `rows` of `out`.
-    pub(crate) fn run<S: Simd>(
-        &self,
-        s: S,
-        workers: &mut Workers<'_>,
-        x: View<'_>,
-        rows: Range<usize>,
-        out: &mut [f32],
-    ) {
-        let width = self.filter.outputs();
-        let (inputs, outputs) = (x.cols() / self.groups, width / self.groups);
-        let depth = self.window.taps * inputs;
-        let cuts: Vec<usize> = cuts(rows.clone(), band(rows.len(), 4 * depth)).collect();
-        workers.each_tile(out, width, &cuts, outputs, &|mut tile, scratch| {
-            let [sums, unfolded] =
-                scratch.split([STRIDE, depth].map(|len| tile.rows().len() * len));
-            let group = tile.cols().start / outputs;
-            let x = x.slice_cols(group * inputs..(group + 1) * inputs);
-            for (row, taps) in tile.rows().zip(unfolded.chunks_exact_mut(depth)) {
-                for (tap, channels) in taps.chunks_exact_mut(inputs).enumerate() {
-                    match self.window.source(row - rows.start, tap, x.rows()) {
-                        Some(source) => channels.copy_from_slice(x.row(source)),
-                        None => channels.fill(0.0),
-                    }
-                }
-            }
-            let unfolded = View::new(unfolded, depth);
-            fill(s, &mut tile, sums, self.epilogue, &|_, panels, sums| {
-                self.filter.multiply(s, unfolded, panels, sums)
-            });
-        });
-    }
-}
+type Kernel<'a> = dyn Fn(Range<usize>, Range<usize>, Sums<'_>) + Sync + 'a;
 
 /// Computes `tile` from the panels that it overlaps.
 fn fill<S: Simd>(
@@ -206,16 +176,13 @@ fn fill<S: Simd>(
     tile: &mut Tile<'_>,
     sums: &mut [f32],
     epilogue: &Epilogue<'_>,
-    matmul: &Matmul<'_>,
+    kernel: &Kernel<'_>,
 ) {
     let (rows, cols) = (tile.rows(), tile.cols());
     for left in (cols.start / S::PANEL * S::PANEL..cols.end).step_by(BLOCK) {
         let shared = left.max(cols.start)..cols.end.min(left + BLOCK);
-        matmul(
-            rows.clone(),
-            left / S::PANEL..shared.end.div_ceil(S::PANEL),
-            Sums { values: sums, stride: STRIDE },
-        );
+        let panels = left / S::PANEL..shared.end.div_ceil(S::PANEL);
+        kernel(rows.clone(), panels, Sums { values: sums, stride: STRIDE });
         epilogue.finish(s, &sums[shared.start - left..], STRIDE, shared, tile);
     }
 }

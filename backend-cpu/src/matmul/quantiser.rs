@@ -52,15 +52,12 @@ impl Quantiser {
         workers.each_item(tasks.enumerate(), |(task, (quads, stripes)), scratch| {
             let [quants] = scratch.split([S::INT_ROWS * depth]);
             let tops = (task * share * S::INT_ROWS..).step_by(S::INT_ROWS);
-            s.enter(
-                #[inline(always)]
-                || {
-                    for ((top, quads), stripe) in tops.zip(quads.chunks_mut(len)).zip(stripes) {
-                        let x = x.slice_rows(top..x.rows().min(top + S::INT_ROWS));
-                        fill::<S>(x, cast_slice_mut(quants), quads, stripe);
-                    }
-                },
-            );
+            enter!(s, {
+                for ((top, quads), stripe) in tops.zip(quads.chunks_mut(len)).zip(stripes) {
+                    let x = x.slice_rows(top..x.rows().min(top + S::INT_ROWS));
+                    fill::<S>(x, cast_slice_mut(quants), quads, stripe);
+                }
+            });
         });
         Ok(Quantised { quads: View::new(quads, len), stripes })
     }

@@ -9,13 +9,12 @@ use latimer_engine_core::backend::{Batch, Layout, Outputs, Registry, States};
 use latimer_engine_core::graph::{Cache, Index, Node, NormKind, Op, Rope, Value};
 use latimer_engine_core::select::Selected;
 
-use matmul::Matmul;
 pub(crate) use operands::Operands;
 
 use crate::budget::Budget;
 use crate::buffer::{Buffer, floats};
 use crate::library::{Gemm, Provider};
-use crate::matmul::Quantiser;
+use crate::matmul::{Matmul, Quantiser};
 use crate::rows;
 use crate::select::select;
 use crate::simd::Simd;
@@ -109,22 +108,24 @@ impl Run<'_, '_> {
                         .for_each(|i| norm.columns(s, workers, x, layout.span(node.rows, i), out)),
                 }
             }
-            &Op::Linear { x, ref weight, ref epilogue } => {
-                let epilogue = &operands.epilogue(epilogue)?;
-                self.linear(s, Matmul { operands, x, weight, epilogue }, out)?;
+            Op::Linear { x, weight, epilogue } => {
+                let (x, epilogue) = (operands.value(*x), &operands.epilogue(epilogue)?);
+                let op = Matmul { workers, x, weight, epilogue, rows: 0..x.rows(), out };
+                self.workspace.linear(s, op, operands.weight(weight)?)?;
             }
             &Op::Conv1d { x, ref weight, window, groups, ref epilogue } => {
-                let matmul =
-                    Matmul { operands, x, weight, epilogue: &operands.epilogue(epilogue)? };
-                self.convolve(s, matmul, window, groups, node.rows, out)?;
+                let (filter, epilogue) = (operands.weight(weight)?, &operands.epilogue(epilogue)?);
+                for sequence in sequences {
+                    let x = operands.value(x).slice_rows(layout.span(x.rows, sequence));
+                    let rows = layout.span(node.rows, sequence);
+                    let op = Matmul { workers, x, weight, epilogue, rows, out };
+                    self.workspace.convolve(s, op, filter, window, groups)?;
+                }
             }
             Op::Pointwise { x, epilogue } => {
                 let (x, epilogue) = (operands.value(*x), operands.epilogue(epilogue)?);
                 workers.each_row(out, node.width, &|row, out| {
-                    s.enter(
-                        #[inline(always)]
-                        || epilogue.apply(s, x.row(row), (row, 0), &[], out),
-                    );
+                    enter!(s, epilogue.apply(s, x.row(row), (row, 0), &[], out));
                 });
             }
             Op::Rope { x, rope } => rotate(workers, layout, operands, *x, rope, out)?,
@@ -164,14 +165,9 @@ impl Run<'_, '_> {
             }
             Op::Store { x } => {
                 for sequence in sequences {
-                    let stored = &mut self
-                        .states
-                        .get_mut(self.batch.state(Cache::CrossAttention, sequence)?)?
-                        .stored;
-                    rows::copy(
-                        operands.value(*x).slice_rows(layout.span(x.rows, sequence)),
-                        stored,
-                    );
+                    let state = self.batch.state(Cache::CrossAttention, sequence)?;
+                    let x = operands.value(*x).slice_rows(layout.span(x.rows, sequence));
+                    rows::copy(x, &mut self.states.get_mut(state)?.stored);
                 }
             }
         }

@@ -77,13 +77,7 @@ pub(crate) fn largest<S: Simd>(s: S, x: &[f32], floor: f32) -> f32 {
         }
     }
     let most = s.max(s.max(most[0], most[1]), s.max(most[2], most[3]));
-    s.max_lane(s.fold(
-        parts.remainder(),
-        floor,
-        most,
-        #[inline(always)]
-        |most, x| s.max(x, most),
-    ))
+    s.max_lane(inlined!(s.fold(parts.remainder(), floor, most), |most, x| s.max(x, most)))
 }
 
 /// The logarithm of the sum of `exp(x - offset)`.
@@ -93,13 +87,8 @@ pub(crate) fn log_sum_exp<S: Simd>(s: S, x: &[f32], offset: f32) -> f32 {
     // Summing block by block keeps a vocabulary's many tiny terms from being rounded away.
     let mut total = 0.0;
     for block in x.chunks(32 * S::LANES) {
-        let sum = s.fold(
-            block,
-            f32::NEG_INFINITY,
-            s.splat(0.0),
-            #[inline(always)]
-            |sum, x| s.add(sum, exp(s, s.sub(x, offset))),
-        );
+        let sum = inlined!(s.fold(block, f32::NEG_INFINITY, s.splat(0.0)), |sum, x| s
+            .add(sum, exp(s, s.sub(x, offset))));
         total += f64::from(s.sum_lanes(sum));
     }
     total.ln() as f32

@@ -2,7 +2,25 @@
 //!
 //! A value of a [`Simd`] type is proof that the processor has that instruction set, which makes its
 //! operations safe to call. They become single instructions only when inlined into
-//! [`Simd::enter`], so a kernel starts with that call and marks its helpers `#[inline(always)]`.
+//! [`Simd::enter`], so a kernel starts with `enter!`, marks its helpers `#[inline(always)]`, and
+//! passes closures with `inlined!`.
+
+/// Evaluates `$kernel` with the instructions of `$s` enabled.
+macro_rules! enter {
+    ($s:ident, $kernel:expr) => {
+        $s.enter(
+            #[inline(always)]
+            || $kernel,
+        )
+    };
+}
+
+/// Makes a call with one more argument: a closure that is always inlined.
+macro_rules! inlined {
+    ($($callee:ident).+($($argument:expr),*), |$($parameter:pat_param),*| $body:expr) => {
+        $($callee).+($($argument,)* #[inline(always)] |$($parameter),*| $body)
+    };
+}
 
 /// Defines [`Simd`] methods that are nothing but intrinsics on registers.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]

@@ -102,7 +102,8 @@ impl Blas {
     /// BLAS is column-major, so it is asked for `transpose(y) = weight * transpose(x)`.
     #[rustfmt::skip]
     fn gemm(&self, matmul: &Matmul) -> Status {
-        let (library, &Matmul { x, weight, y, rows, inputs, outputs, groups }) = (&self.library, matmul);
+        let &Matmul { x, weight, y, rows, inputs, outputs, groups } = matmul;
+        let library = &self.library;
         // A size beyond 31 bits becomes one that the library refuses.
         let int = |size: usize| c_int::try_from(size).unwrap_or(-1);
         // `hipDataType` and `cudaDataType` agree.

@@ -123,7 +123,9 @@ macro_rules! common_functions {
                 let name = |amd, nvidia| if vendor == $crate::Vendor::Amd { amd } else { nvidia };
                 Ok(Self {$(
                     // SAFETY: each type is that of both vendors' headers.
-                    $field: unsafe { library.function(name(stringify!($amd), stringify!($nvidia))) }?,
+                    $field: unsafe {
+                        library.function(name(stringify!($amd), stringify!($nvidia)))
+                    }?,
                 )+})
             }
         }

@@ -127,13 +127,13 @@ pub enum StateSpec {
 }
 
 /// Marks the ids of weights.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Weights {}
 /// Marks the ids of states.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum States {}
 /// Marks the ids of programs.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Programs {}
 
 /// A loaded tensor.

@@ -7,24 +7,8 @@ use std::marker::PhantomData;
 use crate::{Error, Result};
 
 /// A backend's name for something of kind `K` that it owns.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Id<K>(usize, PhantomData<K>);
-
-// Deriving these would require them of `K`, which is only a marker.
-impl<K> Clone for Id<K> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<K> Copy for Id<K> {}
-
-impl<K> PartialEq for Id<K> {
-    fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0
-    }
-}
-
-impl<K> Eq for Id<K> {}
 
 impl<K> fmt::Debug for Id<K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -51,7 +35,7 @@ impl<K, T> Default for Registry<K, T> {
     }
 }
 
-impl<K, T> Registry<K, T> {
+impl<K: Copy, T> Registry<K, T> {
     /// Takes ownership of `value`.
     pub fn insert(&mut self, value: T) -> Id<K> {
         let id = self.vacant.pop().unwrap_or_else(|| {

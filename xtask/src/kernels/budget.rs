@@ -23,16 +23,16 @@ type Row = [u32; HEADINGS.len()];
 /// otherwise fails if any is worse.
 pub(super) fn check(listings: &[Compilation], update: bool) -> Result<()> {
     let mut table = format!("target\tkernel\t{}\n", HEADINGS.join("\t"));
-    for compilation in listings {
-        for kernel in figures(&compilation.text()?).into_iter().filter(|it| is_hot(&it.kernel)) {
+    for unit in listings {
+        for kernel in figures(&unit.text()?).into_iter().filter(|it| is_hot(&it.kernel)) {
             let Figures { kernel, waves, lds_bytes, main_loop } = kernel;
             let Counts { matrix, global, lds, waits, slow } = main_loop;
             let row = [waves, lds_bytes, matrix, global, lds, waits, slow].map(|it| it.to_string());
-            table += &format!("{}\t{kernel}\t{}\n", compilation.architecture, row.join("\t"));
+            table += &format!("{}\t{kernel}\t{}\n", unit.architecture, row.join("\t"));
         }
     }
     print!("\nIn float16, with the instructions of each main loop\n{table}");
-    if listings.iter().any(|compilation| compilation.compiler.clang_version() != Some(CLANG)) {
+    if listings.iter().any(|unit| unit.compiler.clang_version() != Some(CLANG)) {
         ensure!(!update, "the budget is for clang {CLANG}");
         println!("skipped: the comparison with the budget, which is for clang {CLANG}");
         return Ok(());

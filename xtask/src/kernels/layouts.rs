@@ -10,25 +10,22 @@ use super::compiler::SOURCES;
 use super::parameters::{self, Parameter};
 use crate::workspace;
 
-/// `types` has debugging information, and comes from the same sources as the objects of `compilations`.
-pub(super) fn check(types: &CodeObject, compilations: &[Compilation]) -> Result<()> {
+/// `types` has debugging information, and comes from the same sources as the objects of `units`.
+pub(super) fn check(types: &CodeObject, units: &[Compilation]) -> Result<()> {
     let list = format!("{SOURCES}/arguments.txt");
     let text = fs::read_to_string(workspace::root().join(&list)).context(list.clone())?;
     let listed: Vec<_> = text.lines().filter(|line| !line.starts_with('#')).collect();
     let parameters = parameters::read(types).context("cannot read the kernels' types")?;
-    for compilation in compilations {
+    for unit in units {
         let layout_of = |kernel: &Kernel| {
             let layout = parameters.get(&kernel.name).and_then(|types| layout(kernel, types));
-            layout.with_context(|| {
-                format!("{} ({compilation}) disagrees with its types", kernel.name)
-            })
+            layout.with_context(|| format!("{} ({unit}) disagrees with its types", kernel.name))
         };
-        let mut actual =
-            compilation.read()?.kernels.iter().map(layout_of).collect::<Result<Vec<_>>>()?;
+        let mut actual = unit.read()?.kernels.iter().map(layout_of).collect::<Result<Vec<_>>>()?;
         actual.sort();
         ensure!(
             actual == listed,
-            "the kernels' arguments ({compilation}) are not as in {list}; if they were meant to change, \
+            "the kernels' arguments ({unit}) are not as in {list}; if they were meant to change, \
              list these there:\n{}",
             actual.join("\n")
         );

@@ -47,13 +47,13 @@ pub(crate) struct Options {
 /// laid out as the host packs them. Unless architectures are named, it also checks the [`budget`].
 pub(crate) fn run(options: &Options) -> Result<()> {
     let architectures = options.arch.clone().unwrap_or_else(Architectures::one_of_each_generation);
-    let mut compilations = compilations(&architectures, options.compiler.as_deref(), Mode::Strict)?;
-    compilations.push(compilations[0].for_types());
-    compilations.par_iter().with_max_len(1).try_for_each(Compilation::run)?;
+    let mut units = units(&architectures, options.compiler.as_deref(), Mode::Strict)?;
+    units.push(units[0].for_types());
+    units.par_iter().with_max_len(1).try_for_each(Compilation::run)?;
 
-    let types = compilations.pop().expect("it was just pushed").read()?;
-    let spilling = report(&compilations)?;
-    layouts::check(&types, &compilations)?;
+    let types = units.pop().expect("it was just pushed").read()?;
+    let spilling = report(&units)?;
+    layouts::check(&types, &units)?;
     ensure!(spilling.is_empty(), "these kernels spill registers: {}", spilling.join(", "));
     if options.arch.is_none() {
         budget::check(&listings(options.compiler.as_deref())?, options.update_budget)?;
@@ -64,7 +64,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
 /// The assembly in `float16` for each architecture of the budget.
 fn listings(compiler: Option<&Path>) -> Result<Vec<Compilation>> {
     let architectures = budget::ARCHITECTURES.parse().map_err(anyhow::Error::msg)?;
-    let all = compilations(&architectures, compiler, Mode::Listing)?;
+    let all = units(&architectures, compiler, Mode::Listing)?;
     let halves = Vec::from_iter(all.as_chunks().0.iter().map(|[_, half, _]| half.clone()));
     halves.par_iter().with_max_len(1).try_for_each(Compilation::run)?;
     Ok(halves)
@@ -76,9 +76,9 @@ pub(crate) fn compile(
     compiler: Option<&Path>,
     mode: Mode,
 ) -> Result<()> {
-    let compilations = compilations(architectures, compiler, mode)?;
-    compilations.par_iter().with_max_len(1).try_for_each(Compilation::run)?;
-    let spilling = report(&compilations)?;
+    let units = units(architectures, compiler, mode)?;
+    units.par_iter().with_max_len(1).try_for_each(Compilation::run)?;
+    let spilling = report(&units)?;
     if !spilling.is_empty() {
         eprintln!(
             "warning: these kernels spill registers and will be slower: {}; try a newer compiler",
@@ -89,7 +89,7 @@ pub(crate) fn compile(
 }
 
 /// One for each compute type of each architecture, in that order.
-fn compilations(
+fn units(
     architectures: &Architectures,
     compiler: Option<&Path>,
     mode: Mode,
@@ -100,20 +100,20 @@ fn compilations(
         Ok(ComputeType::ALL
             .map(|compute_type| Compilation::new(compiler, architecture, compute_type, mode)))
     };
-    let compilations: Result<Vec<_>> = architectures.0.par_iter().map(of_architecture).collect();
-    Ok(compilations?.into_flattened())
+    let units: Result<Vec<_>> = architectures.0.par_iter().map(of_architecture).collect();
+    Ok(units?.into_flattened())
 }
 
 /// Prints a table for each architecture, and names the matrix and attention kernels that spill.
-fn report(compilations: &[Compilation]) -> Result<Vec<String>> {
+fn report(units: &[Compilation]) -> Result<Vec<String>> {
     let mut spilling = Vec::new();
-    for compilations @ [single, half, bfloat16] in compilations.as_chunks().0 {
+    for units @ [single, half, bfloat16] in units.as_chunks().0 {
         let kernels = [single.read()?.kernels, half.read()?.kernels, bfloat16.read()?.kernels];
         println!("\n{}, by {}", single.architecture, single.compiler);
         print!("{}", resources::table(&kernels));
-        for (compilation, kernels) in compilations.iter().zip(&kernels) {
+        for (unit, kernels) in units.iter().zip(&kernels) {
             let culprits = kernels.iter().filter(|kernel| resources::spills_at_a_cost(kernel));
-            spilling.extend(culprits.map(|kernel| format!("{} ({compilation})", kernel.name)));
+            spilling.extend(culprits.map(|kernel| format!("{} ({unit})", kernel.name)));
         }
     }
     Ok(spilling)

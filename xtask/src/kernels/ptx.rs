@@ -31,9 +31,8 @@ pub(crate) fn compile_ptx() -> Result<Vec<PathBuf>> {
             .arg(format!("-DLATIMER_REAL=LATIMER_{}", compute_type.name().to_uppercase()));
         stamp::make(&ptx, command, REQUIREMENT)
     };
-    let compilations =
-        ARCHITECTURES.map(|architecture| ComputeType::ALL.map(|it| (architecture, it)));
-    compilations.concat().into_par_iter().with_max_len(1).try_for_each(compile)?;
+    let units = ARCHITECTURES.map(|architecture| ComputeType::ALL.map(|it| (architecture, it)));
+    units.concat().into_par_iter().with_max_len(1).try_for_each(compile)?;
     Ok(ARCHITECTURES.map(folder_of).into())
 }
 

@@ -88,8 +88,8 @@ fn keys_are_rotated_as_they_are_written() {
         g,
         "%0 [input, 24] = input
          %1 [input, 8] = rope %0[0..8] f
-         kv_write %0[8..16] %0[16..24] pool[0] rope=f
-         %3 [input, 8] = attention %1 pool[0] heads=2/2x4 causal
+         kv_write %0[8..16] %0[16..24] selfattention[0] rope=f
+         %3 [input, 8] = attention %1 selfattention[0] heads=2/2x4 causal
          output %3",
     );
 }

@@ -18,9 +18,9 @@ extern "C" __attribute__((weak)) void omp_set_num_threads(int);
 namespace latimer {
 namespace {
 
-using Desc = dnnl::encoder_output::desc;
-using Tag = dnnl::encoder_output::format_tag;
-using Type = dnnl::encoder_output::data_type;
+using Desc = dnnl::memory::desc;
+using Tag = dnnl::memory::format_tag;
+using Type = dnnl::memory::data_type;
 
 // While this lives, oneDNN plans for this thread and runs on it.
 struct OneThread {
@@ -50,17 +50,17 @@ dnnl::primitive_attr own_scratchpad() {
     return attributes;
 }
 
-dnnl::encoder_output borrow(const Desc& desc, const std::uint8_t* data, std::size_t size) {
+dnnl::memory borrow(const Desc& desc, const std::uint8_t* data, std::size_t size) {
     if (size != desc.get_size()) {
         throw std::length_error("an operand has the wrong size");
     }
-    return dnnl::encoder_output(desc, cpu(), const_cast<std::uint8_t*>(data));
+    return dnnl::memory(desc, cpu(), const_cast<std::uint8_t*>(data));
 }
 
 std::unique_ptr<Primitive> pack(const dnnl::primitive_desc& plan, const Desc& layout,
                                 Bytes weights) {
-    dnnl::encoder_output plain = borrow(layout, weights.data(), weights.size());
-    dnnl::encoder_output packed(plan.weights_desc(0), cpu());
+    dnnl::memory plain = borrow(layout, weights.data(), weights.size());
+    dnnl::memory packed(plan.weights_desc(0), cpu());
     dnnl::stream stream(cpu());
     dnnl::reorder(plain, packed).execute(stream, plain, packed);
     stream.wait();
@@ -83,7 +83,7 @@ void Primitive::run(Bytes x, rust::Slice<std::uint8_t> out) const {
     primitive.execute(stream, {{DNNL_ARG_SRC, borrow(source, x.data(), x.size())},
                                {DNNL_ARG_WEIGHTS, weights},
                                {DNNL_ARG_DST, borrow(result, out.data(), out.size())},
-                               {DNNL_ARG_SCRATCHPAD, dnnl::encoder_output(scratchpad, cpu(), space.data())}});
+                               {DNNL_ARG_SCRATCHPAD, dnnl::memory(scratchpad, cpu(), space.data())}});
     stream.wait();
 }
 

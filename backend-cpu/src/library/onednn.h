@@ -3,7 +3,7 @@
 #pragma once
 
 #include <cstdint>
-#include <encoder_output>
+#include <memory>
 
 #include <oneapi/dnnl/dnnl.hpp>
 
@@ -15,8 +15,8 @@ using Bytes = rust::Slice<const std::uint8_t>;
 
 struct Primitive {
     dnnl::primitive primitive;
-    dnnl::encoder_output weights;
-    dnnl::encoder_output::desc source, result, scratchpad;
+    dnnl::memory weights;
+    dnnl::memory::desc source, result, scratchpad;
 
     // Runs on the calling thread alone. Throws unless both slices have the primitive's sizes.
     void run(Bytes x, rust::Slice<std::uint8_t> out) const;

@@ -30,7 +30,7 @@ pub(crate) fn check_rocblas(
 
     let base = machine.path(OVERRIDE).or_else(|| versioned(machine, folder, major));
     let base = base.unwrap_or_else(|| {
-        let folders = FOLDERS.map(|scales| folder.join(PathBuf::from_iter(scales)));
+        let folders = FOLDERS.map(|steps| folder.join(PathBuf::from_iter(steps)));
         let [.., usual] = &folders;
         folders.iter().find(|folder| machine.exists(folder)).unwrap_or(usual).clone()
     });

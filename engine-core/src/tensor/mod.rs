@@ -145,7 +145,7 @@ impl Tensor {
     }
 
     /// Writes `row` to `quants` in 8 bits, and returns its scale. A row that is stored
-    /// so is copied; any other passes through `scratch` and is [quantised](quantise).
+    /// so is copied; any other passes through `scratch` and is [quantised](quantise()).
     #[inline(always)]
     pub fn read_row_int8(&self, row: usize, scratch: &mut [f32], quants: &mut [i8]) -> f32 {
         if self.parts.iter().any(|part| part.element == Element::I8)

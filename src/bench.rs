@@ -12,9 +12,7 @@ use latimer_models_transformer::{Family, Transformer};
 use latimer_models_whisper::WhisperModel;
 use serde::Serialize;
 
-use crate::locate::locate;
 use crate::profile::milliseconds;
-use crate::whisper::SHORT_NAMES;
 use crate::{ComputeType, Error, ErrorKind, LoadOptions, Profile, Result};
 
 /// How much work to time.
@@ -91,9 +89,12 @@ pub fn bench(
     if loading.device_indices.len() > 1 {
         return Err(invalid("a benchmark runs on one device at a time".into()));
     }
-    let (directory, _) = locate(model.as_ref(), SHORT_NAMES, loading)?;
+    // A download is not timed.
+    if !crate::is_local(&model, loading) {
+        crate::find_model(&model, loading)?;
+    }
     let start = Instant::now();
-    let (models, _) = loading.load(&directory, &[], Model::load)?;
+    let models = loading.locate(model.as_ref())?.load(loading, Model::load)?;
     let load_ms = milliseconds(start.elapsed());
 
     let &BenchOptions { batch_size, beam_size, tokens, runs } = options;

@@ -1,9 +1,10 @@
 //! Writing a model in CTranslate2's format.
 
 use std::path::Path;
-use std::{fs, io};
 
-use crate::{Download, Error, ErrorKind, LoadOptions, Quantization, Result, find_model};
+use latimer_models_transformer as transformer;
+
+use crate::{Download, Error, LoadOptions, Quantization, Result};
 
 /// How to convert a model.
 #[derive(Clone, Debug, Default)]
@@ -29,25 +30,21 @@ impl ConvertOptions {
 
 /// Writes any supported model, with its tokenizer, as a directory that CTranslate2 can load too.
 ///
-/// `model` is a directory, a hub id or the short name of a Whisper model. `output` must be absent
+/// `model` is named as for [`find_model`](crate::find_model). `output` must be absent
 /// or empty, and stays so until the whole model has been written.
 pub fn convert(
     model: impl AsRef<Path>,
     output: impl AsRef<Path>,
     options: &ConvertOptions,
 ) -> Result<()> {
-    check_vacant(output.as_ref())?;
-    let source = find_model(&model, &options.load)?;
-    latimer_models_transformer::convert(&source, output.as_ref(), options.quantization)
-        .map_err(Error::engine)
-}
-
-/// The converter checks this too, but only once the model has been downloaded.
-fn check_vacant(output: &Path) -> Result<()> {
-    let reason = match fs::read_dir(output).map(|mut entries| entries.next()) {
-        Ok(Some(_)) => "this directory is not empty; name a new one, or empty it".into(),
-        Err(error) if error.kind() != io::ErrorKind::NotFound => error.to_string(),
-        _ => return Ok(()),
-    };
-    Err(Error::new(ErrorKind::Model, format!("{}: {reason}", output.display())))
+    // Before a download, and not only after it.
+    transformer::check_output(output.as_ref()).map_err(Error::engine)?;
+    let model = options.load.locate(model.as_ref())?;
+    transformer::convert(
+        model.directory(),
+        model.imported()?,
+        output.as_ref(),
+        options.quantization,
+    )
+    .map_err(Error::engine)
 }

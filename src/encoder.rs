@@ -37,7 +37,7 @@ impl Encoder {
 
     /// Loads a model, named as for [`load`](Self::load), as `options` say.
     pub fn load_with(model: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
-        Ok(Self { models: options.load(model.as_ref(), &[], TextEncoder::load)?.0 })
+        Ok(Self { models: options.locate_text(model.as_ref())?.load(options, TextEncoder::load)? })
     }
 
     /// The vector of `text`, of which only the first [`max_tokens`](Self::max_tokens) count.

@@ -51,7 +51,9 @@ impl Generator {
 
     /// Loads a model, named as for [`load`](Self::load), as `options` say.
     pub fn load_with(model: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
-        Ok(Self { models: options.load(model.as_ref(), &[], LanguageModel::load)?.0 })
+        Ok(Self {
+            models: options.locate_text(model.as_ref())?.load(options, LanguageModel::load)?,
+        })
     }
 
     /// Continues `prompt`.

@@ -34,7 +34,6 @@ mod encoder;
 mod error;
 mod format;
 mod generator;
-mod kind;
 mod load;
 mod locate;
 mod names;
@@ -55,21 +54,20 @@ pub use encoder::Encoder;
 pub use error::{Error, ErrorKind};
 pub use format::{Format, FormatOptions, Formatter};
 pub use generator::{Generation, Generator};
-pub use kind::ModelKind;
 pub use latimer_audio::{NOTES, find_language};
 pub use latimer_models_transformer::ctc::CtcOptions;
 pub use latimer_models_transformer::embed::{EmbedOptions, Embedding, HiddenStates};
 pub use latimer_models_transformer::generate::{
     Completion, Finish, GenerateOptions, Message, Step,
 };
-pub use latimer_models_transformer::text::Repertoire;
+pub use latimer_models_transformer::text::SupportedLanguages;
 pub use latimer_models_transformer::translate::{
     Hypothesis, Score, Token, TokenTranslation, TranslateOptions, Translation,
 };
 pub use latimer_models_transformer::{Quantization, ndarray};
 pub use latimer_models_whisper::{Segment, Task, TranscribeOptions, Word};
 pub use load::{Download, LoadOptions};
-pub use locate::{find_model, is_local};
+pub use locate::{ModelKind, find_model, is_local};
 pub use pending::Pending;
 pub use preflight::{
     check_audio, check_generate_options, check_transcribe_options, check_translate_options,

@@ -1,18 +1,13 @@
-//! What a caller can choose about loading a model, and the steps that all models share.
+//! What a caller can choose about loading a model.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use latimer_engine_core::backend::Backend;
-use latimer_models_transformer::Transformer;
-
-use crate::device::{self, Replicas};
-use crate::locate::locate;
-use crate::{Blas, ComputeType, Convolution, CpuGemm, Device, Graphs, Result};
+use crate::{Blas, ComputeType, Convolution, CpuGemm, Device, Graphs};
 
 /// How to load a model.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct LoadOptions {
     pub(crate) device: Device,
@@ -26,11 +21,14 @@ pub struct LoadOptions {
     pub(crate) threads: usize,
     pub(crate) cpu_gemm: CpuGemm,
     pub(crate) cache_dir: Option<PathBuf>,
+    pub(crate) search_dirs: Vec<PathBuf>,
+    pub(crate) faster_whisper_models: bool,
     pub(crate) local_files_only: bool,
-    pub(crate) on_download: Option<Arc<DownloadListener>>,
+    pub(crate) on_download: Option<DownloadListener>,
 }
 
-type DownloadListener = dyn Fn(Download<'_>) + Send + Sync;
+#[derive(Clone)]
+pub(crate) struct DownloadListener(pub Arc<dyn Fn(Download<'_>) + Send + Sync>);
 
 /// How far the download of one of a model's files has come.
 #[derive(Clone, Copy, Debug)]
@@ -51,13 +49,13 @@ impl LoadOptions {
         Self { device, ..self }
     }
 
-    /// Which of several GPUs, counting from zero. By default it is the first discrete card.
+    /// Which of several GPUs, counting from zero. By default it is the first discrete GPU.
     #[must_use]
     pub fn device_index(self, index: usize) -> Self {
         self.device_indices([index])
     }
 
-    /// Loads a copy of the model on each of these GPUs. Each window of speech or text then goes to the
+    /// Loads a replica of the model on each of these GPUs. Each window of speech or text then goes to the
     /// one with the least work.
     #[must_use]
     pub fn device_indices(self, indices: impl IntoIterator<Item = usize>) -> Self {
@@ -77,13 +75,13 @@ impl LoadOptions {
         Self { cpu_compute_type: Some(compute_type), ..self }
     }
 
-    /// Whether a GPU replays its decoding steps as graphs.
+    /// Whether a GPU captures its decoding steps as graphs, and replays them.
     #[must_use]
     pub fn graphs(self, graphs: Graphs) -> Self {
         Self { graphs, ..self }
     }
 
-    /// What runs large matrix products on a GPU.
+    /// What runs large matmuls on a GPU.
     #[must_use]
     pub fn blas(self, blas: Blas) -> Self {
         Self { blas, ..self }
@@ -98,7 +96,7 @@ impl LoadOptions {
     /// The most bytes that weights, caches and batches may take. Requests wait or run in smaller
     /// batches to fit, and only one that does not fit alone fails.
     ///
-    /// On a GPU this is for each card and model, and the default is all that is free. On the CPU
+    /// On a GPU this is for each GPU and model, and the default is all that is free. On the CPU
     /// all the models of the process share one budget, which is the lowest that any was loaded
     /// with. By default that follows from the machine's memory and the process's limits.
     #[must_use]
@@ -113,7 +111,7 @@ impl LoadOptions {
         Self { threads, ..self }
     }
 
-    /// What runs large matrix products on a CPU. Naming a library also chooses the CPU.
+    /// What runs large matmuls on a CPU. Naming a library also chooses the CPU.
     #[must_use]
     pub fn cpu_gemm(self, cpu_gemm: CpuGemm) -> Self {
         Self { cpu_gemm, ..self }
@@ -125,6 +123,19 @@ impl LoadOptions {
         Self { cache_dir: Some(directory.into()), ..self }
     }
 
+    /// Also looks for a downloaded model in these caches, in order, before downloading it.
+    #[must_use]
+    pub fn search_dirs(self, directories: impl IntoIterator<Item: Into<PathBuf>>) -> Self {
+        Self { search_dirs: directories.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Lets a short name such as `base` open the conversion that faster-whisper or its Wyoming
+    /// server has downloaded, if the original is not cached. Their names such as `tiny-int8` work too.
+    #[must_use]
+    pub fn faster_whisper_models(self, faster_whisper_models: bool) -> Self {
+        Self { faster_whisper_models, ..self }
+    }
+
     /// Makes a model that has not been downloaded an error.
     #[must_use]
     pub fn local_files_only(self, local_files_only: bool) -> Self {
@@ -134,16 +145,16 @@ impl LoadOptions {
     /// Calls `listener` while files are being downloaded.
     #[must_use]
     pub fn on_download(self, listener: impl Fn(Download<'_>) + Send + Sync + 'static) -> Self {
-        Self { on_download: Some(Arc::new(listener)), ..self }
+        Self { on_download: Some(DownloadListener(Arc::new(listener))), ..self }
     }
 
-    /// Whether the CPU serves if no GPU does.
+    /// Whether the CPU is used if no GPU can be.
     pub(crate) fn may_fall_back(&self) -> bool {
-        cfg!(feature = "cpu") && self.device == Device::Auto && !self.concerns_gpu()
+        cfg!(feature = "cpu") && self.device == Device::Auto && !self.needs_gpu()
     }
 
     /// Whether a choice has been made that the CPU cannot honour.
-    fn concerns_gpu(&self) -> bool {
+    fn needs_gpu(&self) -> bool {
         let on_cpu = self.cpu_compute_type.unwrap_or(self.compute_type);
         self.device_indices.iter().any(|&index| index > 0)
             || ComputeType::OF_GPU_ALONE.contains(&on_cpu)
@@ -152,41 +163,13 @@ impl LoadOptions {
     }
 
     /// Whether a choice has been made that a GPU cannot honour.
-    pub(crate) fn concerns_cpu(&self) -> bool {
+    pub(crate) fn needs_cpu(&self) -> bool {
         matches!(self.cpu_gemm, CpuGemm::Mkl | CpuGemm::OneDnn)
-    }
-
-    /// Finds and imports `model`, and has `load` put it on each device. Also gives its directory.
-    pub(crate) fn load<M>(
-        &self,
-        model: &Path,
-        short_names: &[(&str, &str)],
-        load: impl Fn(&Path, &Transformer, Box<dyn Backend>) -> latimer_engine_core::Result<M>,
-    ) -> Result<(Arc<Replicas<M>>, PathBuf)> {
-        let (directory, transformer) = locate(model, short_names, self)?;
-        let replicas = device::open(self, Some(&transformer), |device, backends| {
-            Replicas::load(device, backends, |backend| load(&directory, &transformer, backend))
-        })?;
-        Ok((Arc::new(replicas), directory))
     }
 }
 
-impl fmt::Debug for LoadOptions {
+impl fmt::Debug for DownloadListener {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("LoadOptions")
-            .field("device", &self.device)
-            .field("device_indices", &self.device_indices)
-            .field("compute_type", &self.compute_type)
-            .field("cpu_compute_type", &self.cpu_compute_type)
-            .field("blas", &self.blas)
-            .field("graphs", &self.graphs)
-            .field("convolution", &self.convolution)
-            .field("max_memory", &self.max_memory)
-            .field("threads", &self.threads)
-            .field("cpu_gemm", &self.cpu_gemm)
-            .field("cache_dir", &self.cache_dir)
-            .field("local_files_only", &self.local_files_only)
-            .field("on_download", &self.on_download.is_some())
-            .finish_non_exhaustive()
+        f.write_str("DownloadListener")
     }
 }

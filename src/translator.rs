@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use latimer_models_transformer::text::Tokenizer;
+use latimer_models_transformer::text::Seq2SeqTokenizer;
 use latimer_models_transformer::translate::TextModel;
 
 use crate::device::{Replicas, describe_device};
 use crate::pending::wait_for_all;
 use crate::{
-    Error, LoadOptions, Pending, Profile, Repertoire, Result, Score, TokenTranslation,
+    Error, LoadOptions, Pending, Profile, Result, Score, SupportedLanguages, TokenTranslation,
     TranslateOptions, Translation,
 };
 
@@ -31,7 +31,7 @@ pub struct Translator {
     models: Arc<Replicas<TextModel>>,
     directory: PathBuf,
     /// Read at first use, since callers with tokens of their own need none.
-    tokenizer: Arc<OnceLock<Result<Tokenizer>>>,
+    tokenizer: Arc<OnceLock<Result<Seq2SeqTokenizer>>>,
 }
 
 impl Translator {
@@ -44,7 +44,8 @@ impl Translator {
 
     /// Loads a model, named as for [`load`](Self::load), as `options` say.
     pub fn load_with(model: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
-        let (models, directory) = options.load(model.as_ref(), &[], TextModel::load)?;
+        let model = options.locate_text(model.as_ref())?;
+        let (models, directory) = (model.load(options, TextModel::load)?, model.directory().into());
         Ok(Self { models, directory, tokenizer: Arc::default() })
     }
 
@@ -140,8 +141,8 @@ impl Translator {
     }
 
     /// The languages that the model translates between.
-    pub fn languages(&self) -> Result<Repertoire> {
-        Ok(self.tokenizer()?.repertoire())
+    pub fn languages(&self) -> Result<SupportedLanguages> {
+        Ok(self.tokenizer()?.languages())
     }
 
     /// Each target id's token, as the model's files spell it.
@@ -166,8 +167,8 @@ impl Translator {
         self.models.least(|model| model.engine().backlog())
     }
 
-    fn tokenizer(&self) -> Result<&Tokenizer> {
-        let read = || Tokenizer::read(&self.directory).map_err(Error::engine);
+    fn tokenizer(&self) -> Result<&Seq2SeqTokenizer> {
+        let read = || Seq2SeqTokenizer::read(&self.directory).map_err(Error::engine);
         self.tokenizer.get_or_init(read).as_ref().map_err(Error::clone)
     }
 }

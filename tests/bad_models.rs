@@ -93,7 +93,7 @@ const WEIGHTS: [(&str, &str); 2] = [("hf-80", "model.safetensors"), ("ct2-int8",
 
 #[test]
 fn what_a_failed_download_leaves_is_called_by_its_name() {
-    let impostors: [(&[u8], &str); 5] = [
+    let wrong_files: [(&[u8], &str); 5] = [
         (b"", "empty"),
         (b"\n<!DOCTYPE html><html><title>Sign in</title></html>", "an HTML page"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n", "git lfs pull"),
@@ -101,7 +101,7 @@ fn what_a_failed_download_leaves_is_called_by_its_name() {
         (b"Some notes about this model, and nothing else.", "not a model file"),
     ];
     for (fixture, file) in WEIGHTS {
-        for (bytes, cause) in impostors {
+        for (bytes, cause) in wrong_files {
             Model::copy(fixture).write(file, bytes).assert_refused(cause);
         }
     }
@@ -116,6 +116,27 @@ fn truncated_weights_are_reported_as_truncated() {
             model.write(file, &whole[..len]).assert_refused("truncated");
         }
     }
+}
+
+#[test]
+fn a_file_of_weights_opens_as_its_directory_does_and_needs_the_files_beside_it() {
+    let text = |path: &Path| {
+        let options = TranscribeOptions::default().temperatures([0.0]).max_new_tokens(9);
+        let model = Whisper::load_with(path, &LoadOptions::default().device(Device::Cpu))?;
+        model.transcribe("samples/speech.flac", &options).map(|transcript| transcript.text())
+    };
+    for (fixture, file) in WEIGHTS {
+        let model = Model::copy(fixture);
+        assert_eq!(text(&model.0.path().join(file)).unwrap(), text(model.0.path()).unwrap());
+    }
+
+    // The file that is named wins over the one that the directory would give.
+    let model = Model::copy("hf-80");
+    let (expected, named) = (text(model.0.path()).unwrap(), model.0.path().join("v2.safetensors"));
+    model.write("v2.safetensors", model.read("model.safetensors")).write("model.safetensors", "");
+    assert!(!expected.is_empty() && text(&named).unwrap() == expected);
+    model.remove("config.json");
+    assert!(text(&named).unwrap_err().to_string().contains("no config.json beside"));
 }
 
 #[test]

@@ -24,6 +24,11 @@ pub(crate) fn is_dir(path: &Path) -> bool {
     !is_windows_device(path) && path.is_dir()
 }
 
+/// Whether `path` is a regular file. Opening one has no side effect, unlike opening a named pipe.
+pub(crate) fn is_regular(path: &Path) -> bool {
+    !is_windows_device(path) && path.is_file()
+}
+
 /// Whether its name starts with a dot, or Windows hides it, as it does the recycle bin.
 pub(crate) fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))

@@ -3,12 +3,12 @@
 #![no_main]
 
 use latimer_fuzz::folder_with;
-use latimer_models_transformer::text::Tokenizer;
+use latimer_models_transformer::text::Seq2SeqTokenizer;
 
 const TEXT: &str = "  The ﬁrst cafe\u{301}, Ｎo. ½ --- 日本語\t👍 </s>▁<0x41>\0 ";
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let tokenizer = Tokenizer::read(folder_with("sentencepiece.model", bytes));
+    let tokenizer = Seq2SeqTokenizer::read(folder_with("sentencepiece.model", bytes));
     let Ok(direction) = tokenizer.and_then(|tokenizer| tokenizer.direction(None, None)) else {
         return;
     };

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::cache::Cache;
 use crate::listing::Listing;
 use crate::names::{ModelId, Name};
-use crate::{Demands, selection, truncation};
+use crate::{Requirements, selection, truncation};
 
 /// A snapshot with a configuration, a tokenizer and weights.
 pub(crate) struct Cached {
@@ -43,7 +43,7 @@ impl Cached {
         cache: &Cache,
         id: &ModelId<'_>,
         listing: Option<&Listing>,
-        demands: Demands<'_>,
+        requirements: Requirements<'_>,
     ) -> Option<Gap> {
         let path = |file: &str| self.directory.join(file);
         let size = |file: &str| listing?.size(file);
@@ -58,7 +58,7 @@ impl Cached {
             None if cache.is_known_to_lack(&self.commit, file) => Some(false),
             None => selection::is_certain(id.repo, file, &self.directory).then_some(true),
         };
-        let absent = || demands.required.iter().copied().filter(|file| !path(file).is_file());
+        let absent = || requirements.files.iter().copied().filter(|file| !path(file).is_file());
         if let Some(file) = absent().find(|file| exists(file) == Some(true)) {
             return Some(Gap::Fault(format!("the cached copy lacks {file}")));
         }
@@ -72,7 +72,7 @@ impl Cached {
                 && listing.is_none_or(|listing| listing.has(file))
                 && truncation::seems_cut(&path(file))
         };
-        let is_doubtful = demands.suspect.is_some()
+        let is_doubtful = requirements.suspect.is_some()
             || wanted.iter().flatten().any(|file| !path(file.as_str()).is_file())
             || held().any(seems_cut);
         is_doubtful.then_some(Gap::Doubt)

@@ -66,7 +66,7 @@ use settings::Settings;
 /// If the id is malformed, the repository is absent, private or holds no usable model, or the cache
 /// has no usable copy and none can be downloaded.
 pub fn fetch(model: &str, progress: &mut dyn FnMut(Progress<'_>)) -> Result<PathBuf, Error> {
-    fetch_with(model, Overrides::default(), Demands::default(), progress)
+    fetch_with(model, Overrides::default(), Requirements::default(), progress)
         .map(|snapshot| snapshot.directory)
 }
 
@@ -81,15 +81,15 @@ pub struct Overrides<'a> {
 
 /// What a caller has learnt from the copy that [`find_cached`] gave it.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Demands<'a> {
+pub struct Requirements<'a> {
     /// Optional files that change this model's results. The copy must have each, or else the
     /// repository must be known to lack it.
-    pub required: &'a [&'a str],
+    pub files: &'a [&'a str],
     /// A file of the copy that could not be read. It is hashed, and replaced if it is damaged.
     pub suspect: Option<&'a Path>,
 }
 
-/// Like [`fetch`], with `overrides` and `demands`.
+/// Like [`fetch`], with `overrides` and `requirements`.
 ///
 /// # Errors
 ///
@@ -97,11 +97,11 @@ pub struct Demands<'a> {
 pub fn fetch_with(
     model: &str,
     overrides: Overrides<'_>,
-    demands: Demands<'_>,
+    requirements: Requirements<'_>,
     progress: &mut dyn FnMut(Progress<'_>),
 ) -> Result<Snapshot, Error> {
     Settings::from_environment(overrides)
-        .and_then(|settings| snapshot::fetch(&settings, model, demands, progress))
+        .and_then(|settings| snapshot::fetch(&settings, model, requirements, progress))
         .map_err(|kind| kind.of(model))
 }
 

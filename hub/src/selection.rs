@@ -1,54 +1,24 @@
 //! Decides which of a repository's files make a model.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use serde::Deserialize;
+use latimer_engine_core::formats::ShardIndex;
+use latimer_engine_core::formats::file_names::{
+    CTRANSLATE2, MODULE_SETTINGS, MODULES, OLDER_MODULE_SETTINGS, PYTORCH, PYTORCH_INDEX,
+    SAFETENSORS, SAFETENSORS_INDEX, TOKENIZER_PAIRS, TOKENIZERS,
+};
 
 use crate::ErrorKind;
 use crate::listing::Listing;
 use crate::names::{Name, RepoId};
 
 /// In order of preference. PyTorch's files often sit beside safetensors that hold the same.
-const WEIGHTS: [&str; 5] =
-    ["model.safetensors", INDEXES[0].0, CTRANSLATE2, "pytorch_model.bin", INDEXES[1].0];
-const CTRANSLATE2: &str = "model.bin";
+const WEIGHTS: [&str; 5] = [SAFETENSORS, SAFETENSORS_INDEX, CTRANSLATE2, PYTORCH, PYTORCH_INDEX];
 /// Each index of shards, and how the names of its shards end.
-const INDEXES: [(&str, &str); 2] =
-    [("model.safetensors.index.json", ".safetensors"), ("pytorch_model.bin.index.json", ".bin")];
+const INDEXES: [(&str, &str); 2] = [(SAFETENSORS_INDEX, ".safetensors"), (PYTORCH_INDEX, ".bin")];
 
-/// In the order in which a text model's tokenizer is looked for.
-const TOKENIZERS: [&str; 16] = [
-    "source.spm",
-    "tokenizer.json",
-    "spiece.model",
-    "sentencepiece.bpe.model",
-    "sentencepiece.model",
-    "source.spm.model",
-    "src.spm.model",
-    "source.model",
-    "src.model",
-    "joint.spm.model",
-    "spm.model",
-    "sp.model",
-    "sp_m.model",
-    "spm.128k.model",
-    "tokenizer.model",
-    "merges.txt",
-];
-/// Lists the parts of a sentence-transformers model.
-const MODULES: &str = "modules.json";
-/// Its other settings.
-const MODULE_SETTINGS: [&str; 3] =
-    ["config_sentence_transformers.json", "sentence_bert_config.json", "1_Pooling/config.json"];
-/// What the first sentence-transformers models have in place of `sentence_bert_config.json`.
-const OLDER_MODULE_SETTINGS: [&str; 4] = [
-    "sentence_roberta_config.json",
-    "sentence_distilbert_config.json",
-    "sentence_camembert_config.json",
-    "sentence_xlm-roberta_config.json",
-];
 /// The optional files that Python's libraries look for too, and so the absences that are recorded.
 pub(crate) const SETTINGS: [&str; 7] = [
     "generation_config.json",
@@ -59,8 +29,6 @@ pub(crate) const SETTINGS: [&str; 7] = [
     "chat_template.jinja",
     MODULES,
 ];
-const TARGET_TOKENIZERS: [&str; 5] =
-    ["target.spm", "target.spm.model", "tgt.spm.model", "target.model", "tgt.model"];
 
 /// The files of a model, less its shards, among those that a repository or a snapshot `has`.
 ///
@@ -142,7 +110,7 @@ impl<F: Fn(&str) -> bool> Selection<F> {
             Some("tokenizer.json") => true,
             Some("merges.txt") | None => self.take_token_map() || self.take("vocab.txt"),
             Some(_) => {
-                self.take_first(&TARGET_TOKENIZERS);
+                self.take_first(&TOKENIZER_PAIRS.map(|(_, target)| target));
                 self.take("target_vocab.json");
                 self.take_token_map();
                 true
@@ -193,11 +161,6 @@ impl<F: Fn(&str) -> bool> Selection<F> {
 
 /// The shards that `files` call for. Their index, if they have one, must be in `snapshot`.
 pub(crate) fn shards(files: &[Name], snapshot: &Path) -> Result<BTreeSet<Name>, ErrorKind> {
-    #[derive(Deserialize)]
-    struct Index {
-        weight_map: BTreeMap<String, String>,
-    }
-
     let is_chosen = |(index, _): &(&str, &str)| files.iter().any(|file| file.as_str() == *index);
     let Some((name, ending)) = INDEXES.into_iter().find(is_chosen) else {
         return Ok(BTreeSet::new());
@@ -205,12 +168,12 @@ pub(crate) fn shards(files: &[Name], snapshot: &Path) -> Result<BTreeSet<Name>, 
     let path = snapshot.join(name);
     let bytes = fs::read(&path).map_err(ErrorKind::cache(&path))?;
     let invalid = |fault: String| ErrorKind::Lacks(format!("valid {name} ({fault})"));
-    let index: Index =
+    let index: ShardIndex =
         serde_json::from_slice(&bytes).map_err(|error| invalid(error.to_string()))?;
     let shard = |file: &String| {
         Name::new(file)
             .filter(|_| file.ends_with(ending))
             .ok_or_else(|| invalid(format!("it names the shard {file:?}")))
     };
-    index.weight_map.values().map(shard).collect()
+    index.shards().iter().map(shard).collect()
 }

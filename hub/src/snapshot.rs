@@ -10,7 +10,7 @@ use crate::download::{Progress, download};
 use crate::names::{ModelId, Name};
 use crate::retry::Pace;
 use crate::settings::Settings;
-use crate::{Demands, ErrorKind, selection, truncation};
+use crate::{ErrorKind, Requirements, selection, truncation};
 
 /// A model in the cache.
 #[derive(Debug)]
@@ -28,7 +28,7 @@ struct Fetch<'a> {
     settings: &'a Settings,
     id: ModelId<'a>,
     cache: Cache,
-    demands: Demands<'a>,
+    requirements: Requirements<'a>,
     progress: &'a mut dyn FnMut(Progress<'_>),
     has_changed: bool,
 }
@@ -36,12 +36,12 @@ struct Fetch<'a> {
 pub(crate) fn fetch(
     settings: &Settings,
     model: &str,
-    demands: Demands<'_>,
+    requirements: Requirements<'_>,
     progress: &mut dyn FnMut(Progress<'_>),
 ) -> Result<Snapshot, ErrorKind> {
     let id = ModelId::parse(model)?;
     let cache = Cache::new(settings, id.repo);
-    Fetch { settings, id, cache, demands, progress, has_changed: false }.run()
+    Fetch { settings, id, cache, requirements, progress, has_changed: false }.run()
 }
 
 impl<'a> Fetch<'a> {
@@ -69,7 +69,7 @@ impl<'a> Fetch<'a> {
         let recorded = self.cache.listing(&cached.commit);
         let told = revision.filter(|revision| revision.commit == cached.commit);
         let listing = told.map(|revision| &revision.listing).or(recorded.as_ref());
-        let gap = cached.gap(&self.cache, &self.id, listing, self.demands);
+        let gap = cached.gap(&self.cache, &self.id, listing, self.requirements);
         Some((cached, gap))
     }
 
@@ -133,7 +133,8 @@ impl<'a> Fetch<'a> {
         file: &Name,
     ) -> Result<(), ErrorKind> {
         let path = self.cache.snapshot(commit).join(file.as_str());
-        let (size, is_suspect) = (listing.size(file.as_str()), self.demands.suspect == Some(&path));
+        let (size, is_suspect) =
+            (listing.size(file.as_str()), self.requirements.suspect == Some(&path));
         let is_whole = |size| path.is_file() && !truncation::is_cut(&path, size);
         if size.is_some_and(is_whole) && !is_suspect {
             return Ok(());

@@ -13,7 +13,6 @@ pub mod embed;
 mod export;
 pub mod generate;
 mod import;
-mod lexicon;
 mod positions;
 mod rotary;
 mod spec;
@@ -21,24 +20,21 @@ pub mod text;
 pub mod translate;
 pub mod vocabulary;
 
-use std::path::Path;
-
 use latimer_engine_core::Result;
 use latimer_engine_core::formats::Checkpoint;
-use latimer_engine_core::tensor::Tensor;
+use latimer_engine_core::tensor::{Element, Tensor};
 
 pub use alignment_heads::alignment_heads;
 pub use build::{Head, Network};
-pub use export::{Quantization, convert};
-pub use import::Format;
-pub use lexicon::Lexicon;
+pub use export::{Quantization, check_output, convert};
+pub use latimer_engine_core::formats::Format;
 pub use ndarray;
 pub use positions::{Positions, Sinusoids};
 pub use rotary::Rotary;
 pub use spec::{
-    Alignment, FactorMerge, Family, NormPlacement, Particulars, StackSpec, Stem, TransformerSpec,
+    Alignment, FactorMerge, Family, LayerAttention, NormPlacement, StackSpec, Stem, TransformerSpec,
 };
-pub use vocabulary::Vocabulary;
+pub use vocabulary::{Vocabularies, Vocabulary};
 
 /// A model's description, and its mapped weights.
 #[derive(Debug)]
@@ -51,13 +47,14 @@ pub struct Transformer {
     /// Whose conventions the directory follows.
     pub format: Format,
     /// The special tokens, if they are kept with the architecture rather than with a tokenizer.
-    markers: lexicon::Markers,
+    special_tokens: vocabulary::SpecialTokens,
 }
 
 impl Transformer {
-    /// Reads a Hugging Face or CTranslate2 directory. No weight is touched yet.
-    pub fn import(directory: &Path) -> Result<Self> {
-        import::import(directory)
+    /// The type that its matrices are stored in.
+    pub fn stored_element(&self) -> Option<Element> {
+        let weight = |side| self.tensors.get(&format!("{side}/layer_0/ffn/linear_0/weight"));
+        weight("decoder").or(weight("encoder")).map(Tensor::element)
     }
 
     /// The number of tokens that the decoder knows, or else the encoder.

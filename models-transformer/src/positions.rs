@@ -19,7 +19,7 @@ pub enum Positions {
         /// From here on, all distances share a bucket.
         max_distance: usize,
     },
-    /// Each layer's [particulars](crate::Particulars) say how it turns queries and keys.
+    /// Each layer's [`LayerAttention`](crate::LayerAttention) says how it rotates queries and keys.
     Rotary,
     /// A convolution of the stem's has added them.
     Convolved,

@@ -34,7 +34,6 @@ pub struct TransformerSpec {
 
 /// What a model is for, which decides the front end that drives it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Family {
     /// Log-mel features, through two convolutions.
     Whisper,
@@ -73,7 +72,7 @@ pub struct StackSpec {
     /// Bounds attention's scores softly.
     pub score_cap: Option<f32>,
     /// What is particular to each layer's self-attention. It may be empty.
-    pub particulars: Vec<Particulars>,
+    pub layer_attention: Vec<LayerAttention>,
     /// Whether norms come before or after what they belong to.
     pub norm_placement: NormPlacement,
     /// The norms' epsilon. A norm with a shift is a layer norm, and one without is an RMS norm.
@@ -90,7 +89,7 @@ pub struct StackSpec {
 
 /// What may differ from one layer's self-attention to the next's.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Particulars {
+pub struct LayerAttention {
     /// The keys that a query sees, its own among them. At least one.
     pub window: Option<usize>,
     /// How queries and keys turn with their positions.
@@ -149,14 +148,20 @@ impl TransformerSpec {
 
     /// One stack, which is the decoder of a generator and otherwise the encoder.
     pub(crate) fn single(family: Family, stack: StackSpec) -> Self {
-        let absent = StackSpec { layers: 0, particulars: Vec::new(), ..stack.clone() };
+        let absent = StackSpec { layers: 0, layer_attention: Vec::new(), ..stack.clone() };
         match family {
             Family::Generator => Self::new(family, absent, stack),
             _ => Self::new(family, stack, absent),
         }
     }
 
-    /// Those that it has, each with the start of its tensors' names.
+    /// Whether its activations exceed the range of float16, as those of T5 and the later Gemmas do.
+    pub fn overflows_float16(&self) -> bool {
+        matches!(self.decoder.positions, Positions::Buckets { .. })
+            || self.decoder.norm_placement == NormPlacement::Around
+    }
+
+    /// Its stacks, each with the prefix of its tensors' names.
     pub(crate) fn stacks(&self) -> impl Iterator<Item = (&'static str, &StackSpec)> {
         let both = [("encoder", &self.encoder), ("decoder", &self.decoder)];
         both.into_iter().filter(|(_, stack)| stack.layers > 0)
@@ -186,7 +191,7 @@ impl StackSpec {
             kv_heads: heads.count,
             attention_scale: None,
             score_cap: None,
-            particulars: Vec::new(),
+            layer_attention: Vec::new(),
             norm_placement: NormPlacement::Before,
             norm_epsilon: 1e-5,
             norms_from_one: false,
@@ -198,7 +203,7 @@ impl StackSpec {
 
     /// The length beyond which a sequence turns by other frequencies, if there is one.
     pub(crate) fn rotation_changes(&self) -> Option<usize> {
-        self.particulars.iter().filter_map(|layer| layer.rotary.as_ref()?.changes_after()).min()
+        self.layer_attention.iter().filter_map(|layer| layer.rotary.as_ref()?.changes_after()).min()
     }
 
     /// The heads of a key, and of a value.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 use isolang::Language;
-use latimer::{Repertoire, TranslateOptions, Translator};
+use latimer::{SupportedLanguages, TranslateOptions, Translator};
 
 use crate::detection::{Detection, detect};
 use crate::html::Html;
@@ -41,7 +41,7 @@ impl Text {
         let Translation { model: Named { name, load }, mut pairs } = translation;
         let model = Resident::new(load);
         let translator = model.get()?;
-        let Repertoire { sources, targets, is_prompted, .. } = translator.languages()?;
+        let SupportedLanguages { sources, targets, is_prompted, .. } = translator.languages()?;
         let to_german = TranslateOptions::default().source_language("en").target_language("de");
         let told = match (is_prompted, targets.is_empty()) {
             (true, _) if translator.check(&to_german).is_ok() => Told::ListedCodes,

@@ -2,7 +2,6 @@
 
 use latimer_engine_core::backend;
 use latimer_engine_core::tensor::Element;
-use latimer_models_transformer::{Family, NormPlacement, Positions, Transformer, TransformerSpec};
 
 use crate::names::named;
 
@@ -20,9 +19,11 @@ pub enum Device {
     Hip,
     /// An NVIDIA GPU.
     Cuda,
+    /// A GPU of either vendor. Unlike [`Auto`](Self::Auto), it never falls back to the CPU.
+    Gpu,
 }
 
-named!(Device, "device", { Auto => "auto", Cpu => "cpu", Hip => "hip", Cuda => "cuda" });
+named!(Device, "device", { Auto => "auto", Cpu => "cpu", Hip => "hip", Cuda => "cuda", Gpu => "gpu" });
 
 /// The precision that a model runs in, whatever its weights are stored in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -52,44 +53,40 @@ pub enum ComputeType {
 
 named!(ComputeType, "compute type", { Auto => "auto", Stored => "stored", Float32 => "float32", Float16 => "float16", Int8 => "int8", Bfloat16 => "bfloat16", Int8Float16 => "int8_float16", Int8Bfloat16 => "int8_bfloat16" });
 
+/// What [`ComputeType::Auto`] and [`ComputeType::Stored`] need to know about a model.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct PrecisionHints {
+    /// The type that its matrices are stored in.
+    pub stored: Option<Element>,
+    /// Whether its activations are known to exceed the range of float16.
+    pub overflows_float16: bool,
+    /// Whether bfloat16 is precise enough. It then runs in that if it was trained in it, or overflows.
+    pub suits_bfloat16: bool,
+    /// Whether int8 costs too much accuracy to be its default.
+    pub avoids_int8: bool,
+}
+
 impl ComputeType {
     /// Those that a GPU has and a CPU lacks.
     pub(crate) const OF_GPU_ALONE: [Self; 4] =
         [Self::Float16, Self::Bfloat16, Self::Int8Float16, Self::Int8Bfloat16];
 
-    pub(super) fn resolve(
-        self,
-        device: Device,
-        model: Option<&Transformer>,
-    ) -> backend::ComputeType {
-        let weight = |side| model?.tensors.get(&format!("{side}/layer_0/ffn/linear_0/weight"));
-        let stored = weight("decoder").or(weight("encoder")).map(|weight| weight.element());
-        let spec = model.map(|model| &model.spec);
-        // T5 and the later Gemmas have activations beyond the range of `f16`.
-        let overflows = spec.is_some_and(|TransformerSpec { decoder, .. }| {
-            matches!(decoder.positions, Positions::Buckets { .. })
-                || decoder.norm_placement == NormPlacement::Around
-        });
-        // So may any language model that was trained in `bf16`.
-        let generates = spec.is_some_and(|spec| spec.family == Family::Generator);
-        // Vectors must agree with those of other engines, and 8 bits cost wav2vec2 a word in a hundred.
-        let delicate =
-            spec.is_some_and(|spec| matches!(spec.family, Family::Encoder | Family::Wav2Vec2));
+    pub(super) fn resolve(self, device: Device, model: PrecisionHints) -> backend::ComputeType {
+        use backend::ComputeType::{Bfloat16, Float16, Float32, Int8, Int8Float16};
+
+        let PrecisionHints { stored, overflows_float16, suits_bfloat16, avoids_int8 } = model;
         match self {
             Self::Auto | Self::Stored => match (self, stored, device) {
-                (Self::Auto, _, Device::Cpu) if !delicate => backend::ComputeType::Int8,
-                (_, Some(Element::I8), Device::Cpu) => backend::ComputeType::Int8,
-                (_, _, Device::Cpu) => backend::ComputeType::Float32,
-                (Self::Stored, Some(Element::Bf16), _) => backend::ComputeType::Bfloat16,
-                (Self::Auto, Some(Element::Bf16), _) if generates => backend::ComputeType::Bfloat16,
-                (Self::Auto, ..) if generates && overflows => backend::ComputeType::Bfloat16,
-                (Self::Stored, Some(Element::I8), _) if !overflows => {
-                    backend::ComputeType::Int8Float16
-                }
-                (Self::Auto, ..) | (_, Some(Element::F16), _) if !overflows => {
-                    backend::ComputeType::Float16
-                }
-                _ => backend::ComputeType::Float32,
+                (Self::Auto, _, Device::Cpu) if !avoids_int8 => Int8,
+                (_, Some(Element::I8), Device::Cpu) => Int8,
+                (_, _, Device::Cpu) => Float32,
+                (Self::Stored, Some(Element::Bf16), _) => Bfloat16,
+                (Self::Auto, Some(Element::Bf16), _) if suits_bfloat16 => Bfloat16,
+                (Self::Auto, ..) if suits_bfloat16 && overflows_float16 => Bfloat16,
+                _ if overflows_float16 => Float32,
+                (Self::Stored, Some(Element::I8), _) => Int8Float16,
+                (Self::Auto, ..) | (_, Some(Element::F16), _) => Float16,
+                _ => Float32,
             },
             Self::Float32 => backend::ComputeType::Float32,
             Self::Float16 => backend::ComputeType::Float16,
@@ -112,11 +109,11 @@ impl ComputeType {
     }
 }
 
-/// What runs a GPU's large matrix products.
+/// What runs a GPU's large matmuls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Blas {
-    /// The vendor's library if it is installed and supports the card, and otherwise Latimer's kernels.
+    /// The vendor's library if it is installed and supports the GPU, and otherwise Latimer's kernels.
     #[default]
     Auto,
     /// hipBLAS or cuBLAS. It is an error if that cannot be used.
@@ -132,27 +129,46 @@ named!(Blas, "BLAS", { Auto => "auto", Vendor => "vendor", Builtin => "builtin" 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Graphs {
-    /// As `LATIMER_GRAPHS` says. Without that: on NVIDIA's cards, and on an AMD card whose runtime
+    /// As `LATIMER_GRAPHS` says. Without that: on NVIDIA GPUs, and on an AMD GPU whose runtime
     /// has no known fault and passes a check.
     #[default]
     Auto,
-    /// On any card.
+    /// On any GPU.
     On,
     /// Never.
     Off,
 }
 
-named!(Graphs, "choice of graphs", { Auto => "auto", On => "on", Off => "off" });
+named!(Graphs, "graph capture mode", { Auto => "auto", On => "on", Off => "off" });
 
 /// What runs a GPU's convolutions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Convolution {
-    /// Matrix products.
+    /// Latimer's matmul kernels.
     #[default]
     Builtin,
-    /// MIOpen, on an AMD card. Its first call can take many seconds.
+    /// MIOpen, on an AMD GPU. Its first call can take many seconds.
     Miopen,
 }
 
 named!(Convolution, "convolution", { Builtin => "builtin", Miopen => "miopen" });
+
+/// What runs the CPU's large matmuls. Latimer's kernels always run the small ones.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CpuGemm {
+    /// The one that has been measured to be fastest, of those in this build.
+    #[default]
+    Auto,
+    /// Latimer's kernels.
+    Builtin,
+    /// Intel's oneMKL. It is an error without the feature `mkl`.
+    Mkl,
+    /// oneDNN, which also runs convolutions. It is an error without the feature `onednn`.
+    OneDnn,
+}
+
+named!(CpuGemm, "GEMM library", {
+    Auto => "auto", Builtin => "builtin", Mkl => "mkl", OneDnn => "onednn",
+});

@@ -1,4 +1,4 @@
-//! Opens and surveys the cards of either vendor.
+//! Opens and surveys the GPUs of either vendor.
 
 use latimer_backend_hip::{self as hip, CardReport, LibraryReport, Settings, Survey, Vendor};
 use latimer_engine_core::backend::{self, Backend};
@@ -8,7 +8,7 @@ use crate::{
     Blas, ComputeType, Convolution, Device, Error, ErrorKind, Graphs, LoadOptions, Result,
 };
 
-/// Stands in for [`LoadOptions::graphs`], for programs that have no way to set that.
+/// Sets [`LoadOptions::graphs`] for programs that have no flag for it.
 const GRAPHS: &str = "LATIMER_GRAPHS";
 
 pub(super) use hip::prepare_process;
@@ -28,8 +28,8 @@ pub(super) fn open(
         Convolution::Builtin => hip::Convolution::Builtin,
         Convolution::Miopen => hip::Convolution::Miopen,
     };
-    let namings = options.device_indices.iter().filter(|&&named| Some(named) == index).count();
-    let (max_memory, shared) = (options.max_memory, namings > 1);
+    let replicas = options.device_indices.iter().filter(|&&named| Some(named) == index).count();
+    let (max_memory, shared) = (options.max_memory, replicas > 1);
     let settings = Settings {
         index,
         blas,

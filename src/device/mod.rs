@@ -3,16 +3,14 @@
 mod choices;
 #[cfg(feature = "cpu")]
 mod cpu;
-mod gemm;
 #[cfg(any(feature = "cuda", feature = "hip"))]
 mod gpu;
 mod replicas;
 
 use latimer_engine_core::backend::Backend;
-use latimer_models_transformer::Transformer;
 
-pub use choices::{Blas, ComputeType, Convolution, Device, Graphs};
-pub use gemm::CpuGemm;
+pub(crate) use choices::PrecisionHints;
+pub use choices::{Blas, ComputeType, Convolution, CpuGemm, Device, Graphs};
 pub(crate) use replicas::{Replicas, describe_device};
 
 use crate::doctor::{Driver, Processor};
@@ -21,7 +19,7 @@ use crate::{Error, ErrorKind, LoadOptions, Result};
 /// In the order that [`Device::Auto`] tries them.
 const GPUS: [Device; 2] = [Device::Cuda, Device::Hip];
 
-/// Lets a Radeon both replay graphs and idle, by setting `GPU_MAX_HW_QUEUES` to 1 if it is unset.
+/// Sets `GPU_MAX_HW_QUEUES` to 1 if it is unset, so that a Radeon that replays graphs can still idle.
 /// Under a limit on address space, it also keeps glibc's allocator from taking most of that.
 ///
 /// Call it first in `main`: outside Windows it does nothing once a second thread exists. A program
@@ -41,27 +39,26 @@ pub fn trim_heap() {
 }
 
 /// Opens a backend for each of the indices in `options`, and gives them to `load`. With
-/// [`Device::Auto`], a GPU on which either fails gives way to the next device.
+/// [`Device::Auto`] or [`Device::Gpu`], the next device is tried if either step fails on a GPU.
 pub(crate) fn open<T>(
     options: &LoadOptions,
-    model: Option<&Transformer>,
+    model: Option<PrecisionHints>,
     load: impl Fn(Device, Vec<Box<dyn Backend>>) -> Result<T>,
 ) -> Result<T> {
     let on = |device| load(device, open_each(device, options, model)?);
-    if options.device != Device::Auto {
-        return on(options.device);
+    match options.device {
+        Device::Auto if options.needs_cpu() => return on(Device::Cpu),
+        Device::Auto | Device::Gpu => {}
+        device => return on(device),
     }
-    if options.concerns_cpu() {
-        return on(Device::Cpu);
-    }
-    let gives_way = |reason: &Error| match reason.kind() {
+    let tries_next = |reason: &Error| match reason.kind() {
         ErrorKind::Compute => options.may_fall_back(),
         kind => kind == ErrorKind::Device,
     };
     let mut reasons = Vec::new();
     for device in GPUS {
         match on(device) {
-            Err(reason) if gives_way(&reason) => reasons.push((device, reason)),
+            Err(reason) if tries_next(&reason) => reasons.push((device, reason)),
             loaded => return loaded,
         }
     }
@@ -70,8 +67,8 @@ pub(crate) fn open<T>(
         return Err(unavailable(&format!("no GPU can be used: {}", reasons.join("; and "))));
     }
     for (device, reason) in reasons {
-        let is_missed = || gpu::survey(device).gpus.iter().any(|gpu| !gpu.slower_than_cpu);
-        if options.compute_type != ComputeType::Int8 && is_missed() {
+        let has_fast_gpu = || gpu::survey(device).gpus.iter().any(|gpu| !gpu.slower_than_cpu);
+        if options.compute_type != ComputeType::Int8 && has_fast_gpu() {
             tracing::warn!("a GPU is present, but the CPU is used: {reason}");
         } else {
             tracing::debug!("{device} is not used: {reason}");
@@ -83,16 +80,17 @@ pub(crate) fn open<T>(
 fn open_each(
     device: Device,
     options: &LoadOptions,
-    model: Option<&Transformer>,
+    model: Option<PrecisionHints>,
 ) -> Result<Vec<Box<dyn Backend>>> {
     let on_cpu = options.cpu_compute_type.filter(|_| device == Device::Cpu);
-    let compute_type = on_cpu.unwrap_or(options.compute_type).resolve(device, model);
+    let compute_type =
+        on_cpu.unwrap_or(options.compute_type).resolve(device, model.unwrap_or_default());
     let open = |index| match (device, index) {
         (Device::Cpu, Some(index @ 1..)) => {
             Err(unavailable(&format!("there is no CPU with index {index}")))
         }
         (Device::Cpu, _) => cpu::open(options, compute_type),
-        _ if options.concerns_cpu() => {
+        _ if options.needs_cpu() => {
             Err(Error::new(ErrorKind::InvalidOption, "MKL and oneDNN run on the CPU, not on a GPU"))
         }
         _ => gpu::open(device, index, options, compute_type),
@@ -103,7 +101,7 @@ fn open_each(
     }
 }
 
-/// The processor, and what there is of each vendor's cards and libraries.
+/// The processor, and what there is of each vendor's GPUs and libraries.
 pub(crate) fn survey_all() -> (Processor, Vec<Driver>) {
     (Processor::new(cpu::instruction_sets()), GPUS.into_iter().rev().map(gpu::survey).collect())
 }

@@ -1,4 +1,4 @@
-//! Copies of a model, one on each chosen device.
+//! Replicas of a model, one on each chosen device.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use latimer_engine_core::backend::Backend;
 
 use crate::{ComputeType, Device, Error, Result};
 
-/// At least one copy, and where they are, with nothing left at `Auto`.
+/// At least one replica, with the device and the compute type that were chosen.
 #[derive(Debug)]
 pub(crate) struct Replicas<M> {
     pub device: Device,
@@ -33,12 +33,12 @@ impl<M> Replicas<M> {
         })
     }
 
-    /// For what all copies have in common.
+    /// For what all replicas have in common.
     pub(crate) fn first(&self) -> &M {
         &self.models[0]
     }
 
-    /// The copy with the least `work`.
+    /// The replica with the least `work`.
     pub(crate) fn least(&self, work: impl Fn(&M) -> usize) -> &Arc<M> {
         self.models.iter().min_by_key(|model| work(model)).expect("there is one")
     }
@@ -51,7 +51,7 @@ impl<M> Replicas<M> {
 /// Defines the methods that say where a model runs, for a type whose `models` are [`Replicas`].
 macro_rules! describe_device {
     () => {
-        /// The device that the model runs on. Never [`Device::Auto`](crate::Device::Auto).
+        /// The device that the model runs on. Never `Auto` or `Gpu`.
         pub fn device(&self) -> crate::Device {
             self.models.device
         }
@@ -61,7 +61,7 @@ macro_rules! describe_device {
             &self.models.description
         }
 
-        /// The precision that the model runs in. Never one that stands for a choice.
+        /// The precision that the model runs in. Never `Auto` or `Stored`.
         pub fn compute_type(&self) -> crate::ComputeType {
             self.models.compute_type
         }

@@ -1,25 +1,59 @@
-//! Imports a model from the hub's cache, once that holds all that decides its results.
+//! Imports a model from the hub's cache, once that has every file that affects its results.
 
-use std::path::{Path, PathBuf};
+use std::iter;
 
 use latimer_engine_core::Error as EngineError;
-use latimer_hub::{Demands, Overrides, Progress};
-use latimer_models_transformer::{Family, Format, Transformer};
+use latimer_hub::{Overrides, Progress, Requirements};
 
+use super::Located;
 use crate::{Download, Error, ErrorKind, LoadOptions, Result, device};
 
-pub(super) fn is_cached(id: &str, options: &LoadOptions) -> bool {
-    latimer_hub::find_cached(id, overrides(options)).is_some()
+pub(super) fn is_cached(ids: &[String], options: &LoadOptions) -> bool {
+    cached_copies(ids, options).next().is_some()
+}
+
+/// Takes any of `ids` from any cache that has it, and downloads the first only if none does.
+pub(super) fn import(ids: &[String], options: &LoadOptions) -> Result<Located> {
+    let main = caches(options).next().expect("there is always one");
+    let mut main_failure = None;
+    for (id, cache) in cached_copies(ids, options) {
+        match import_from(id, cache, options) {
+            // A partial copy that cannot be completed gives way to the next.
+            Err(error) if error.kind() == ErrorKind::Download => {
+                if id == ids[0] && cache.cache == main.cache {
+                    main_failure = Some(error);
+                }
+            }
+            outcome => return outcome,
+        }
+    }
+    main_failure.map_or_else(|| import_from(&ids[0], main, options), Err)
+}
+
+/// The cache that downloads go to, and then the others.
+fn caches(options: &LoadOptions) -> impl Iterator<Item = Overrides<'_>> {
+    let others = options.search_dirs.iter().map(|directory| Some(directory.as_path()));
+    let all = iter::once(options.cache_dir.as_deref()).chain(others);
+    all.map(|cache| Overrides { cache, offline: options.local_files_only })
+}
+
+fn cached_copies<'a>(
+    ids: &'a [String],
+    options: &'a LoadOptions,
+) -> impl Iterator<Item = (&'a str, Overrides<'a>)> {
+    let all = ids.iter().flat_map(|id| caches(options).map(move |cache| (id.as_str(), cache)));
+    all.filter(|&(id, cache)| latimer_hub::find_cached(id, cache).is_some())
 }
 
 /// A cached copy is imported first, since that shows which files it needs, or which is damaged.
-pub(super) fn import(id: &str, options: &LoadOptions) -> Result<(PathBuf, Transformer)> {
-    let cached = latimer_hub::find_cached(id, overrides(options));
-    let first = cached.as_deref().map(Transformer::import);
-    let (required, suspect) = match cached.as_deref().zip(first.as_ref()) {
-        Some((directory, Ok(model))) => (required_files(model, directory), None),
-        Some((_, Err(EngineError::Model { path, .. }))) => (Vec::new(), Some(path.as_path())),
-        _ => (Vec::new(), None),
+fn import_from(id: &str, cache: Overrides<'_>, options: &LoadOptions) -> Result<Located> {
+    let cached = latimer_hub::find_cached(id, cache).map(|path| Located::import(&path));
+    let requirements = match &cached {
+        Some(Ok(model)) => Requirements { files: &model.imported.required_files, suspect: None },
+        Some(Err(EngineError::Model { path, .. })) => {
+            Requirements { files: &[], suspect: Some(path) }
+        }
+        _ => Requirements::default(),
     };
     if cached.is_none() && !options.local_files_only {
         check_device(options)?;
@@ -27,56 +61,24 @@ pub(super) fn import(id: &str, options: &LoadOptions) -> Result<(PathBuf, Transf
 
     let mut report = |Progress { file, done, total, .. }: Progress<'_>| {
         if let Some(listener) = &options.on_download {
-            listener(Download { file, done, total });
+            listener.0(Download { file, done, total });
         }
     };
-    let demands = Demands { required: &required, suspect };
-    let snapshot = latimer_hub::fetch_with(id, overrides(options), demands, &mut report)
+    let snapshot = latimer_hub::fetch_with(id, cache, requirements, &mut report)
         .map_err(|error| Error::new(ErrorKind::Download, error))?;
     if let Some(warning) = &snapshot.warning {
         tracing::warn!("{warning}");
     }
-    // Another process may have mended the copy, so a failure is not taken as final.
-    let is_current = !snapshot.has_changed && cached.as_ref() == Some(&snapshot.directory);
-    let model = match first {
-        Some(Ok(model)) if is_current => model,
-        _ => Transformer::import(&snapshot.directory).map_err(Error::engine)?,
-    };
-    Ok((snapshot.directory, model))
-}
-
-fn overrides(options: &LoadOptions) -> Overrides<'_> {
-    Overrides { cache: options.cache_dir.as_deref(), offline: options.local_files_only }
-}
-
-/// The files that `model` loads without, and then gives other results. Transformers fetches only
-/// those that the class in use reads.
-fn required_files(model: &Transformer, directory: &Path) -> Vec<&'static str> {
-    let has = |file| directory.join(file).is_file();
-    let mut files = match (&model.format, &model.spec.family) {
-        (Format::CTranslate2, _) => vec![],
-        (_, Family::Whisper) => vec!["generation_config.json"],
-        (_, Family::Wav2Vec2) if has("processor_config.json") => vec!["tokenizer_config.json"],
-        (_, Family::Wav2Vec2) => vec!["preprocessor_config.json", "tokenizer_config.json"],
-        (_, Family::Encoder) => vec!["tokenizer_config.json"],
-        _ => vec!["generation_config.json", "tokenizer_config.json"],
-    };
-    if matches!(model.spec.family, Family::Encoder) {
-        files.insert(0, "modules.json");
-        if has("modules.json") {
-            files.extend([
-                "1_Pooling/config.json",
-                "sentence_bert_config.json",
-                "config_sentence_transformers.json",
-            ]);
-        }
+    match cached {
+        Some(Ok(model)) if !snapshot.has_changed && model.path == snapshot.directory => Ok(model),
+        // Another process may have repaired the copy, so an earlier failure is not final.
+        _ => Located::import(&snapshot.directory).map_err(Error::engine),
     }
-    files
 }
 
 /// A device that is absent, or lacks the compute type, is reported before a download and not after.
 fn check_device(options: &LoadOptions) -> Result<()> {
-    if options.may_fall_back() && !options.concerns_cpu() {
+    if options.may_fall_back() && !options.needs_cpu() {
         return Ok(());
     }
     device::open(options, None, |_, _| Ok(()))

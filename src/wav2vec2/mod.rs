@@ -57,7 +57,7 @@ impl Wav2Vec2 {
 
     /// Loads a model, named as for [`load`](Self::load), as `options` say.
     pub fn load_with(model: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
-        Ok(Self { models: options.load(model.as_ref(), &[], CtcModel::load)?.0 })
+        Ok(Self { models: options.locate(model.as_ref())?.load(options, CtcModel::load)? })
     }
 
     /// Transcribes a whole recording, of any length. Its language is given as `und`.

@@ -10,29 +10,6 @@ use latimer_models_whisper::WhisperModel;
 use crate::device::{Replicas, describe_device};
 use crate::{Audio, Error, LoadOptions, Profile, Result, Segment, TranscribeOptions};
 
-/// The names that openai-whisper and faster-whisper use, and where each model is published.
-pub(crate) const SHORT_NAMES: &[(&str, &str)] = &[
-    ("tiny", "openai/whisper-tiny"),
-    ("tiny.en", "openai/whisper-tiny.en"),
-    ("base", "openai/whisper-base"),
-    ("base.en", "openai/whisper-base.en"),
-    ("small", "openai/whisper-small"),
-    ("small.en", "openai/whisper-small.en"),
-    ("medium", "openai/whisper-medium"),
-    ("medium.en", "openai/whisper-medium.en"),
-    ("large-v1", "openai/whisper-large"),
-    ("large-v2", "openai/whisper-large-v2"),
-    ("large-v3", "openai/whisper-large-v3"),
-    ("large", "openai/whisper-large-v3"),
-    ("large-v3-turbo", "openai/whisper-large-v3-turbo"),
-    ("turbo", "openai/whisper-large-v3-turbo"),
-    ("distil-small.en", "distil-whisper/distil-small.en"),
-    ("distil-medium.en", "distil-whisper/distil-medium.en"),
-    ("distil-large-v2", "distil-whisper/distil-large-v2"),
-    ("distil-large-v3", "distil-whisper/distil-large-v3"),
-    ("distil-large-v3.5", "distil-whisper/distil-large-v3.5"),
-];
-
 /// A loaded Whisper model.
 ///
 /// Clones share the model, and it can be used from many threads at once: their work is batched,
@@ -80,7 +57,7 @@ impl Whisper {
 
     /// Loads a model, named as for [`load`](Self::load), as `options` say.
     pub fn load_with(model: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
-        Ok(Self { models: options.load(model.as_ref(), SHORT_NAMES, WhisperModel::load)?.0 })
+        Ok(Self { models: options.locate(model.as_ref())?.load(options, WhisperModel::load)? })
     }
 
     /// Transcribes a whole recording, of any length.

@@ -104,7 +104,8 @@ fn converted(source: &Path) -> tempfile::TempDir {
     for file in own.chain([lent]) {
         std::fs::copy(&file, copy.path().join(file.file_name().unwrap())).unwrap();
     }
-    convert(copy.path(), output.path(), Some(Quantization::Float32)).unwrap();
+    let model = Transformer::import(copy.path()).unwrap();
+    convert(copy.path(), &model, output.path(), Some(Quantization::Float32)).unwrap();
     output
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use latimer::{ComputeType, Device, ErrorKind, LoadOptions, Translator};
+use latimer::{ComputeType, Device, LoadOptions, Translator};
 
 use crate::model::download_bar;
 use crate::terminal;
@@ -22,7 +22,7 @@ pub(crate) struct DeviceFlags {
     /// Where to run; cuda is any GPU
     #[arg(long, value_enum, default_value_t = DeviceName::Cpu, ignore_case = true)]
     device: DeviceName,
-    /// The GPUs to spread the lines over, with commas between them [default: the first discrete card]
+    /// The GPUs to spread the lines over, with commas between them [default: the first discrete GPU]
     #[arg(long, value_delimiter = ',')]
     device_index: Vec<usize>,
     /// Keep the threads on the cores from this one on; -1 for any core
@@ -106,18 +106,18 @@ impl DeviceFlags {
     pub(crate) fn load(&self, flags: &ModelFlags) -> Result<Translator> {
         let threads = self.intra_threads.saturating_mul(self.inter_threads());
         if let Ok(first) = usize::try_from(self.cpu_core_offset) {
-            keep_to_cores(first, threads)?;
+            pin_to_cores(first, threads)?;
         }
         let options = LoadOptions::default()
             .device_indices(self.device_index.iter().copied())
             .threads(threads)
             .on_download(download_bar());
-        let load = |device| flags.load_on(device, &options);
-        match self.device {
-            DeviceName::Cpu => load(Device::Cpu),
-            DeviceName::Cuda => or_if_absent(load(Device::Cuda), || load(Device::Hip)),
-            DeviceName::Auto => load(Device::Auto),
-        }
+        let device = match self.device {
+            DeviceName::Cpu => Device::Cpu,
+            DeviceName::Cuda => Device::Gpu,
+            DeviceName::Auto => Device::Auto,
+        };
+        flags.load(options.device(device))
     }
 }
 
@@ -128,9 +128,9 @@ impl ModelFlags {
         specific.unwrap_or(self.compute_type)
     }
 
-    fn load_on(&self, device: Device, options: &LoadOptions) -> Result<Translator> {
-        let [on_gpu, on_cpu] = [Device::Cuda, Device::Cpu].map(|it| self.precision(it).on(it).0);
-        let options = options.clone().device(device).compute_type(on_gpu).cpu_compute_type(on_cpu);
+    fn load(&self, options: LoadOptions) -> Result<Translator> {
+        let [on_gpu, on_cpu] = [Device::Gpu, Device::Cpu].map(|it| self.precision(it).on(it).0);
+        let options = options.compute_type(on_gpu).cpu_compute_type(on_cpu);
         let translator = Translator::load_with(&self.model, &options)?;
         let device = translator.device();
         let precision = self.precision(device);
@@ -145,26 +145,10 @@ impl ModelFlags {
     }
 }
 
-/// `first`, unless its device is absent. If `second`'s is too, the error has both reasons.
-fn or_if_absent<T>(first: Result<T>, second: impl FnOnce() -> Result<T>) -> Result<T> {
-    let is_absence = |error: &anyhow::Error| {
-        error
-            .downcast_ref::<latimer::Error>()
-            .is_some_and(|error| error.kind() == ErrorKind::Device)
-    };
-    match first {
-        Err(first) if is_absence(&first) => second().map_err(|second| match is_absence(&second) {
-            true => second.context(format!("{first:#}; nor is there an AMD card")),
-            false => second,
-        }),
-        first => first,
-    }
-}
-
-/// Confines this thread, and those that it starts, to `count` cores from `first` on, or to all
+/// Pins this thread, and those that it starts, to `count` cores from `first` on, or to all
 /// from there if `count` is zero.
 #[cfg(target_os = "linux")]
-fn keep_to_cores(first: usize, count: usize) -> Result<()> {
+fn pin_to_cores(first: usize, count: usize) -> Result<()> {
     use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
     let (allowed, mut chosen) = (sched_getaffinity(None)?, CpuSet::new());
@@ -178,6 +162,6 @@ fn keep_to_cores(first: usize, count: usize) -> Result<()> {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn keep_to_cores(_: usize, _: usize) -> Result<()> {
+fn pin_to_cores(_: usize, _: usize) -> Result<()> {
     anyhow::bail!("--cpu_core_offset works on Linux only")
 }

@@ -47,7 +47,7 @@ impl Output {
         Self::start(path, inputs, true)
     }
 
-    /// Checks that `path` is no directory, and lies in one. Nothing is opened.
+    /// Checks that `path` is not a directory, and that its parent exists. Nothing is opened.
     pub(crate) fn check(path: Option<&Path>) -> Result<()> {
         let Some(path) = path.filter(|path| !paths::is_windows_device(path)) else { return Ok(()) };
         ensure!(!path.is_dir(), "cannot write {}: it is a directory", path.display());
@@ -65,11 +65,7 @@ impl Output {
             );
             return Ok(Self::Stdout);
         };
-        ensure!(
-            paths::is_windows_device(path) || !path.is_dir(),
-            "cannot write {}: it is a directory",
-            path.display()
-        );
+        Self::check(Some(path))?;
         let target = replaceable(path);
         ensure!(
             in_place && target.is_some() || !inputs.include(path),
@@ -134,13 +130,13 @@ impl Output {
 
 impl Inputs {
     fn include(&self, path: &Path) -> bool {
-        is_regular(path) && Handle::from_path(path).is_ok_and(|file| self.have(&file))
+        paths::is_regular(path) && Handle::from_path(path).is_ok_and(|file| self.have(&file))
     }
 
     fn have(&self, file: &Handle) -> bool {
         let open = |input: &Option<PathBuf>| match input {
             None => Handle::stdin().ok(),
-            Some(path) => is_regular(path).then(|| Handle::from_path(path).ok()).flatten(),
+            Some(path) => paths::is_regular(path).then(|| Handle::from_path(path).ok()).flatten(),
         };
         file.as_file().metadata().is_ok_and(|about| about.is_file())
             && self.0.iter().filter_map(open).any(|input| input == *file)
@@ -162,9 +158,4 @@ fn replaceable(path: &Path) -> Option<PathBuf> {
         }
     }
     None
-}
-
-/// Whether `path` is a file that can be opened without effect, as a named pipe cannot.
-pub(crate) fn is_regular(path: &Path) -> bool {
-    !paths::is_windows_device(path) && path.is_file()
 }

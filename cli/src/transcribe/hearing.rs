@@ -4,9 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use clap::{ArgMatches, Args, Command, FromArgMatches, Id, parser::ValueSource};
-use latimer::{
-    Audio, CtcOptions, ModelKind, Profile, Segment, TranscribeOptions, Wav2Vec2, Whisper,
-};
+use latimer::{Audio, CtcOptions, Profile, Segment, TranscribeOptions, Wav2Vec2, Whisper};
 
 use super::{Arguments, DecodingFlags};
 
@@ -45,10 +43,12 @@ impl Model {
     pub(super) fn load(model: &Path, arguments: &Arguments) -> Result<Self> {
         let Arguments { load, output, decoding, given, .. } = arguments;
         let loading = load.options();
-        let model = &latimer::find_model(model, &loading)?;
-        if ModelKind::of(model, &loading)? != ModelKind::Wav2Vec2 {
-            let options = decoding.options().word_timestamps(output.needs_words());
-            return Ok(Self::Whisper(Whisper::load_with(model, &loading)?, options.into()));
+        match Whisper::load_with(model, &loading) {
+            Err(error) if error.to_string().contains("this is a wav2vec2 model") => {}
+            whisper => {
+                let options = decoding.options().word_timestamps(output.needs_words());
+                return Ok(Self::Whisper(whisper?, options.into()));
+            }
         }
         if let Some(flag) = given.0.iter().find(|flag| !OF_WAV2VEC2.contains(&flag.as_str())) {
             bail!("--{} is for Whisper, and this is a wav2vec2 model", flag.replace('_', "-"));

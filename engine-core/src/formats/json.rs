@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
-use super::impostor;
+use super::wrong_file;
 use crate::{Error, Result};
 
 /// Parses the file at `path`, which an editor may have given a byte-order mark.
@@ -12,6 +12,6 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let bytes = std::fs::read(path).map_err(|error| Error::model(path, error))?;
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
     serde_json::from_slice(text).map_err(|error| {
-        impostor::identify(path, text, "JSON").unwrap_or_else(|| Error::model(path, error))
+        wrong_file::identify(path, text, "JSON").unwrap_or_else(|| Error::model(path, error))
     })
 }

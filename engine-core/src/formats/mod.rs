@@ -1,27 +1,28 @@
 //! Readers for the files that models come in, and a writer for one of them.
 //!
-//! Weights are mapped, not read. Every size in a header is checked against the file before it is
-//! used, and nothing is allocated on a header's word alone.
+//! Weights are mapped, not read. Every size in a header is checked against the file before
+//! anything is allocated for it.
 
 mod ctranslate2;
 mod cursor;
-mod impostor;
+pub mod file_names;
 mod json;
+mod model_files;
 mod pytorch;
 mod safetensors;
-mod weights;
+mod wrong_file;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use ctranslate2::{ModelBin, read_model_bin, write_model_bin};
 pub use json::read_json;
-pub use weights::{has_weights, read_weights};
+pub use model_files::{Format, ModelFiles, ShardIndex, read_weights};
 
 use crate::tensor::Tensor;
 use crate::{Error, Result};
 
-/// Tensors by name, and the file to blame when one is missing or misshapen.
+/// Tensors by name, and the file that errors about them name.
 #[derive(Clone, Debug)]
 pub struct Checkpoint {
     path: PathBuf,
@@ -54,7 +55,7 @@ impl Checkpoint {
         self.get(name).ok_or_else(|| self.error(format!("the tensor {name} is missing")))
     }
 
-    /// Removes the tensor called `name`. What is left in the end is what nobody understood.
+    /// Removes the tensor called `name`. Those that remain after importing are unused.
     pub fn take(&mut self, name: &str) -> Option<Tensor> {
         self.tensors.remove(name)
     }
@@ -69,7 +70,7 @@ impl Checkpoint {
         self.error(format!("the model uses {name:?}, which Latimer does not implement"))
     }
 
-    /// An error that blames the checkpoint's file.
+    /// An error that names the checkpoint's file.
     pub fn error(&self, reason: impl std::fmt::Display) -> Error {
         Error::model(&self.path, reason)
     }

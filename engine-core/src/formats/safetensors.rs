@@ -4,7 +4,7 @@ use std::path::Path;
 
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 
-use super::{Checkpoint, impostor};
+use super::{Checkpoint, wrong_file};
 use crate::tensor::{Bytes, Element, Tensor};
 use crate::{Error, Result};
 
@@ -12,7 +12,7 @@ use crate::{Error, Result};
 pub(super) fn read(path: &Path, checkpoint: &mut Checkpoint) -> Result<()> {
     let bytes = Bytes::map(path)?;
     let (header, metadata) = SafeTensors::read_metadata(&bytes).map_err(|error| {
-        impostor::identify(path, &bytes, "a safetensors file")
+        wrong_file::identify(path, &bytes, "a safetensors file")
             .unwrap_or_else(|| Error::model(path, explain(&error)))
     })?;
     let data = size_of::<u64>() + header;

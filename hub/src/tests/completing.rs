@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::mock_hub::*;
-use crate::{Demands, snapshot, truncation};
+use crate::{Requirements, snapshot, truncation};
 
 const MODULES: &str = "modules.json";
 const GENERATION: &str = "generation_config.json";
@@ -178,8 +178,8 @@ fn only_a_suspect_is_hashed_and_it_is_replaced_only_if_it_is_damaged() {
     mock.fetch().unwrap();
     assert_eq!(read(&weights), damaged);
 
-    let demands = Demands { required: &[], suspect: Some(&weights) };
-    let replaces = || snapshot::fetch(&mock.settings, REPO, demands, &mut |_| {}).unwrap();
+    let requirements = Requirements { files: &[], suspect: Some(&weights) };
+    let replaces = || snapshot::fetch(&mock.settings, REPO, requirements, &mut |_| {}).unwrap();
     assert_eq!([replaces().has_changed, replaces().has_changed], [true, false]);
     assert_eq!(read(&weights), content(WEIGHTS));
 }

@@ -2,14 +2,14 @@
 
 use super::mock_hub::*;
 use super::server::{Server, response};
-use crate::{Demands, ErrorKind, snapshot};
+use crate::{ErrorKind, Requirements, snapshot};
 
 /// The error from a hub that sends `answer` to every request.
 fn message_for(answer: Vec<u8>) -> String {
     let hub = Server::start(move |_| answer.clone());
     let home = tempfile::tempdir().unwrap();
     let outcome =
-        snapshot::fetch(&settings(&hub, home.path()), REPO, Demands::default(), &mut |_| {});
+        snapshot::fetch(&settings(&hub, home.path()), REPO, Requirements::default(), &mut |_| {});
     let message = outcome.unwrap_err().of(REPO).to_string();
     assert!(message.starts_with("cannot fetch owner/model: ") && !message.contains('\n'));
     message

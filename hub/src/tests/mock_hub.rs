@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use super::server::{Request, STALL, Server, response};
 use crate::settings::Settings;
-use crate::{Demands, ErrorKind, Snapshot, snapshot};
+use crate::{ErrorKind, Requirements, Snapshot, snapshot};
 
 pub(super) const REPO: &str = "owner/model";
 pub(super) const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
@@ -96,12 +96,13 @@ impl MockHub {
     }
 
     pub(super) fn fetch_named(&self, model: &str) -> Result<PathBuf, ErrorKind> {
-        let snapshot = snapshot::fetch(&self.settings, model, Demands::default(), &mut |_| {})?;
+        let snapshot =
+            snapshot::fetch(&self.settings, model, Requirements::default(), &mut |_| {})?;
         Ok(snapshot.directory)
     }
 
-    pub(super) fn fetch_requiring(&self, required: &[&str]) -> Result<Snapshot, ErrorKind> {
-        snapshot::fetch(&self.settings, REPO, Demands { required, suspect: None }, &mut |_| {})
+    pub(super) fn fetch_requiring(&self, files: &[&str]) -> Result<Snapshot, ErrorKind> {
+        snapshot::fetch(&self.settings, REPO, Requirements { files, suspect: None }, &mut |_| {})
     }
 
     /// Caches `names` at `commit` as Transformers does, which records no list of files.

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use super::mock_hub::Fault::{self, *};
 use super::mock_hub::{COMMIT, MINIMAL, MockHub, REPO, WEIGHTS, content, list, read};
-use crate::{Demands, snapshot};
+use crate::{Requirements, snapshot};
 
 const BUSY: Fault = Refuses(503, "server: mock");
 
@@ -98,9 +98,10 @@ fn an_interrupted_download_is_not_visible_and_resumes_at_the_next_fetch() {
     assert!(!mock.cached("snapshots").join(COMMIT).join(WEIGHTS).exists());
 
     let mut reports = Vec::new();
-    let snapshot = snapshot::fetch(&mock.settings, REPO, Demands::default(), &mut |progress| {
-        reports.push((progress.file.to_owned(), progress.done, progress.total));
-    });
+    let snapshot =
+        snapshot::fetch(&mock.settings, REPO, Requirements::default(), &mut |progress| {
+            reports.push((progress.file.to_owned(), progress.done, progress.total));
+        });
     assert_eq!(read(snapshot.unwrap().directory.join(WEIGHTS)), content(WEIGHTS));
     let total = content(WEIGHTS).len() as u64;
     assert_eq!(reports.first(), Some(&(WEIGHTS.to_owned(), 100, total)));

@@ -37,7 +37,7 @@ impl Stack<'_> {
         };
         let (q, k) = (prepare(q, "q_norm")?, prepare(k, "k_norm")?);
 
-        let own = self.spec.particulars.get(layer).cloned().unwrap_or_default();
+        let own = self.spec.layer_attention.get(layer).cloned().unwrap_or_default();
         let (keys, mask) = match self.side {
             Side::Encoder => (Keys::Inline { k, v }, Mask::FULL),
             Side::Decoder { .. } | Side::Generator { .. } => {

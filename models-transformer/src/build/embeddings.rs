@@ -29,7 +29,7 @@ impl Transformer {
         net.optional_linear(x, "decoder/project_in", Some(stack.width))
     }
 
-    /// The embedding of each token of the encoder, from [its input](crate::Lexicon::source_input).
+    /// The embedding of each token of the encoder, from [its input](crate::Vocabularies::source_input).
     pub(super) fn embed_source(&self, net: &mut Network<'_, '_>) -> Result<Value> {
         self.embed_factors(net, true)
     }

@@ -29,7 +29,7 @@ impl Stack<'_> {
 
     /// The rotation of a layer's queries and keys, if it has one.
     pub(super) fn rope(self, net: &mut Network<'_, '_>, layer: usize) -> Result<Option<Rope>> {
-        let layers = &self.spec.particulars;
+        let layers = &self.spec.layer_attention;
         let Some(rotary) = layers.get(layer).and_then(|own| own.rotary.as_ref()) else {
             return Ok(None);
         };

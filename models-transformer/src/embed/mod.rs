@@ -19,14 +19,14 @@ use pooling::Pooling;
 
 use crate::Transformer;
 use crate::build::EncoderGraph;
-use crate::text::Words;
+use crate::text::Tokenizer;
 use crate::translate::Deferred;
 
 /// An encoder-only model, running on one device.
 #[derive(Debug)]
 pub struct TextEncoder {
     engine: ForwardEngine,
-    words: Words,
+    words: Tokenizer,
     modules: Arc<Modules>,
     width: usize,
     positions: usize,
@@ -86,7 +86,8 @@ impl TextEncoder {
         mut backend: Box<dyn Backend>,
     ) -> Result<Self> {
         let graphs = transformer.build_encoder(&mut *backend)?;
-        let (words, width) = (Words::new(directory, transformer)?, transformer.spec.encoder.width);
+        let (words, width) =
+            (Tokenizer::new(directory, transformer)?, transformer.spec.encoder.width);
         let types = transformer.tensors.get("encoder/embeddings_1/weight").map(Tensor::rows);
         Ok(Self {
             modules: Arc::new(Modules::read(directory, &words.settings, width)?),
@@ -104,7 +105,7 @@ impl TextEncoder {
     }
 
     /// Its tokenizer and its tokens.
-    pub fn words(&self) -> &Words {
+    pub fn words(&self) -> &Tokenizer {
         &self.words
     }
 

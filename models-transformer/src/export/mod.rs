@@ -9,34 +9,29 @@ mod whisper;
 use std::path::Path;
 
 use latimer_engine_core::Result;
+use latimer_engine_core::formats::file_names::{MODULE_SETTINGS, MODULES, OLDER_MODULE_SETTINGS};
 use latimer_engine_core::formats::write_model_bin;
 use serde::Serialize;
 
 pub use quantization::Quantization;
 use staging::Staging;
+pub use staging::check_output;
 
 use crate::import::ctranslate2::Config;
 use crate::import::generation;
-use crate::lexicon::Listing;
-use crate::text::purpose::Purpose;
+use crate::text::task_info::TaskInfo;
+use crate::vocabulary::TokenLists;
 use crate::{Family, Transformer};
 
 /// The files that go with a model unchanged, by the ends of their names.
-const COMPANIONS: [&str; 20] = [
+const COMPANIONS: [&str; 13] = [
     ".model",
     ".spm",
     "added_tokens.json",
     "chat_template.jinja",
-    "config_sentence_transformers.json",
     "generation_config.json",
     "merges.txt",
-    "modules.json",
     "preprocessor_config.json",
-    "sentence_bert_config.json",
-    "sentence_camembert_config.json",
-    "sentence_distilbert_config.json",
-    "sentence_roberta_config.json",
-    "sentence_xlm-roberta_config.json",
     "special_tokens_map.json",
     "tokenizer.json",
     "tokenizer_config.json",
@@ -50,26 +45,32 @@ const COMPANIONS: [&str; 20] = [
 struct TextConfig {
     #[serde(flatten)]
     config: Config,
-    latimer: Purpose,
+    latimer: TaskInfo,
 }
 
-/// Converts the model in the directory `source` to CTranslate2's format, with its tokenizer.
+/// Writes `transformer` in CTranslate2's format, with the tokenizer in its directory `source`.
 ///
 /// Without a `quantization`, the weights keep their type. `output` must be empty or absent, and
 /// stays so until the whole model has been written.
-pub fn convert(source: &Path, output: &Path, quantization: Option<Quantization>) -> Result<()> {
-    let transformer = Transformer::import(source)?;
-    let variables = variables::of(&transformer, quantization)?;
+pub fn convert(
+    source: &Path,
+    transformer: &Transformer,
+    output: &Path,
+    quantization: Option<Quantization>,
+) -> Result<()> {
+    let variables = variables::of(transformer, quantization)?;
     let staging = Staging::beside(output)?;
-    staging.copy(source, |name| COMPANIONS.iter().any(|end| name.ends_with(end)))?;
+    let companions =
+        [&COMPANIONS[..], &[MODULES], &MODULE_SETTINGS, &OLDER_MODULE_SETTINGS].concat();
+    staging.copy(source, |name| companions.iter().any(|end| name.ends_with(end)))?;
     let (spec, revision) = match transformer.spec.family {
         Family::Text => {
-            describe_text(source, &transformer, &staging).map(|()| ("TransformerSpec", 7))
+            describe_text(source, transformer, &staging).map(|()| ("TransformerSpec", 7))
         }
         Family::Whisper => {
-            whisper::describe(source, &transformer, &staging).map(|()| ("WhisperSpec", 3))
+            whisper::describe(source, transformer, &staging).map(|()| ("WhisperSpec", 3))
         }
-        _ => single::describe(source, &transformer, &staging),
+        _ => single::describe(source, transformer, &staging),
     }?;
     write_model_bin(&staging.path("model.bin"), spec, revision, &variables)?;
     staging.finish()
@@ -77,14 +78,14 @@ pub fn convert(source: &Path, output: &Path, quantization: Option<Quantization>)
 
 /// Writes a text model's configuration and vocabularies.
 fn describe_text(directory: &Path, transformer: &Transformer, staging: &Staging) -> Result<()> {
-    let Listing { source, target, markers } = Listing::read(directory, transformer)?;
+    let TokenLists { source, target, special_tokens } = TokenLists::read(directory, transformer)?;
     // Stacks differ in this only where each has the default for its kind of norm.
     let [epsilon, other] =
         [&transformer.spec.encoder, &transformer.spec.decoder].map(|stack| stack.norm_epsilon);
     let layer_norm_epsilon = (epsilon == other).then_some(epsilon);
-    let config = Config { layer_norm_epsilon, markers };
+    let config = Config { layer_norm_epsilon, special_tokens };
     staging
-        .write_json("config.json", &TextConfig { config, latimer: Purpose::read(directory)? })?;
+        .write_json("config.json", &TextConfig { config, latimer: TaskInfo::read(directory)? })?;
     if let Some(settings) = generation::from_legacy_keys(directory)? {
         staging.write_json(generation::FILE, &settings)?;
     }

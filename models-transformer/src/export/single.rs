@@ -13,8 +13,8 @@ use super::variables::{Attribute, index};
 use crate::import::ctranslate2::ACTIVATIONS;
 use crate::import::generation;
 use crate::rotary::Scaling;
-use crate::text::Words;
-use crate::text::purpose::{self, Purpose};
+use crate::text::Tokenizer;
+use crate::text::task_info::{self, TaskInfo};
 use crate::{
     Family, NormPlacement, Positions, Rotary, StackSpec, Transformer, ctc, embed, generate,
 };
@@ -26,7 +26,7 @@ pub(super) fn describe(
     staging: &Staging,
 ) -> Result<(&'static str, u32)> {
     let spec = &transformer.spec;
-    let words = Words::new(source, transformer)?;
+    let words = Tokenizer::new(source, transformer)?;
     let special = |key, usual: &str| words.settings.token(key).unwrap_or_else(|| usual.into());
     let mut config = json!({
         "bos_token": special("bos_token", "<s>"),
@@ -42,7 +42,7 @@ pub(super) fn describe(
     let vocabulary = words.vocabulary()?;
     staging.write_json("vocabulary.json", &vocabulary.tokens())?;
     if spec.family == Family::Encoder {
-        config[purpose::KEY] = json!(Purpose::read(source)?);
+        config[task_info::KEY] = json!(TaskInfo::read(source)?);
         embed::module_folders(source)?
             .iter()
             .try_for_each(|folder| staging.copy_folder(source, folder))?;
@@ -88,7 +88,7 @@ pub(super) fn describe_attributes(
             .into_iter()
             .for_each(|norm| set(norm, &[("layer_norm_use_residual", 1.0, I8)]));
     }
-    for (layer, own) in stack.particulars.iter().enumerate() {
+    for (layer, own) in stack.layer_attention.iter().enumerate() {
         let scope = format!("decoder/layer_{layer}/self_attention");
         set(&scope, stack.score_cap.map(|cap| ("attn_logit_softcapping", cap, F32)).as_slice());
         if let Some(keys) = own.window {
@@ -104,7 +104,7 @@ pub(super) fn describe_attributes(
 
 /// The divisors of each layer's frequencies, where they are listed.
 pub(super) fn rotary_lists(stack: &StackSpec) -> impl Iterator<Item = (String, Tensor)> {
-    let layers = stack.particulars.iter().enumerate();
+    let layers = stack.layer_attention.iter().enumerate();
     let lists = layers.filter_map(|(layer, own)| match &own.rotary.as_ref()?.scaling {
         Scaling::Listed { short, long, .. } => {
             Some([(layer, "short", short), (layer, "long", long)])

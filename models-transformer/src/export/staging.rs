@@ -8,6 +8,17 @@ use latimer_engine_core::{Error, Result};
 use serde::Serialize;
 use tempfile::TempDir;
 
+/// Fails unless `output` is absent or an empty directory.
+pub fn check_output(output: &Path) -> Result<()> {
+    match fs::read_dir(output).map(|mut entries| entries.next()) {
+        Ok(Some(_)) => {
+            Err(Error::model(output, "this directory is not empty; name a new one, or empty it"))
+        }
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Error::model(output, error)),
+        _ => Ok(()),
+    }
+}
+
 /// Dropping it unfinished removes what has been written.
 pub(super) struct Staging {
     temporary: TempDir,
@@ -17,19 +28,13 @@ pub(super) struct Staging {
 impl Staging {
     /// Starts a directory next to `output`, so that renaming it copies nothing.
     pub(super) fn beside(output: &Path) -> Result<Self> {
-        let start = || {
-            let destination = match fs::read_dir(output).map(|mut entries| entries.next()) {
-                Ok(None) => fs::canonicalize(output)?,
-                Ok(Some(_)) => {
-                    return Err(io::Error::other(
-                        "this directory is not empty; name a new one, or empty it",
-                    ));
-                }
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                    std::path::absolute(output)?
-                }
-                Err(error) => return Err(error),
-            };
+        check_output(output)?;
+        let start = || -> io::Result<Self> {
+            let destination = if output.exists() {
+                fs::canonicalize(output)
+            } else {
+                std::path::absolute(output)
+            }?;
             let parent = destination.parent().unwrap_or(&destination);
             fs::create_dir_all(parent)?;
             let temporary = TempDir::with_prefix_in(".latimer-partial-", parent)?;

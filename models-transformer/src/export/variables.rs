@@ -66,7 +66,7 @@ pub(super) fn of(
         set(side, &stack_attributes(stack));
         for layer in 0..stack.layers {
             let scope = format!("{side}/layer_{layer}/self_attention");
-            let own = stack.particulars.get(layer);
+            let own = stack.layer_attention.get(layer);
             set(&scope, &attention_attributes(stack, own.and_then(|own| own.scale)));
             if side == "decoder" && spec.family != Family::Generator {
                 set(&format!("{side}/layer_{layer}/attention"), &attention_attributes(stack, None));

@@ -6,7 +6,7 @@ use latimer_engine_core::{Result, TokenId};
 use serde::Deserialize;
 
 use crate::import::Config;
-use crate::text::Words;
+use crate::text::Tokenizer;
 use crate::{Format, Transformer};
 
 #[derive(Debug)]
@@ -25,7 +25,11 @@ enum Ids {
 
 impl Markers {
     /// By their ids, as Transformers has them, or else by their names.
-    pub(crate) fn read(directory: &Path, transformer: &Transformer, words: &Words) -> Result<Self> {
+    pub(crate) fn read(
+        directory: &Path,
+        transformer: &Transformer,
+        words: &Tokenizer,
+    ) -> Result<Self> {
         let settings = Config::merged(directory, &["config.json", "generation_config.json"])?;
         let size = transformer.vocabulary_size()?;
         let find = |key: &str, oldest: &str| -> Result<Vec<TokenId>> {
@@ -42,7 +46,7 @@ impl Markers {
             let ids = stated.into_iter().filter_map(|id| u32::try_from(id).ok());
             Ok(ids.map(TokenId).filter(|id| id.index() < size).collect())
         };
-        let oldest = &transformer.markers;
+        let oldest = &transformer.special_tokens;
         Ok(Self {
             start: find("bos_token", &oldest.bos_token)?.pop(),
             ends: find("eos_token", &oldest.eos_token)?,

@@ -31,7 +31,7 @@ pub use results::{Completion, Finish, Step};
 use template::Template;
 
 use crate::Transformer;
-use crate::text::Words;
+use crate::text::Tokenizer;
 
 /// The context of a model that states none.
 const USUAL_CONTEXT: usize = 131_072;
@@ -40,7 +40,7 @@ const USUAL_CONTEXT: usize = 131_072;
 #[derive(Debug)]
 pub struct LanguageModel {
     engine: Engine,
-    words: Words,
+    words: Tokenizer,
     markers: Markers,
     /// An error is kept until somebody chats.
     template: Result<Template>,
@@ -61,7 +61,8 @@ impl LanguageModel {
         mut backend: Box<dyn Backend>,
     ) -> Result<Self> {
         let model = transformer.build_generator(&mut *backend)?;
-        let (words, logits) = (Words::new(directory, transformer)?, transformer.vocabulary_size()?);
+        let (words, logits) =
+            (Tokenizer::new(directory, transformer)?, transformer.vocabulary_size()?);
         Ok(Self {
             engine: Engine::start(backend, model)?,
             markers: Markers::read(directory, transformer, &words)?,
@@ -80,7 +81,7 @@ impl LanguageModel {
     }
 
     /// Its tokenizer and its tokens.
-    pub fn words(&self) -> &Words {
+    pub fn words(&self) -> &Tokenizer {
         &self.words
     }
 

@@ -5,7 +5,7 @@
 
 use latimer_engine_core::{Result, TokenId};
 
-use crate::text::Words;
+use crate::text::Tokenizer;
 
 /// Tokens that still end in a broken character after this many are spelt as they are.
 const MAX_UNSPELT: usize = 32;
@@ -21,7 +21,7 @@ pub(super) struct Speller {
 
 impl Speller {
     /// For text that goes on from that of `prompt`.
-    pub(super) fn after(words: &Words, prompt: &[TokenId]) -> Result<Self> {
+    pub(super) fn after(words: &Tokenizer, prompt: &[TokenId]) -> Result<Self> {
         for &token in prompt.iter().rev().take(MAX_UNSPELT) {
             let text = words.decode(&[token])?;
             if !text.is_empty() && !text.contains(char::REPLACEMENT_CHARACTER) {
@@ -35,7 +35,7 @@ impl Speller {
     /// nothing is held back.
     pub(super) fn add(
         &mut self,
-        words: &Words,
+        words: &Tokenizer,
         token: Option<TokenId>,
         last: bool,
         stops: &[String],

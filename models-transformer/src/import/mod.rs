@@ -1,4 +1,4 @@
-//! Finds out what a directory holds, and hands it to its importer.
+//! Hands a model's files to the importer for their format.
 
 pub(crate) mod ctranslate2;
 pub(crate) mod generation;
@@ -6,46 +6,64 @@ mod huggingface;
 
 use std::path::Path;
 
-use latimer_engine_core::formats::has_weights;
+use latimer_engine_core::Result;
+use latimer_engine_core::formats::file_names::{MODULE_SETTINGS, MODULES};
+use latimer_engine_core::formats::{Format, ModelFiles};
 use latimer_engine_core::graph::Heads;
-use latimer_engine_core::{Error, Result};
 
 pub(crate) use huggingface::Config;
 
-use crate::Transformer;
-use crate::lexicon::Listing;
+use crate::vocabulary::TokenLists;
+use crate::{Family, Transformer};
 
-/// The layout of a model's directory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    /// `config.json` and safetensors, or `pytorch_model.bin`.
-    HuggingFace,
-    /// `model.bin`.
-    CTranslate2,
-}
+impl Transformer {
+    /// Whether `files` say what model they hold, as a CTranslate2 model or a `config.json` does.
+    pub fn recognises(files: &ModelFiles) -> bool {
+        files.format() == Format::CTranslate2 || files.file("config.json").exists()
+    }
 
-pub(crate) fn import(directory: &Path) -> Result<Transformer> {
-    if directory.join("model.bin").exists() {
-        return ctranslate2::import(directory);
+    /// Reads a Hugging Face or CTranslate2 model. Its weights are mapped, and not read yet.
+    pub fn from_files(files: &ModelFiles) -> Result<Self> {
+        match files.format() {
+            Format::HuggingFace => huggingface::import(files),
+            Format::CTranslate2 => ctranslate2::import(files),
+        }
     }
-    if has_weights(directory) {
-        return huggingface::import(directory);
+
+    /// The same, for a directory or a file of weights.
+    pub fn import(path: &Path) -> Result<Self> {
+        Self::from_files(&ModelFiles::open(path)?)
     }
-    Err(Error::model(
-        directory,
-        if directory.is_dir() {
-            "this is not a model: it has no model.safetensors or pytorch_model.bin (Hugging Face), and no model.bin (CTranslate2)"
-        } else {
-            "this is not a directory; name the directory that holds the model's files"
-        },
-    ))
+
+    /// The files that the model in `directory` loads without, but then gives other results. A
+    /// cached copy may lack them, since Transformers fetches only what the class in use reads.
+    pub fn required_files(&self, directory: &Path) -> Vec<&'static str> {
+        let has = |file| directory.join(file).is_file();
+        let mut files = match (self.format, self.spec.family) {
+            (Format::CTranslate2, _) => vec![],
+            (_, Family::Whisper) => vec![generation::FILE],
+            (_, Family::Wav2Vec2) if has("processor_config.json") => vec!["tokenizer_config.json"],
+            (_, Family::Wav2Vec2) => vec!["preprocessor_config.json", "tokenizer_config.json"],
+            (_, Family::Encoder) => vec!["tokenizer_config.json"],
+            (_, Family::Text | Family::Generator) => {
+                vec![generation::FILE, "tokenizer_config.json"]
+            }
+        };
+        if self.spec.family == Family::Encoder {
+            files.insert(0, MODULES);
+            if has(MODULES) {
+                files.extend(MODULE_SETTINGS);
+            }
+        }
+        files
+    }
 }
 
 /// The tokens of the text model in `directory`, which `transformer` was imported from.
-pub(crate) fn listing(directory: &Path, transformer: &Transformer) -> Result<Listing> {
+pub(crate) fn token_lists(directory: &Path, transformer: &Transformer) -> Result<TokenLists> {
     match transformer.format {
-        Format::HuggingFace => huggingface::listing(directory, transformer),
-        Format::CTranslate2 => ctranslate2::listing(directory, transformer),
+        Format::HuggingFace => huggingface::token_lists(directory, transformer),
+        Format::CTranslate2 => ctranslate2::token_lists(directory, transformer),
     }
 }
 

@@ -100,7 +100,7 @@ impl Direction {
     }
 
     /// Whether the source's vocabulary has tokens for all of `word`.
-    pub(crate) fn spells(&self, word: &str) -> bool {
+    pub(crate) fn can_encode(&self, word: &str) -> bool {
         let has_tokens = |word: &str| {
             let Codec { segmenter, vocabulary, .. } = &*self.codec;
             let is_known = |piece: &Piece| match (piece, vocabulary) {

@@ -2,31 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use latimer_engine_core::formats::file_names::TOKENIZERS;
 use latimer_engine_core::{Error, Result};
 
 use super::pipeline::Pipeline;
 use super::reserved::Reserved;
 use super::sentencepiece::{self, SentencePiece};
-
-/// In order of preference. Pieces spell their own text, so decoding needs no target's model.
-const FILES: [&str; 16] = [
-    "source.spm",
-    "tokenizer.json",
-    "spiece.model",
-    "sentencepiece.bpe.model",
-    "sentencepiece.model",
-    "source.spm.model",
-    "src.spm.model",
-    "source.model",
-    "src.model",
-    "joint.spm.model",
-    "spm.model",
-    "sp.model",
-    "sp_m.model",
-    "spm.128k.model",
-    "tokenizer.model",
-    "merges.txt",
-];
 
 pub(super) enum Piece {
     Known(String),
@@ -43,7 +24,7 @@ impl Segmenter {
     pub(super) fn find(directory: &Path) -> Result<PathBuf> {
         let in_package =
             argos_package(directory).map(|package| package.join("sentencepiece.model"));
-        let mut paths = FILES.iter().map(|name| directory.join(name)).chain(in_package);
+        let mut paths = TOKENIZERS.iter().map(|name| directory.join(name)).chain(in_package);
         paths.find(|path| path.is_file()).ok_or_else(|| {
             Error::model(
                 directory,

@@ -1,6 +1,6 @@
 //! The unigram model: the cut of a text whose pieces' scores have the highest sum.
 
-use super::lexicon::Lexicon;
+use super::piece_table::PieceTable;
 
 /// How far below the rarest piece an unknown character scores.
 const UNKNOWN_PENALTY: f64 = 10.0;
@@ -13,7 +13,7 @@ pub(super) enum Precision {
 }
 
 pub(super) struct Unigram {
-    lexicon: Lexicon,
+    pieces: PieceTable,
     unknown_score: f64,
     precision: Precision,
 }
@@ -26,12 +26,12 @@ struct Cut {
 }
 
 impl Unigram {
-    pub(super) fn new(lexicon: Lexicon, lowest_score: f64, precision: Precision) -> Self {
-        Self { lexicon, unknown_score: lowest_score - UNKNOWN_PENALTY, precision }
+    pub(super) fn new(pieces: PieceTable, lowest_score: f64, precision: Precision) -> Self {
+        Self { pieces, unknown_score: lowest_score - UNKNOWN_PENALTY, precision }
     }
 
-    pub(super) fn lexicon(&self) -> &Lexicon {
-        &self.lexicon
+    pub(super) fn pieces(&self) -> &PieceTable {
+        &self.pieces
     }
 
     /// Each part is a piece, or one unknown character.
@@ -39,7 +39,7 @@ impl Unigram {
         let mut best: Vec<Option<Cut>> = vec![None; text.len() + 1];
         for (start, character) in text.char_indices() {
             let so_far = best[start].map_or(0.0, |cut| cut.score);
-            let mut pieces = self.lexicon.prefixes(&text[start..]).peekable();
+            let mut pieces = self.pieces.prefixes(&text[start..]).peekable();
             let width = character.len_utf8();
             let is_unknown = pieces.peek().is_none_or(|&(length, _)| length != width);
             for (length, score) in pieces.chain(is_unknown.then_some((width, self.unknown_score))) {

@@ -12,8 +12,8 @@ use serde::Deserialize;
 use super::TranslateOptions;
 use super::beam::BeamSettings;
 use crate::import::{Config, generation};
-use crate::text::purpose;
-use crate::{Format, Lexicon, Transformer};
+use crate::text::task_info;
+use crate::{Format, Transformer, Vocabularies};
 
 /// What Transformers samples among, unless it is told otherwise.
 const USUAL_TOP_K: usize = 50;
@@ -53,13 +53,13 @@ impl Defaults {
     pub(super) fn read(
         directory: &Path,
         transformer: &Transformer,
-        lexicon: &Lexicon,
+        lexicon: &Vocabularies,
     ) -> Result<Self> {
         let config = generation::read(directory)?;
         let ignored = generation::unimplemented(&config)?;
         // A conversion without the key may be from before these were refused, and must still work.
         let is_lenient = transformer.format == Format::CTranslate2
-            && !Config::merged(directory, &["config.json"])?.has(purpose::KEY);
+            && !Config::merged(directory, &["config.json"])?.has(task_info::KEY);
         if let Some(key) = ignored.first().filter(|_| !is_lenient) {
             return Err(
                 config.error(format!("Latimer does not implement {key}; remove it to do without"))

@@ -39,13 +39,13 @@ pub use score::Score;
 pub(crate) use search::search;
 use vocabulary_map::VocabularyMap;
 
-use crate::{Lexicon, Transformer, Vocabulary};
+use crate::{Transformer, Vocabularies, Vocabulary};
 
 /// An encoder-decoder model for text, running on one device.
 #[derive(Debug)]
 pub struct TextModel {
     engine: Engine,
-    lexicon: Lexicon,
+    lexicon: Vocabularies,
     /// Only text follows them, so a fault in them does not keep tokens from being translated.
     defaults: Result<Arc<Defaults>>,
     vocabulary_map: Option<VocabularyMap>,
@@ -62,7 +62,7 @@ impl TextModel {
         transformer: &Transformer,
         mut backend: Box<dyn Backend>,
     ) -> Result<Self> {
-        let lexicon = Lexicon::read(directory, transformer)?;
+        let lexicon = Vocabularies::read(directory, transformer)?;
         let vocabulary_map = VocabularyMap::read(directory, &lexicon.target)?;
         let model = transformer.build_text(&mut *backend)?;
         let (source, target) = transformer.max_positions();

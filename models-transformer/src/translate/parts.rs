@@ -6,7 +6,7 @@ use std::sync::Arc;
 use latimer_engine_core::Result;
 
 use super::TranslateOptions;
-use crate::text::{Direction, Task, TaskKind, Tokenizer, blanked, clauses, sentences};
+use crate::text::{Direction, Seq2SeqTokenizer, Task, TaskKind, blanked, clauses, sentences};
 
 /// Each range is of the text's bytes.
 pub(super) enum Part {
@@ -17,7 +17,7 @@ pub(super) enum Part {
 }
 
 pub(super) struct Divider<'a> {
-    pub tokenizer: &'a Tokenizer,
+    pub tokenizer: &'a Seq2SeqTokenizer,
     pub direction: &'a Direction,
     /// The caller's own, without the model's defaults.
     pub options: &'a TranslateOptions,

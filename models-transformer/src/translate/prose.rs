@@ -9,7 +9,7 @@ use super::deferred::Listener;
 use super::parts::{Divider, Part};
 use super::sentence::{Outcome, Sentence, Submitter, borrowed, most_bytes};
 use super::{Deferred, Score, TextModel, TranslateOptions};
-use crate::text::{Direction, Task, Tokenizer, append};
+use crate::text::{Direction, Seq2SeqTokenizer, Task, append};
 
 /// The sentences of one text that are under way at a time: enough to fill any device's batches.
 const WINDOW: usize = 1024;
@@ -38,7 +38,11 @@ pub struct Translation {
 impl TextModel {
     /// Checks that the model can translate text with `options`: that they are in range, and name
     /// languages that `tokenizer` has.
-    pub fn check_text(&self, tokenizer: &Tokenizer, options: &TranslateOptions) -> Result<()> {
+    pub fn check_text(
+        &self,
+        tokenizer: &Seq2SeqTokenizer,
+        options: &TranslateOptions,
+    ) -> Result<()> {
         self.check(&self.defaults.clone()?.under(options)?)?;
         self.assignment(tokenizer, options).map(drop)
     }
@@ -46,7 +50,7 @@ impl TextModel {
     /// Starts to translate `text`.
     pub fn translate(
         self: &Arc<Self>,
-        tokenizer: &Tokenizer,
+        tokenizer: &Seq2SeqTokenizer,
         text: &str,
         options: &TranslateOptions,
     ) -> Result<Deferred<Translation>> {
@@ -79,7 +83,7 @@ impl TextModel {
     /// Starts to score `target` as a translation of `source`. Neither is split.
     pub fn score(
         &self,
-        tokenizer: &Tokenizer,
+        tokenizer: &Seq2SeqTokenizer,
         source: &str,
         target: &str,
         options: &TranslateOptions,
@@ -101,7 +105,7 @@ impl TextModel {
     /// The tokens for the languages of `options`, and the task unless the text is to state it.
     fn assignment(
         &self,
-        tokenizer: &Tokenizer,
+        tokenizer: &Seq2SeqTokenizer,
         options: &TranslateOptions,
     ) -> Result<(Direction, Option<Task>)> {
         // A model that is fine-tuned for one target names that language as its first token.

@@ -74,7 +74,7 @@ impl Submitter {
         let input = format!("{}{}", task.prefix, sentence.masked.text);
         let source = direction.encode(&input)?;
         if direction.has_unknown(&source) && !options.replace_unknowns {
-            let word = input.split_whitespace().find(|word| !direction.spells(word));
+            let word = input.split_whitespace().find(|word| !direction.can_encode(word));
             let word = format!("{:.40}", word.unwrap_or(&input));
             sentence.outcome.warnings.push(format!("the model cannot read all of {word:?}"));
         }

@@ -1,6 +1,7 @@
 //! Tokens and their ids, in both directions.
 
 mod list;
+mod seq2seq;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,8 +9,8 @@ use std::sync::Arc;
 use latimer_engine_core::TokenId;
 
 pub use list::TokenList;
-
-use crate::lexicon::Markers;
+pub use seq2seq::Vocabularies;
+pub(crate) use seq2seq::{SpecialTokens, TokenLists};
 
 /// The tokens of one side of a model. Clones share them.
 #[derive(Clone, Debug)]
@@ -27,19 +28,19 @@ struct Tables {
 impl Vocabulary {
     /// A token that is listed twice has its first id, and the unknown token is added if it is not
     /// listed at all.
-    pub(crate) fn new(listed: &[String], markers: &Markers) -> Self {
+    pub(crate) fn new(listed: &[String], special_tokens: &SpecialTokens) -> Self {
         let mut tokens: Vec<Arc<str>> = listed.iter().map(|token| token.as_str().into()).collect();
-        let unknown = listed.iter().position(|token| *token == markers.unk_token);
+        let unknown = listed.iter().position(|token| *token == special_tokens.unk_token);
         if unknown.is_none() {
-            tokens.push(markers.unk_token.as_str().into());
+            tokens.push(special_tokens.unk_token.as_str().into());
         }
         let numbered =
             tokens.iter().enumerate().map(|(id, token)| (token.clone(), TokenId(id as u32)));
         Self(Arc::new(Tables {
             ids: numbered.rev().collect(),
             unknown: TokenId(unknown.unwrap_or(listed.len()) as u32),
-            bos: markers.bos_token.clone(),
-            eos: markers.eos_token.clone(),
+            bos: special_tokens.bos_token.clone(),
+            eos: special_tokens.eos_token.clone(),
             tokens,
         }))
     }

@@ -3,13 +3,18 @@
 use std::fs;
 use std::path::Path;
 
+use latimer_engine_core::Result;
 use latimer_engine_core::formats::{read_json, read_model_bin};
-use latimer_models_transformer::{Family, Quantization, Transformer, convert};
+use latimer_models_transformer::{Family, Quantization, Transformer};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::fixture::{Scratch, assert_agrees, groups, lexicon, path};
-use crate::lexicons::assert_is_converters;
+use crate::fixture::{Scratch, assert_agrees, groups, path, vocabularies};
+use crate::vocabularies::assert_is_converters;
+
+fn convert(source: &Path, output: &Path, quantization: Option<Quantization>) -> Result<()> {
+    latimer_models_transformer::convert(source, &Transformer::import(source)?, output, quantization)
+}
 
 /// Converts into a directory that exists already, and is empty.
 fn converted(name: &str, quantization: Option<&str>) -> TempDir {
@@ -50,7 +55,7 @@ fn every_converted_model_still_scores_as_ctranslate2_does() {
         let output = converted(&group.models[0], Some("float32"));
         assert_agrees(output.path(), &group.cases);
         if let Some(theirs) = group.models.get(1) {
-            assert_is_converters(&lexicon(output.path()), theirs);
+            assert_is_converters(&vocabularies(output.path()), theirs);
         }
     }
 }

@@ -8,7 +8,7 @@ use latimer_engine_core::engine::{Decode, Engine, Probe, Source};
 use latimer_engine_core::formats::read_json;
 use latimer_engine_core::reference::Reference;
 use latimer_engine_core::{Result, TokenId};
-use latimer_models_transformer::{Lexicon, Transformer, Vocabulary};
+use latimer_models_transformer::{Transformer, Vocabularies, Vocabulary};
 use serde::Deserialize;
 use tempfile::TempDir;
 
@@ -38,8 +38,8 @@ pub(crate) fn cases(model: &str) -> Vec<Case> {
     groups().into_iter().find(|group| group.models.iter().any(|name| name == model)).unwrap().cases
 }
 
-pub(crate) fn lexicon(directory: &Path) -> Lexicon {
-    Lexicon::read(directory, &Transformer::import(directory).unwrap()).unwrap()
+pub(crate) fn vocabularies(directory: &Path) -> Vocabularies {
+    Vocabularies::read(directory, &Transformer::import(directory).unwrap()).unwrap()
 }
 
 pub(crate) fn tokens(vocabulary: &Vocabulary) -> Vec<&str> {
@@ -48,7 +48,7 @@ pub(crate) fn tokens(vocabulary: &Vocabulary) -> Vec<&str> {
 
 pub(crate) struct Loaded {
     engine: Engine,
-    lexicon: Lexicon,
+    vocabularies: Vocabularies,
 }
 
 impl Loaded {
@@ -56,26 +56,26 @@ impl Loaded {
         let transformer = Transformer::import(directory)?;
         let mut backend = Box::new(Reference::new(ComputeType::Float32));
         let model = transformer.build_text(&mut *backend)?;
-        let lexicon = Lexicon::read(directory, &transformer)?;
-        Ok(Self { engine: Engine::start(backend, model)?, lexicon })
+        let vocabularies = Vocabularies::read(directory, &transformer)?;
+        Ok(Self { engine: Engine::start(backend, model)?, vocabularies })
     }
 
     /// The log-probability of each token of the case's target, and of the end token.
     pub(crate) fn score(&self, case: &Case) -> Result<Vec<f32>> {
-        let Self { engine, lexicon } = self;
-        let factors = lexicon.source.iter().enumerate().map(|(factor, vocabulary)| {
+        let Self { engine, vocabularies } = self;
+        let factors = vocabularies.source.iter().enumerate().map(|(factor, vocabulary)| {
             let tokens = case.source.iter().filter_map(|token| token.split('￨').nth(factor));
-            let bos = lexicon.add_source_bos.then(|| vocabulary.bos());
-            let eos = lexicon.add_source_eos.then(|| vocabulary.eos());
+            let bos = vocabularies.add_source_bos.then(|| vocabulary.bos());
+            let eos = vocabularies.add_source_eos.then(|| vocabulary.eos());
             let marked = bos.into_iter().chain(tokens).chain(eos);
             marked.map(|token| vocabulary.id_or_unknown(token)).collect()
         });
-        let source = lexicon.source_input(&factors.collect::<Vec<_>>());
+        let source = vocabularies.source_input(&factors.collect::<Vec<_>>());
 
-        let target = lexicon.decoder_start.iter().chain(&case.target).map(String::as_str);
-        let target = target.chain([lexicon.target.eos()]);
+        let target = vocabularies.decoder_start.iter().chain(&case.target).map(String::as_str);
+        let target = target.chain([vocabularies.target.eos()]);
         let target: Vec<TokenId> =
-            target.map(|token| lexicon.target.id_or_unknown(token)).collect();
+            target.map(|token| vocabularies.target.id_or_unknown(token)).collect();
         let probes = target[1..].iter().enumerate();
         let request = Decode {
             encoding: Some(engine.encode(Source::Tokens(source)).wait()?),

@@ -3,6 +3,6 @@
 mod conversion;
 mod damage;
 mod fixture;
-mod lexicons;
 mod parity;
 mod refusals;
+mod vocabularies;

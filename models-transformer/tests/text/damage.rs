@@ -3,7 +3,7 @@
 use std::fs;
 
 use fastrand::Rng;
-use latimer_models_transformer::text::Tokenizer;
+use latimer_models_transformer::text::Seq2SeqTokenizer;
 use serde_json::{Value, json};
 
 use crate::fixture::Fixture;
@@ -78,7 +78,7 @@ fn a_truncated_sentencepiece_model_or_a_pointer_to_one_is_refused() {
     let starts = (0..model.len()).step_by(7).map(|length| &model[..length]);
     for bytes in starts.chain([&b"version https://git-lfs.github.com/spec/v1\n"[..]]) {
         fs::write(directory.path().join("source.spm"), bytes).unwrap();
-        let message = Tokenizer::read(directory.path()).unwrap_err().to_string();
+        let message = Seq2SeqTokenizer::read(directory.path()).unwrap_err().to_string();
         assert!(message.contains("source.spm: this is not a whole SentencePiece"), "{message}");
     }
 }

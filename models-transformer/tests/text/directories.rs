@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use latimer_models_transformer::text::Tokenizer;
+use latimer_models_transformer::text::Seq2SeqTokenizer;
 use serde_json::{Value, json};
 
 use crate::fixture::{FAMILIES, Fixture, tokens, write};
@@ -13,7 +13,7 @@ fn converter_config() -> Value {
 }
 
 fn encode(directory: &Path, text: &str) -> Vec<String> {
-    Tokenizer::read(directory).unwrap().direction(None, None).unwrap().encode(text).unwrap()
+    Seq2SeqTokenizer::read(directory).unwrap().direction(None, None).unwrap().encode(text).unwrap()
 }
 
 #[test]
@@ -21,7 +21,7 @@ fn a_converted_model_needs_only_its_sentencepiece_file() {
     for (name, file) in FAMILIES {
         let fixture = Fixture::named(name);
         let directory = fixture.converted(file, &converter_config());
-        let tokenizer = Tokenizer::read(directory.path()).unwrap();
+        let tokenizer = Seq2SeqTokenizer::read(directory.path()).unwrap();
         fixture.assert_matches(&match name {
             "marian" => tokenizer.direction(None, None).unwrap(),
             "marian-multi" => tokenizer.direction(None, Some("de")).unwrap(),
@@ -107,7 +107,7 @@ fn an_argos_package_has_its_tokenizer_and_languages_one_folder_up() {
     let package = fixture.only(&["sentencepiece.model"]);
     write(package.path(), "metadata.json", &json!({"from_code": "en", "to_code": "de"}));
     fs::create_dir(package.path().join("model")).unwrap();
-    let tokenizer = Tokenizer::read(&package.path().join("model")).unwrap();
+    let tokenizer = Seq2SeqTokenizer::read(&package.path().join("model")).unwrap();
     fixture.assert_matches(&tokenizer.direction(Some("en"), Some("de")).unwrap());
     assert!(tokenizer.direction(Some("de"), None).is_err());
 }
@@ -115,7 +115,7 @@ fn an_argos_package_has_its_tokenizer_and_languages_one_folder_up() {
 #[test]
 fn a_directory_without_a_tokenizer_or_its_languages_is_told_which_files_to_add() {
     let fixture = Fixture::named("nllb");
-    let refusal = |directory: &Path| Tokenizer::read(directory).unwrap_err().to_string();
+    let refusal = |directory: &Path| Seq2SeqTokenizer::read(directory).unwrap_err().to_string();
     assert!(refusal(fixture.only(&[]).path()).contains("add the original model's tokenizer.json"));
 
     let directory = fixture.only(&["sentencepiece.bpe.model"]);

@@ -1,6 +1,6 @@
 //! Each family's tokens are those of Transformers or of SentencePiece, and text stays text.
 
-use latimer_models_transformer::text::{Direction, Tokenizer};
+use latimer_models_transformer::text::{Direction, Seq2SeqTokenizer};
 use serde_json::{Value, json};
 
 use crate::fixture::{FAMILIES, Fixture, PLAIN, tokens, write};
@@ -83,6 +83,6 @@ fn any_text_survives_a_model_that_has_bytes() {
 #[test]
 fn tokenizers_and_directions_can_be_shared_between_threads() {
     fn is_shareable<T: Send + Sync + std::fmt::Debug + 'static>() {}
-    is_shareable::<Tokenizer>();
+    is_shareable::<Seq2SeqTokenizer>();
     is_shareable::<Direction>();
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use latimer_engine_core::Result;
-use latimer_models_transformer::text::{Direction, Tokenizer};
+use latimer_models_transformer::text::{Direction, Seq2SeqTokenizer};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -68,7 +68,7 @@ impl Fixture {
 
     pub(crate) fn direction_in(&self, directory: &Path) -> Result<Direction> {
         let (source, target) = (self.source_lang.as_deref(), self.target_lang.as_deref());
-        Tokenizer::read(directory)?.direction(source, target)
+        Seq2SeqTokenizer::read(directory)?.direction(source, target)
     }
 
     pub(crate) fn direction(&self) -> Direction {

@@ -1,12 +1,12 @@
 //! Languages are checked against the model's, and plain codes are understood.
 
 use latimer_engine_core::{Error, Result};
-use latimer_models_transformer::text::{Direction, Tokenizer};
+use latimer_models_transformer::text::{Direction, Seq2SeqTokenizer};
 
 use crate::fixture::Fixture;
 
 fn direction(name: &str, source: Option<&str>, target: Option<&str>) -> Result<Direction> {
-    Tokenizer::read(&Fixture::named(name).folder).unwrap().direction(source, target)
+    Seq2SeqTokenizer::read(&Fixture::named(name).folder).unwrap().direction(source, target)
 }
 
 fn assert_refused(name: &str, source: Option<&str>, target: Option<&str>, expected: &str) {
@@ -87,12 +87,12 @@ fn a_model_lists_its_languages_by_codes_that_it_takes() {
         ("mbart50", "en", &["de", "fr"]),
         ("m2m100", "en", &["de", "zu"]),
     ] {
-        let own = Tokenizer::read(&Fixture::named(name).folder).unwrap().repertoire();
+        let own = Seq2SeqTokenizer::read(&Fixture::named(name).folder).unwrap().languages();
         assert!(own.sources.contains(&source.to_owned()) && !own.is_prompted, "{name}: {own:?}");
         assert!(targets.iter().all(|&code| own.targets.contains(&code.into())), "{name}: {own:?}");
         own.targets
             .iter()
             .for_each(|code| drop(direction(name, Some(source), Some(code)).unwrap()));
     }
-    assert!(Tokenizer::read(&Fixture::named("t5").folder).unwrap().repertoire().is_prompted);
+    assert!(Seq2SeqTokenizer::read(&Fixture::named("t5").folder).unwrap().languages().is_prompted);
 }

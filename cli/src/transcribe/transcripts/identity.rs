@@ -14,7 +14,7 @@ use blake3::Hasher;
 use serde::{Deserialize, Serialize};
 
 use super::Selection;
-use crate::output;
+use crate::paths;
 
 /// The most bytes at each end of a file that a recorder is taken to rewrite when it stops.
 const MAX_EDGE: u64 = 4096;
@@ -72,7 +72,7 @@ impl Recording {
     /// Standard input has no `path`.
     pub(super) fn at(path: Option<&Path>, selection: Selection) -> Self {
         let file = path
-            .filter(|path| output::is_regular(path))
+            .filter(|path| paths::is_regular(path))
             .and_then(|path| Some((fs::canonicalize(path).ok()?, Stamp::of(path)?)));
         let path = file.as_ref().map(|(path, _)| path.as_path()).or(path);
         let path = path.map_or("-".into(), |path| path.to_string_lossy().into_owned());

@@ -93,6 +93,16 @@ fn serve_completes_a_partial_snapshot_in_the_folder_that_has_it() {
 }
 
 #[test]
+fn serve_takes_the_conversion_that_faster_whisper_cached_and_makes_no_request() {
+    let hub = Hub::of("../tests/fixtures/whisper/ct2-int8");
+    hub.fill("rhasspy/faster-whisper-tiny-int8", &["config.json", "model.bin", "vocabulary.json"]);
+    for name in ["tiny", "tiny-int8"] {
+        let Run { status, err, .. } = hub.run(&["serve", "--uri", "stdio://", "--model", name]);
+        assert_eq!((status, hub.take_requests().len()), (0, 0), "{err}");
+    }
+}
+
+#[test]
 fn whisper_gets_the_generation_configuration_that_its_snapshot_lacks() {
     let hub = Hub::of(WHISPER);
     let snapshot = hub.fill(ID, &["config.json", "model.safetensors", "tokenizer.json"]);

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::{ELEMENTS, VERSIONS};
 use crate::formats::cursor::Cursor;
-use crate::formats::{Checkpoint, impostor};
+use crate::formats::{Checkpoint, wrong_file};
 use crate::tensor::{Bytes, Element, Tensor};
 use crate::{Error, Result};
 
@@ -30,7 +30,7 @@ pub struct ModelBin {
 pub fn read_model_bin(path: &Path) -> Result<ModelBin> {
     let bytes = Bytes::map(path)?;
     parse(&mut Cursor::new(&bytes), path).map_err(|reason| {
-        impostor::identify(path, &bytes, "a CTranslate2 model")
+        wrong_file::identify(path, &bytes, "a CTranslate2 model")
             .unwrap_or_else(|| Error::model(path, reason))
     })
 }

@@ -18,7 +18,7 @@ use pickle::{MALFORMED, Pickle};
 use state::State;
 
 use super::cursor::{Cursor, TRUNCATED};
-use super::{Checkpoint, impostor};
+use super::{Checkpoint, wrong_file};
 use crate::tensor::Bytes;
 use crate::{Error, Result};
 
@@ -32,7 +32,7 @@ pub(super) fn read(path: &Path, checkpoint: &mut Checkpoint) -> Result<()> {
         read_archive(&bytes, checkpoint)
     } else if bytes.windows(MAGIC.len()).take(16).any(|window| window == MAGIC) {
         read_sequence(&bytes, checkpoint)
-    } else if let Some(error) = impostor::identify(path, &bytes, "a PyTorch checkpoint") {
+    } else if let Some(error) = wrong_file::identify(path, &bytes, "a PyTorch checkpoint") {
         return Err(error);
     } else {
         Err("this is not a model file: a PyTorch checkpoint was expected".into())

@@ -4,7 +4,7 @@ use latimer_engine_core::Result;
 use latimer_engine_core::formats::Checkpoint;
 
 use super::Variables;
-use crate::lexicon::Markers;
+use crate::vocabulary::SpecialTokens;
 
 /// The parts of OpenNMT-tf's names, which revision 1 kept, and what each became.
 const TENSORFLOW_NAMES: [(&str, &str); 9] = [
@@ -49,13 +49,13 @@ fn from_tensorflow(name: &str) -> String {
 }
 
 /// Until binary version 6 the special tokens were attributes.
-pub(super) fn markers(variables: &mut Variables) -> Result<Markers> {
-    let usual = Markers::default();
+pub(super) fn special_tokens(variables: &mut Variables) -> Result<SpecialTokens> {
+    let usual = SpecialTokens::default();
     let bos_token = variables.text("bos_token").unwrap_or(usual.bos_token);
     let eos_token = variables.text("eos_token").unwrap_or(usual.eos_token);
     let start = if variables.flag("with_target_bos", true)? { &bos_token } else { &eos_token };
     let left_to_user = variables.flag("user_decoder_start_tokens", false)?;
-    Ok(Markers {
+    Ok(SpecialTokens {
         add_source_bos: variables.flag("with_source_bos", false)?,
         add_source_eos: variables.flag("with_source_eos", false)?,
         decoder_start_token: (!left_to_user).then(|| start.clone()),

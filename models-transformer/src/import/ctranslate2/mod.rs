@@ -2,24 +2,22 @@
 //! turn the scalar attributes among them into a spec.
 
 mod legacy;
-mod lexicon;
 mod single;
 mod stack;
 mod variables;
-
-use std::path::Path;
+mod vocabulary;
 
 use latimer_engine_core::Result;
-use latimer_engine_core::formats::{read_json, read_model_bin};
+use latimer_engine_core::formats::{ModelFiles, read_json, read_model_bin};
 use latimer_engine_core::graph::Activation;
 use serde::{Deserialize, Serialize};
 
-pub(super) use lexicon::listing;
 use stack::stack;
 use variables::Variables;
+pub(super) use vocabulary::token_lists;
 
 use super::Format;
-use crate::lexicon::Markers;
+use crate::vocabulary::SpecialTokens;
 use crate::{Alignment, FactorMerge, Family, StackSpec, Transformer, TransformerSpec};
 
 /// The activations, by the number that stands for each.
@@ -41,13 +39,13 @@ pub(crate) const MERGES: [FactorMerge; 2] = [FactorMerge::Concatenate, FactorMer
 pub(crate) struct Config {
     pub layer_norm_epsilon: Option<f32>,
     #[serde(flatten)]
-    pub markers: Markers,
+    pub special_tokens: SpecialTokens,
 }
 
-pub(super) fn import(directory: &Path) -> Result<Transformer> {
-    let settings = super::Config::merged(directory, &["config.json"])?;
+pub(super) fn import(files: &ModelFiles) -> Result<Transformer> {
+    let settings = super::Config::merged(files.directory(), &["config.json"])?;
     refuse_by_name(&settings)?;
-    let file = read_model_bin(&directory.join("model.bin"))?;
+    let file = read_model_bin(files.weights())?;
     let (family, usual_heads) = match (file.spec.as_str(), file.revision) {
         ("WhisperSpec", ..=3) => (Family::Whisper, 8),
         ("" | "TransformerBase" | "TransformerSpec", ..=7) => (Family::Text, 8),
@@ -68,8 +66,10 @@ pub(super) fn import(directory: &Path) -> Result<Transformer> {
     let mut variables = Variables(legacy::modernise(&file.variables, file.revision));
     let config = match (family, file.binary_version) {
         (Family::Whisper, _) => Config::default(),
-        (_, ..6) => Config { markers: legacy::markers(&mut variables)?, ..Config::default() },
-        _ => read_json(&directory.join("config.json"))?,
+        (_, ..6) => {
+            Config { special_tokens: legacy::special_tokens(&mut variables)?, ..Config::default() }
+        }
+        _ => read_json(&files.file("config.json"))?,
     };
 
     let mut stack = |side| stack(&mut variables, side, usual_heads, config.layer_norm_epsilon);
@@ -85,8 +85,8 @@ pub(super) fn import(directory: &Path) -> Result<Transformer> {
         alignment: alignment(&mut variables, &decoder)?,
         ..TransformerSpec::new(family, encoder, decoder)
     };
-    let (tensors, markers) = (variables.finish()?, config.markers);
-    Ok(Transformer { spec, tensors, format: Format::CTranslate2, markers })
+    let (tensors, special_tokens) = (variables.finish()?, config.special_tokens);
+    Ok(Transformer { spec, tensors, format: Format::CTranslate2, special_tokens })
 }
 
 /// Their attributes would be refused too, but in words that say less.

@@ -6,10 +6,10 @@ use latimer_engine_core::graph::Activation;
 
 use super::{ACTIVATIONS, MERGES, Variables, legacy, stack};
 use crate::import::{Config, Format};
-use crate::lexicon::Markers;
 use crate::rotary::Scaling;
+use crate::vocabulary::SpecialTokens;
 use crate::{
-    Family, NormPlacement, Particulars, Positions, Rotary, StackSpec, Stem, Transformer,
+    Family, LayerAttention, NormPlacement, Positions, Rotary, StackSpec, Stem, Transformer,
     TransformerSpec,
 };
 
@@ -17,9 +17,9 @@ pub(super) fn import(family: Family, file: ModelBin, settings: &Config) -> Resul
     let mut all = Variables(file.variables);
     let variables = &mut all;
     let epsilon = settings.optional("layer_norm_epsilon")?;
-    let mut markers = Markers::default();
+    let mut special_tokens = SpecialTokens::default();
     if file.binary_version < 6 {
-        markers = legacy::markers(variables)?;
+        special_tokens = legacy::special_tokens(variables)?;
     }
     let spec = match family {
         Family::Generator => generator(variables, epsilon, settings)?,
@@ -27,7 +27,7 @@ pub(super) fn import(family: Family, file: ModelBin, settings: &Config) -> Resul
         _ => wav2vec2(variables, epsilon)?,
     };
     let tensors = all.finish()?;
-    Ok(Transformer { spec, tensors, format: Format::CTranslate2, markers })
+    Ok(Transformer { spec, tensors, format: Format::CTranslate2, special_tokens })
 }
 
 fn encoder(variables: &mut Variables, epsilon: Option<f32>) -> Result<TransformerSpec> {
@@ -79,7 +79,7 @@ fn generator(
         let longest = variables.count(&format!("{scope}/max_position_embeddings"))?;
         let rotary = rotary(variables, scope, stack.heads.dim, longest)?;
         context = context.or(longest);
-        stack.particulars.push(Particulars { window, rotary, scale });
+        stack.layer_attention.push(LayerAttention { window, rotary, scale });
     }
     for unused in ["alignment_heads", "alignment_layer", "sliding_window"] {
         variables.number(&format!("decoder/{unused}"))?;
@@ -88,7 +88,7 @@ fn generator(
     if variables.flag("decoder/alibi", false)? {
         stack.positions =
             Positions::Alibi { scaled: variables.flag("decoder/scale_alibi", false)? };
-    } else if stack.particulars[0].rotary.is_some() {
+    } else if stack.layer_attention[0].rotary.is_some() {
         stack.positions = Positions::Rotary;
     }
     let has_norm = |name: &str| variables.has(&format!("decoder/layer_0/{name}_layer_norm/gamma"));

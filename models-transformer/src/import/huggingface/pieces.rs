@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use latimer_engine_core::{Error, Result};
 
-use super::lexicon::Tokenizer;
+use super::vocabulary::Tokenizer;
 use crate::text::{languages, sentencepiece};
 use crate::vocabulary::TokenList;
 

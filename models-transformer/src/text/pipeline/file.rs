@@ -11,8 +11,8 @@ use tokenizers::models::bpe::{BPE, Vocab};
 use tokenizers::{AddedToken, AddedVocabulary, NormalizerWrapper};
 
 use super::{Model, Pipeline};
+use crate::text::charsmap::Charsmap;
 use crate::text::reserved::Reserved;
-use crate::text::rules::Rules;
 use crate::text::unigram::{Precision, Unigram};
 
 #[derive(Deserialize)]
@@ -100,7 +100,7 @@ pub(in crate::text) fn has_sound_rules(stage: &Value) -> bool {
         Value::Object(fields) => match fields.get("precompiled_charsmap") {
             Some(table) => (table.as_str())
                 .and_then(|table| BASE64_STANDARD.decode(table).ok())
-                .is_some_and(|table| Rules::parse(&table).is_some()),
+                .is_some_and(|table| Charsmap::parse(&table).is_some()),
             None => stage["type"] != "Precompiled" && fields.values().all(has_sound_rules),
         },
         _ => true,

@@ -87,7 +87,7 @@ impl Model {
     fn cut(&self, word: &str) -> tokenizers::Result<Vec<Piece>> {
         match self {
             Self::Unigram { unigram, byte_fallback } => {
-                Ok(sentencepiece::spell(&unigram.cut(word), unigram.lexicon(), *byte_fallback))
+                Ok(sentencepiece::spell(&unigram.cut(word), unigram.pieces(), *byte_fallback))
             }
             Self::BytePairs(model) => {
                 let piece = |token: tokenizers::Token| match &model.unk_token {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::text::lexicon::Lexicon;
+use crate::text::piece_table::PieceTable;
 
 /// A stretch of the text, in a list that is linked by indices.
 struct Part {
@@ -25,7 +25,7 @@ struct Join {
 }
 
 /// Each part is a piece or one unknown character. User-defined `symbols` join with nothing.
-pub(super) fn cut<'a>(text: &'a str, pieces: &Lexicon, symbols: &Lexicon) -> Vec<&'a str> {
+pub(super) fn cut<'a>(text: &'a str, pieces: &PieceTable, symbols: &PieceTable) -> Vec<&'a str> {
     let mut parts = smallest_parts(text, symbols);
     let join_after = |parts: &[Part], left: usize| {
         let (first, second) = (&parts[left], &parts[parts[left].after?]);
@@ -51,7 +51,7 @@ pub(super) fn cut<'a>(text: &'a str, pieces: &Lexicon, symbols: &Lexicon) -> Vec
     remaining.map(|part| &text[part.start..part.end]).collect()
 }
 
-fn smallest_parts(text: &str, symbols: &Lexicon) -> Vec<Part> {
+fn smallest_parts(text: &str, symbols: &PieceTable) -> Vec<Part> {
     let (mut parts, mut start) = (Vec::new(), 0);
     while let Some(character) = text[start..].chars().next() {
         let symbol = symbols.longest_prefix(&text[start..]);

@@ -12,9 +12,9 @@ use latimer_engine_core::{Error, Result};
 use self::file::{Algorithm, Kind, ModelFile};
 use self::normaliser::Normaliser;
 pub(super) use self::spelling::{spell, text_of};
-use super::lexicon::Lexicon;
+use super::charsmap::Charsmap;
+use super::piece_table::PieceTable;
 use super::reserved::Reserved;
-use super::rules::Rules;
 use super::segmenter::Piece;
 use super::unigram::{Precision, Unigram};
 
@@ -30,13 +30,13 @@ pub(super) struct SentencePiece {
     normaliser: Normaliser,
     model: Model,
     /// The user-defined pieces.
-    symbols: Lexicon,
+    symbols: PieceTable,
     byte_fallback: bool,
 }
 
 enum Model {
     Unigram(Unigram),
-    BytePairs(Lexicon),
+    BytePairs(PieceTable),
 }
 
 impl SentencePiece {
@@ -45,7 +45,7 @@ impl SentencePiece {
         let ModelFile { pieces, training, normalisation } = ModelFile::read(path)?;
         let normaliser = normalisation
             .and_then(|stored| Normaliser::new(&stored, training.space_is_suffix))
-            .ok_or_else(|| Error::model(path, Rules::DAMAGED))?;
+            .ok_or_else(|| Error::model(path, Charsmap::DAMAGED))?;
         let of_kind = |kind| pieces.iter().filter(move |piece| piece.kind() == kind);
         reserved.notice(pieces.iter().map(|piece| &piece.text));
         reserved.add(of_kind(Kind::Control).chain(of_kind(Kind::Unknown)).map(|piece| &piece.text));
@@ -73,7 +73,7 @@ impl SentencePiece {
     pub(super) fn cut(&self, text: &str) -> Vec<Piece> {
         let text = self.normaliser.apply(text, &self.symbols);
         let (parts, known) = match &self.model {
-            Model::Unigram(unigram) => (unigram.cut(&text), unigram.lexicon()),
+            Model::Unigram(unigram) => (unigram.cut(&text), unigram.pieces()),
             Model::BytePairs(pieces) => (byte_pairs::cut(&text, pieces, &self.symbols), pieces),
         };
         spell(&parts, known, self.byte_fallback)

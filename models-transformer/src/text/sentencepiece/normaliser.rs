@@ -4,11 +4,11 @@ use std::iter;
 
 use super::SPACE;
 use super::file::Normalisation;
-use crate::text::lexicon::Lexicon;
-use crate::text::rules::Rules;
+use crate::text::charsmap::Charsmap;
+use crate::text::piece_table::PieceTable;
 
 pub(super) struct Normaliser {
-    rules: Rules,
+    rules: Charsmap,
     space: char,
     squeezes_spaces: bool,
     adds_leading_space: bool,
@@ -20,8 +20,8 @@ impl Normaliser {
     pub(super) fn new(stored: &Normalisation, space_is_suffix: bool) -> Option<Self> {
         Some(Self {
             rules: match stored.rules.is_empty() {
-                true => Rules::default(),
-                false => Rules::parse(&stored.rules)?,
+                true => Charsmap::default(),
+                false => Charsmap::parse(&stored.rules)?,
             },
             space: if stored.marks_spaces() { SPACE } else { ' ' },
             squeezes_spaces: stored.squeezes_spaces(),
@@ -31,7 +31,7 @@ impl Normaliser {
     }
 
     /// The rules leave user-defined `symbols` alone.
-    pub(super) fn apply(&self, text: &str, symbols: &Lexicon) -> String {
+    pub(super) fn apply(&self, text: &str, symbols: &PieceTable) -> String {
         let is_squeezed = |part: &&str| self.squeezes_spaces && *part == " ";
         let mut parts = self.rewrite(text, symbols).skip_while(is_squeezed).peekable();
         if parts.peek().is_none() {
@@ -58,7 +58,7 @@ impl Normaliser {
     fn rewrite<'a>(
         &'a self,
         mut text: &'a str,
-        symbols: &Lexicon,
+        symbols: &PieceTable,
     ) -> impl Iterator<Item = &'a str> {
         iter::from_fn(move || {
             let verbatim = |length: usize| (length, &text[..length]);

@@ -1,11 +1,11 @@
 //! How pieces spell spaces, bytes and characters that the model lacks.
 
 use super::SPACE;
-use crate::text::lexicon::Lexicon;
+use crate::text::piece_table::PieceTable;
 use crate::text::segmenter::Piece;
 
 /// Gives `parts` that are not in `known` as one piece for each byte, or else for each run of them.
-pub(in crate::text) fn spell(parts: &[&str], known: &Lexicon, as_bytes: bool) -> Vec<Piece> {
+pub(in crate::text) fn spell(parts: &[&str], known: &PieceTable, as_bytes: bool) -> Vec<Piece> {
     let mut pieces = Vec::with_capacity(parts.len());
     for &part in parts {
         if known.score(part).is_some() {

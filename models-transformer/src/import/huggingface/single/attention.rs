@@ -3,7 +3,7 @@
 use latimer_engine_core::Result;
 
 use super::{Config, Layout, Scheme, rotary};
-use crate::{Particulars, StackSpec};
+use crate::{LayerAttention, StackSpec};
 
 const SLIDING: &str = "sliding_attention";
 const FULL: &str = "full_attention";
@@ -30,7 +30,7 @@ impl Layout {
                 _ => None,
             };
             let scale = scale_falls.then(|| scale / (layer + 1) as f32);
-            stack.particulars.push(Particulars {
+            stack.layer_attention.push(LayerAttention {
                 window: window.filter(|_| slides),
                 rotary,
                 scale,

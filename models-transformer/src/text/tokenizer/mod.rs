@@ -2,7 +2,7 @@
 //! in a text is that token.
 
 mod files;
-mod start;
+mod truncated;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -10,29 +10,28 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use latimer_engine_core::{Error, Result, TokenId, ensure_request};
-use tokenizers::Tokenizer;
 
-use super::purpose::Purpose;
+use super::task_info::TaskInfo;
 use crate::import::Config;
 use crate::vocabulary::TokenList;
 use crate::{Family, Transformer};
 
 /// A directory's tokenizer and its list of tokens. Each is read at its first use, since a caller
 /// with ids of its own needs neither.
-pub struct Words {
+pub struct Tokenizer {
     directory: PathBuf,
     /// The ids that the model has.
     size: usize,
     is_encoder: bool,
     scores_pairs: bool,
     pub(crate) settings: Config,
-    tokenizer: OnceLock<Result<Tokenizer>>,
-    vocabulary: OnceLock<Result<Wordlist>>,
+    tokenizer: OnceLock<Result<tokenizers::Tokenizer>>,
+    vocabulary: OnceLock<Result<TokenTable>>,
 }
 
 /// A name for each of a model's ids.
 #[derive(Debug)]
-pub struct Wordlist {
+pub struct TokenTable {
     tokens: Vec<String>,
     ids: HashMap<String, TokenId>,
 }
@@ -45,7 +44,7 @@ pub(crate) struct Tokenized {
     pub closing: usize,
 }
 
-impl Words {
+impl Tokenizer {
     pub(crate) fn new(directory: &Path, transformer: &Transformer) -> Result<Self> {
         let files = ["config.json", "special_tokens_map.json", "tokenizer_config.json"];
         let is_encoder = transformer.spec.family == Family::Encoder;
@@ -53,7 +52,7 @@ impl Words {
             directory: directory.to_owned(),
             size: transformer.vocabulary_size()?,
             is_encoder,
-            scores_pairs: is_encoder && Purpose::read(directory)?.scores_pairs,
+            scores_pairs: is_encoder && TaskInfo::read(directory)?.scores_pairs,
             settings: Config::merged(directory, &files)?,
             tokenizer: OnceLock::new(),
             vocabulary: OnceLock::new(),
@@ -61,7 +60,7 @@ impl Words {
     }
 
     /// The names of the ids.
-    pub fn vocabulary(&self) -> Result<&Wordlist> {
+    pub fn vocabulary(&self) -> Result<&TokenTable> {
         self.vocabulary.get_or_init(|| self.list()).as_ref().map_err(Error::clone)
     }
 
@@ -129,12 +128,12 @@ impl Words {
         Ok(added.filter(|token| token.special).map(|token| token.content.as_str()))
     }
 
-    fn tokenizer(&self) -> Result<&Tokenizer> {
+    fn tokenizer(&self) -> Result<&tokenizers::Tokenizer> {
         let read = || files::read(&self.directory, &self.settings, self.is_encoder);
         self.tokenizer.get_or_init(read).as_ref().map_err(Error::clone)
     }
 
-    fn list(&self) -> Result<Wordlist> {
+    fn list(&self) -> Result<TokenTable> {
         let mut tokens = match TokenList::from_ctranslate2(&self.directory, "vocabulary")? {
             Some(list) => list.tokens,
             None => {
@@ -148,11 +147,11 @@ impl Words {
         tokens.truncate(self.size);
         let ids =
             tokens.iter().enumerate().rev().map(|(id, token)| (token.clone(), TokenId(id as u32)));
-        Ok(Wordlist { ids: ids.collect(), tokens })
+        Ok(TokenTable { ids: ids.collect(), tokens })
     }
 }
 
-impl Wordlist {
+impl TokenTable {
     /// The id of `token`, if it has one.
     pub fn id(&self, token: &str) -> Option<TokenId> {
         self.ids.get(token).copied()
@@ -169,9 +168,9 @@ impl Wordlist {
     }
 }
 
-impl fmt::Debug for Words {
+impl fmt::Debug for Tokenizer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Words").field("directory", &self.directory).finish_non_exhaustive()
+        f.debug_struct("Tokenizer").field("directory", &self.directory).finish_non_exhaustive()
     }
 }
 

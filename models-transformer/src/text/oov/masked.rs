@@ -46,7 +46,7 @@ impl Masked {
         }
         let is_free = |&letter: &char| {
             placeholders(sentence, letter).next().is_none()
-                && direction.spells(&format!("{letter}1"))
+                && direction.can_encode(&format!("{letter}1"))
         };
         let mut masked = Self { letter: LETTERS.into_iter().find(is_free), ..Self::default() };
         let mut done = 0;

@@ -11,7 +11,7 @@ use crate::{Family, Transformer, Vocabulary, import};
 /// The vocabularies of a text model, and its conventions for them.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Lexicon {
+pub struct Vocabularies {
     /// One for each factor of a source token. Most models have a single factor.
     pub source: Vec<Vocabulary>,
     /// The decoder's.
@@ -27,7 +27,7 @@ pub struct Lexicon {
 /// The special tokens, under the keys that CTranslate2's `config.json` has for them.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(default)]
-pub(crate) struct Markers {
+pub(crate) struct SpecialTokens {
     pub add_source_bos: bool,
     pub add_source_eos: bool,
     pub bos_token: String,
@@ -37,28 +37,31 @@ pub(crate) struct Markers {
 }
 
 /// A lexicon as an importer finds it, before it is checked and indexed.
-pub(crate) struct Listing {
+pub(crate) struct TokenLists {
     /// Empty if the source shares the target's tokens.
     pub source: Vec<TokenList>,
     pub target: TokenList,
-    pub markers: Markers,
+    pub special_tokens: SpecialTokens,
 }
 
-impl Lexicon {
+impl Vocabularies {
     /// Reads the lexicon in `directory`, which `transformer` was imported from.
     pub fn read(directory: &Path, transformer: &Transformer) -> Result<Self> {
-        let Listing { source, target, markers } = Listing::read(directory, transformer)?;
-        let target = Vocabulary::new(&target.tokens, &markers);
+        let TokenLists { source, target, special_tokens } =
+            TokenLists::read(directory, transformer)?;
+        let target = Vocabulary::new(&target.tokens, &special_tokens);
         let source = match &source[..] {
             [] => vec![target.clone(); transformer.source_embeddings().len()],
-            lists => lists.iter().map(|list| Vocabulary::new(&list.tokens, &markers)).collect(),
+            lists => {
+                lists.iter().map(|list| Vocabulary::new(&list.tokens, &special_tokens)).collect()
+            }
         };
         Ok(Self {
             source,
             target,
-            add_source_bos: markers.add_source_bos,
-            add_source_eos: markers.add_source_eos,
-            decoder_start: markers.decoder_start_token,
+            add_source_bos: special_tokens.add_source_bos,
+            add_source_eos: special_tokens.add_source_eos,
+            decoder_start: special_tokens.decoder_start_token,
         })
     }
 
@@ -80,12 +83,12 @@ impl Lexicon {
     }
 }
 
-impl Listing {
+impl TokenLists {
     /// Reads the lists, and checks them against the weights.
     pub(crate) fn read(directory: &Path, transformer: &Transformer) -> Result<Self> {
         transformer.require(Family::Text)?;
-        let listing = import::listing(directory, transformer)?;
-        let (tables, lists) = (transformer.source_embeddings(), listing.source.len());
+        let token_lists = import::token_lists(directory, transformer)?;
+        let (tables, lists) = (transformer.source_embeddings(), token_lists.source.len());
         if lists != 0 && lists != tables.len() {
             let factors = tables.len();
             let reason =
@@ -95,20 +98,21 @@ impl Listing {
 
         let check = |list: &TokenList, rows: usize, exact: bool| {
             let listed = list.tokens.len();
-            let len = listed + usize::from(!list.tokens.contains(&listing.markers.unk_token));
+            let len =
+                listed + usize::from(!list.tokens.contains(&token_lists.special_tokens.unk_token));
             // A model may have no row for the unknown token, unless another factor's rows follow.
             if len == rows || (listed == rows && !exact) { Ok(()) } else { Err(list.misfit(rows)) }
         };
-        check(&listing.target, transformer.vocabulary_size()?, false)?;
+        check(&token_lists.target, transformer.vocabulary_size()?, false)?;
         for (factor, table) in tables.iter().enumerate() {
-            let list = listing.source.get(factor).unwrap_or(&listing.target);
+            let list = token_lists.source.get(factor).unwrap_or(&token_lists.target);
             check(list, table.rows(), factor + 1 < tables.len())?;
         }
-        Ok(listing)
+        Ok(token_lists)
     }
 }
 
-impl Default for Markers {
+impl Default for SpecialTokens {
     fn default() -> Self {
         Self {
             add_source_bos: false,

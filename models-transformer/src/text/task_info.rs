@@ -14,7 +14,7 @@ pub(crate) const KEY: &str = "latimer";
 const VERSION: u32 = 1;
 
 #[derive(Debug, Deserialize, Serialize)]
-pub(crate) struct Purpose {
+pub(crate) struct TaskInfo {
     version: u32,
     /// Whether summaries are all that it writes.
     pub(super) summarises: bool,
@@ -25,7 +25,7 @@ pub(crate) struct Purpose {
     pub(super) scores_pairs: bool,
 }
 
-impl Purpose {
+impl TaskInfo {
     pub(crate) fn read(directory: &Path) -> Result<Self> {
         let config = Config::merged(directory, &["config.json"])?;
         match config.optional::<u32>(&format!("{KEY}.version"))? {

@@ -5,10 +5,13 @@ use std::path::Path;
 use latimer_engine_core::{Error, Result};
 
 use crate::Transformer;
-use crate::lexicon::Listing;
 use crate::vocabulary::TokenList;
+use crate::vocabulary::TokenLists;
 
-pub(in crate::import) fn listing(directory: &Path, transformer: &Transformer) -> Result<Listing> {
+pub(in crate::import) fn token_lists(
+    directory: &Path,
+    transformer: &Transformer,
+) -> Result<TokenLists> {
     let read = |side: &str| TokenList::from_ctranslate2(directory, &format!("{side}_vocabulary"));
     let require = |side: &str| {
         let missing = format!(
@@ -16,13 +19,13 @@ pub(in crate::import) fn listing(directory: &Path, transformer: &Transformer) ->
         );
         read(side)?.ok_or_else(|| Error::model(directory, missing))
     };
-    let markers = transformer.markers.clone();
+    let special_tokens = transformer.special_tokens.clone();
     if let Some(target) = read("shared")? {
-        return Ok(Listing { source: Vec::new(), target, markers });
+        return Ok(TokenLists { source: Vec::new(), target, special_tokens });
     }
     let source = match transformer.source_embeddings().len() {
         1 => vec![read("source_1")?.map_or_else(|| require("source"), Ok)?],
         factors => (1..=factors).map(|n| require(&format!("source_{n}"))).collect::<Result<_>>()?,
     };
-    Ok(Listing { source, target: require("target")?, markers })
+    Ok(TokenLists { source, target: require("target")?, special_tokens })
 }

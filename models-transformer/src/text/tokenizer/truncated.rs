@@ -3,7 +3,7 @@
 
 use latimer_engine_core::Result;
 
-use super::{Tokenized, Words, failure};
+use super::{Tokenized, Tokenizer, failure};
 
 /// The tokens at a window's end that the text after it could change. A word has at most a hundred
 /// word pieces.
@@ -16,7 +16,7 @@ const SPARSE_BYTES_PER_TOKEN: usize = 16;
 /// What is kept of each end of a stretch that is one token or none: more than a word can have.
 const KEPT_BYTES: usize = 512;
 
-impl Words {
+impl Tokenizer {
     /// The tokens of `text` and true, or those of a start of it and false. The first `most` are
     /// then the same as the whole text's.
     pub(crate) fn tokenize_start(

@@ -10,29 +10,29 @@ use latimer_engine_core::{Error, Result, ensure_request};
 use super::direction::{Codec, Direction, Frame};
 use super::family::Family;
 use super::languages;
-use super::purpose::Purpose;
 use super::reserved::{END, Reserved, START};
 use super::segmenter::{Piece, Segmenter};
 use super::settings::{self, Settings};
 use super::target::TargetSegmenter;
 use super::task::{Task, TaskKind};
+use super::task_info::TaskInfo;
 
 /// A model that must write this many tokens cannot translate a short sentence, so it summarises.
 const SHORTEST_SUMMARY: u64 = 8;
 
 /// Turns text into a model's tokens and back, once it is given a [`Direction`].
-pub struct Tokenizer {
+pub struct Seq2SeqTokenizer {
     file: PathBuf,
     codec: Arc<Codec>,
     family: Family,
     settings: Settings,
-    purpose: Purpose,
+    task_info: TaskInfo,
 }
 
 /// The languages that a model translates between, as codes that its options take.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Repertoire {
+pub struct SupportedLanguages {
     /// Empty if the model's files do not say.
     pub sources: Vec<String>,
     /// Likewise.
@@ -41,7 +41,7 @@ pub struct Repertoire {
     pub is_prompted: bool,
 }
 
-impl Tokenizer {
+impl Seq2SeqTokenizer {
     /// Reads the tokenizer of a Hugging Face or CTranslate2 directory.
     pub fn read(directory: &Path) -> Result<Self> {
         let file = Segmenter::find(directory)?;
@@ -67,7 +67,7 @@ impl Tokenizer {
             codec: Arc::new(codec),
             family,
             settings,
-            purpose: Purpose::read(directory)?,
+            task_info: TaskInfo::read(directory)?,
         })
     }
 
@@ -85,7 +85,9 @@ impl Tokenizer {
             return Ok((self.direction(source, target)?, Some(task)));
         }
         let task = match (source.or(target), prefix) {
-            (Some(_), None | Some("")) => Some(Task::between(source, target, &self.purpose.pairs)?),
+            (Some(_), None | Some("")) => {
+                Some(Task::between(source, target, &self.task_info.pairs)?)
+            }
             (Some(_), Some(_)) => {
                 let reason = "this model takes languages or a source prefix, but not both";
                 return Err(Error::Request(reason.into()));
@@ -97,7 +99,7 @@ impl Tokenizer {
 
     /// What the model does with a text when nothing states a task.
     pub(crate) fn usual_task(&self) -> Result<Task> {
-        match &self.purpose.pairs[..] {
+        match &self.task_info.pairs[..] {
             [] => Ok(Task::named("", self.usual_kind())),
             pairs => Err(Task::missing(pairs)),
         }
@@ -115,7 +117,7 @@ impl Tokenizer {
     fn usual_kind(&self) -> TaskKind {
         match self.family {
             Family::Marian | Family::MultiTargetMarian(_) => TaskKind::Translation,
-            _ if self.purpose.summarises || self.settings.min_length() >= SHORTEST_SUMMARY => {
+            _ if self.task_info.summarises || self.settings.min_length() >= SHORTEST_SUMMARY => {
                 TaskKind::Summary
             }
             Family::T5 | Family::Bart => TaskKind::Other,
@@ -144,14 +146,14 @@ impl Tokenizer {
     }
 
     /// The model's languages.
-    pub fn repertoire(&self) -> Repertoire {
+    pub fn languages(&self) -> SupportedLanguages {
         let fixed = |key| Vec::from_iter(self.settings.text(key).map(languages::two_letters));
         let (sources, targets) = match &self.family {
             Family::Plain | Family::Marian => (fixed("source_lang"), fixed("target_lang")),
             Family::MultiTargetMarian(all) => (fixed("source_lang"), all.plain_codes()),
             Family::T5 | Family::Bart => {
                 let (mut sources, targets): (Vec<_>, _) =
-                    self.purpose.pairs.iter().cloned().unzip();
+                    self.task_info.pairs.iter().cloned().unzip();
                 sources.dedup();
                 (sources, targets)
             }
@@ -160,7 +162,7 @@ impl Tokenizer {
             | Family::LegacyNllb(all)
             | Family::Mbart(all) => (all.plain_codes(), all.plain_codes()),
         };
-        Repertoire { sources, targets, is_prompted: self.is_prompted() }
+        SupportedLanguages { sources, targets, is_prompted: self.is_prompted() }
     }
 
     fn frame(&self, source: Option<&str>, target: Option<&str>) -> Result<Frame> {
@@ -238,9 +240,9 @@ fn refuse_languages(source: Option<&str>, target: Option<&str>) -> Result<()> {
     Ok(())
 }
 
-impl fmt::Debug for Tokenizer {
+impl fmt::Debug for Seq2SeqTokenizer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut fields = f.debug_struct("Tokenizer");
+        let mut fields = f.debug_struct("Seq2SeqTokenizer");
         fields.field("file", &self.file).field("family", &self.family).finish_non_exhaustive()
     }
 }

@@ -95,7 +95,7 @@ impl Finder<'_> {
     /// The same for a `run` that is all in scripts with spaces, or all in those without.
     fn examine_script(&mut self, start: usize, run: &str, is_spaced: bool) {
         let is_long = is_spaced && run.chars().nth(LONGEST_WORD).is_some();
-        if !is_long && self.direction.spells(run) {
+        if !is_long && self.direction.can_encode(run) {
             return;
         }
         if is_long || (is_spaced && self.is_code(run)) {
@@ -104,7 +104,7 @@ impl Finder<'_> {
         }
         let mut at = 0;
         for word in run.split_word_bounds().flat_map(split_elisions) {
-            if !self.direction.spells(word) {
+            if !self.direction.can_encode(word) {
                 self.add(start + at, word, self.kind_of(word));
             } else if let Ok(sign) = word.parse::<char>()
                 && !sign.is_alphanumeric()
@@ -136,8 +136,8 @@ impl Finder<'_> {
     /// Whether the model can spell `sign` at its place in `run`. It may have it only after a space.
     fn spells_at(&self, run: &str, at: usize, sign: &str) -> bool {
         let previous = &run[run.floor_char_boundary(at.saturating_sub(1))..at];
-        let context = if self.direction.spells(previous) { previous } else { "" };
-        self.direction.spells(&format!("{context}{sign}"))
+        let context = if self.direction.can_encode(previous) { previous } else { "" };
+        self.direction.can_encode(&format!("{context}{sign}"))
     }
 
     fn kind_of(&self, word: &str) -> Kind {

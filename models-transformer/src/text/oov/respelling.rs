@@ -34,10 +34,10 @@ pub(super) fn respelled(word: &str, direction: &Direction) -> Option<String> {
         let letters =
             [lower, bare].into_iter().filter(|_| c.is_alphabetic() || is_combining_mark(c));
         let mut choices = [own].into_iter().chain(letters).chain(plain(c).map(String::from));
-        choices.find(|choice| direction.spells(choice))
+        choices.find(|choice| direction.can_encode(choice))
     };
     let spelling = word.nfc().map(nearest).collect::<Option<String>>()?;
-    (!spelling.is_empty() && direction.spells(&spelling)).then_some(spelling)
+    (!spelling.is_empty() && direction.can_encode(&spelling)).then_some(spelling)
 }
 
 /// A word of the source that the model saw in another spelling.

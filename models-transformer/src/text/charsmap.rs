@@ -9,7 +9,7 @@ const LONGEST_RULE: usize = 64;
 const VALUE_FLAG: u32 = 1 << 31;
 
 #[derive(Default)]
-pub(super) struct Rules {
+pub(super) struct Charsmap {
     trie: Vec<Unit>,
     replacements: String,
 }
@@ -36,7 +36,7 @@ impl Unit {
     }
 }
 
-impl Rules {
+impl Charsmap {
     pub(super) const DAMAGED: &str = "its normalisation rules are damaged; download it again";
 
     /// `None` unless every step of every search stays inside the table.

@@ -1,8 +1,8 @@
 //! Scored pieces in sorted order: a trie's searches, without its memory or its time to build.
 
-pub(super) struct Lexicon(Vec<(Box<str>, f64)>);
+pub(super) struct PieceTable(Vec<(Box<str>, f64)>);
 
-impl Lexicon {
+impl PieceTable {
     pub(super) fn score(&self, piece: &str) -> Option<f64> {
         let index = self.0.binary_search_by(|(entry, _)| (**entry).cmp(piece)).ok()?;
         Some(self.0[index].1)
@@ -27,7 +27,7 @@ impl Lexicon {
     }
 }
 
-impl<S: Into<Box<str>>> FromIterator<(S, f64)> for Lexicon {
+impl<S: Into<Box<str>>> FromIterator<(S, f64)> for PieceTable {
     fn from_iter<I: IntoIterator<Item = (S, f64)>>(pieces: I) -> Self {
         let mut entries: Vec<(Box<str>, f64)> =
             pieces.into_iter().map(|(piece, score)| (piece.into(), score)).collect();

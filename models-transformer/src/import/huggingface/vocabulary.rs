@@ -11,8 +11,8 @@ use serde::Deserialize;
 use super::families::Start;
 use super::{Config, Entry};
 use crate::Transformer;
-use crate::lexicon::{Listing, Markers};
 use crate::vocabulary::TokenList;
+use crate::vocabulary::{SpecialTokens, TokenLists};
 
 /// Embeddings are padded to round sizes, and tokenizers have masks that fine-tuned models lack.
 /// A difference of more ids than this means that the two do not belong together.
@@ -34,7 +34,10 @@ enum Token {
     Described { content: String },
 }
 
-pub(in crate::import) fn listing(directory: &Path, transformer: &Transformer) -> Result<Listing> {
+pub(in crate::import) fn token_lists(
+    directory: &Path,
+    transformer: &Transformer,
+) -> Result<TokenLists> {
     let config = Config::read(&directory.join("config.json"))?;
     let entry = Entry::find(&config)?;
     let target_rows = transformer.vocabulary_size()?;
@@ -82,14 +85,14 @@ pub(in crate::import) fn listing(directory: &Path, transformer: &Transformer) ->
         (Start::Padding, None) => Some(&bos_token),
         (Start::End, None) => Some(&eos_token),
     };
-    let markers = Markers {
+    let special_tokens = SpecialTokens {
         decoder_start_token: decoder_start_token.cloned(),
         unk_token: tokenizer.special("unk_token", "<unk>")?,
         bos_token,
         eos_token,
-        ..Markers::default()
+        ..SpecialTokens::default()
     };
-    Ok(Listing { source, target, markers })
+    Ok(TokenLists { source, target, special_tokens })
 }
 
 impl Tokenizer<'_> {

@@ -2,16 +2,16 @@
 //!
 //! `cargo run --release --example transcribe -- [FILE] [MODEL]`
 
-use latimer::{TranscribeOptions, Whisper};
+use latimer::{TranscribeOptions, Transcriber};
 
 fn main() -> latimer::Result<()> {
     let mut arguments = std::env::args();
     let file = arguments
         .nth(1)
         .unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/samples/speech.flac").into());
-    let whisper = Whisper::load(arguments.next().unwrap_or("tiny".into()))?;
+    let model = Transcriber::load(arguments.next().unwrap_or("tiny".into()))?;
 
-    for segment in whisper.start(file, &TranscribeOptions::default())? {
+    for segment in model.start(file, &TranscribeOptions::default())? {
         let segment = segment?;
         println!("{:6.2} to {:6.2}{}", segment.start, segment.end, segment.text);
     }

@@ -4,17 +4,15 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use latimer_engine_core::backend::Backend;
-use latimer_engine_core::engine::{Drill, Engine, Specimen};
-use latimer_engine_core::setters;
+use latimer_engine_core::engine::{self, Engine, Workload};
+use latimer_engine_core::{setters, within};
 use latimer_models_transformer::generate::LanguageModel;
 use latimer_models_transformer::translate::TextModel;
 use latimer_models_transformer::{Family, Transformer};
 use latimer_models_whisper::WhisperModel;
 use serde::Serialize;
 
-use crate::locate::locate;
 use crate::profile::milliseconds;
-use crate::whisper::SHORT_NAMES;
 use crate::{ComputeType, Error, ErrorKind, LoadOptions, Profile, Result};
 
 /// How much work to time.
@@ -64,23 +62,15 @@ impl BenchOptions {
         runs(count: usize) => runs: count;
     }
 
-    fn check(&self) -> Result<()> {
-        let ranges = [
-            ("the batch size", self.batch_size, 256),
-            ("the beam size", self.beam_size, 100),
-            ("the number of tokens", self.tokens, 4096),
-            ("the number of runs", self.runs, 1000),
-        ];
-        match ranges.into_iter().find(|&(_, value, most)| !(1..=most).contains(&value)) {
-            Some((what, value, most)) => {
-                Err(invalid(format!("{what} must be from 1 to {most}, not {value}")))
-            }
-            None => Ok(()),
-        }
+    fn check(&self) -> latimer_engine_core::Result<()> {
+        within("the batch size", [self.batch_size], 1..=256)?;
+        within("the beam size", [self.beam_size], 1..=100)?;
+        within("the number of tokens", [self.tokens], 1..=4096)?;
+        within("the number of runs", [self.runs], 1..=1000)
     }
 }
 
-/// Loads a Whisper, translation or decoder-only model, named as for [`Whisper::load`](crate::Whisper::load), and
+/// Loads a Whisper, translation or decoder-only model, named as for [`find_model`](crate::find_model), and
 /// times its encoder and its decoding steps on one device.
 pub fn bench(
     model: impl AsRef<Path>,
@@ -89,17 +79,23 @@ pub fn bench(
 ) -> Result<Benchmark> {
     options.check()?;
     if loading.device_indices.len() > 1 {
-        return Err(invalid("a benchmark runs on one device at a time".into()));
+        return Err(Error::new(
+            ErrorKind::InvalidOption,
+            "a benchmark runs on one device at a time",
+        ));
     }
-    let (directory, _) = locate(model.as_ref(), SHORT_NAMES, loading)?;
+    // A download is not timed.
+    if !crate::is_local(&model, loading) {
+        crate::find_model(&model, loading)?;
+    }
     let start = Instant::now();
-    let (models, _) = loading.load(&directory, &[], Model::load)?;
+    let models = loading.locate(model.as_ref())?.load(loading, Model::load)?;
     let load_ms = milliseconds(start.elapsed());
 
     let &BenchOptions { batch_size, beam_size, tokens, runs } = options;
-    let (engine, specimen) = models.first().parts();
-    let run = |_| Drill { batch_size, beam_size, tokens }.time(engine, &specimen);
-    let times: Vec<_> = (0..=runs).map(run).collect::<Result<_, _>>().map_err(Error::engine)?;
+    let (engine, workload) = models.first().parts();
+    let run = |_| engine::Benchmark { batch_size, beam_size, tokens }.time(engine, &workload);
+    let times: Vec<_> = (0..=runs).map(run).collect::<Result<_, _>>()?;
     let (encodings, decodings) = times.into_iter().skip(1).unzip();
     Ok(Benchmark {
         device: models.description.clone(),
@@ -134,11 +130,11 @@ impl Model {
         })
     }
 
-    fn parts(&self) -> (&Engine, Specimen) {
+    fn parts(&self) -> (&Engine, Workload) {
         match self {
-            Self::Speech(model) => (model.engine(), model.specimen()),
-            Self::Text(model) => (model.engine(), model.specimen()),
-            Self::Language(model) => (model.engine(), model.specimen()),
+            Self::Speech(model) => (model.engine(), model.workload()),
+            Self::Text(model) => (model.engine(), model.workload()),
+            Self::Language(model) => (model.engine(), model.workload()),
         }
     }
 }
@@ -146,8 +142,4 @@ impl Model {
 fn median(mut times: Vec<Duration>) -> f64 {
     times.sort();
     milliseconds(times[(times.len() - 1) / 2] + times[times.len() / 2]) / 2.0
-}
-
-fn invalid(message: String) -> Error {
-    Error::new(ErrorKind::InvalidOption, message)
 }

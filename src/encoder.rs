@@ -7,9 +7,10 @@ use latimer_models_transformer::embed::TextEncoder;
 
 use crate::device::{Replicas, describe_device};
 use crate::generator::numbers;
+use crate::load::loaders;
 use crate::ndarray::{Array1, Array2};
 use crate::pending::wait_for_all;
-use crate::{EmbedOptions, Embedding, Error, HiddenStates, LoadOptions, Pending, Profile, Result};
+use crate::{EmbedOptions, Embedding, Error, HiddenStates, LoadOptions, Pending, Result};
 
 /// A loaded encoder-only model.
 ///
@@ -28,16 +29,10 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    /// Loads a model on the best device there is.
-    ///
-    /// `model` is a Hugging Face or CTranslate2 directory, or a hub id.
-    pub fn load(model: impl AsRef<Path>) -> Result<Self> {
-        Self::load_with(model, &LoadOptions::default())
-    }
+    loaders!();
 
-    /// Loads a model, named as for [`load`](Self::load), as `options` say.
-    pub fn load_with(model: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
-        Ok(Self { models: options.load(model.as_ref(), &[], TextEncoder::load)?.0 })
+    fn open(model: &Path, options: &LoadOptions) -> Result<Self> {
+        Ok(Self { models: options.locate_text(model)?.load(options, TextEncoder::load)? })
     }
 
     /// The vector of `text`, of which only the first [`max_tokens`](Self::max_tokens) count.
@@ -67,13 +62,14 @@ impl Encoder {
         texts: &[impl AsRef<str>],
         options: &EmbedOptions,
     ) -> Result<Vec<Embedding>> {
+        let options = &options.clone().grouped();
         wait_for_all(texts.iter().map(|text| self.submit(text.as_ref(), options)))
     }
 
-    /// Starts to embed `text`. This blocks only while some hundreds of texts are waiting.
+    /// Starts to embed `text`.
     pub fn submit(&self, text: &str, options: &EmbedOptions) -> Result<Pending<Embedding>> {
         self.check(options)?;
-        self.model().embed(text, options).map(Pending).map_err(Error::input)
+        Pending::of(self.models.idlest().embed(text, options))
     }
 
     /// Starts to embed `tokens`, to which nothing is added.
@@ -82,23 +78,23 @@ impl Encoder {
         tokens: &[u32],
         options: &EmbedOptions,
     ) -> Result<Pending<Embedding>> {
-        self.models.first().check(options).map_err(Error::engine)?;
-        self.model().embed_tokens(tokens, options).map(Pending).map_err(Error::input)
+        self.models.first().check(options)?;
+        Pending::of(self.models.idlest().embed_tokens(tokens, options))
     }
 
     /// Starts to compute the state of each of `tokens`. There are no `types`, or one for each.
     pub fn submit_states(&self, tokens: &[u32], types: &[u32]) -> Result<Pending<HiddenStates>> {
-        self.model().states(tokens, types).map(Pending).map_err(Error::input)
+        Pending::of(self.models.idlest().states(tokens, types))
     }
 
     /// All the tokens of `text`, with those that the model expects around it.
     pub fn tokenize(&self, text: &str) -> Result<Vec<u32>> {
-        self.models.first().words().encode(text).map(numbers).map_err(Error::input)
+        self.models.first().tokenizer().encode(text).map(numbers).map_err(Error::input)
     }
 
     /// Each id's token, as the model's files spell it.
     pub fn vocabulary(&self) -> Result<&[String]> {
-        Ok(self.models.first().words().vocabulary().map_err(Error::engine)?.tokens())
+        Ok(self.models.first().tokenizer().vocabulary()?.tokens())
     }
 
     /// The numbers in a vector, unless options ask for another count.
@@ -114,17 +110,8 @@ impl Encoder {
     /// Checks that the model can embed text with `options`, as embedding does.
     pub fn check(&self, options: &EmbedOptions) -> Result<()> {
         let model = self.models.first();
-        model.check(options).and_then(|()| model.words().check()).map_err(Error::engine)
-    }
-
-    /// Where the model's time has gone so far.
-    pub fn profile(&self) -> Result<Profile> {
-        Profile::gather(self.models.all().iter().map(|model| model.engine().profile()))
+        model.check(options).and_then(|()| model.tokenizer().check()).map_err(Error::from)
     }
 
     describe_device!();
-
-    fn model(&self) -> &TextEncoder {
-        self.models.least(|model| model.engine().backlog())
-    }
 }

@@ -35,23 +35,11 @@ impl Error {
         Self { kind, message: message.to_string(), is_out_of_memory: false }
     }
 
-    // Not a `From`, which would put an internal type in the public interface.
-    pub(crate) fn engine(error: EngineError) -> Self {
-        let kind = match error {
-            EngineError::Request(_) => ErrorKind::InvalidOption,
-            EngineError::Model { .. } | EngineError::Graph(_) => ErrorKind::Model,
-            EngineError::Unavailable(_) => ErrorKind::Device,
-            _ => ErrorKind::Compute,
-        };
-        let is_out_of_memory = matches!(error, EngineError::OutOfMemory(_));
-        Self { is_out_of_memory, ..Self::new(kind, error) }
-    }
-
     /// For a request whose options have been checked, so that only its input can be at fault.
     pub(crate) fn input(error: EngineError) -> Self {
         match error {
             EngineError::Request(reason) => Self::new(ErrorKind::Input, reason),
-            other => Self::engine(other),
+            other => other.into(),
         }
     }
 
@@ -63,6 +51,19 @@ impl Error {
     /// Whether the model or the request did not fit in memory. A smaller one may still run.
     pub fn is_out_of_memory(&self) -> bool {
         self.is_out_of_memory
+    }
+}
+
+impl From<EngineError> for Error {
+    fn from(error: EngineError) -> Self {
+        let kind = match error {
+            EngineError::Request(_) => ErrorKind::InvalidOption,
+            EngineError::Model { .. } | EngineError::Graph(_) => ErrorKind::Model,
+            EngineError::Unavailable(_) => ErrorKind::Device,
+            _ => ErrorKind::Compute,
+        };
+        let is_out_of_memory = matches!(error, EngineError::OutOfMemory(_));
+        Self { is_out_of_memory, ..Self::new(kind, error) }
     }
 }
 

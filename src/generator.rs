@@ -3,15 +3,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use futures_lite::future::block_on;
 use latimer_engine_core::TokenId;
 use latimer_models_transformer::generate::{self, LanguageModel};
 
 use crate::device::{Replicas, describe_device};
+use crate::load::loaders;
 use crate::ndarray::Array2;
 use crate::pending::wait_for_all;
-use crate::{
-    Completion, Error, GenerateOptions, LoadOptions, Message, Pending, Profile, Result, Step,
-};
+use crate::{Completion, Error, GenerateOptions, LoadOptions, Message, Pending, Result, Step};
 
 /// A loaded decoder-only model.
 ///
@@ -42,16 +42,10 @@ pub struct Generator {
 pub struct Generation(generate::Generation);
 
 impl Generator {
-    /// Loads a model on the best device there is.
-    ///
-    /// `model` is a Hugging Face or CTranslate2 directory, or a hub id.
-    pub fn load(model: impl AsRef<Path>) -> Result<Self> {
-        Self::load_with(model, &LoadOptions::default())
-    }
+    loaders!();
 
-    /// Loads a model, named as for [`load`](Self::load), as `options` say.
-    pub fn load_with(model: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
-        Ok(Self { models: options.load(model.as_ref(), &[], LanguageModel::load)?.0 })
+    fn open(model: &Path, options: &LoadOptions) -> Result<Self> {
+        Ok(Self { models: options.locate_text(model)?.load(options, LanguageModel::load)? })
     }
 
     /// Continues `prompt`.
@@ -65,6 +59,7 @@ impl Generator {
         prompts: &[impl AsRef<str>],
         options: &GenerateOptions,
     ) -> Result<Vec<Completion>> {
+        let options = options.clone().grouped();
         let started = (0..)
             .zip(prompts)
             .map(|(index, prompt)| self.start(prompt.as_ref(), &options.nth(index)));
@@ -79,7 +74,7 @@ impl Generator {
     /// Starts to continue `prompt`. One that is longer than the [context](Self::context) is an error.
     pub fn start(&self, prompt: &str, options: &GenerateOptions) -> Result<Generation> {
         self.check(options)?;
-        self.model().continue_text(prompt, options).map(Generation).map_err(Error::input)
+        self.models.idlest().continue_text(prompt, options).map(Generation).map_err(Error::input)
     }
 
     /// Starts to answer `messages`.
@@ -89,37 +84,35 @@ impl Generator {
         options: &GenerateOptions,
     ) -> Result<Generation> {
         self.check(options).and_then(|()| self.check_chat())?;
-        self.model().answer(messages, options).map(Generation).map_err(Error::input)
+        self.models.idlest().answer(messages, options).map(Generation).map_err(Error::input)
     }
 
     /// Starts to continue `tokens`, to which nothing is added.
     pub fn start_tokens(&self, tokens: &[u32], options: &GenerateOptions) -> Result<Generation> {
         self.check(options)?;
-        self.model().continue_tokens(tokens, options).map(Generation).map_err(Error::input)
+        self.models.idlest().continue_tokens(tokens, options).map(Generation).map_err(Error::input)
     }
 
     /// For each text, the log-probability of each of its [tokens](Self::tokenize) but the first.
     pub fn score_batch(&self, texts: &[impl AsRef<str>]) -> Result<Vec<Vec<f32>>> {
         wait_for_all(
-            texts.iter().map(|text| {
-                self.model().score_text(text.as_ref()).map(Pending).map_err(Error::input)
-            }),
+            texts.iter().map(|text| Pending::of(self.models.idlest().score_text(text.as_ref()))),
         )
     }
 
     /// Starts to find the log-probability of each of `tokens` but the first.
     pub fn submit_score(&self, tokens: &[u32]) -> Result<Pending<Vec<f32>>> {
-        self.model().score(tokens).map(Pending).map_err(Error::input)
+        Pending::of(self.models.idlest().score(tokens))
     }
 
     /// Starts to compute the logits after each of `tokens`: a row with a column for each id.
     pub fn submit_logits(&self, tokens: &[u32]) -> Result<Pending<Array2<f32>>> {
-        self.model().logits(tokens).map(Pending).map_err(Error::input)
+        Pending::of(self.models.idlest().logits(tokens))
     }
 
     /// The tokens of `text`, with any that the model expects before it.
     pub fn tokenize(&self, text: &str) -> Result<Vec<u32>> {
-        self.models.first().words().encode(text).map(numbers).map_err(Error::input)
+        self.models.first().tokenizer().encode(text).map(numbers).map_err(Error::input)
     }
 
     /// The tokens that a chat with `messages` starts from.
@@ -131,12 +124,12 @@ impl Generator {
     /// The text of `tokens`, without the special ones.
     pub fn detokenize(&self, tokens: &[u32]) -> Result<String> {
         let ids = Vec::from_iter(tokens.iter().copied().map(TokenId));
-        self.models.first().words().decode(&ids).map_err(Error::input)
+        self.models.first().tokenizer().decode(&ids).map_err(Error::input)
     }
 
     /// Each id's token, as the model's files spell it.
     pub fn vocabulary(&self) -> Result<&[String]> {
-        Ok(self.models.first().words().vocabulary().map_err(Error::engine)?.tokens())
+        Ok(self.models.first().tokenizer().vocabulary()?.tokens())
     }
 
     /// The most tokens that the model attends to.
@@ -146,24 +139,15 @@ impl Generator {
 
     /// Checks that the model can generate with `options`, as generating does.
     pub fn check(&self, options: &GenerateOptions) -> Result<()> {
-        self.models.first().check(options).map_err(Error::engine)
+        self.models.first().check(options).map_err(Error::from)
     }
 
     /// Checks that the model has a chat template, as chatting does.
     pub fn check_chat(&self) -> Result<()> {
-        self.models.first().check_chat().map_err(Error::engine)
-    }
-
-    /// Where the model's time has gone so far.
-    pub fn profile(&self) -> Result<Profile> {
-        Profile::of(self.models.all().iter().map(|model| model.engine()))
+        self.models.first().check_chat().map_err(Error::from)
     }
 
     describe_device!();
-
-    fn model(&self) -> &Arc<LanguageModel> {
-        self.models.least(|model| model.engine().backlog())
-    }
 }
 
 impl Generation {
@@ -177,13 +161,23 @@ impl Generation {
     pub fn wait(self) -> Result<Completion> {
         self.0.wait().map_err(Error::input)
     }
+
+    /// [`wait`](Self::wait) for async code.
+    pub async fn finish(self) -> Result<Completion> {
+        self.0.finish().await.map_err(Error::input)
+    }
+
+    /// The iterator's `next` for async code. A call that is dropped loses nothing.
+    pub async fn next_step(&mut self) -> Result<Option<Step>> {
+        self.0.next().await.map_err(Error::input)
+    }
 }
 
 impl Iterator for Generation {
     type Item = Result<Step>;
 
     fn next(&mut self) -> Option<Result<Step>> {
-        self.0.next().map(|step| step.map_err(Error::input))
+        block_on(self.next_step()).transpose()
     }
 }
 

@@ -1,16 +1,16 @@
-//! Fast inference for Whisper and Transformer models, on CPUs and GPUs.
+//! Fast inference for speech and Transformer models, on CPUs and GPUs.
 //!
 //! ```no_run
-//! use latimer::{TranscribeOptions, Whisper};
+//! use latimer::{TranscribeOptions, Transcriber};
 //!
-//! let whisper = Whisper::load("base")?;
-//! let transcript = whisper.transcribe("interview.mp3", &TranscribeOptions::default())?;
+//! let model = Transcriber::load("base")?;
+//! let transcript = model.transcribe("interview.mp3", &TranscribeOptions::default())?;
 //! println!("{}", transcript.text());
 //! # Ok::<(), latimer::Error>(())
 //! ```
 //!
-//! [`Translator`] translates text, [`Generator`] continues it and [`Encoder`] embeds it. [`Wav2Vec2`]
-//! is the other kind of model for speech.
+//! [`Translator`] translates text, [`Generator`] continues it and [`Encoder`] embeds it. What they
+//! `submit` is a future, which any async runtime can await.
 //!
 //! | Feature | What it adds |
 //! | --- | --- |
@@ -25,59 +25,69 @@
 
 #![forbid(unsafe_code)]
 
-mod audio;
 mod bench;
 mod convert;
+mod detection;
 mod device;
+mod directions;
 pub mod doctor;
 mod encoder;
 mod error;
-mod format;
 mod generator;
-mod kind;
 mod load;
 mod locate;
+#[cfg(all(doctest, feature = "cpu", feature = "hub"))]
+mod manual;
 mod names;
 mod pending;
 mod preflight;
 mod profile;
+mod transcriber;
+mod transcription;
 mod translator;
-mod wav2vec2;
-mod whisper;
+pub mod window;
 
-pub use audio::{Audio, AudioTrack, Channels, SampleFormat};
 pub use bench::{BenchOptions, Benchmark, bench};
 pub use convert::{ConvertOptions, convert};
+pub use detection::{Detection, language_name};
 pub use device::{
     Blas, ComputeType, Convolution, CpuGemm, Device, Graphs, prepare_process, trim_heap,
 };
+pub use directions::{Directions, Route};
 pub use encoder::Encoder;
 pub use error::{Error, ErrorKind};
-pub use format::{Format, FormatOptions, Formatter};
 pub use generator::{Generation, Generator};
-pub use kind::ModelKind;
-pub use latimer_audio::{NOTES, find_language};
-pub use latimer_models_transformer::ctc::CtcOptions;
 pub use latimer_models_transformer::embed::{EmbedOptions, Embedding, HiddenStates};
 pub use latimer_models_transformer::generate::{
     Completion, Finish, GenerateOptions, Message, Step,
 };
-pub use latimer_models_transformer::text::Repertoire;
+pub use latimer_models_transformer::text::SupportedLanguages;
 pub use latimer_models_transformer::translate::{
-    Hypothesis, Score, Token, TokenTranslation, TranslateOptions, Translation,
+    Hypothesis, Score, TokenTranslation, TranslateOptions, Translation,
 };
 pub use latimer_models_transformer::{Quantization, ndarray};
-pub use latimer_models_whisper::{Segment, Task, TranscribeOptions, Word};
+pub use latimer_speech::{
+    Audio, AudioTrack, Channels, Format, FormatOptions, Formatter, NOTES, OptionInfo, SampleFormat,
+    Segment, Setter, Task, TranscribeOptions, Transcript, Utterance, Word, find_language,
+};
 pub use load::{Download, LoadOptions};
-pub use locate::{find_model, is_local};
-pub use pending::Pending;
+pub use locate::{ModelKind, find_model, is_local};
+pub use pending::{Pending, Token};
 pub use preflight::{
     check_audio, check_generate_options, check_transcribe_options, check_translate_options,
 };
 pub use profile::{OpProfile, Profile, Stage};
+pub use transcriber::{Transcriber, Wav2Vec2, Whisper};
+pub use transcription::{Transcription, Transcriptions};
 pub use translator::Translator;
-pub use wav2vec2::{CtcTranscription, Wav2Vec2};
-pub use whisper::*;
+
+/// What a speech model of your own implements, to become a [`Transcriber`].
+pub mod speech {
+    pub use latimer_engine_core::{Error, Result};
+    pub use latimer_speech::{
+        Capabilities, Clips, Language, Output, Recognizer, Request, Timeline, Window,
+    };
+}
 
 /// A result whose error defaults to [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;

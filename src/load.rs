@@ -1,18 +1,15 @@
-//! What a caller can choose about loading a model, and the steps that all models share.
+//! What a caller can choose about loading a model.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use latimer_engine_core::backend::Backend;
-use latimer_models_transformer::Transformer;
+use latimer_engine_core::setters;
 
-use crate::device::{self, Replicas};
-use crate::locate::locate;
-use crate::{Blas, ComputeType, Convolution, CpuGemm, Device, Graphs, Result};
+use crate::{Blas, ComputeType, Convolution, CpuGemm, Device, Graphs};
 
 /// How to load a model.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct LoadOptions {
     pub(crate) device: Device,
@@ -26,11 +23,14 @@ pub struct LoadOptions {
     pub(crate) threads: usize,
     pub(crate) cpu_gemm: CpuGemm,
     pub(crate) cache_dir: Option<PathBuf>,
+    pub(crate) search_dirs: Vec<PathBuf>,
+    pub(crate) faster_whisper_models: bool,
     pub(crate) local_files_only: bool,
-    pub(crate) on_download: Option<Arc<DownloadListener>>,
+    pub(crate) on_download: Option<DownloadListener>,
 }
 
-type DownloadListener = dyn Fn(Download<'_>) + Send + Sync;
+#[derive(Clone)]
+pub(crate) struct DownloadListener(pub Arc<dyn Fn(Download<'_>) + Send + Sync>);
 
 /// How far the download of one of a model's files has come.
 #[derive(Clone, Copy, Debug)]
@@ -45,105 +45,60 @@ pub struct Download<'a> {
 }
 
 impl LoadOptions {
-    /// Where the model runs. A named device that is unavailable is an error.
-    #[must_use]
-    pub fn device(self, device: Device) -> Self {
-        Self { device, ..self }
+    setters! {
+        /// Where the model runs. A named device that is unavailable is an error.
+        device(choice: Device) => device: choice;
+        /// Which of several GPUs, counting from zero. By default it is the first discrete GPU.
+        device_index(index: usize) => device_indices: vec![index];
+        /// Loads a replica of the model on each of these GPUs. Each window of speech or text then goes to the
+        /// one with the least work.
+        device_indices(indices: impl IntoIterator<Item = usize>)
+            => device_indices: indices.into_iter().collect();
+        /// The precision that it runs in.
+        compute_type(choice: ComputeType) => compute_type: choice;
+        /// The precision on the CPU, in place of [`compute_type`](Self::compute_type). With it,
+        /// [`Device::Auto`] can go on with the CPU even if only a GPU has the other.
+        cpu_compute_type(compute_type: ComputeType) => cpu_compute_type: Some(compute_type);
+        /// Whether a GPU captures its decoding steps as graphs, and replays them.
+        graphs(choice: Graphs) => graphs: choice;
+        /// What runs large matmuls on a GPU.
+        blas(choice: Blas) => blas: choice;
+        /// What runs convolutions on a GPU.
+        convolution(choice: Convolution) => convolution: choice;
+        /// The most bytes that weights, caches and batches may take. Requests wait or run in smaller
+        /// batches to fit, and only one that does not fit alone fails.
+        ///
+        /// On a GPU this is for each GPU and model, and the default is all that is free. On the CPU
+        /// all the models of the process share one budget, which is the lowest that any was loaded
+        /// with. By default that follows from the machine's memory and the process's limits.
+        max_memory(bytes: usize) => max_memory: Some(bytes);
+        /// The threads that it uses on a CPU, at most 1,024. Zero, the default, means one for each
+        /// processor that the process may use.
+        threads(count: usize) => threads: count;
+        /// What runs large matmuls on a CPU. Naming a library also chooses the CPU.
+        cpu_gemm(choice: CpuGemm) => cpu_gemm: choice;
+        /// Keeps downloads here, instead of in the Hugging Face cache. The layout is the same.
+        cache_dir(directory: impl Into<PathBuf>) => cache_dir: Some(directory.into());
+        /// Also looks for a downloaded model in these caches, in order, before downloading it.
+        search_dirs(directories: impl IntoIterator<Item: Into<PathBuf>>)
+            => search_dirs: directories.into_iter().map(Into::into).collect();
+        /// Lets a short name such as `base` open the conversion that faster-whisper or its Wyoming
+        /// server has downloaded, if the original is not cached. Their names such as `tiny-int8` work too.
+        faster_whisper_models(on: bool) => faster_whisper_models: on;
+        /// Makes a model that has not been downloaded an error.
+        local_files_only(on: bool) => local_files_only: on;
+        /// Calls `listener` while files are being downloaded.
+        on_download(listener: impl Fn(Download<'_>) + Send + Sync + 'static)
+            => on_download: Some(DownloadListener(Arc::new(listener)));
     }
 
-    /// Which of several GPUs, counting from zero. By default it is the first discrete card.
-    #[must_use]
-    pub fn device_index(self, index: usize) -> Self {
-        self.device_indices([index])
-    }
-
-    /// Loads a copy of the model on each of these GPUs. Each window of speech or text then goes to the
-    /// one with the least work.
-    #[must_use]
-    pub fn device_indices(self, indices: impl IntoIterator<Item = usize>) -> Self {
-        Self { device_indices: indices.into_iter().collect(), ..self }
-    }
-
-    /// The precision that it runs in.
-    #[must_use]
-    pub fn compute_type(self, compute_type: ComputeType) -> Self {
-        Self { compute_type, ..self }
-    }
-
-    /// The precision on the CPU, in place of [`compute_type`](Self::compute_type). With it,
-    /// [`Device::Auto`] can go on with the CPU even if only a GPU has the other.
-    #[must_use]
-    pub fn cpu_compute_type(self, compute_type: ComputeType) -> Self {
-        Self { cpu_compute_type: Some(compute_type), ..self }
-    }
-
-    /// Whether a GPU replays its decoding steps as graphs.
-    #[must_use]
-    pub fn graphs(self, graphs: Graphs) -> Self {
-        Self { graphs, ..self }
-    }
-
-    /// What runs large matrix products on a GPU.
-    #[must_use]
-    pub fn blas(self, blas: Blas) -> Self {
-        Self { blas, ..self }
-    }
-
-    /// What runs convolutions on a GPU.
-    #[must_use]
-    pub fn convolution(self, convolution: Convolution) -> Self {
-        Self { convolution, ..self }
-    }
-
-    /// The most bytes that weights, caches and batches may take. Requests wait or run in smaller
-    /// batches to fit, and only one that does not fit alone fails.
-    ///
-    /// On a GPU this is for each card and model, and the default is all that is free. On the CPU
-    /// all the models of the process share one budget, which is the lowest that any was loaded
-    /// with. By default that follows from the machine's memory and the process's limits.
-    #[must_use]
-    pub fn max_memory(self, bytes: usize) -> Self {
-        Self { max_memory: Some(bytes), ..self }
-    }
-
-    /// The threads that it uses on a CPU, at most 1,024. Zero, the default, means one for each
-    /// processor that the process may use.
-    #[must_use]
-    pub fn threads(self, threads: usize) -> Self {
-        Self { threads, ..self }
-    }
-
-    /// What runs large matrix products on a CPU. Naming a library also chooses the CPU.
-    #[must_use]
-    pub fn cpu_gemm(self, cpu_gemm: CpuGemm) -> Self {
-        Self { cpu_gemm, ..self }
-    }
-
-    /// Keeps downloads here, instead of in the Hugging Face cache. The layout is the same.
-    #[must_use]
-    pub fn cache_dir(self, directory: impl Into<PathBuf>) -> Self {
-        Self { cache_dir: Some(directory.into()), ..self }
-    }
-
-    /// Makes a model that has not been downloaded an error.
-    #[must_use]
-    pub fn local_files_only(self, local_files_only: bool) -> Self {
-        Self { local_files_only, ..self }
-    }
-
-    /// Calls `listener` while files are being downloaded.
-    #[must_use]
-    pub fn on_download(self, listener: impl Fn(Download<'_>) + Send + Sync + 'static) -> Self {
-        Self { on_download: Some(Arc::new(listener)), ..self }
-    }
-
-    /// Whether the CPU serves if no GPU does.
+    /// Whether the CPU is used if no GPU can be.
     pub(crate) fn may_fall_back(&self) -> bool {
-        cfg!(feature = "cpu") && self.device == Device::Auto && !self.concerns_gpu()
+        cfg!(feature = "cpu") && self.device == Device::Auto && !self.needs_gpu()
     }
 
     /// Whether a choice has been made that the CPU cannot honour.
-    fn concerns_gpu(&self) -> bool {
+    fn needs_gpu(&self) -> bool {
         let on_cpu = self.cpu_compute_type.unwrap_or(self.compute_type);
         self.device_indices.iter().any(|&index| index > 0)
             || ComputeType::OF_GPU_ALONE.contains(&on_cpu)
@@ -152,41 +107,33 @@ impl LoadOptions {
     }
 
     /// Whether a choice has been made that a GPU cannot honour.
-    pub(crate) fn concerns_cpu(&self) -> bool {
+    pub(crate) fn needs_cpu(&self) -> bool {
         matches!(self.cpu_gemm, CpuGemm::Mkl | CpuGemm::OneDnn)
-    }
-
-    /// Finds and imports `model`, and has `load` put it on each device. Also gives its directory.
-    pub(crate) fn load<M>(
-        &self,
-        model: &Path,
-        short_names: &[(&str, &str)],
-        load: impl Fn(&Path, &Transformer, Box<dyn Backend>) -> latimer_engine_core::Result<M>,
-    ) -> Result<(Arc<Replicas<M>>, PathBuf)> {
-        let (directory, transformer) = locate(model, short_names, self)?;
-        let replicas = device::open(self, Some(&transformer), |device, backends| {
-            Replicas::load(device, backends, |backend| load(&directory, &transformer, backend))
-        })?;
-        Ok((Arc::new(replicas), directory))
     }
 }
 
-impl fmt::Debug for LoadOptions {
+/// Defines `load` and `load_with` for a type that has `open`. That is not generic, so a model's code
+/// is compiled in this crate, and not again in each that uses it.
+macro_rules! loaders {
+    () => {
+        /// Loads a model on the best device there is. Another kind of model is an error.
+        ///
+        /// `model` is a Hugging Face or CTranslate2 directory, a hub id, or for speech a short name
+        /// such as `tiny`, `base.en`, `large-v3` or `turbo`.
+        pub fn load(model: impl AsRef<Path>) -> Result<Self> {
+            Self::open(model.as_ref(), &LoadOptions::default())
+        }
+
+        /// Loads a model, named as for [`load`](Self::load), as `options` say.
+        pub fn load_with(model: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
+            Self::open(model.as_ref(), options)
+        }
+    };
+}
+pub(crate) use loaders;
+
+impl fmt::Debug for DownloadListener {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("LoadOptions")
-            .field("device", &self.device)
-            .field("device_indices", &self.device_indices)
-            .field("compute_type", &self.compute_type)
-            .field("cpu_compute_type", &self.cpu_compute_type)
-            .field("blas", &self.blas)
-            .field("graphs", &self.graphs)
-            .field("convolution", &self.convolution)
-            .field("max_memory", &self.max_memory)
-            .field("threads", &self.threads)
-            .field("cpu_gemm", &self.cpu_gemm)
-            .field("cache_dir", &self.cache_dir)
-            .field("local_files_only", &self.local_files_only)
-            .field("on_download", &self.on_download.is_some())
-            .finish_non_exhaustive()
+        f.write_str("DownloadListener")
     }
 }

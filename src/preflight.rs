@@ -7,9 +7,7 @@ use crate::{Audio, Error, GenerateOptions, Result, TranscribeOptions, TranslateO
 
 /// Checks that `audio` can be opened and has the chosen track and channel. Only its start is read.
 pub fn check_audio(audio: Audio) -> Result<()> {
-    // Its notes and warnings come when it is transcribed.
-    let silent = tracing::subscriber::NoSubscriber::default();
-    tracing::subscriber::with_default(silent, || audio.open().map(drop).map_err(Error::input))
+    audio.check().map_err(Error::input)
 }
 
 /// Checks as much of `options` as can be known from the name of the speech `model`.
@@ -17,16 +15,21 @@ pub fn check_transcribe_options(
     model: impl AsRef<Path>,
     options: &TranscribeOptions,
 ) -> Result<()> {
-    let check = latimer_models_whisper::preflight;
-    check(options, is_short_name(model.as_ref())).map_err(Error::engine)
+    // Another model may take longer windows, and any word as the label of its language.
+    if !is_short_name(model.as_ref()) {
+        return Ok(options.check_ranges(options.chunk_length)?);
+    }
+    Ok(options
+        .check_ranges(TranscribeOptions::default().chunk_length)
+        .and_then(|()| options.check_languages())?)
 }
 
 /// Checks that `options` are in range for some model.
 pub fn check_translate_options(options: &TranslateOptions) -> Result<()> {
-    options.check().map_err(Error::engine)
+    options.check().map_err(Error::from)
 }
 
 /// Checks that `options` are in range for some model.
 pub fn check_generate_options(options: &GenerateOptions) -> Result<()> {
-    options.check().map_err(Error::engine)
+    options.check().map_err(Error::from)
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use latimer_engine_core::engine::{self, Engine};
 use serde::Serialize;
 
-use crate::{Error, Result};
+use crate::Result;
 
 /// The work that a model has done since it was loaded. It prints as a table.
 #[derive(Clone, Debug, Serialize)]
@@ -49,17 +49,11 @@ pub struct OpProfile {
 }
 
 impl Profile {
-    pub(crate) fn of<'a>(engines: impl Iterator<Item = &'a Engine>) -> Result<Self> {
-        Self::gather(engines.map(Engine::profile))
-    }
-
     /// A half that has never run is left out.
-    pub(crate) fn gather(
-        profiles: impl Iterator<Item = engine::Pending<engine::Profile>>,
-    ) -> Result<Self> {
+    pub(crate) fn of<'a>(engines: impl Iterator<Item = &'a Engine>) -> Result<Self> {
         let mut stages = Vec::new();
-        for profile in profiles {
-            let profile = profile.wait().map_err(Error::engine)?;
+        for engine in engines {
+            let profile = engine.profile().wait()?;
             stages.push(Stage::new("encoder", profile.encoder));
             stages.push(Stage::new("decoder", profile.decoder));
         }

@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use latimer_models_transformer::text::Tokenizer;
+use latimer_models_transformer::text::Seq2SeqTokenizer;
 use latimer_models_transformer::translate::TextModel;
 
 use crate::device::{Replicas, describe_device};
+use crate::load::loaders;
 use crate::pending::wait_for_all;
 use crate::{
-    Error, LoadOptions, Pending, Profile, Repertoire, Result, Score, TokenTranslation,
+    Error, LoadOptions, Pending, Result, Score, SupportedLanguages, TokenTranslation,
     TranslateOptions, Translation,
 };
 
@@ -31,20 +32,15 @@ pub struct Translator {
     models: Arc<Replicas<TextModel>>,
     directory: PathBuf,
     /// Read at first use, since callers with tokens of their own need none.
-    tokenizer: Arc<OnceLock<Result<Tokenizer>>>,
+    tokenizer: Arc<OnceLock<Result<Seq2SeqTokenizer>>>,
 }
 
 impl Translator {
-    /// Loads a model on the best device there is.
-    ///
-    /// `model` is a Hugging Face or CTranslate2 directory, or a hub id.
-    pub fn load(model: impl AsRef<Path>) -> Result<Self> {
-        Self::load_with(model, &LoadOptions::default())
-    }
+    loaders!();
 
-    /// Loads a model, named as for [`load`](Self::load), as `options` say.
-    pub fn load_with(model: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
-        let (models, directory) = options.load(model.as_ref(), &[], TextModel::load)?;
+    fn open(model: &Path, options: &LoadOptions) -> Result<Self> {
+        let model = options.locate_text(model)?;
+        let (models, directory) = (model.load(options, TextModel::load)?, model.directory().into());
         Ok(Self { models, directory, tokenizer: Arc::default() })
     }
 
@@ -62,15 +58,17 @@ impl Translator {
         texts: &[impl AsRef<str>],
         options: &TranslateOptions,
     ) -> Result<Vec<Translation>> {
+        let options = options.clone().grouped();
         wait_for_all(
             (0..).zip(texts).map(|(index, text)| self.submit(text.as_ref(), &options.nth(index))),
         )
     }
 
-    /// Starts to translate a text. This blocks only while some hundreds of sentences are waiting.
+    /// Starts to translate a text.
     pub fn submit(&self, text: &str, options: &TranslateOptions) -> Result<Pending<Translation>> {
         self.check(options)?;
-        self.model().translate(self.tokenizer()?, text, options).map(Pending).map_err(Error::input)
+        let (model, tokenizer) = (self.models.idlest(), self.tokenizer()?);
+        Pending::with_tokens(|listener| model.translate(tokenizer, text, options, listener))
     }
 
     /// Translates many tokenized sources, as CTranslate2's `translate_batch` does. The model's
@@ -80,6 +78,7 @@ impl Translator {
         sources: &[impl AsRef<[S]>],
         options: &TranslateOptions,
     ) -> Result<Vec<TokenTranslation>> {
+        let options = options.clone().grouped();
         wait_for_all(
             (0..).zip(sources).map(|(index, source)| {
                 self.submit_tokens(source.as_ref(), &[], &options.nth(index))
@@ -95,10 +94,8 @@ impl Translator {
         options: &TranslateOptions,
     ) -> Result<Pending<TokenTranslation>> {
         self.check_tokens(options)?;
-        self.model()
-            .translate_tokens(&borrowed(source), &borrowed(prefix), options)
-            .map(Pending)
-            .map_err(Error::input)
+        let (model, source, prefix) = (self.models.idlest(), borrowed(source), borrowed(prefix));
+        Pending::with_tokens(|listener| model.translate_tokens(&source, &prefix, options, listener))
     }
 
     /// Scores each target as a translation of its source.
@@ -108,11 +105,11 @@ impl Translator {
         options: &TranslateOptions,
     ) -> Result<Vec<Score>> {
         self.check(options)?;
-        let tokenizer = self.tokenizer()?;
+        let (tokenizer, options) = (self.tokenizer()?, &options.clone().grouped());
         let scores = pairs.iter().map(|(source, target)| {
-            self.model().score(tokenizer, source.as_ref(), target.as_ref(), options)
+            self.models.idlest().score(tokenizer, source.as_ref(), target.as_ref(), options)
         });
-        wait_for_all(scores.map(|score| score.map(Pending).map_err(Error::input)))
+        wait_for_all(scores.map(Pending::of))
     }
 
     /// Starts to score a tokenized target as a translation of a tokenized source.
@@ -123,25 +120,26 @@ impl Translator {
         options: &TranslateOptions,
     ) -> Result<Pending<Score>> {
         self.check_tokens(options)?;
-        self.model()
-            .score_tokens(&borrowed(source), &borrowed(target), options)
-            .map(Pending)
-            .map_err(Error::input)
+        Pending::of(self.models.idlest().score_tokens(
+            &borrowed(source),
+            &borrowed(target),
+            options,
+        ))
     }
 
     /// Checks that the model can translate text with `options`, as translating does.
     pub fn check(&self, options: &TranslateOptions) -> Result<()> {
-        self.models.first().check_text(self.tokenizer()?, options).map_err(Error::engine)
+        self.models.first().check_text(self.tokenizer()?, options).map_err(Error::from)
     }
 
     /// Checks that the model can translate tokens with `options`, as translating does.
     pub fn check_tokens(&self, options: &TranslateOptions) -> Result<()> {
-        self.models.first().check(options).map_err(Error::engine)
+        self.models.first().check(options).map_err(Error::from)
     }
 
     /// The languages that the model translates between.
-    pub fn languages(&self) -> Result<Repertoire> {
-        Ok(self.tokenizer()?.repertoire())
+    pub fn languages(&self) -> Result<SupportedLanguages> {
+        Ok(self.tokenizer()?.languages())
     }
 
     /// Each target id's token, as the model's files spell it.
@@ -154,20 +152,10 @@ impl Translator {
         self.models.first().has_vocabulary_map()
     }
 
-    /// Where the model's time has gone so far.
-    pub fn profile(&self) -> Result<Profile> {
-        Profile::of(self.models.all().iter().map(|model| model.engine()))
-    }
-
     describe_device!();
 
-    /// The copy with the least work.
-    fn model(&self) -> &Arc<TextModel> {
-        self.models.least(|model| model.engine().backlog())
-    }
-
-    fn tokenizer(&self) -> Result<&Tokenizer> {
-        let read = || Tokenizer::read(&self.directory).map_err(Error::engine);
+    fn tokenizer(&self) -> Result<&Seq2SeqTokenizer> {
+        let read = || Seq2SeqTokenizer::read(&self.directory).map_err(Error::from);
         self.tokenizer.get_or_init(read).as_ref().map_err(Error::clone)
     }
 }

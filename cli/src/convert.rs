@@ -26,8 +26,10 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let options = ConvertOptions::default().on_download(download_bar());
-    let options = arguments.quantization.into_iter().fold(options, ConvertOptions::quantization);
+    let mut options = ConvertOptions::default().on_download(download_bar());
+    if let Some(quantization) = arguments.quantization {
+        options = options.quantization(quantization);
+    }
     latimer::convert(&arguments.model, &arguments.output_dir, &options)?;
     terminal::note(format_args!("Wrote {}", arguments.output_dir.display()));
     Ok(ExitCode::SUCCESS)

@@ -44,9 +44,13 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let options = EmbedOptions::default().normalise(arguments.normalise);
-    let options = arguments.prefix.iter().fold(options, EmbedOptions::prefix);
-    let options = arguments.dimensions.into_iter().fold(options, EmbedOptions::dimensions);
+    let mut options = EmbedOptions::default().normalise(arguments.normalise);
+    if let Some(prefix) = &arguments.prefix {
+        options = options.prefix(prefix);
+    }
+    if let Some(count) = arguments.dimensions {
+        options = options.dimensions(count);
+    }
     ensure!(arguments.dimensions != Some(0), terminal::UsageError("--dimensions must be above 0"));
     let lines = arguments.files.lines()?;
     let encoder = Encoder::load_with(&arguments.model, &arguments.load.options())?;

@@ -121,10 +121,19 @@ impl Arguments {
         if let Some(size) = self.no_repeat_ngram_size {
             options = options.no_repeat_ngram_size(size);
         }
-        let options = self.static_prompt.iter().fold(options, GenerateOptions::static_prompt);
-        let options = self.max_length.into_iter().fold(options, GenerateOptions::max_length);
-        let options = self.batch_size.into_iter().fold(options, GenerateOptions::batch_size);
-        self.seed.into_iter().fold(options, GenerateOptions::seed)
+        if let Some(text) = &self.static_prompt {
+            options = options.static_prompt(text);
+        }
+        if let Some(tokens) = self.max_length {
+            options = options.max_length(tokens);
+        }
+        if let Some(size) = self.batch_size {
+            options = options.batch_size(size);
+        }
+        if let Some(seed) = self.seed {
+            options = options.seed(seed);
+        }
+        options
     }
 
     /// Writes the text as it comes, and ends its line. A blank line of input has no generation.

@@ -11,6 +11,7 @@ mod generate;
 mod lines;
 mod linewise;
 mod model;
+mod options;
 mod output;
 mod paths;
 mod pipeline;
@@ -23,7 +24,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-/// Fast inference for Whisper and Transformer models, on CPUs and GPUs.
+/// Fast inference for speech and Transformer models, on CPUs and GPUs.
 #[derive(Parser)]
 #[command(name = "latimer", version)]
 struct Cli {

@@ -22,7 +22,7 @@ pub(crate) struct LoadArguments {
     #[arg(long, value_name = "TYPE", default_value_t, value_parser = compute_type)]
     compute_type: ComputeType,
 
-    /// What runs a GPU's large matrix products: auto, vendor (hipBLAS or cuBLAS) or builtin
+    /// What runs a GPU's large matmuls: auto, vendor (hipBLAS or cuBLAS) or builtin
     #[arg(long, value_name = "WHICH", default_value_t)]
     blas: Blas,
 
@@ -43,7 +43,7 @@ pub(crate) struct LoadArguments {
     #[arg(long, alias = "cpu-threads", value_name = "N", allow_negative_numbers = true, value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
 
-    /// What runs a CPU's large matrix products: auto, builtin, or in a build that has them, mkl or onednn
+    /// What runs a CPU's large matmuls: auto, builtin, or in a build that has them, mkl or onednn
     #[arg(long, value_name = "WHICH", default_value_t)]
     cpu_gemm: CpuGemm,
 }

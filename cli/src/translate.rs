@@ -56,7 +56,8 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     fn options(&self) -> TranslateOptions {
-        let mut options = TranslateOptions::default();
+        // One group, so that lines are translated in order.
+        let mut options = TranslateOptions::default().grouped();
         if let Some(prefix) = &self.source_prefix {
             options = options.source_prefix(prefix);
         }
@@ -66,9 +67,16 @@ impl Arguments {
         if self.no_split {
             options = options.split_sentences(false);
         }
-        let options = self.source_lang.iter().fold(options, TranslateOptions::source_language);
-        let options = self.target_lang.iter().fold(options, TranslateOptions::target_language);
-        self.batch_size.into_iter().fold(options, TranslateOptions::batch_size)
+        if let Some(language) = &self.source_lang {
+            options = options.source_language(language);
+        }
+        if let Some(language) = &self.target_lang {
+            options = options.target_language(language);
+        }
+        if let Some(size) = self.batch_size {
+            options = options.batch_size(size);
+        }
+        options
     }
 }
 

@@ -1,6 +1,7 @@
 //! The error type that the engine, its backends and its models share.
 
 use std::fmt::Display;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 /// A result whose error defaults to [`Error`].
@@ -51,4 +52,20 @@ macro_rules! ensure_request {
             return Err($crate::Error::Request(format!($($message)+)));
         }
     };
+}
+
+/// Returns [`Error::Request`] unless each of `values`, which it calls `what`, is in `range`.
+pub fn within<T: Display + PartialOrd>(
+    what: &str,
+    values: impl IntoIterator<Item = T>,
+    range: RangeInclusive<T>,
+) -> Result<()> {
+    let (least, most) = (range.start(), range.end());
+    for value in values {
+        ensure_request!(
+            range.contains(&value),
+            "{what} must be from {least} to {most}, not {value}"
+        );
+    }
+    Ok(())
 }

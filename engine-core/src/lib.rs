@@ -23,5 +23,5 @@ mod setters;
 pub mod tensor;
 mod token;
 
-pub use error::{Error, Result};
+pub use error::{Error, Result, within};
 pub use token::{TokenId, TokenMask};

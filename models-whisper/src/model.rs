@@ -3,19 +3,18 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use latimer_audio::find_language;
 use latimer_engine_core::backend::Backend;
-use latimer_engine_core::engine::{Engine, Source, Specimen};
+use latimer_engine_core::engine::{Engine, Source, Workload};
 use latimer_engine_core::graph::{Activation, ConvShape, Value};
-use latimer_engine_core::{Error, Result, TokenId, ensure_request};
+use latimer_engine_core::{Error, Result, TokenId};
 use latimer_models_transformer::{Family, Network, Transformer, alignment_heads};
 
-use crate::mel::FRAME_RATE;
+use crate::generation_config::GenerationConfig;
 use crate::rules::{WhisperRules, annotations};
-use crate::training::Training;
 use crate::vocabulary::Vocabulary;
 use crate::window::Suppressions;
-use crate::{Task, TranscribeOptions};
+use latimer_speech::mel::FRAME_RATE;
+use latimer_speech::{Task, TranscribeOptions};
 
 /// The frames that become one row of the encoder, and so one step of the timestamps.
 pub(crate) const FRAMES_PER_TIMESTAMP: usize = 2;
@@ -38,7 +37,7 @@ pub struct WhisperModel {
     pub(crate) annotations: Vec<TokenId>,
     /// The default rules, without timestamps.
     pub(crate) plain_rules: Arc<WhisperRules>,
-    training: Training,
+    pub(crate) config: GenerationConfig,
 }
 
 impl WhisperModel {
@@ -73,7 +72,7 @@ impl WhisperModel {
         let (suppressions, width) =
             (Suppressions::read(directory)?, transformer.spec.encoder.width);
         let layers = (transformer.spec.encoder.layers, transformer.spec.decoder.layers);
-        let training = Training::read(directory, &vocabulary, layers)?;
+        let config = GenerationConfig::read(directory, &vocabulary, layers)?;
         let (annotations, plain) =
             (annotations(&vocabulary), TranscribeOptions::default().timestamps(false));
         let plain_rules = WhisperRules::new(&vocabulary, &annotations, &plain);
@@ -89,7 +88,7 @@ impl WhisperModel {
             suppressions,
             annotations,
             plain_rules: Arc::new(plain_rules),
-            training,
+            config,
         })
     }
 
@@ -99,10 +98,10 @@ impl WhisperModel {
     }
 
     /// A window of noise, to be decoded as English under the usual rules.
-    pub fn specimen(&self) -> Specimen {
+    pub fn workload(&self) -> Workload {
         let mut random = fastrand::Rng::with_seed(0);
         let features = (0..self.window_frames * self.mels).map(|_| random.f32() - 0.5);
-        Specimen {
+        Workload {
             source: Source::Features(features.collect()),
             prompt: self.instruction("en", Task::Transcribe),
             constraint: Arc::new(WhisperRules::new(
@@ -133,78 +132,13 @@ impl WhisperModel {
         !self.vocabulary.languages.is_empty()
     }
 
-    /// The codes of the languages that the model knows.
-    pub fn languages(&self) -> Vec<&str> {
-        match &self.vocabulary.languages[..] {
-            [] => vec!["en"],
-            languages => languages.iter().map(|(code, _)| code.as_str()).collect(),
-        }
-    }
-
-    /// Checks that `options` are in range, and that this model can honour them.
-    pub fn check(&self, options: &TranscribeOptions) -> Result<()> {
-        self.resolve(options).map(drop)
-    }
-
-    /// The same, and returns them with this model's defaults, and its codes for their languages.
-    pub fn resolve(&self, options: &TranscribeOptions) -> Result<TranscribeOptions> {
-        options.check()?;
-        let detects = options.multilingual || !options.allowed_languages.is_empty();
-        let language = match options.language.as_deref() {
-            Some(name) if name.trim().eq_ignore_ascii_case("auto") => None,
-            Some(name) => Some(self.language_code(name)?),
-            None => self.training.language.clone().filter(|_| !detects),
-        };
-        ensure_request!(
-            language.is_none() || !detects,
-            "a language was given, so none is detected; leave out the language or the options for detection"
-        );
-        let allowed = options.allowed_languages.iter().map(|name| self.language_code(name));
-        let allowed_languages = allowed.collect::<Result<_>>()?;
-
-        let task = options.task.unwrap_or(self.training.task);
-        ensure_request!(
-            task == Task::Transcribe || self.is_multilingual(),
-            "this model knows only English and cannot translate; use a multilingual one"
-        );
-        ensure_request!(
-            task == Task::Transcribe || task == self.training.task || !self.training.is_turbo,
-            "large-v3-turbo was not trained to translate, and would write the spoken language; use large-v3 or medium"
-        );
-        let size = self.vocabulary.size;
-        if let Some(id) = options.suppress_tokens.iter().find(|&&id| id as usize >= size) {
-            return Err(Error::Request(format!(
-                "the token {id} cannot be suppressed: the model has only {size}"
-            )));
-        }
-        Ok(TranscribeOptions { task: Some(task), language, allowed_languages, ..options.clone() })
-    }
-
-    fn language_code(&self, name: &str) -> Result<String> {
-        let codes = self.languages();
-        find_language(name, &codes).map(str::to_owned).ok_or_else(|| {
-            Error::Request(if self.is_multilingual() {
-                let codes = codes.join(" ");
-                format!("unknown language {name:?}; give a language's name, or one of {codes}")
-            } else {
-                format!("this model knows only English, not {name:?}; use a multilingual one")
-            })
-        })
-    }
-
-    /// The windows that suit the device at once. Even a CPU gains from a few, since their steps
-    /// share one pass over the weights.
-    pub(crate) fn batch_size(&self) -> usize {
-        (self.engine.capabilities().batch_rows * FRAMES_PER_TIMESTAMP / self.window_frames).max(4)
-    }
-
     /// The tokens that tell the decoder what to do.
     pub(crate) fn instruction(&self, language: &str, task: Task) -> Vec<TokenId> {
         let Vocabulary { start, translate, transcribe, .. } = self.vocabulary;
         match (self.vocabulary.languages.iter().find(|(code, _)| code == language), task) {
             (None, _) => vec![start],
-            (Some(&(_, language)), Task::Transcribe) => vec![start, language, transcribe],
             (Some(&(_, language)), Task::Translate) => vec![start, language, translate],
+            (Some(&(_, language)), _) => vec![start, language, transcribe],
         }
     }
 }

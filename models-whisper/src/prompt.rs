@@ -1,20 +1,20 @@
-//! What the decoder is told before a window, within one budget of tokens.
+//! The decoder's prompt for a window, within one budget of tokens.
 
 use latimer_engine_core::TokenId;
 
-use crate::byte_pairs::encode;
-use crate::{TranscribeOptions, WhisperModel};
+use crate::bpe::encode;
+use latimer_speech::TranscribeOptions;
+
+use crate::WhisperModel;
 
 /// The caller's texts, cut to fit.
 #[derive(Debug)]
-pub(crate) struct Briefing {
+pub(crate) struct PromptTokens {
     pub initial: Vec<TokenId>,
     hotwords: Vec<TokenId>,
     prefix: Vec<TokenId>,
     /// The most tokens of hotwords and earlier text together.
     budget: usize,
-    /// One for each text that was cut.
-    pub warnings: Vec<String>,
 }
 
 /// The decoder's input for one window.
@@ -26,19 +26,21 @@ pub(crate) struct Prompt {
     pub forced: usize,
 }
 
-impl Briefing {
-    pub(crate) fn new(model: &WhisperModel, options: &TranscribeOptions) -> Self {
+impl PromptTokens {
+    /// Adds a warning for each text that is cut.
+    pub(crate) fn new(
+        model: &WhisperModel,
+        options: &TranscribeOptions,
+        warnings: &mut Vec<String>,
+    ) -> Self {
         let budget = (model.context / 2).saturating_sub(1);
         let [mut initial, mut hotwords, mut prefix] =
             [&options.initial_prompt, &options.hotwords, &options.prefix]
                 .map(|text| encode(&model.vocabulary, text));
-        let mut warnings = Vec::new();
         let mut fit = |what: &str, tokens: &[TokenId], room: usize, end: &str| {
             if tokens.len() > room {
                 let count = tokens.len();
-                let warning = format!("{what} {count} tokens, so only the {end} {room} are used");
-                tracing::warn!("{warning}");
-                warnings.push(warning);
+                warnings.push(format!("{what} {count} tokens, so only the {end} {room} are used"));
             }
             room.min(tokens.len())
         };
@@ -47,7 +49,7 @@ impl Briefing {
         hotwords.truncate(fit("the hotwords have", &hotwords, room, "first"));
         let kept = fit("the initial prompt has", &initial, budget - hotwords.len(), "last");
         initial.drain(..initial.len() - kept);
-        Self { initial, hotwords, prefix, budget, warnings }
+        Self { initial, hotwords, prefix, budget }
     }
 
     /// The prompt for a window that follows the text `previous`, or is the `first` of its recording.

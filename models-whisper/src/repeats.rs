@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use crate::pace::{is_faster, letters};
-use crate::passage::Passage;
+use crate::speaking_rate::{is_faster, letters};
 use crate::vocabulary::Vocabulary;
 use crate::words::Phrase;
+use latimer_speech::Window;
 
 /// Copies with fewer letters, as in "I mean, I mean", are how people talk.
 const LEAST_REPEATED: f64 = 20.0;
@@ -47,21 +47,21 @@ impl Repetition {
 /// Takes the [`unspoken`] words out of `phrases`.
 pub(crate) fn drop_unspoken(
     phrases: &mut Vec<Phrase>,
-    passage: &Passage,
+    window: &Window,
     endless: bool,
     vocabulary: &Vocabulary,
 ) {
-    let mut kept = unspoken(phrases, passage, endless).into_iter().map(|is_unspoken| !is_unspoken);
+    let mut kept = unspoken(phrases, window, endless).into_iter().map(|is_unspoken| !is_unspoken);
     phrases.retain_mut(|phrase| {
         phrase.retain_words(kept.by_ref().take(phrase.words.len()).collect(), vocabulary);
         !phrase.words.is_empty()
     });
 }
 
-/// For each word of timed `phrases`, whether it is in a copy that `passage` has too little voice
+/// For each word of timed `phrases`, whether it is in a copy that `window` has too little voice
 /// for. The copies of a loop that was `endless` share out all the time there is, so only its first
 /// counts as spoken.
-pub(crate) fn unspoken(phrases: &[Phrase], passage: &Passage, endless: bool) -> Vec<bool> {
+pub(crate) fn unspoken(phrases: &[Phrase], window: &Window, endless: bool) -> Vec<bool> {
     let words = Vec::from_iter(phrases.iter().flat_map(|phrase| &phrase.words).map(|(it, _)| it));
     let mut marks = vec![false; words.len()];
     for run in runs(&Vec::from_iter(words.iter().map(|word| key(&word.text)))) {
@@ -71,7 +71,7 @@ pub(crate) fn unspoken(phrases: &[Phrase], passage: &Passage, endless: bool) -> 
             words[copy.clone()].iter().map(|word| letters(&word.text)).sum()
         };
         let voiced =
-            |copy: &Range<usize>| passage.voiced(words[copy.start].start..words[copy.end - 1].end);
+            |copy: &Range<usize>| window.voiced(words[copy.start].start..words[copy.end - 1].end);
         let is_endless = endless && run.words.end + 1 >= words.len();
         let is_unspoken =
             |copy: &&Range<_>| is_endless || length(copy) > FASTEST_COPY * voiced(copy);

@@ -8,9 +8,9 @@ use latimer_engine_core::decode::{Constraint, Repetition};
 use latimer_engine_core::select::Rules;
 use latimer_engine_core::{TokenId, TokenMask};
 
-use crate::TranscribeOptions;
 use crate::model::{FRAMES_PER_TIMESTAMP, TIMESTAMP_RATE};
 use crate::vocabulary::Vocabulary;
+use latimer_speech::TranscribeOptions;
 
 /// Marks with which training transcripts named speakers and described sounds. Whisper's reference
 /// decoder bans each that is one token, with or without a space before it.

@@ -1,6 +1,6 @@
-"""Fast inference for Whisper and Transformer models, on CPUs and GPUs.
+"""Fast inference for speech and Transformer models, on CPUs and GPUs.
 
-    for segment in latimer.Whisper("base").transcribe("interview.mp3"):
+    for segment in latimer.Transcriber("base").transcribe("interview.mp3"):
         print(segment.start, segment.text)
 
 `latimer.ctranslate2` has CTranslate2's API, and `latimer.ray` works on Ray Data's datasets.
@@ -16,9 +16,11 @@ from ._machine import announce_wheels, survey
 from ._model import LoadOptions, convert
 from ._options import EmbedOptions, GenerateOptions, TranscribeOptions, TranslateOptions
 from ._recording import Recording
+from ._transcriber import Transcriber
 from ._transcript import Segment, Transcript, Transcription, Word
 from ._translator import Translation, Translator
-from ._whisper import Whisper
+
+Whisper = Transcriber
 
 __all__ = [
     "Completion",
@@ -32,6 +34,7 @@ __all__ = [
     "Recording",
     "Segment",
     "TranscribeOptions",
+    "Transcriber",
     "Transcript",
     "Transcription",
     "TranslateOptions",

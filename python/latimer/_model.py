@@ -36,7 +36,7 @@ class LoadOptions(TypedDict, total=False):
     max_memory: int
     """The most bytes to take: of each GPU's memory, or on the CPU for all models together."""
     blas: str
-    """What runs a GPU's large products: `auto`, `vendor` or `builtin`."""
+    """What runs a GPU's large matmuls: `auto`, `vendor` or `builtin`."""
     convolution: str
     """What runs a GPU's convolutions: `builtin` or `miopen`."""
     graphs: str

@@ -67,6 +67,7 @@ class TranscribeOptions(TypedDict, total=False):
     short_context: bool
     """Much faster on commands of a few seconds, and a little less accurate."""
     favour_short: bool
+    live: bool
     vad: bool
     """Leaves out what holds no voice. On by default."""
     vad_threshold: float

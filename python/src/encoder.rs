@@ -8,7 +8,7 @@ use crate::error::exception;
 use crate::floats::Floats;
 use crate::load::model;
 use crate::options::{self, named};
-use crate::stream::{Outlet, Stream};
+use crate::stream::{Producer, Stream};
 
 named!(EmbedOptions { prefix: String, dimensions: usize, normalise: bool });
 
@@ -32,9 +32,9 @@ model! {
             texts: Vec<String>,
             options: &Bound<'_, PyDict>,
         ) -> PyResult<Stream> {
-            let (encoder, options) = (self.0.get()?, options::read(options)?);
+            let (encoder, options) = (self.0.get()?, options::read::<EmbedOptions>(options)?.grouped());
             py.detach(|| encoder.check(&options)).map_err(exception)?;
-            let submit = move |_, text: String, _: &Outlet| encoder.submit(&text, &options);
+            let submit = move |_, text: String, _: &Producer| encoder.submit(&text, &options);
             Stream::of_pending(texts, submit, |embedding| {
                 let Embedding { vector, tokens, truncated, warnings, .. } = embedding;
                 (Floats(vector.to_vec()), tokens, truncated, warnings)
@@ -44,7 +44,7 @@ model! {
         /// For ids and their types: the states with their number of rows, and the pooler's output.
         fn states(&self, sequences: Vec<(Vec<u32>, Vec<u32>)>) -> PyResult<Stream> {
             let encoder = self.0.get()?;
-            let submit = move |_, (ids, types): (Vec<u32>, Vec<u32>), _: &Outlet| {
+            let submit = move |_, (ids, types): (Vec<u32>, Vec<u32>), _: &Producer| {
                 encoder.submit_states(&ids, &types)
             };
             Stream::of_pending(sequences, submit, |HiddenStates { states, pooled, .. }| {

@@ -11,7 +11,7 @@ use crate::floats::Floats;
 use crate::load::model;
 use crate::options::{self, named};
 use crate::search::Hypothesis;
-use crate::stream::{Outlet, Stream};
+use crate::stream::{Producer, Stream};
 
 named!(GenerateOptions {
     max_length: usize,
@@ -63,10 +63,10 @@ model! {
             follow: bool,
             options: &Bound<'_, PyDict>,
         ) -> PyResult<Stream> {
-            let (generator, options) = (self.0.get()?, options::read(options)?);
+            let (generator, options) = (self.0.get()?, options::read::<GenerateOptions>(options)?.grouped());
             py.detach(|| generator.check(&options)).map_err(exception)?;
-            let submit = move |index, prompt, outlet: &Outlet| {
-                let options = options.nth(index).cancel_when(outlet.watch());
+            let submit = move |index, prompt, producer: &Producer| {
+                let options = options.nth(index).cancel_when(producer.watch());
                 match prompt {
                     Prompt::Text(text) => generator.start(&text, &options),
                     Prompt::Chat(turns) => {
@@ -75,13 +75,13 @@ model! {
                     }
                 }
             };
-            Stream::of_requests(prompts, submit, move |mut generation, outlet| {
+            Stream::of_requests(prompts, submit, move |mut generation, producer| {
                 while follow && let Some(step) = generation.next() {
-                    outlet.send(step?.text);
+                    producer.send(step?.text);
                 }
                 let Completion { text, alternatives, tokens, finish, warnings, .. } = generation.wait()?;
                 let others = Vec::from_iter(alternatives.into_iter().map(|other| other.text));
-                outlet.send((text, others, tokens, finish == Finish::Length, warnings));
+                producer.send((text, others, tokens, finish == Finish::Length, warnings));
                 Ok(())
             })
         }
@@ -93,29 +93,29 @@ model! {
             follow: bool,
             options: &Bound<'_, PyDict>,
         ) -> PyResult<Stream> {
-            let (generator, options) = (self.0.get()?, options::read::<GenerateOptions>(options)?);
+            let (generator, options) = (self.0.get()?, options::read::<GenerateOptions>(options)?.grouped());
             // CTranslate2 reads no `generation_config.json`.
             let options = options.model_defaults(false);
-            let submit = move |index, (prompt, echo): (Vec<u32>, Vec<u32>), outlet: &Outlet| {
-                let options = options.nth(index).cancel_when(outlet.watch());
+            let submit = move |index, (prompt, echo): (Vec<u32>, Vec<u32>), producer: &Producer| {
+                let options = options.nth(index).cancel_when(producer.watch());
                 Ok((generator.start_tokens(&prompt, &options)?, echo))
             };
-            Stream::of_requests(prompts, submit, move |(generation, echo), outlet| {
-                report(generation, &echo, follow, outlet)
+            Stream::of_requests(prompts, submit, move |(generation, echo), producer| {
+                report(generation, &echo, follow, producer)
             })
         }
 
         /// The log-probability of each id but the first.
         fn score(&self, sequences: Vec<Vec<u32>>) -> PyResult<Stream> {
             let generator = self.0.get()?;
-            let submit = move |_, ids: Vec<u32>, _: &Outlet| generator.submit_score(&ids);
+            let submit = move |_, ids: Vec<u32>, _: &Producer| generator.submit_score(&ids);
             Stream::of_pending(sequences, submit, |log_probs| log_probs)
         }
 
         /// The logits after each id, and their number of rows.
         fn logits(&self, sequences: Vec<Vec<u32>>) -> PyResult<Stream> {
             let generator = self.0.get()?;
-            let submit = move |_, ids: Vec<u32>, _: &Outlet| generator.submit_logits(&ids);
+            let submit = move |_, ids: Vec<u32>, _: &Producer| generator.submit_logits(&ids);
             Stream::of_pending(sequences, submit, Floats::of_matrix)
         }
     }
@@ -125,19 +125,19 @@ fn report(
     mut generation: Generation,
     echo: &[u32],
     follow: bool,
-    outlet: &Outlet,
+    producer: &Producer,
 ) -> latimer::Result<()> {
     let mut log_prob = 0.0;
     while follow && let Some(step) = generation.next().transpose()? {
         let own = step.log_prob.unwrap_or_default();
         log_prob += own;
         if step.finish.is_none() {
-            outlet.send((step.token, own));
+            producer.send((step.token, own));
         }
     }
     let mut best = generation.wait()?;
     let others = std::mem::take(&mut best.alternatives);
-    outlet.send(Vec::from_iter(iter::once(best).chain(others).map(|mut found| Hypothesis {
+    producer.send(Vec::from_iter(iter::once(best).chain(others).map(|mut found| Hypothesis {
         end_token: found.tokens.pop_if(|_| found.finish == Finish::End),
         tokens: [echo, &found.tokens].concat(),
         score: found.score,

@@ -17,9 +17,9 @@ mod resident;
 mod search;
 mod segment;
 mod stream;
+mod transcriber;
 mod translator;
 mod wav2vec2;
-mod whisper;
 mod window;
 
 use std::path::PathBuf;
@@ -51,10 +51,10 @@ mod _native {
         segment::lay_out,
         stream::{Stream, shut_down},
         survey,
+        transcriber::Transcriber,
         translator::Translator,
         wav2vec2::Wav2Vec2,
-        whisper::Whisper,
-        window::Window,
+        window::{EncodedWindow, Whisper},
     };
 
     #[pymodule_export]

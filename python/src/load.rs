@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::options::{named, parsed};
-use crate::stream::{Outlet, Stream};
+use crate::stream::{Producer, Stream};
 
 named!(LoadOptions {
     device: String => parsed,
@@ -40,12 +40,12 @@ macro_rules! model {
                 model: std::path::PathBuf,
                 options: &Bound<'_, pyo3::types::PyDict>,
             ) -> PyResult<$crate::stream::Stream> {
-                $crate::load::start(options, move |options, outlet| {
+                $crate::load::start(options, move |options, producer| {
                     let model = latimer::$name::load_with(model, &options)?;
                     let (device, compute_type) = (model.device(), model.compute_type());
                     let name = model.device_name().to_owned();
                     let model = Self($crate::resident::Resident::new(model));
-                    outlet.send((model, device.to_string(), name, compute_type.to_string()));
+                    producer.send((model, device.to_string(), name, compute_type.to_string()));
                     Ok(())
                 })
             }
@@ -59,10 +59,10 @@ pub(crate) use model;
 
 pub(crate) fn start(
     options: &Bound<'_, PyDict>,
-    load: impl FnOnce(LoadOptions, &Outlet) -> latimer::Result<()> + Send + 'static,
+    load: impl FnOnce(LoadOptions, &Producer) -> latimer::Result<()> + Send + 'static,
 ) -> PyResult<Stream> {
     let options: LoadOptions = crate::options::read(options)?;
-    Stream::start(move |outlet| load(options.on_download(reporter(outlet)), outlet))
+    Stream::start(move |producer| load(options.on_download(reporter(producer)), producer))
 }
 
 /// Writes `model` in CTranslate2's format.
@@ -77,12 +77,12 @@ pub(crate) fn convert(
         let unknown = |error| PyValueError::new_err(format!("{error}"));
         options = options.quantization(name.parse().map_err(unknown)?);
     }
-    Stream::start(move |outlet| {
-        latimer::convert(model, output, &options.on_download(reporter(outlet)))
+    Stream::start(move |producer| {
+        latimer::convert(model, output, &options.on_download(reporter(producer)))
     })
 }
 
-fn reporter(outlet: &Outlet) -> impl Fn(Download<'_>) + use<> {
-    let outlet = outlet.clone();
-    move |download| outlet.send((download.file.to_owned(), download.done, download.total))
+fn reporter(producer: &Producer) -> impl Fn(Download<'_>) + use<> {
+    let producer = producer.clone();
+    move |download| producer.send((download.file.to_owned(), download.done, download.total))
 }

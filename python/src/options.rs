@@ -10,7 +10,7 @@ use crate::error::exception;
 
 /// Options that can be set by name.
 pub(crate) trait Named: Default {
-    const NAMES: &[&str];
+    fn names() -> Vec<&'static str>;
 
     /// `name` is one of those. Unless the setter takes `None`, that leaves the default.
     fn set(self, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Self>;
@@ -24,7 +24,9 @@ macro_rules! named {
         $(; $($lent:ident: $list:ty),+ $(,)?)?
     }) => {
         impl $crate::options::Named for $options {
-            const NAMES: &[&str] = &[$(stringify!($name)),+ $($(, stringify!($lent))+)?];
+            fn names() -> Vec<&'static str> {
+                vec![$(stringify!($name)),+ $($(, stringify!($lent))+)?]
+            }
 
             fn set(self, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Self> {
                 use $crate::options::given;
@@ -53,9 +55,9 @@ pub(crate) fn read<T: Named>(given: &Bound<'_, PyDict>) -> PyResult<T> {
     let py = given.py();
     given.iter().try_fold(T::default(), |options, (name, value)| {
         let name: String = name.extract()?;
-        if !T::NAMES.contains(&name.as_str()) {
+        if !T::names().contains(&name.as_str()) {
             let message =
-                format!("there is no option {name:?}; choose from {}", T::NAMES.join(", "));
+                format!("there is no option {name:?}; choose from {}", T::names().join(", "));
             return Err(PyTypeError::new_err(message));
         }
         options.set(&name, &value).map_err(|error| {
@@ -81,6 +83,6 @@ pub(crate) fn given<'py, T: FromPyObjectOwned<'py>>(
 }
 
 /// The variant that `name` stands for.
-pub(crate) fn parsed<T: FromStr<Err = latimer::Error>>(name: String) -> PyResult<T> {
-    name.parse().map_err(exception)
+pub(crate) fn parsed<T: FromStr<Err: Into<latimer::Error>>>(name: String) -> PyResult<T> {
+    name.parse().map_err(|error: T::Err| exception(error.into()))
 }

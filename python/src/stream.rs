@@ -16,7 +16,7 @@ use crate::error::exception;
 use crate::log;
 
 /// How often a waiting caller looks for signals.
-const GLANCE: Duration = Duration::from_millis(50);
+const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// The threads of all streams.
 static THREADS: AtomicUsize = AtomicUsize::new(0);
@@ -37,7 +37,7 @@ pub(crate) struct Stream(Arc<Shared>);
 
 /// The worker's end of a stream.
 #[derive(Clone)]
-pub(crate) struct Outlet(Arc<Shared>);
+pub(crate) struct Producer(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
@@ -56,20 +56,20 @@ struct Queue {
 impl Stream {
     /// Starts `work`. If that fails, its error is the last item.
     pub(crate) fn start(
-        work: impl FnOnce(&Outlet) -> latimer::Result<()> + Send + 'static,
+        work: impl FnOnce(&Producer) -> latimer::Result<()> + Send + 'static,
     ) -> PyResult<Self> {
         let shutdowns = SHUTDOWNS.load(Ordering::Relaxed);
         let shared = Arc::new(Shared { shutdowns, ..Shared::default() });
-        let outlet = Outlet(Arc::clone(&shared));
+        let producer = Producer(Arc::clone(&shared));
         THREADS.fetch_add(1, Ordering::Relaxed);
         let thread = thread::Builder::new().name("latimer-python".into()).spawn(move || {
-            match catch_unwind(AssertUnwindSafe(|| work(&outlet))) {
+            match catch_unwind(AssertUnwindSafe(|| work(&producer))) {
                 Ok(Ok(())) => {}
-                Ok(Err(error)) => outlet.raise(exception(error)),
-                Err(_) => outlet.raise(PyRuntimeError::new_err("Latimer's thread has panicked")),
+                Ok(Err(error)) => producer.raise(exception(error)),
+                Err(_) => producer.raise(PyRuntimeError::new_err("Latimer's thread has panicked")),
             }
-            outlet.change(|queue| queue.finished = true);
-            drop(outlet);
+            producer.change(|queue| queue.finished = true);
+            drop(producer);
             THREADS.fetch_sub(1, Ordering::Release);
         });
         thread.map(|_| Self(shared)).map_err(|error| {
@@ -82,20 +82,20 @@ impl Stream {
     /// one that fails gives its error instead.
     pub(crate) fn of_requests<I: Send + 'static, R>(
         inputs: Vec<I>,
-        submit: impl Fn(u64, I, &Outlet) -> latimer::Result<R> + Send + 'static,
-        finish: impl Fn(R, &Outlet) -> latimer::Result<()> + Send + 'static,
+        submit: impl Fn(u64, I, &Producer) -> latimer::Result<R> + Send + 'static,
+        finish: impl Fn(R, &Producer) -> latimer::Result<()> + Send + 'static,
     ) -> PyResult<Self> {
-        Self::start(move |outlet| {
-            let wanted = (0..).zip(inputs).take_while(|_| !outlet.is_closed());
+        Self::start(move |producer| {
+            let wanted = (0..).zip(inputs).take_while(|_| !producer.is_closed());
             let requests: Vec<_> =
-                wanted.map(|(index, input)| submit(index, input, outlet)).collect();
-            for request in requests.into_iter().take_while(|_| !outlet.is_closed()) {
-                if let Err(error) = request.and_then(|request| finish(request, outlet)) {
-                    outlet.raise(exception(error));
+                wanted.map(|(index, input)| submit(index, input, producer)).collect();
+            for request in requests.into_iter().take_while(|_| !producer.is_closed()) {
+                if let Err(error) = request.and_then(|request| finish(request, producer)) {
+                    producer.raise(exception(error));
                 }
             }
-            if outlet.is_closed() {
-                outlet.raise(PyRuntimeError::new_err("the work was cancelled"));
+            if producer.is_closed() {
+                producer.raise(PyRuntimeError::new_err("the work was cancelled"));
             }
             Ok(())
         })
@@ -104,11 +104,11 @@ impl Stream {
     /// The same for requests that are only waited for, and then made into items by `present`.
     pub(crate) fn of_pending<I: Send + 'static, T: 'static, P: Sendable>(
         inputs: Vec<I>,
-        submit: impl Fn(u64, I, &Outlet) -> latimer::Result<Pending<T>> + Send + 'static,
+        submit: impl Fn(u64, I, &Producer) -> latimer::Result<Pending<T>> + Send + 'static,
         present: fn(T) -> P,
     ) -> PyResult<Self> {
-        Self::of_requests(inputs, submit, move |pending, outlet| {
-            pending.wait().map(|result| outlet.send(present(result)))
+        Self::of_requests(inputs, submit, move |pending, producer| {
+            pending.wait().map(|result| producer.send(present(result)))
         })
     }
 }
@@ -132,7 +132,7 @@ impl Stream {
                 return item.map(|item| item(py)).transpose();
             }
             py.detach(|| {
-                drop(self.0.changed.wait_timeout_while(self.0.queue(), GLANCE, is_pending))
+                drop(self.0.changed.wait_timeout_while(self.0.queue(), SIGNAL_INTERVAL, is_pending))
             });
         }
     }
@@ -149,7 +149,7 @@ impl Drop for Stream {
     }
 }
 
-impl Outlet {
+impl Producer {
     pub(crate) fn send(&self, value: impl Sendable) {
         self.change(|queue| queue.items.push_back(Box::new(|py| value.into_py_any(py))));
     }
@@ -165,8 +165,8 @@ impl Outlet {
 
     /// For the crate's `cancel_when`.
     pub(crate) fn watch(&self) -> impl Fn() -> bool + use<> {
-        let outlet = self.clone();
-        move || outlet.is_closed()
+        let producer = self.clone();
+        move || producer.is_closed()
     }
 
     fn change(&self, change: impl FnOnce(&mut Queue)) {

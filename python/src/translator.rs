@@ -10,7 +10,7 @@ use crate::error::exception;
 use crate::load::model;
 use crate::options::{self, named};
 use crate::search::Hypothesis;
-use crate::stream::{Outlet, Stream};
+use crate::stream::{Producer, Stream};
 
 /// A source's tokens, and a target's or its start's.
 type Pair = (Vec<String>, Vec<String>);
@@ -69,10 +69,10 @@ model! {
             texts: Vec<String>,
             options: &Bound<'_, PyDict>,
         ) -> PyResult<Stream> {
-            let (translator, options) = (self.0.get()?, options::read(options)?);
+            let (translator, options) = (self.0.get()?, options::read::<TranslateOptions>(options)?.grouped());
             py.detach(|| translator.check(&options)).map_err(exception)?;
-            let submit = move |index, text: String, outlet: &Outlet| {
-                translator.submit(&text, &options.nth(index).cancel_when(outlet.watch()))
+            let submit = move |index, text: String, producer: &Producer| {
+                translator.submit(&text, &options.nth(index).cancel_when(producer.watch()))
             };
             Stream::of_pending(texts, submit, |result: Translation| {
                 let Translation { text, alternatives, warnings, .. } = result;
@@ -87,18 +87,18 @@ model! {
             follow: bool,
             options: &Bound<'_, PyDict>,
         ) -> PyResult<Stream> {
-            let (translator, options) = (self.0.get()?, options::read::<TranslateOptions>(options)?);
-            let submit = move |index, (source, prefix): Pair, outlet: &Outlet| {
-                let options = options.nth(index).cancel_when(outlet.watch());
+            let (translator, options) = (self.0.get()?, options::read::<TranslateOptions>(options)?.grouped());
+            let submit = move |index, (source, prefix): Pair, producer: &Producer| {
+                let options = options.nth(index).cancel_when(producer.watch());
                 translator.submit_tokens(&source, &prefix, &options)
             };
-            Stream::of_requests(pairs, submit, move |pending, outlet| report(pending, follow, outlet))
+            Stream::of_requests(pairs, submit, move |pending, producer| report(pending, follow, producer))
         }
 
         /// The target's tokens, and the log-probability of each.
         fn score(&self, pairs: Vec<Pair>, options: &Bound<'_, PyDict>) -> PyResult<Stream> {
-            let (translator, options) = (self.0.get()?, options::read(options)?);
-            let submit = move |_, (source, target): Pair, _: &Outlet| {
+            let (translator, options) = (self.0.get()?, options::read::<TranslateOptions>(options)?.grouped());
+            let submit = move |_, (source, target): Pair, _: &Producer| {
                 translator.submit_score(&source, &target, &options)
             };
             Stream::of_pending(pairs, submit, |score: Score| (score.tokens, score.log_probs))
@@ -109,16 +109,16 @@ model! {
 fn report(
     pending: Pending<TokenTranslation>,
     follow: bool,
-    outlet: &Outlet,
+    producer: &Producer,
 ) -> latimer::Result<()> {
     let translation = pending.wait_with(|token| {
         if let Some(log_prob) = token.log_prob.filter(|_| follow) {
-            outlet.send((token.token.to_owned(), log_prob));
+            producer.send((token.token.to_owned(), log_prob));
         }
         ControlFlow::Continue(())
     })?;
     let hypotheses = translation.into_iter().flat_map(|translation| translation.hypotheses);
-    outlet.send(Vec::from_iter(hypotheses.map(|found| Hypothesis {
+    producer.send(Vec::from_iter(hypotheses.map(|found| Hypothesis {
         tokens: found.tokens,
         end_token: found.end_token,
         score: found.score,

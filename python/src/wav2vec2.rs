@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 
 use crate::floats::Floats;
 use crate::load::model;
-use crate::stream::{Outlet, Stream};
+use crate::stream::{Producer, Stream};
 
 model! {
     /// A loaded wav2vec2.
@@ -12,7 +12,7 @@ model! {
         /// For each recording's samples, the logits and their number of rows.
         fn logits(&self, recordings: Vec<Floats>) -> PyResult<Stream> {
             let model = self.0.get()?;
-            let submit = move |_, Floats(samples), _: &Outlet| model.submit_logits(samples);
+            let submit = move |_, Floats(samples), _: &Producer| model.submit_logits(samples);
             Stream::of_pending(recordings, submit, Floats::of_matrix)
         }
     }

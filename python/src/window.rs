@@ -5,9 +5,10 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::floats::Floats;
+use crate::load::model;
 use crate::options::{self, named};
 use crate::resident::Resident;
-use crate::stream::{Outlet, Stream};
+use crate::stream::{Producer, Stream};
 
 named!(SearchOptions {
     beam_size: usize,
@@ -25,18 +26,45 @@ named!(SearchOptions {
     temperature: f32,
 });
 
+model! {
+    /// A loaded Whisper, for work on single windows.
+    Whisper {
+        /// The codes of the languages, whether prompts name one, the mels and the encoder's width.
+        fn describe(&self) -> PyResult<(Vec<String>, bool, usize, usize)> {
+            let whisper = self.0.get()?;
+            let languages = whisper.languages().into_iter().map(str::to_owned).collect();
+            Ok((languages, whisper.is_multilingual(), whisper.mels(), whisper.width()))
+        }
+
+        /// Each id's token.
+        fn vocabulary(&self) -> PyResult<Vec<String>> {
+            Ok(self.0.get()?.vocabulary())
+        }
+
+        /// A `EncodedWindow` for each of `inputs`, which are features, or else `encoded` rows.
+        fn encode(&self, inputs: Vec<Floats>, encoded: bool) -> PyResult<Stream> {
+            let whisper = self.0.get()?;
+            let submit = move |_, Floats(input), _: &Producer| match encoded {
+                true => Ok(whisper.restore(input)),
+                false => whisper.encode(&input),
+            };
+            Stream::of_pending(inputs, submit, EncodedWindow::new)
+        }
+    }
+}
+
 /// The encoder's output for one window, on a device.
 #[pyclass(frozen, module = "latimer._native")]
-pub(crate) struct Window(Resident<window::Window>);
+pub(crate) struct EncodedWindow(Resident<window::EncodedWindow>);
 
-impl Window {
-    pub(crate) fn new(window: window::Window) -> Self {
+impl EncodedWindow {
+    pub(crate) fn new(window: window::EncodedWindow) -> Self {
         Self(Resident::new(window))
     }
 }
 
 #[pymethods]
-impl Window {
+impl EncodedWindow {
     /// One for each 20 ms.
     #[getter]
     fn rows(&self) -> PyResult<usize> {
@@ -65,9 +93,11 @@ impl Window {
     ) -> PyResult<Stream> {
         let options: SearchOptions = options::read(options)?;
         let inputs = handles(windows)?.into_iter().zip(prompts).collect();
-        let submit = move |index, (window, prompt): (window::Window, Vec<u32>), outlet: &Outlet| {
+        let submit = move |index,
+                           (window, prompt): (window::EncodedWindow, Vec<u32>),
+                           producer: &Producer| {
             let options = options.clone().seed(seed.wrapping_add(index));
-            window.search(&prompt, &options.cancel_when(outlet.watch()))
+            window.search(&prompt, &options.cancel_when(producer.watch()))
         };
         Stream::of_pending(inputs, submit, |Found { sequences, no_speech_prob, .. }| {
             let (ids, scores): (Vec<_>, Vec<_>) =
@@ -86,10 +116,11 @@ impl Window {
         filter_width: usize,
     ) -> PyResult<Stream> {
         let inputs = handles(windows)?.into_iter().zip(texts).collect();
-        let submit =
-            move |_, (window, (text, frames)): (window::Window, (Vec<u32>, usize)), _: &Outlet| {
-                window.align(&instruction, &text, frames, filter_width)
-            };
+        let submit = move |_,
+                           (window, (text, frames)): (window::EncodedWindow, (Vec<u32>, usize)),
+                           _: &Producer| {
+            window.align(&instruction, &text, frames, filter_width)
+        };
         Stream::of_pending(inputs, submit, |Alignment { steps, probabilities, .. }| {
             let rows = steps.into_iter().enumerate();
             let path = rows.flat_map(|(token, steps)| steps.map(move |step| (token, step)));
@@ -98,6 +129,6 @@ impl Window {
     }
 }
 
-fn handles(windows: Vec<Py<Window>>) -> PyResult<Vec<window::Window>> {
+fn handles(windows: Vec<Py<EncodedWindow>>) -> PyResult<Vec<window::EncodedWindow>> {
     windows.iter().map(|window| window.get().0.get()).collect()
 }

@@ -112,6 +112,14 @@ def test_a_bad_option_is_named(whisper, options, error, words):
         whisper.transcribe(SAMPLE, **options)
 
 
+def test_a_transcriber_opens_a_wav2vec2_and_refuses_what_it_cannot_honour():
+    model = latimer.Transcriber(FIXTURES / "stacks" / "wav2vec2-group-hf", compute_type="float32")
+    expected = json.loads((FIXTURES / "stacks" / "expected.json").read_bytes())["speech"][0]["text"]
+    assert model.transcribe(SAMPLE, chunk_length=1.2, vad=False, batch_size=1).text == expected
+    with pytest.raises(ValueError, match="beam_size"):
+        model.transcribe(SAMPLE, beam_size=2)
+
+
 def test_every_documented_option_is_taken(whisper):
     unset = dict.fromkeys(latimer.TranscribeOptions.__annotations__)
     assert whisper.transcribe(SAMPLE, **unset).text == SENTENCE

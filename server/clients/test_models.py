@@ -1,13 +1,16 @@
 """Which models a server loads, and what it says when one is not there."""
 
+import asyncio
 import json
 import shutil
 import time
 
 import openai
 import pytest
+from wyoming.asr import Transcribe
+from wyoming.info import Describe, Info
 
-from serving import ROOT, SAMPLE, serve
+from serving import BOTH, ROOT, SAMPLE, SENTENCE, ask, chunks, pcm, serve, utterance
 from wire import TOY_EMBEDDER, exchange
 
 
@@ -65,3 +68,23 @@ def test_a_prompt_that_can_never_fit_in_memory_is_too_large_and_the_next_is_serv
         assert status == 413 and "memory" in text
         assert exchange(server.url, "/health")[0] == 200
         assert exchange(server.url, "/v1/completions", {"prompt": "a", "max_tokens": 2})[0] == 200
+
+
+def test_a_wav2vec2_answers_over_http_and_wyoming():
+    spoken = SENTENCE.upper().replace(",", "").replace(".", "")
+    with serve(*BOTH, "--model", "facebook/wav2vec2-base-960h", "--beam-size", "0") as server:
+        client = openai.OpenAI(base_url=f"{server.url}/v1", api_key="-", max_retries=0)
+        create = client.audio.transcriptions.create
+        assert create(model="whisper-1", file=SAMPLE, language="en", temperature=0).text == spoken
+        assert " --> " in create(model="-", file=SAMPLE, response_format="srt")
+        timed = {"response_format": "verbose_json", "timestamp_granularities": ["word"]}
+        assert [each.word for each in create(model="-", file=SAMPLE, **timed).words] == spoken.split()
+        with pytest.raises(openai.BadRequestError, match="initial_prompt"):
+            create(model="-", file=SAMPLE, prompt="Trains")
+
+        info, _ = asyncio.run(ask(server.uri, [Describe().event()]))
+        assert Info.from_event(info).asr[0].models[0].languages == ["en"]
+        request = Transcribe(language="en").event()
+        request.data["transcript_names"] = ["Roomba"]
+        answer, _ = asyncio.run(ask(server.uri, [request, *utterance(chunks(pcm()))[1:]]))
+        assert (answer.data["text"], answer.data["language"]) == (spoken, "en")

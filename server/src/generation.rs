@@ -1,13 +1,12 @@
-//! Generations as jobs, whose steps a connection awaits.
+//! Continues a client's prompts.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
-use latimer::{Finish, GenerateOptions, Generation, Generator, Message};
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
-use tokio_util::sync::{CancellationToken, DropGuard};
+use latimer::{Completion, Finish, GenerateOptions, Generation, Generator, Message};
 
 use crate::refusal::{Cause, Refusal};
-use crate::service::{Lane, Served, Service};
+use crate::service::{Served, Service, Ticket};
 
 pub(crate) enum Prompt {
     Text(String),
@@ -16,10 +15,12 @@ pub(crate) enum Prompt {
 }
 
 /// Some continuations of each of some prompts. They are counted through all, and come in order.
-pub(crate) struct Job {
-    /// `None` marks the end.
-    updates: UnboundedReceiver<Result<Option<Update>, Refusal>>,
-    _interest: DropGuard,
+pub(crate) struct Choices {
+    /// Those that have not ended.
+    left: VecDeque<Generation>,
+    ended: usize,
+    for_each_prompt: usize,
+    _held: (Arc<Generator>, Ticket),
 }
 
 pub(crate) struct Update {
@@ -43,42 +44,39 @@ pub(crate) fn model(service: &Service) -> Result<&Served<Generator>, Refusal> {
     service.generator.as_ref().ok_or_else(|| Cause::NotFound.because(reason))
 }
 
-impl Job {
-    /// Each prompt gets `count` choices.
-    pub(crate) fn start(
-        service: &Arc<Service>,
+impl Choices {
+    /// Each prompt gets `count` choices. Dropping the result cancels them.
+    pub(crate) async fn start(
+        service: &Service,
         prompts: Vec<Prompt>,
         count: usize,
         options: GenerateOptions,
     ) -> Result<Self, Refusal> {
-        let ((sender, updates), cancelled) = (unbounded_channel(), CancellationToken::new());
-        let seen = cancelled.clone();
-        let mut options = options.cancel_when(move || seen.is_cancelled());
-        if prompts.len() * count > 1 {
-            options = options.grouped();
-        }
-        service.submit(Lane::Generation, cancelled.clone(), move |service| {
-            // A send fails only once the job is cancelled.
-            let send = |update| drop(sender.send(Ok(Some(update))));
-            let generate = || {
-                let generator = model(service)?.model.get()?;
-                let started = start_all(&generator, prompts, count, &options)?;
-                for (choice, generation) in started.into_iter().enumerate() {
-                    follow(generation, choice, choice.is_multiple_of(count), send)?;
-                }
-                Ok(None)
-            };
-            let _ = sender.send(generate());
-        })?;
-        Ok(Self { updates, _interest: cancelled.drop_guard() })
+        let (ticket, generator) = (service.admit()?, model(service)?.model.get().await?);
+        let (bytes, model) = (prompts.iter().map(Prompt::bytes).sum(), Arc::clone(&generator));
+        let start = move || Ok(start_all(&model, prompts, count, &options.grouped())?);
+        let left = service.prepare(bytes, start).await?.into();
+        Ok(Self { left, ended: 0, for_each_prompt: count, _held: (generator, ticket) })
     }
 
     /// The next update, or nothing at the end.
     pub(crate) async fn next(&mut self) -> Result<Option<Update>, Refusal> {
-        self.updates
-            .recv()
-            .await
-            .ok_or_else(|| Cause::Internal.because("the generation ended early"))?
+        let (Some(mut generation), choice) = (self.left.pop_front(), self.ended) else {
+            return Ok(None);
+        };
+        while let Some(step) = generation.next_step().await.map_err(Refusal::of_input)? {
+            if !step.text.is_empty() {
+                self.left.push_front(generation);
+                return Ok(Some(Update { choice, text: step.text, end: None }));
+            }
+        }
+        let Completion { finish, prompt_tokens, tokens, warnings, .. } =
+            generation.finish().await?;
+        let prompt_tokens =
+            prompt_tokens * usize::from(choice.is_multiple_of(self.for_each_prompt));
+        self.ended += 1;
+        let end = End { finish, prompt_tokens, tokens: tokens.len(), warnings };
+        Ok(Some(Update { choice, text: String::new(), end: Some(end) }))
     }
 }
 
@@ -100,29 +98,17 @@ fn start_all(
     Ok(started)
 }
 
-/// Sends a choice's text as it comes, and then its end.
-fn follow(
-    mut generation: Generation,
-    choice: usize,
-    counts_prompt: bool,
-    send: impl Fn(Update),
-) -> Result<(), Refusal> {
-    // An error is kept for the result.
-    let texts = generation.by_ref().flatten().map(|step| step.text);
-    texts.filter(|text| !text.is_empty()).for_each(|text| send(Update { choice, text, end: None }));
-    let completion = generation.wait().map_err(Refusal::of_input)?;
-    let prompt_tokens = if counts_prompt { completion.prompt_tokens } else { 0 };
-    let end = End {
-        finish: completion.finish,
-        prompt_tokens,
-        tokens: completion.tokens.len(),
-        warnings: completion.warnings,
-    };
-    send(Update { choice, text: String::new(), end: Some(end) });
-    Ok(())
-}
-
 impl Prompt {
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len(),
+            Self::Tokens(tokens) => size_of_val(&**tokens),
+            Self::Chat(messages) => {
+                messages.iter().map(|it| size_of_val(it) + it.content.len()).sum()
+            }
+        }
+    }
+
     fn start(
         &self,
         generator: &Generator,

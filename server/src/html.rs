@@ -3,8 +3,6 @@
 //! Whatever is not prose becomes a numbered tag such as `<p n=3>`, which the library carries over
 //! as it does any tag. All else in a translation is escaped, so text never turns into markup.
 
-use std::borrow::Cow;
-
 use html_escape::{decode_html_entities, encode_text};
 
 /// The elements whose content is not translated.
@@ -14,15 +12,15 @@ const UNTRANSLATED: [&str; 4] =
     ["translate=\"no\"", "translate='no'", "translate=no", "notranslate"];
 const VOID: [&str; 6] = ["br", "hr", "img", "input", "link", "meta"];
 
-pub(crate) struct Html<'a> {
+pub(crate) struct Html {
     /// One line.
     pub text: String,
     /// What each numbered tag stands for.
-    kept: Vec<Cow<'a, str>>,
+    kept: Vec<String>,
 }
 
-impl<'a> Html<'a> {
-    pub(crate) fn parse(mut rest: &'a str) -> Self {
+impl Html {
+    pub(crate) fn parse(mut rest: &str) -> Self {
         let mut html = Self { text: String::new(), kept: Vec::new() };
         while let Some(start) = next_tag(rest) {
             html.add_prose(&rest[..start]);
@@ -70,7 +68,7 @@ impl<'a> Html<'a> {
         }
     }
 
-    fn keep(&mut self, name: &str, html: Cow<'a, str>) {
+    fn keep(&mut self, name: &str, html: String) {
         let name = if name.starts_with(|c: char| c.is_ascii_alphabetic()) { name } else { "x" };
         self.text.push_str(&format!("<{name} n={}>", self.kept.len()));
         self.kept.push(html);

@@ -1,12 +1,11 @@
-//! Serves a Whisper model over Wyoming and over OpenAI's audio API, and models
+//! Serves a speech model over Wyoming and over OpenAI's audio API, and models
 //! that generate and embed text over OpenAI's other routes, or translate it as LibreTranslate does.
 //!
-//! One thread runs every connection, and never waits for a model. `wyoming` and `http` turn
-//! requests into jobs of the `service`, which queues them and runs each on a thread of its own.
+//! One thread runs every connection, and never waits for a model. `wyoming` and `http` submit
+//! requests to the `service`'s models, and await their results. No request has a thread.
 
 #![forbid(unsafe_code)]
 
-mod detection;
 mod generation;
 mod html;
 mod http;
@@ -29,19 +28,25 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 pub use settings::{
-    AllowedHost, AllowedOrigin, Limits, Loader, Named, Pair, Recognition, Settings, Translation,
-    Uri,
+    AllowedHost, AllowedOrigin, Limits, Loader, Models, Named, Pair, Recognition, Settings,
+    Translation, Uri,
 };
 
 use service::Service;
 use signals::Signals;
 
+/// They write uploads, tokenize long texts and load models.
+const BLOCKING_THREADS: usize = 4;
+
 /// Loads and warms the models, and serves until it is told to stop or standard input ends.
 /// `announce` is given a line for each model and address that is ready.
-pub fn run(settings: Settings, announce: impl Fn(&str)) -> Result<()> {
-    let service = Arc::new(Service::load(settings, &announce)?);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(serve(&service, &announce));
+pub fn run(models: Models, settings: Settings, announce: &dyn Fn(&str)) -> Result<()> {
+    let service = Arc::new(Service::load(models, settings, announce)?);
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .max_blocking_threads(BLOCKING_THREADS)
+        .enable_all()
+        .build()?;
+    let outcome = runtime.block_on(serve(&service, announce));
     // A thread may be stuck reading standard input.
     runtime.shutdown_background();
     outcome

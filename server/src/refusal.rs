@@ -75,6 +75,12 @@ impl From<latimer::Error> for Refusal {
     }
 }
 
+impl From<latimer::speech::Error> for Refusal {
+    fn from(error: latimer::speech::Error) -> Self {
+        latimer::Error::from(error).into()
+    }
+}
+
 impl From<io::Error> for Refusal {
     fn from(error: io::Error) -> Self {
         match error.kind() {

@@ -4,9 +4,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use latimer::{Encoder, Generator, Translator, Whisper};
+use latimer::{Encoder, Generator, Transcriber, Translator};
+use tokio::task::spawn_blocking;
 
 use crate::Loader;
+use crate::refusal::Refusal;
 
 /// How long after a failed load the next is tried, if no request asks for it.
 const RETRY: Duration = Duration::from_secs(5);
@@ -15,6 +17,8 @@ pub(crate) struct Resident<M> {
     state: Mutex<State<M>>,
     /// Outside the lock, which is held during a load.
     is_broken: AtomicBool,
+    /// Is held by the one request that a thread loads it for.
+    loading: Arc<tokio::sync::Mutex<()>>,
 }
 
 struct State<M> {
@@ -25,7 +29,10 @@ struct State<M> {
     needs_check: bool,
 }
 
-pub(crate) trait Model: Send + Sync {
+pub(crate) trait Model: Send + Sync + 'static {
+    /// Its device and its compute type.
+    fn place(&self) -> String;
+
     /// Blocks until its engines answer, and fails if one has stopped.
     fn ping(&self) -> latimer::Result<()>;
 }
@@ -33,6 +40,10 @@ pub(crate) trait Model: Send + Sync {
 macro_rules! models {
     ($($model:ty),+) => {$(
         impl Model for $model {
+            fn place(&self) -> String {
+                format!("{} in {}", self.device_name(), self.compute_type())
+            }
+
             fn ping(&self) -> latimer::Result<()> {
                 self.profile().map(drop)
             }
@@ -40,7 +51,7 @@ macro_rules! models {
     )+};
 }
 
-models!(Encoder, Generator, Translator, Whisper);
+models!(Encoder, Generator, Transcriber, Translator);
 
 /// What is done to a resident model of any kind.
 pub(crate) trait Upkeep {
@@ -55,15 +66,32 @@ pub(crate) trait Upkeep {
     fn unload_after(&self, idle: Duration) -> bool;
 }
 
-impl<M> Resident<M> {
+impl<M: Model> Resident<M> {
     pub(crate) fn new(load: Loader<M>) -> Self {
         let state = State { load, model: None, last_use: Instant::now(), needs_check: false };
-        Self { state: Mutex::new(state), is_broken: AtomicBool::new(false) }
+        Self {
+            state: Mutex::new(state),
+            is_broken: AtomicBool::new(false),
+            loading: Arc::default(),
+        }
     }
 
-    /// Blocks while it is loaded. It is in use for as long as the result is held.
-    pub(crate) fn get(&self) -> latimer::Result<Arc<M>> {
-        let state = &mut *self.state();
+    /// The model, which is loaded if need be. It is in use for as long as the result is held.
+    pub(crate) async fn get(self: &Arc<Self>) -> Result<Arc<M>, Refusal> {
+        let turn = Arc::clone(&self.loading).lock_owned().await;
+        if let Some(mut state) = self.state.try_lock().ok().filter(|state| state.model.is_some()) {
+            return Ok(self.load_into(&mut state)?);
+        }
+        let resident = Arc::clone(self);
+        Ok(spawn_blocking(move || (resident.load(), turn).0).await??)
+    }
+
+    /// The same, but it blocks.
+    pub(crate) fn load(&self) -> latimer::Result<Arc<M>> {
+        self.load_into(&mut self.state())
+    }
+
+    fn load_into(&self, state: &mut State<M>) -> latimer::Result<Arc<M>> {
         let model = state.model.clone().map_or_else(|| (state.load)().map(Arc::new), Ok);
         self.is_broken.store(model.is_err(), Ordering::Relaxed);
         (state.model, state.last_use, state.needs_check) =
@@ -101,7 +129,7 @@ impl<M: Model> Upkeep for Resident<M> {
         } else if !(self.is_broken() && may_retry) {
             return;
         }
-        if let Err(error) = self.get() {
+        if let Err(error) = self.load() {
             tracing::warn!("a model cannot be loaded again: {error}");
         }
     }
@@ -132,13 +160,17 @@ mod tests {
     struct Fake(usize, AtomicBool);
 
     impl Model for Fake {
+        fn place(&self) -> String {
+            String::new()
+        }
+
         fn ping(&self) -> latimer::Result<()> {
             if self.1.load(Ordering::Relaxed) { Err(failure()) } else { Ok(()) }
         }
     }
 
     fn failure() -> latimer::Error {
-        "no format".parse::<latimer::Format>().unwrap_err()
+        "no format".parse::<latimer::Device>().unwrap_err()
     }
 
     fn resident(failing_load: usize) -> Resident<Fake> {
@@ -152,30 +184,30 @@ mod tests {
     #[test]
     fn a_model_is_unloaded_only_when_idle_and_comes_back_when_wanted() {
         let resident = resident(usize::MAX);
-        let held = resident.get().unwrap();
+        let held = resident.load().unwrap();
         resident.unload_after(Duration::ZERO);
         drop(held);
         resident.unload_after(Duration::MAX);
-        assert_eq!(resident.get().unwrap().0, 1);
+        assert_eq!(resident.load().unwrap().0, 1);
 
         resident.unload_after(Duration::ZERO);
         assert!(!resident.is_loaded());
-        assert_eq!(resident.get().unwrap().0, 2);
+        assert_eq!(resident.load().unwrap().0, 2);
     }
 
     #[test]
     fn a_model_whose_engine_stops_is_replaced_and_is_broken_until_that_works() {
         let resident = resident(3);
-        let held = resident.get().unwrap();
+        let held = resident.load().unwrap();
         resident.repair();
         held.1.store(true, Ordering::Relaxed);
         drop(held);
         resident.repair();
-        assert_eq!((resident.is_broken(), resident.get().unwrap().0), (false, 2));
+        assert_eq!((resident.is_broken(), resident.load().unwrap().0), (false, 2));
 
-        resident.get().unwrap().1.store(true, Ordering::Relaxed);
+        resident.load().unwrap().1.store(true, Ordering::Relaxed);
         resident.repair();
         assert!(resident.is_broken());
-        assert_eq!((resident.get().unwrap().0, resident.is_broken()), (4, false));
+        assert_eq!((resident.load().unwrap().0, resident.is_broken()), (4, false));
     }
 }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use axum::http::uri::Authority;
-use latimer::{Encoder, Generator, TranscribeOptions, Translator, Whisper};
+use latimer::{Encoder, Generator, TranscribeOptions, Transcriber, Translator};
 
 /// Loads a model: at the start, and again after it has been idle. Only the first call may download.
 pub type Loader<M> = Box<dyn FnMut() -> latimer::Result<M> + Send>;
@@ -18,7 +18,19 @@ pub struct Named<M> {
     pub load: Loader<M>,
 }
 
-/// What to serve, and where.
+/// What to serve.
+pub struct Models {
+    /// The model that transcribes speech. Wyoming needs it.
+    pub speech: Option<Recognition>,
+    /// The model that translates text.
+    pub translation: Option<Translation>,
+    /// The model that continues it.
+    pub generation: Option<Named<Generator>>,
+    /// The model that embeds it.
+    pub embedding: Option<Named<Encoder>>,
+}
+
+/// Where and how to serve.
 pub struct Settings {
     /// Where to speak Wyoming.
     pub wyoming: Option<Uri>,
@@ -32,18 +44,8 @@ pub struct Settings {
     pub allowed_hosts: Vec<AllowedHost>,
     /// The sites whose pages may use it.
     pub allowed_origins: Vec<AllowedOrigin>,
-    /// The model that transcribes speech. Wyoming needs it.
-    pub speech: Option<Recognition>,
-    /// How much silence its options keep after speech, if they detect voice.
-    pub speech_pad: Option<Duration>,
     /// The silence that ends a Wyoming utterance without waiting for `audio-stop`.
     pub endpointing: Option<Duration>,
-    /// The model that translates text.
-    pub translation: Option<Translation>,
-    /// The model that continues it.
-    pub generation: Option<Named<Generator>>,
-    /// The model that embeds it.
-    pub embedding: Option<Named<Encoder>>,
     /// How long a model stays loaded without use.
     pub idle_unload: Option<Duration>,
     /// What clients may ask.
@@ -53,11 +55,9 @@ pub struct Settings {
 /// A model for Wyoming and the audio routes.
 pub struct Recognition {
     /// The model.
-    pub model: Named<Whisper>,
+    pub model: Named<Transcriber>,
     /// What a request's own options are added to.
     pub options: TranscribeOptions,
-    /// The hotwords of those options, which a request's are joined to.
-    pub hotwords: String,
 }
 
 /// A host's name in lower case, or `*` for any. A port is dropped.

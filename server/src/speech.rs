@@ -1,142 +1,115 @@
-//! Transcriptions as jobs, whose segments a connection awaits.
+//! Transcribes a client's audio.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
-use latimer::{Audio, Segment, TranscribeOptions, Whisper};
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
-use tokio_util::sync::{CancellationToken, DropGuard};
+use futures_util::future::BoxFuture;
+use latimer::{Audio, Segment, TranscribeOptions, Transcriber, Transcript, Transcription};
+use prometheus_client::metrics::counter::Counter;
 
+use crate::Recognition;
 use crate::refusal::{Cause, Refusal};
-use crate::resident::Resident;
-use crate::service::{Lane, Service};
-use crate::{Named, Recognition};
+use crate::service::{Served, Service};
 
 pub(crate) struct Speech {
-    pub name: String,
-    pub model: Resident<Whisper>,
+    pub served: Served<Transcriber>,
+    /// With none, any language is taken as a label.
     pub languages: Vec<String>,
     pub options: TranscribeOptions,
-    hotwords: String,
+    pub takes_hotwords: bool,
 }
 
 /// A transcription that is waiting or running. Dropping it cancels the work.
-pub(crate) struct Job {
-    updates: UnboundedReceiver<Result<Update, Refusal>>,
-    /// What has come so far.
-    pub heard: Heard,
-    _interest: DropGuard,
+pub(crate) struct Transcribing {
+    starting: Option<BoxFuture<'static, Result<Running, Refusal>>>,
+    running: Option<Running>,
+    seconds: Counter<f64, AtomicU64>,
+    /// It has the segments so far, and all else at the end.
+    pub transcript: Transcript,
 }
 
-#[derive(Default)]
-pub(crate) struct Heard {
-    pub segments: Vec<Segment>,
-    /// These are known at the end.
-    pub language: String,
-    pub seconds: f64,
-    pub warnings: Vec<String>,
-}
-
-enum Update {
-    Segment(Box<Segment>),
-    End { language: String, seconds: f64, warnings: Vec<String> },
-}
+/// A transcription, and what is held until it ends.
+type Running = (Transcription, Box<dyn Send>);
 
 impl Speech {
-    /// Also runs the model once, so that the first request finds its memory and kernels ready.
     pub(crate) fn load(
-        Recognition { model: Named { name, load }, options, hotwords }: Recognition,
+        Recognition { model, mut options }: Recognition,
         announce: &dyn Fn(&str),
-    ) -> latimer::Result<Self> {
-        let model = Resident::new(load);
-        let whisper = model.get()?;
-        whisper.check(&options)?;
-        let brief = options.clone().vad(false).temperatures([0.0]).max_new_tokens(4);
-        // Silence would not be decoded otherwise.
-        let brief = brief.no_speech_threshold(None);
-        whisper.transcribe(Audio::samples([0.0; 16_000], 16_000), &brief)?;
-        announce(&format!(
-            "{name} runs on {} in {}",
-            whisper.device_name(),
-            whisper.compute_type()
-        ));
-        let languages = whisper.languages().into_iter().map(str::to_owned).collect();
-        Ok(Self { name, model, languages, options: options.favour_short(true), hotwords })
+    ) -> anyhow::Result<Self> {
+        // As wyoming-faster-whisper does, for the sake of small boards.
+        if cfg!(target_arch = "aarch64") && !options.given().contains(&"beam_size") {
+            options.beam_size = 1;
+        }
+        let (served, model) = Served::load(model, announce, |model| model.warm_up(&options))?;
+        Ok(Self {
+            served,
+            languages: model.languages().into_iter().map(str::to_owned).collect(),
+            options: options.favour_short(true),
+            takes_hotwords: model.supports("hotwords"),
+        })
     }
 
-    /// The operator's hotwords, and then a client's. The end of a long list is what gets cut.
-    pub(crate) fn hotwords_with<'a>(&'a self, more: impl Iterator<Item = &'a str>) -> String {
-        let lists = [&*self.hotwords].into_iter().chain(more).map(str::trim);
-        Vec::from_iter(lists.filter(|list| !list.is_empty())).join(", ")
-    }
-
-    /// The operator's options in a client's language, which may be a name or have a region.
-    pub(crate) fn options_in(&self, language: &str) -> Result<TranscribeOptions, Refusal> {
+    /// The operator's options in a client's `language`, and with its `hotwords` after the operator's.
+    pub(crate) fn options_for<'a>(
+        &'a self,
+        language: &str,
+        hotwords: impl Iterator<Item = &'a str>,
+    ) -> Result<TranscribeOptions, Refusal> {
+        let lists = [&*self.options.hotwords].into_iter().chain(hotwords).map(str::trim);
+        let options = match Vec::from_iter(lists.filter(|list| !list.is_empty())).join(", ") {
+            hotwords if hotwords.is_empty() => self.options.clone(),
+            hotwords => self.options.clone().hotwords(hotwords),
+        };
         let codes = Vec::from_iter(self.languages.iter().map(String::as_str));
         match (&*language.trim().to_lowercase(), latimer::find_language(language, &codes)) {
-            ("" | "auto", _) => Ok(self.options.clone()),
-            (_, Some(code)) => Ok(self.options.clone().language(code)),
+            ("" | "auto", _) => Ok(options),
+            (_, Some(code)) => Ok(options.language(code)),
+            (label, None) if codes.is_empty() => Ok(options.language(label)),
             _ => Err(Cause::Invalid.because(format!(
                 "the model does not know the language {language:.40}; choose from {}",
-                self.languages.join(", ")
+                codes.join(", ")
             ))),
         }
     }
 }
 
-impl Job {
-    /// `keep` is dropped when the recording has been read for the last time.
-    pub(crate) fn start(
-        service: &Arc<Service>,
-        lane: Lane,
+impl Transcribing {
+    /// It starts when it is first awaited. `keep` is dropped when it ends.
+    pub(crate) fn new(
+        service: &Service,
         (audio, keep): (Audio, impl Send + 'static),
         options: TranscribeOptions,
     ) -> Result<Self, Refusal> {
-        let ((sender, updates), cancelled) = (unbounded_channel(), CancellationToken::new());
-        let seen = cancelled.clone();
-        let options = options.cancel_when(move || seen.is_cancelled());
+        let (ticket, model) = (service.admit()?, Arc::clone(&service.speech()?.served.model));
         let audio = audio.max_duration(service.settings.limits.duration.as_secs_f64());
-        service.submit(lane, cancelled.clone(), move |service| {
-            // A send fails only once the job is cancelled.
-            let transcribe = || {
-                let whisper = service.speech()?.model.get()?;
-                let mut transcription = whisper.start(audio, &options)?;
-                for segment in &mut transcription {
-                    let _ = sender.send(Ok(Update::Segment(Box::new(segment?))));
-                }
-                let seconds = transcription.duration().unwrap_or_default();
-                service.metrics.audio_seconds.inc_by(seconds);
-                let language = transcription.language().into();
-                Ok(Update::End { language, seconds, warnings: transcription.warnings() })
-            };
-            let end = transcribe();
-            drop(keep);
-            let _ = sender.send(end);
-        })?;
-        Ok(Self { updates, heard: Heard::default(), _interest: cancelled.drop_guard() })
+        let starting = async move {
+            let model = model.get().await?;
+            let transcription = model.submit(audio, &options)?.await?;
+            Ok((transcription, Box::new((model, ticket, keep)) as _))
+        };
+        Ok(Self {
+            starting: Some(Box::pin(starting)),
+            running: None,
+            seconds: service.metrics.audio_seconds.clone(),
+            transcript: Transcript::default(),
+        })
     }
 
     /// The next segment, or nothing at the end. A call that is dropped loses nothing.
     pub(crate) async fn next(&mut self) -> Result<Option<&Segment>, Refusal> {
-        if !self.heard.language.is_empty() {
-            return Ok(None);
+        if let Some(starting) = &mut self.starting {
+            let started = starting.await;
+            self.starting = None;
+            self.running = Some(started?);
         }
-        let lost = || Cause::Internal.because("the transcription ended early");
-        match self.updates.recv().await.ok_or_else(lost)?? {
-            Update::Segment(segment) => {
-                self.heard.segments.push(*segment);
-                Ok(self.heard.segments.last())
-            }
-            Update::End { language, seconds, warnings } => {
-                self.heard.warnings = warnings;
-                (self.heard.language, self.heard.seconds) = (language, seconds);
-                Ok(None)
-            }
+        let Some((transcription, _)) = &mut self.running else { return Ok(None) };
+        if let Some(segment) = transcription.next_segment().await? {
+            self.transcript.segments.push(segment);
+            return Ok(self.transcript.segments.last());
         }
-    }
-}
-
-impl Heard {
-    pub(crate) fn text(&self) -> String {
-        String::from_iter(self.segments.iter().map(|segment| &*segment.text)).trim().to_owned()
+        self.transcript = transcription.transcript(std::mem::take(&mut self.transcript.segments));
+        self.seconds.inc_by(self.transcript.duration);
+        self.running = None;
+        Ok(None)
     }
 }

@@ -33,7 +33,7 @@ pub(super) fn open(options: &LoadOptions, compute_type: ComputeType) -> Result<B
     };
     let settings = Settings { set: instruction_set()?, gemm, compute_type, threads };
     latimer_backend_cpu::open_within(settings, Budget::of_process(), options.max_memory)
-        .map_err(Error::engine)
+        .map_err(Error::from)
 }
 
 /// Those that this processor has, slowest first.

@@ -7,7 +7,7 @@ use latimer_engine_core::backend::ComputeType;
 use latimer_engine_core::formats::read_json;
 use latimer_models_transformer::Transformer;
 use latimer_models_transformer::translate::{
-    Deferred, TextModel, TokenTranslation, TranslateOptions,
+    Listener, TextModel, TokenTranslation, TranslateOptions,
 };
 use serde::Deserialize;
 
@@ -75,9 +75,14 @@ fn translate(
     model: &Arc<TextModel>,
     case: &Case,
     options: &TranslateOptions,
-) -> Deferred<TokenTranslation> {
+) -> latimer_engine_core::engine::Pending<TokenTranslation> {
     model
-        .translate_tokens(&borrowed(&case.source), &borrowed(&case.target_prefix), options)
+        .translate_tokens(
+            &borrowed(&case.source),
+            &borrowed(&case.target_prefix),
+            options,
+            Listener::channel().0,
+        )
         .unwrap()
 }
 

@@ -74,7 +74,8 @@ pub(crate) fn agrees_with_transformers(
     let feature =
         |t: usize, m: usize| ((7 * m * m + 13 * t + 3 * m * t) % 257) as f32 / 128.0 - 1.0;
     let features = (0..3000).flat_map(|t| (0..expected.mels).map(move |m| feature(t, m)));
-    let encoding = engine.encode(Source::Features(features.collect())).wait().unwrap();
+    let encoding =
+        engine.encode(Source::Features(features.collect()), &Default::default()).wait().unwrap();
     let encoded = engine.read(&encoding).wait().unwrap();
     let rows = expected.encoder_rows.iter();
     let actual =
@@ -82,7 +83,7 @@ pub(crate) fn agrees_with_transformers(
     assert_close("the encoder", actual, rows.flat_map(|row| &row.values), tolerance);
 
     // The decoder reads a copy that has been to the host and back.
-    let restored = engine.encode(Source::Encoded(encoded)).wait().unwrap();
+    let restored = engine.encode(Source::Encoded(encoded), &Default::default()).wait().unwrap();
     for encoding in [encoding, restored] {
         let every: Vec<TokenId> =
             (0..expected.log_probabilities[0].len() as u32).map(TokenId).collect();

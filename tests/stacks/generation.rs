@@ -130,7 +130,7 @@ fn a_result_depends_on_neither_its_neighbours_nor_what_is_cached() {
 }
 
 #[test]
-fn guessing_ahead_saves_steps_and_changes_nothing() {
+fn speculative_decoding_saves_steps_and_changes_nothing() {
     let run = |guess| {
         let generator = load("phi3-long-hf");
         let options = GenerateOptions::default().text(false).guess_ahead(guess);

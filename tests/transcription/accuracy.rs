@@ -3,7 +3,7 @@
 use latimer::TranscribeOptions;
 
 use crate::sounds::{music, over};
-use crate::{LONG, hear, samples, text, words};
+use crate::{LONG, samples, text, transcribed, words};
 
 /// The fewest words to substitute, delete or insert that make `heard` into `said`.
 fn errors(said: &[String], heard: &[String]) -> usize {
@@ -26,7 +26,7 @@ fn the_defaults_make_no_more_errors_than_they_did() {
     let quiet = Vec::from_iter(speech.iter().map(|sample| sample / 100.0));
     let accompanied = over(&speech, &music(20, 8), 10.0);
     let counts = [speech, quiet, accompanied].map(|recording| {
-        errors(&said, &words(&text(&hear(&[&recording], &TranscribeOptions::default()))))
+        errors(&said, &words(&text(&transcribed(&[&recording], &TranscribeOptions::default()))))
     });
     // whisper-tiny makes 2 in all. Another instruction set may tip a word or two.
     assert!(counts.iter().sum::<usize>() <= 4, "{counts:?} errors in {} words", said.len());

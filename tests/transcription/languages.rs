@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
 use crate::tracks::DUBBED;
-use crate::{GERMAN, INT8, SAMPLE, SENTENCE, greedy, hear, samples, silence, text};
+use crate::{GERMAN, INT8, SAMPLE, SENTENCE, greedy, samples, silence, text, transcribed};
 
 /// A copy of a tiny random model, which knows `en`, `zh`, `de` and `es`.
 fn toy() -> TempDir {
@@ -46,7 +46,7 @@ fn languages_that_would_share_a_window_are_each_written_in_their_own() {
     let (english, german) = (samples(SAMPLE), samples(GERMAN));
     for pause in [silence(0), silence(3)] {
         let parts = [&english[..], &pause, &german, &pause, &english];
-        let segments = hear(&parts, &greedy().multilingual(true));
+        let segments = transcribed(&parts, &greedy().multilingual(true));
         let runs = Vec::from_iter(segments.chunk_by(|a, b| a.language == b.language));
         assert!(runs.iter().map(|run| &run[0].language).eq(["en", "de", "en"]), "{segments:?}");
         assert_eq!([text(runs[0]), text(runs[2])], [SENTENCE; 2]);
@@ -78,7 +78,7 @@ fn the_language_of_a_fine_tuned_model_chooses_the_track() {
 #[test]
 fn the_language_and_task_of_a_fine_tuned_model_are_its_defaults() {
     let speech = samples(SAMPLE);
-    let hear = |generation: &Value, options: TranscribeOptions| {
+    let transcribed = |generation: &Value, options: TranscribeOptions| {
         let directory = toy();
         configure(&directory, "generation_config.json", generation.clone());
         let options = options.no_speech_threshold(None).compression_ratio_threshold(None);
@@ -86,16 +86,16 @@ fn the_language_and_task_of_a_fine_tuned_model_are_its_defaults() {
         load(&directory).unwrap().transcribe(audio, &options).unwrap()
     };
     let (stock, asked) = (json!({}), || greedy().language("es").task(Task::Translate));
-    let (detected, translated) = (hear(&stock, greedy()), hear(&stock, asked()));
-    assert_ne!(translated, hear(&stock, greedy().language("es")));
+    let (detected, translated) = (transcribed(&stock, greedy()), transcribed(&stock, asked()));
+    assert_ne!(translated, transcribed(&stock, greedy().language("es")));
     for tuned in [
         json!({ "language": "spanish", "task": "translate", "forced_decoder_ids": [[1, 267]] }),
         json!({ "language": "<|es|>", "task": "translate" }),
         json!({ "forced_decoder_ids": [[1, 268], [2, 269]] }),
     ] {
-        assert_eq!(hear(&tuned, greedy()), translated, "{tuned}");
-        assert_eq!(hear(&tuned, greedy().language("auto").task(Task::Transcribe)), detected);
-        assert_eq!(hear(&tuned, greedy().allowed_languages(["de"])).language, "de");
+        assert_eq!(transcribed(&tuned, greedy()), translated, "{tuned}");
+        assert_eq!(transcribed(&tuned, greedy().language("auto").task(Task::Transcribe)), detected);
+        assert_eq!(transcribed(&tuned, greedy().allowed_languages(["de"])).language, "de");
     }
 }
 

@@ -7,6 +7,7 @@ mod languages;
 mod no_speech;
 mod parity;
 mod pauses;
+mod recognizer;
 mod recovery;
 mod repeats;
 mod sounds;
@@ -44,7 +45,7 @@ fn silence(seconds: usize) -> Vec<f32> {
     vec![0.0; 16_000 * seconds]
 }
 
-fn hear(parts: &[&[f32]], options: &TranscribeOptions) -> Vec<Segment> {
+fn transcribed(parts: &[&[f32]], options: &TranscribeOptions) -> Vec<Segment> {
     INT8.transcribe(Audio::samples(parts.concat(), 16_000), options).unwrap().segments
 }
 

@@ -4,7 +4,7 @@ use latimer::{Audio, TranscribeOptions};
 
 use crate::sounds::{music, over};
 use crate::{
-    GERMAN, HOTWORDS, INT8, SAMPLE, SENTENCE, greedy, hear, samples, silence, text, words,
+    GERMAN, HOTWORDS, INT8, SAMPLE, SENTENCE, greedy, samples, silence, text, transcribed, words,
 };
 
 #[test]
@@ -12,7 +12,8 @@ fn music_has_no_text_whatever_the_model_is_told() {
     let default = TranscribeOptions::default;
     for (seconds, seed) in [(3, 1), (20, 2)] {
         let tune = music(seconds, seed);
-        let unchecked = hear(&[&tune], &greedy().no_speech_threshold(None).max_new_tokens(8));
+        let unchecked =
+            transcribed(&[&tune], &greedy().no_speech_threshold(None).max_new_tokens(8));
         assert!(!unchecked.is_empty(), "the tune must get past voice detection");
         for options in [
             default(),
@@ -20,7 +21,7 @@ fn music_has_no_text_whatever_the_model_is_told() {
             default().hotwords(HOTWORDS).short_context(true),
             default().initial_prompt("Turn on the lights.").vad(false),
         ] {
-            assert_eq!(hear(&[&tune], &options), [], "{seconds} s with {options:?}");
+            assert_eq!(transcribed(&[&tune], &options), [], "{seconds} s with {options:?}");
         }
     }
 }
@@ -41,7 +42,7 @@ fn a_musical_intro_does_not_choose_the_language() {
 fn speech_stays_over_music_and_amid_it_and_gains_no_words() {
     let (speech, tune) = (samples(SAMPLE), music(10, 4));
     for recording in [over(&speech, &tune, 5.0), [&tune[..], &speech, &tune].concat()] {
-        let heard = text(&hear(&[&recording], &TranscribeOptions::default()));
+        let heard = text(&transcribed(&[&recording], &TranscribeOptions::default()));
         assert_eq!(words(&heard), words(SENTENCE));
     }
 }
@@ -52,7 +53,7 @@ fn a_hotword_that_is_spoken_stays() {
     let options = TranscribeOptions::default().hotwords("Roomba, morning, conservatory");
     let quiet = Vec::from_iter(word.iter().map(|sample| sample / 100.0));
     for recording in [word.to_vec(), quiet, over(word, &music(1, 5), 10.0)] {
-        let heard = text(&hear(&[&recording], &options));
+        let heard = text(&transcribed(&[&recording], &options));
         assert!(words(&heard).contains(&"morning".into()), "{heard}");
     }
 }
@@ -61,10 +62,10 @@ fn a_hotword_that_is_spoken_stays() {
 fn a_lone_word_that_the_detector_misses_is_heard_and_a_hum_is_not() {
     let (word, strict) =
         (&samples(SAMPLE)[1600..9600], greedy().language("en").vad_threshold(0.99));
-    assert_eq!(hear(&[word, &silence(7)], &strict), [], "the detector must miss it");
-    let heard = text(&hear(&[word, &silence(1)], &strict));
+    assert_eq!(transcribed(&[word, &silence(7)], &strict), [], "the detector must miss it");
+    let heard = text(&transcribed(&[word, &silence(1)], &strict));
     assert!(words(&heard).contains(&"morning".into()), "{heard}");
 
     let hum = (0..32_000).map(|at| 0.1 * (at % 160) as f32 / 160.0 - 0.05);
-    assert_eq!(hear(&[&Vec::from_iter(hum)], &greedy().hotwords(HOTWORDS)), []);
+    assert_eq!(transcribed(&[&Vec::from_iter(hum)], &greedy().hotwords(HOTWORDS)), []);
 }

@@ -2,14 +2,14 @@
 
 use latimer::TranscribeOptions;
 
-use crate::{GERMAN, INT8, LONG, SAMPLE, SENTENCE, greedy, hear, samples, silence, text};
+use crate::{GERMAN, INT8, LONG, SAMPLE, SENTENCE, greedy, samples, silence, text, transcribed};
 
 #[test]
 fn silence_and_noise_have_no_text() {
     let mut rng = fastrand::Rng::with_seed(3);
     for level in [0.0, 0.002, 0.5] {
         let noise: Vec<f32> = (0..16_000 * 20).map(|_| level * (rng.f32() - 0.5)).collect();
-        assert_eq!(hear(&[&noise], &TranscribeOptions::default()), [], "at {level}");
+        assert_eq!(transcribed(&[&noise], &TranscribeOptions::default()), [], "at {level}");
     }
 }
 
@@ -17,8 +17,8 @@ fn silence_and_noise_have_no_text() {
 fn quiet_speech_and_a_single_word_are_heard() {
     let speech = samples(SAMPLE);
     let quiet: Vec<f32> = speech.iter().map(|sample| sample / 100.0).collect();
-    assert_eq!(text(&hear(&[&silence(3), &quiet], &greedy())), SENTENCE);
-    let word = text(&hear(&[&speech[1600..9600]], &greedy().language("en")));
+    assert_eq!(text(&transcribed(&[&silence(3), &quiet], &greedy())), SENTENCE);
+    let word = text(&transcribed(&[&speech[1600..9600]], &greedy().language("en")));
     assert!(word.to_lowercase().contains("morning"), "{word}");
 }
 
@@ -28,7 +28,7 @@ fn a_minute_of_silence_moves_later_times_by_a_minute_and_holds_no_word() {
     let (before, after) = speech.split_at(16_000 * 5 / 2);
     let options = greedy().word_timestamps(true);
     let words = |pause| {
-        hear(&[before, &silence(pause), after], &options)
+        transcribed(&[before, &silence(pause), after], &options)
             .into_iter()
             .flat_map(|segment| segment.words)
     };
@@ -40,7 +40,7 @@ fn a_minute_of_silence_moves_later_times_by_a_minute_and_holds_no_word() {
         assert!(far.end < 3.0 || far.start > 66.0, "{far:?}");
     }
 
-    let segments = hear(&[before, &silence(64), after], &greedy());
+    let segments = transcribed(&[before, &silence(64), after], &greedy());
     assert!(
         segments.iter().all(|segment| segment.end < 3.0 || segment.start > 66.0),
         "{segments:?}"
@@ -84,7 +84,7 @@ fn clips_keep_the_recordings_clock() {
     let start = 10.0 + german.len() as f64 / 16e3;
     for options in [greedy(), greedy().vad(false).batch_size(1)] {
         let clip = start..f64::INFINITY;
-        let segments = hear(&[&german, &silence(10), &speech], &options.clips([clip]));
+        let segments = transcribed(&[&german, &silence(10), &speech], &options.clips([clip]));
         assert_eq!(text(&segments), SENTENCE);
         assert!((segments[0].start - start).abs() < 0.5, "{segments:?}");
     }
@@ -97,7 +97,7 @@ fn the_language_can_be_narrowed_or_detected_for_each_window() {
     assert_eq!((narrowed.language.as_str(), narrowed.language_probability), ("fr", 1.0));
 
     let options = greedy().multilingual(true).chunk_length(6.0);
-    let segments = hear(&[&samples(SAMPLE), &silence(5), &samples(GERMAN)], &options);
+    let segments = transcribed(&[&samples(SAMPLE), &silence(5), &samples(GERMAN)], &options);
     assert!(segments.iter().map(|segment| &segment.language).eq(["en", "de"]), "{segments:?}");
 }
 
@@ -106,11 +106,11 @@ fn overlong_prompts_leave_room_for_the_text() {
     let [prompt, hotwords] =
         ["LICENSE-APACHE", "LICENSE-MIT"].map(|file| std::fs::read_to_string(file).unwrap());
     let options = greedy().initial_prompt(&prompt[..3000]).hotwords(hotwords);
-    let heard = text(&hear(&[&samples(SAMPLE)], &options));
+    let heard = text(&transcribed(&[&samples(SAMPLE)], &options));
     assert!(heard.contains("leaves the station early"), "{heard}");
 }
 
 #[test]
 fn a_window_has_at_most_the_new_tokens_that_were_asked_for() {
-    assert_eq!(hear(&[&samples(SAMPLE)], &greedy().max_new_tokens(6))[0].tokens.len(), 6);
+    assert_eq!(transcribed(&[&samples(SAMPLE)], &greedy().max_new_tokens(6))[0].tokens.len(), 6);
 }

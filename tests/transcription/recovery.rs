@@ -2,7 +2,7 @@
 
 use latimer::TranscribeOptions;
 
-use crate::{SAMPLE, SENTENCE, greedy, hear, samples, silence, text};
+use crate::{SAMPLE, SENTENCE, greedy, samples, silence, text, transcribed};
 
 /// Whisper's end of text. Without it the model has to go on, and soon repeats itself.
 const END: u32 = 50_257;
@@ -16,14 +16,14 @@ fn twice(options: TranscribeOptions) -> [latimer::Segment; 2] {
     let speech = [samples(SAMPLE), silence(6)].concat();
     let window = &speech[..6 * 16_000];
     let options = options.clips([0.0..6.0, 6.0..12.0]).vad(false).batch_size(2);
-    hear(&[window, window], &options).try_into().unwrap()
+    transcribed(&[window, window], &options).try_into().unwrap()
 }
 
 #[test]
 fn a_loop_is_tried_again_and_is_not_passed_on() {
     // Where all is voice, there is no pause at which to divide the window instead.
     let options = endless().vad_threshold(0.0).max_new_tokens(120).best_of(1);
-    let looping = &hear(&[&samples(SAMPLE)], &options)[0];
+    let looping = &transcribed(&[&samples(SAMPLE)], &options)[0];
     assert!(looping.compression_ratio > 2.4, "{looping:?}");
 
     // So hot a sample is nonsense, which would be dropped.
@@ -47,7 +47,7 @@ fn an_echo_is_decoded_again_without_its_context_and_stays_if_it_was_spoken() {
 fn a_window_may_fill_the_context_unless_it_is_decoded_as_the_peer_does() {
     let tokens = |options: TranscribeOptions| {
         let options = options.compression_ratio_threshold(None).no_speech_threshold(None);
-        hear(&[&samples(SAMPLE)], &options)[0].tokens.len()
+        transcribed(&[&samples(SAMPLE)], &options)[0].tokens.len()
     };
     assert_eq!((tokens(endless()), tokens(endless().vad(false).batch_size(1))), (443, 224));
 }
@@ -73,7 +73,7 @@ fn a_short_window_that_looks_wrong_gives_way_to_the_whole_one() {
     let speech = samples(SAMPLE);
     let parts = [&speech[..40_000], &silence(1), &speech[..40_000]];
     let options = greedy().language("en").compression_ratio_threshold(None);
-    let whole = hear(&parts, &options);
-    assert_eq!(hear(&parts, &options.short_context(true)), whole);
+    let whole = transcribed(&parts, &options);
+    assert_eq!(transcribed(&parts, &options.short_context(true)), whole);
     assert!(text(&whole).to_lowercase().contains("morning train"));
 }

@@ -41,7 +41,7 @@ fn channels_are_chosen_or_labelled_in_order_of_time() {
     let (speech, pause) = (samples(SAMPLE), [0.0; 16_000 * 6]);
     let (left, right) = ([&pause[..], &speech].concat(), [&speech[..], &pause].concat());
     let bytes = raw(left.into_iter().zip(right).flat_map(|(left, right)| [left, right]));
-    let hear = |channels| {
+    let transcribed = |channels| {
         let audio = Audio::stream(Cursor::new(bytes.clone()), "stereo");
         let transcript = INT8.transcribe(
             audio.raw(16_000, 2, SampleFormat::default()).channels(channels),
@@ -54,9 +54,9 @@ fn channels_are_chosen_or_labelled_in_order_of_time() {
             .map(|segment| (segment.id, segment.channel, segment.start > 5.0));
         Ok::<_, latimer::Error>(Vec::from_iter(found))
     };
-    assert_eq!(hear(Channels::Split).unwrap(), [(0, Some(2), false), (1, Some(1), true)]);
-    assert_eq!(hear(Channels::One(1)).unwrap(), [(0, Some(1), true)]);
-    assert_eq!(hear(Channels::One(3)).unwrap_err().kind(), ErrorKind::Input);
+    assert_eq!(transcribed(Channels::Split).unwrap(), [(0, Some(2), false), (1, Some(1), true)]);
+    assert_eq!(transcribed(Channels::One(1)).unwrap(), [(0, Some(1), true)]);
+    assert_eq!(transcribed(Channels::One(3)).unwrap_err().kind(), ErrorKind::Input);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use latimer::{Audio, Device, LoadOptions, TranscribeOptions, Transcript, Whisper};
 
 use crate::sounds::music;
-use crate::{GERMAN, HOTWORDS, INT8, LONG, SAMPLE, greedy, hear, samples, silence};
+use crate::{GERMAN, HOTWORDS, INT8, LONG, SAMPLE, greedy, samples, silence, transcribed};
 
 /// A few pieces of speech, music and silence, which are cut anywhere.
 fn recording(random: &mut fastrand::Rng, sources: &[Vec<f32>]) -> Vec<f32> {
@@ -64,7 +64,7 @@ fn in_every_mode_segments_and_words_are_in_order_have_a_length_and_lie_in_the_re
 fn the_first_word_after_a_dropped_pause_stays_with_its_sentence() {
     let (first, second) = (samples(SAMPLE), &samples(LONG)[..16_000 * 9]);
     let resumes = 9.0 + first.len() as f64 / 16e3;
-    let segments = hear(&[&first, &silence(9), second], &greedy().word_timestamps(true));
+    let segments = transcribed(&[&first, &silence(9), second], &greedy().word_timestamps(true));
     let later = segments.iter().find(|segment| segment.end > resumes).unwrap();
     assert!(later.text.starts_with(" The old") && later.start > resumes - 0.5, "{segments:?}");
 }
@@ -73,7 +73,7 @@ fn the_first_word_after_a_dropped_pause_stays_with_its_sentence() {
 fn a_window_that_is_written_as_one_segment_is_divided_into_sentences() {
     // Without the timestamps before 28 s, the model cannot end a segment sooner.
     let options = greedy().hotwords(HOTWORDS).suppress_tokens(50_365..50_364 + 28 * 50);
-    let segments = hear(&[&samples(LONG)[..16_000 * 29]], &options);
+    let segments = transcribed(&[&samples(LONG)[..16_000 * 29]], &options);
     assert!(segments.len() >= 5, "{segments:?}");
     assert!(segments.iter().all(|segment| segment.end - segment.start < 9.0), "{segments:?}");
     assert!(segments[0].text.ends_with("river."), "{segments:?}");

@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{Cursor, Write};
 
-use latimer::{Audio, CtcOptions, Device, Format, Formatter, LoadOptions, SampleFormat, Wav2Vec2};
+use latimer::{Audio, Device, Format, Formatter, LoadOptions, SampleFormat, Wav2Vec2};
 use serde_json::{Value, json};
 
 use crate::{INT8, SAMPLE, greedy, samples};
@@ -43,7 +43,7 @@ fn both_kinds_of_model_put_damage_in_the_transcript() {
 
     let cpu = LoadOptions::default().device(Device::Cpu);
     let model = Wav2Vec2::load_with("tests/fixtures/stacks/wav2vec2-group-hf", &cpu).unwrap();
-    assert_eq!(model.transcribe(cut_short(), &CtcOptions::default()).unwrap().warnings, whisper);
+    assert_eq!(model.transcribe(cut_short(), &Default::default()).unwrap().warnings, whisper);
 }
 
 #[test]

@@ -40,7 +40,7 @@ pub(crate) struct Decoding {
     /// Keep every engine to AVX2
     #[arg(long)]
     avx2: bool,
-    /// Build Latimer with MKL and oneDNN, and have this run its large products
+    /// Build Latimer with MKL and oneDNN, and have this run its large matmuls
     #[arg(long, value_name = "WHICH")]
     cpu_gemm: Option<String>,
 }

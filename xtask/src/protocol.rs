@@ -15,7 +15,7 @@ pub(crate) struct Setup {
     pub(crate) compute_type: String,
     pub(crate) threads: usize,
     pub(crate) beam_size: usize,
-    /// The provider of Latimer's large products, if it is built with the libraries.
+    /// The provider of Latimer's large matmuls, if it is built with the libraries.
     pub(crate) gemm: Option<String>,
     /// Whether the engine is kept from newer instructions.
     pub(crate) avx2: bool,
@@ -47,8 +47,8 @@ pub(crate) enum Task {
     /// Greedy search for so many tokens, from each prompt in turn. Their ids are the vectors.
     Generate {
         tokens: usize,
-        /// Whether Latimer guesses ahead.
-        guesses: bool,
+        /// Whether Latimer speculates.
+        speculates: bool,
     },
     /// Gives each text's log-probabilities as a vector.
     Score,
@@ -57,8 +57,8 @@ pub(crate) enum Task {
         /// As for translating.
         parallel: bool,
     },
-    /// Times Latimer's products in a window and a few steps.
-    Products,
+    /// Times Latimer's matmuls in a window and a few steps.
+    Matmuls,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -72,14 +72,14 @@ pub(crate) struct Reply {
     pub(crate) seconds: f64,
     /// One for each text.
     pub(crate) vectors: Vec<Vec<f32>>,
-    pub(crate) products: Vec<Product>,
+    pub(crate) matmuls: Vec<Matmul>,
     /// The most resident bytes that the worker has had so far. The chore fills it in.
     pub(crate) peak_memory: Option<u64>,
 }
 
-/// The rates of one shape of product, and the most that the processor managed at about that time.
+/// The rates of one shape of matmul, and the most that the processor managed at about that time.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Product {
+pub(crate) struct Matmul {
     pub(crate) is_step: bool,
     pub(crate) name: String,
     pub(crate) gmac_per_s: f64,
@@ -98,7 +98,7 @@ impl fmt::Display for Setup {
                 write!(f, ", language {language}, temperatures {temperatures:?}")?;
             }
             Task::Translate { batch_size, .. } => write!(f, ", batch {batch_size}")?,
-            Task::Generate { .. } | Task::Score | Task::Embed { .. } | Task::Products => {}
+            Task::Generate { .. } | Task::Score | Task::Embed { .. } | Task::Matmuls => {}
         }
         write!(f, ", threads {}{}", self.threads, if self.avx2 { ", AVX2 only" } else { "" })
     }

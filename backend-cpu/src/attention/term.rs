@@ -5,7 +5,7 @@ use latimer_engine_core::graph::PositionTerm;
 use crate::simd::Simd;
 use crate::view::View;
 
-/// A [`PositionTerm`] with its tables at hand.
+/// A [`PositionTerm`] with its tables resolved.
 #[derive(Clone, Copy)]
 pub(crate) enum Term<'a> {
     Alibi { slopes: &'a [f32] },
@@ -28,9 +28,9 @@ impl Term<'_> {
         first_key: usize,
         scores: &mut [f32],
     ) {
-        s.enter(
-            #[inline(always)]
-            || match self {
+        enter!(
+            s,
+            match self {
                 Self::Alibi { slopes } => {
                     (first_key..).zip(scores).for_each(|(key, score)| {
                         *score -= slopes[head] * index.abs_diff(key) as f32
@@ -42,12 +42,7 @@ impl Term<'_> {
                     let (first, count) = (entry(first_key), scores.len());
                     // Unless they pass an end of the table, adjacent keys have adjacent entries.
                     if count > 0 && entry(first_key + count - 1) == first + count - 1 {
-                        s.zip(
-                            scores,
-                            &biases[first..],
-                            #[inline(always)]
-                            |score, bias| s.add(score, bias),
-                        );
+                        inlined!(s.zip(scores, &biases[first..]), |score, bias| s.add(score, bias));
                     } else {
                         (first_key..)
                             .zip(scores)
@@ -55,8 +50,8 @@ impl Term<'_> {
                     }
                 }
                 Self::Shaw { keys, zero, .. } => {
-                    // All distant keys share an entry, and so a product.
-                    let (mut known, mut product) = (None, 0.0);
+                    // All distant keys share an entry, and so a dot product.
+                    let (mut known, mut dot) = (None, 0.0);
                     for (key, score) in (first_key..).zip(scores) {
                         let entry = PositionTerm::entry(index, key, zero, keys.rows());
                         if known.replace(entry) != Some(entry) {
@@ -66,12 +61,12 @@ impl Term<'_> {
                             {
                                 sum = s.mul_add(s.load(a), s.load(b), sum);
                             }
-                            product = s.sum_lanes(sum);
+                            dot = s.sum_lanes(sum);
                         }
-                        *score += product;
+                        *score += dot;
                     }
                 }
-            },
+            }
         );
     }
 
@@ -80,19 +75,11 @@ impl Term<'_> {
         let Self::Shaw { values: Some(values), zero, .. } = self else {
             return;
         };
-        s.enter(
-            #[inline(always)]
-            || {
-                for (key, &weight) in weights.iter().enumerate() {
-                    let value = values.row(PositionTerm::entry(index, key, zero, values.rows()));
-                    s.zip(
-                        out,
-                        value,
-                        #[inline(always)]
-                        |sum, x| s.mul_add(s.splat(weight), x, sum),
-                    );
-                }
-            },
-        );
+        enter!(s, {
+            for (key, &weight) in weights.iter().enumerate() {
+                let value = values.row(PositionTerm::entry(index, key, zero, values.rows()));
+                inlined!(s.zip(out, value), |sum, x| s.mul_add(s.splat(weight), x, sum));
+            }
+        });
     }
 }

@@ -15,7 +15,7 @@ use super::FLOOR;
 use crate::buffer::Buffer;
 use crate::simd::Simd;
 use crate::simd::math::exp;
-use crate::team::{Crew, Scratch, Tile};
+use crate::threads::{Scratch, Tile, Workers};
 use crate::view::View;
 
 /// The most rows of a register tile. Keys and dimensions are padded to whole tiles.
@@ -25,7 +25,7 @@ const TILES: usize = 8;
 /// How many numbers ahead of a kernel its keys and values are fetched.
 const PREFETCH: usize = 256;
 
-/// One attention op with its operands at hand.
+/// One attention op with its operands resolved.
 pub(crate) struct Wide<'a> {
     pub q: View<'a>,
     pub k: View<'a>,
@@ -45,7 +45,7 @@ impl Wide<'_> {
     pub(crate) fn run<S: Simd>(
         &self,
         s: S,
-        crew: &mut Crew<'_>,
+        workers: &mut Workers<'_>,
         sequences: &[Range<usize>],
         space: &mut Buffer<f32>,
         out: &mut [f32],
@@ -68,30 +68,27 @@ impl Wide<'_> {
                 (top..rows.end.min(top + block), blocks)
             })
         });
-        crew.each_item(blocks, |(keys, mut blocks), _| {
-            s.enter(
-                #[inline(always)]
-                || self.pack(s, keys, &mut blocks),
-            );
+        workers.each_item(blocks, |(keys, mut blocks), _| {
+            enter!(s, self.pack(s, keys, &mut blocks));
         });
 
         let queries = S::WIDE_VECTORS * S::LANES;
         let starts = sequences.iter().flat_map(|rows| rows.clone().step_by(queries));
         let cuts: Vec<usize> = starts.chain([self.q.rows()]).collect();
-        crew.each_tile(out, heads.width(), &cuts, heads.dim, |mut tile, scratch| {
+        workers.each_tile(out, heads.width(), &cuts, heads.dim, &|mut tile, scratch| {
             let sequence = sequences.partition_point(|rows| rows.end <= tile.rows().start);
             let (rows, head) = (&sequences[sequence], tile.cols().start / heads.dim);
             let blocks = &packed[sequence][self.attention.key_head(head) * head_len(rows)..];
             let (blocks, keys, tile) = (&blocks[..head_len(rows)], rows.len(), &mut tile);
-            s.enter(
-                #[inline(always)]
-                || match tile.rows().len().div_ceil(S::LANES) {
+            enter!(
+                s,
+                match tile.rows().len().div_ceil(S::LANES) {
                     1 => self.attend::<S, 1>(s, blocks, keys, tile, scratch),
                     3 if S::WIDE_VECTORS == 3 => {
                         self.attend::<S, 3>(s, blocks, keys, tile, scratch)
                     }
                     _ => self.attend::<S, 2>(s, blocks, keys, tile, scratch),
-                },
+                }
             );
         });
         Ok(())
@@ -176,13 +173,10 @@ impl Wide<'_> {
         for (top, total) in (0..).step_by(S::LANES).zip(totals) {
             let factor = s.div(s.splat(1.0), total);
             for left in (0..q.cols()).step_by(S::LANES) {
-                let results = s.transpose(
-                    #[inline(always)]
-                    |lane| match left + lane < q.cols() {
-                        true => s.mul(s.load(&sums[(left + lane) * width + top..]), factor),
-                        false => zero,
-                    },
-                );
+                let results = inlined!(s.transpose(), |lane| match left + lane < q.cols() {
+                    true => s.mul(s.load(&sums[(left + lane) * width + top..]), factor),
+                    false => zero,
+                });
                 for (row, &result) in tile.rows().skip(top).zip(&results[..S::LANES]) {
                     s.store(result, &mut tile.row(row)[left..]);
                 }
@@ -196,13 +190,11 @@ impl Wide<'_> {
 fn turn<S: Simd>(s: S, x: View<'_>, scale: S::Floats, to: &mut [f32], width: usize) {
     for top in (0..width).step_by(S::LANES) {
         for (left, rows) in (0..).step_by(S::LANES).zip(to.chunks_mut(S::LANES * width)) {
-            let columns = s.transpose(
-                #[inline(always)]
-                |lane| match top + lane < x.rows() && left < x.cols() {
+            let columns =
+                inlined!(s.transpose(), |lane| match top + lane < x.rows() && left < x.cols() {
                     true => s.mul(s.load(&x.row(top + lane)[left..]), scale),
                     false => s.splat(0.0),
-                },
-            );
+                });
             for (row, &column) in rows.chunks_exact_mut(width).zip(&columns[..S::LANES]) {
                 s.store(column, &mut row[top..]);
             }
@@ -210,7 +202,7 @@ fn turn<S: Simd>(s: S, x: View<'_>, scale: S::Floats, to: &mut [f32], width: usi
     }
 }
 
-/// Adds the product of `scalars`, as `[step][row]`, and `vectors`, as `[step][column]`, to `sums`.
+/// Adds the matmul of `scalars`, as `[step][row]`, and `vectors`, as `[step][column]`, to `sums`.
 #[inline(always)]
 fn multiply<S: Simd, const V: usize>(
     s: S,
@@ -222,7 +214,8 @@ fn multiply<S: Simd, const V: usize>(
     let (side, steps) = (S::WIDE_ROWS, 2);
     let (count, len) = (steps * side, steps * V * S::LANES);
     for turn in 0..(scalars.len() / count).min(vectors.len() / len) {
-        // SAFETY: both have this many whole parts. Checks, or zipped chunks, cost a fifth of the speed.
+        // SAFETY: both have this many whole parts. Checks, or zipped chunks, cost a fifth of the
+        // speed.
         let (scalars, vectors) = unsafe {
             (
                 from_raw_parts(scalars.as_ptr().add(turn * count), count),

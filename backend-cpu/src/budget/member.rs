@@ -1,9 +1,10 @@
-//! One backend's part in a budget: its limit, and its turns at having all the memory.
+//! One backend's membership of a budget: its limit, and its shared or exclusive use of the memory.
 //!
 //! Demands work as a readers-writer lock does. Any number are shared at a time, and an exclusive
 //! one waits for those to end, and holds new ones back.
 
-use std::sync::{MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard, PoisonError};
+use std::task::Waker;
 
 use latimer_engine_core::backend::Demand;
 
@@ -13,13 +14,14 @@ pub(crate) struct Member {
     budget: Budget,
     limit: Option<usize>,
     demand: Demand,
+    waker: Option<Arc<Waker>>,
 }
 
 impl Member {
     /// While it lives, all members together take at most `limit`.
     pub(crate) fn new(budget: Budget, limit: Option<usize>) -> Self {
         budget.account().chosen.extend(limit);
-        Self { budget, limit, demand: Demand::Idle }
+        Self { budget, limit, demand: Demand::Idle, waker: None }
     }
 
     pub(crate) fn budget(&self) -> &Budget {
@@ -33,6 +35,13 @@ impl Member {
     /// Whether another member waits for this one to be idle.
     pub(crate) fn is_awaited(&self) -> bool {
         self.demand == Demand::Shared && self.budget.account().is_claimed
+    }
+
+    /// Has `waker` woken whenever a member claims all the memory, for as long as this one lives.
+    pub(crate) fn on_claim(&mut self, waker: Waker) {
+        let wakers = &mut self.budget.account().wakers;
+        wakers.retain(|waker| waker.strong_count() > 0);
+        wakers.push(Arc::downgrade(self.waker.insert(waker.into())));
     }
 
     pub(crate) fn set_demand(&mut self, demand: Demand) {
@@ -50,6 +59,7 @@ impl Member {
         account = self.wait_while(account, |account| account.is_claimed);
         if demand == Demand::Exclusive {
             account.is_claimed = true;
+            account.wakers.iter().filter_map(|it| it.upgrade()).for_each(|it| it.wake_by_ref());
             account = self.wait_while(account, |account| account.working > 0);
         }
         account.working += 1;

@@ -9,7 +9,8 @@ mod member;
 mod system;
 
 use std::fmt;
-use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
+use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use latimer_engine_core::{Error, Result};
@@ -43,6 +44,7 @@ struct Account {
     working: usize,
     /// Whether a member has the budget to itself, or waits for that.
     is_claimed: bool,
+    wakers: Vec<Weak<Waker>>,
 }
 
 /// Some bytes of a budget, which go back when it is dropped.

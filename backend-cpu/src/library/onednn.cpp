@@ -57,19 +57,20 @@ dnnl::memory borrow(const Desc& desc, const std::uint8_t* data, std::size_t size
     return dnnl::memory(desc, cpu(), const_cast<std::uint8_t*>(data));
 }
 
-std::unique_ptr<Product> pack(const dnnl::primitive_desc& plan, const Desc& layout, Bytes weights) {
+std::unique_ptr<Primitive> pack(const dnnl::primitive_desc& plan, const Desc& layout,
+                                Bytes weights) {
     dnnl::memory plain = borrow(layout, weights.data(), weights.size());
     dnnl::memory packed(plan.weights_desc(0), cpu());
     dnnl::stream stream(cpu());
     dnnl::reorder(plain, packed).execute(stream, plain, packed);
     stream.wait();
-    return std::unique_ptr<Product>(new Product{dnnl::primitive(plan), packed, plan.src_desc(0),
-                                                plan.dst_desc(0), plan.scratchpad_desc()});
+    return std::unique_ptr<Primitive>(new Primitive{dnnl::primitive(plan), packed, plan.src_desc(0),
+                                                    plan.dst_desc(0), plan.scratchpad_desc()});
 }
 
 }  // namespace
 
-void Product::run(Bytes x, rust::Slice<std::uint8_t> out) const {
+void Primitive::run(Bytes x, rust::Slice<std::uint8_t> out) const {
     struct alignas(64) Line {
         std::uint8_t bytes[64];
     };
@@ -86,8 +87,8 @@ void Product::run(Bytes x, rust::Slice<std::uint8_t> out) const {
     stream.wait();
 }
 
-std::unique_ptr<Product> matmul(Bytes weights, bool int8, std::int64_t rows, std::int64_t inputs,
-                                std::int64_t outputs) {
+std::unique_ptr<Primitive> matmul(Bytes weights, bool int8, std::int64_t rows, std::int64_t inputs,
+                                  std::int64_t outputs) {
     [[maybe_unused]] OneThread alone;
     const Type weight = int8 ? Type::s8 : Type::f32;
     const dnnl::matmul::primitive_desc plan(
@@ -97,8 +98,8 @@ std::unique_ptr<Product> matmul(Bytes weights, bool int8, std::int64_t rows, std
     return pack(plan, Desc({inputs, outputs}, weight, Tag::ba), weights);
 }
 
-std::unique_ptr<Product> convolution(Bytes weights, std::int64_t rows, std::int64_t channels,
-                                     std::int64_t outputs, std::int64_t taps, std::int64_t stride) {
+std::unique_ptr<Primitive> convolution(Bytes weights, std::int64_t rows, std::int64_t channels,
+                                       std::int64_t outputs, std::int64_t taps, std::int64_t stride) {
     [[maybe_unused]] OneThread alone;
     const dnnl::convolution_forward::primitive_desc plan(
         cpu(), dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_direct,

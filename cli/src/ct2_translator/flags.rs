@@ -163,11 +163,13 @@ impl Flags {
         // Where CTranslate2 runs several batches side by side, they are decoded as one.
         let size = self.data.batch_size.saturating_mul(self.devices.inter_threads());
         let options = TranslateOptions::default().max_input_length(self.data.max_input_length);
-        let options = match self.data.batch_type {
+        let mut options = match self.data.batch_type {
             BatchType::Examples => options.batch_size(size),
             BatchType::Tokens => options.batch_tokens(size),
         };
-        let options = self.seed.map(u64::from).into_iter().fold(options, TranslateOptions::seed);
+        if let Some(seed) = self.seed.map(u64::from) {
+            options = options.seed(seed);
+        }
         if self.task == Task::Translate { self.search.apply(options) } else { options }
     }
 

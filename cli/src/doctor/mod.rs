@@ -32,7 +32,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "latimer-report.txt", conflicts_with = "json")]
     report: Option<PathBuf>,
 
-    /// The Whisper model that transcribes the report's sample
+    /// The speech model that transcribes the report's sample
     #[arg(long, default_value = "tiny", requires = "report")]
     model: PathBuf,
 

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use latimer::{Audio, LoadOptions, TranscribeOptions, Whisper};
+use latimer::{Audio, LoadOptions, TranscribeOptions, Transcriber};
 
 const SAMPLE: &[u8] = include_bytes!("../../../samples/speech.flac");
 
@@ -19,16 +19,20 @@ pub(super) struct Sample {
 impl Sample {
     pub(super) fn transcribe(model: &Path, loading: &LoadOptions) -> latimer::Result<Self> {
         let start = Instant::now();
-        let whisper = Whisper::load_with(model, loading)?;
+        let transcriber = Transcriber::load_with(model, loading)?;
         let load = start.elapsed();
-        // Sampling again at a higher temperature would hide a wrong first result.
-        let options = TranscribeOptions::default().temperatures([0.0]);
+        let mut options = TranscribeOptions::default();
+        if transcriber.supports("temperatures") {
+            // Sampling again at a higher temperature would hide a wrong first result.
+            options = options.temperatures([0.0]);
+        }
         let run = || -> latimer::Result<_> {
             let start = Instant::now();
-            let transcript = whisper.transcribe(Audio::stream(SAMPLE, "the sample"), &options)?;
+            let transcript =
+                transcriber.transcribe(Audio::stream(SAMPLE, "the sample"), &options)?;
             Ok((transcript.text().trim().to_owned(), start.elapsed()))
         };
-        let device = format!("{} in {}", whisper.device_name(), whisper.compute_type());
+        let device = format!("{} in {}", transcriber.device_name(), transcriber.compute_type());
         Ok(Self { device, load, runs: [run()?, run()?] })
     }
 

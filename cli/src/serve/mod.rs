@@ -1,7 +1,6 @@
 //! `latimer serve`.
 
 mod addresses;
-mod decoding;
 mod models;
 
 use std::process::ExitCode;
@@ -10,11 +9,11 @@ use std::time::Duration;
 use clap::Arg;
 use clap::builder::{BoolishValueParser, RangedU64ValueParser};
 use latimer::{Encoder, Generator, Translator};
-use latimer_server::{Limits, Pair, Recognition, Settings, Translation};
+use latimer_server::{Limits, Models, Pair, Recognition, Settings, Translation};
 
+use crate::options::OptionFlags;
 use crate::terminal;
 use addresses::AddressFlags;
-use decoding::{DecodingFlags, SpeechWanted};
 use models::ModelFlags;
 
 /// In MiB, unless an upload may be larger than 1,024.
@@ -26,7 +25,7 @@ const LONGEST: f64 = 365.0 * 86_400.0;
 #[command(
     args_override_self = true,
     mut_args = from_environment,
-    after_help = "With neither --uri nor --http, it serves both tcp://127.0.0.1:10300 and 127.0.0.1:8000. With an API key, Wyoming needs --uri. With a model for text, Whisper is loaded only if --model, --uri or a flag for decoding is given."
+    after_help = "With neither --uri nor --http, it serves both tcp://127.0.0.1:10300 and 127.0.0.1:8000. With an API key, Wyoming needs --uri. With a model for text, a speech model is loaded only if --model, --uri or a flag for decoding is given."
 )]
 pub(crate) struct Arguments {
     #[command(flatten)]
@@ -56,15 +55,15 @@ pub(crate) struct Arguments {
     #[arg(long, value_parser = BoolishValueParser::new())]
     debug: bool,
 
-    // Before the flags that it looks at, which are taken out as they are read.
-    #[command(flatten)]
-    speech_wanted: SpeechWanted,
+    /// Over Wyoming, answer after this much silence without waiting for audio-stop
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Voice detection")]
+    vad_endpointing: Option<Duration>,
 
     #[command(flatten)]
     models: ModelFlags,
 
     #[command(flatten)]
-    decoding: DecodingFlags,
+    decoding: OptionFlags<true>,
 
     /// The most open connections, for each protocol
     #[arg(long, value_name = "N", default_value_t = 256, value_parser = count(), help_heading = "Limits")]
@@ -94,7 +93,7 @@ pub(crate) struct Arguments {
     foreign: ForeignFlags,
 }
 
-/// wyoming-faster-whisper's flags that have no effect here.
+/// wyoming-faster-whisper's flags that have no option of their own here.
 #[derive(clap::Args)]
 struct ForeignFlags {
     #[arg(long, hide = true, value_parser = ["auto", "faster-whisper", "transformers"])]
@@ -105,6 +104,13 @@ struct ForeignFlags {
     hass_token: Option<String>,
     #[arg(long, hide = true, aliases = ["hass-refresh-seconds", "hass-prompt-max-tokens", "hass-prompt-timeout"])]
     hass_api: Option<String>,
+    // These two ask for what is on already.
+    #[arg(long, hide = true, value_parser = BoolishValueParser::new())]
+    vad_filter: bool,
+    #[arg(long, hide = true, num_args = 0..)]
+    vad_clip: Option<Vec<String>>,
+    #[arg(long, hide = true)]
+    vad_clip_threshold: Option<f32>,
 }
 
 pub(crate) fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
@@ -120,7 +126,15 @@ pub(crate) fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         ("generation", &arguments.generation_model),
         ("embedding", &arguments.embedding_model),
     ];
-    let has_speech = arguments.speech_wanted.0
+    let mut options = decoding.options;
+    if let Some(threshold) = arguments.foreign.vad_clip_threshold
+        && !options.given().contains(&"vad_threshold")
+    {
+        options = options.vad_threshold(threshold);
+    }
+    let has_speech = models.model.is_some()
+        || !options.given().is_empty()
+        || arguments.vad_endpointing.is_some()
         || addresses.uri.is_some()
         || for_text.iter().all(|(_, model)| model.is_none());
     let (wyoming, http) = addresses.choose(has_speech);
@@ -132,6 +146,14 @@ pub(crate) fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         model: models.named(&name, Translator::load_with),
         pairs: arguments.translation_pairs,
     });
+    let served = Models {
+        speech: has_speech.then(|| Recognition { model: models.speech(), options }),
+        translation,
+        generation: arguments
+            .generation_model
+            .map(|name| models.named(&name, Generator::load_with)),
+        embedding: arguments.embedding_model.map(|name| models.named(&name, Encoder::load_with)),
+    };
     let usual_in_flight = DEFAULT_IN_FLIGHT.max(arguments.max_upload + arguments.max_upload / 4);
     let settings = Settings {
         wyoming,
@@ -140,18 +162,7 @@ pub(crate) fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         api_key: addresses.api_key,
         allowed_hosts: addresses.allow_host,
         allowed_origins: addresses.allow_origin,
-        speech: has_speech.then(|| Recognition {
-            model: models.whisper(),
-            options: decoding.options(),
-            hotwords: decoding.hotwords.clone(),
-        }),
-        speech_pad: decoding.speech_pad(),
-        endpointing: decoding.vad_endpointing,
-        translation,
-        generation: arguments
-            .generation_model
-            .map(|name| models.named(&name, Generator::load_with)),
-        embedding: arguments.embedding_model.map(|name| models.named(&name, Encoder::load_with)),
+        endpointing: arguments.vad_endpointing,
         idle_unload,
         limits: Limits {
             connections: arguments.max_connections,
@@ -165,7 +176,7 @@ pub(crate) fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
             idle: arguments.idle_timeout,
         },
     };
-    latimer_server::run(settings, |line| terminal::note(line))?;
+    latimer_server::run(served, settings, &|line| terminal::note(line))?;
     Ok(ExitCode::SUCCESS)
 }
 

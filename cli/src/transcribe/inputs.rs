@@ -53,13 +53,13 @@ pub(super) struct Selection {
     pub track: AudioTrack,
     /// Those whose tracks are preferred.
     pub languages: Vec<String>,
-    /// Without one, all are heard.
+    /// Without one, all are mixed.
     pub channel: Option<usize>,
 }
 
 impl InputFlags {
-    pub(super) fn selection(&self, languages: &[&str]) -> Selection {
-        let languages = languages.iter().map(ToString::to_string).collect();
+    pub(super) fn selection(&self, languages: &[String]) -> Selection {
+        let languages = languages.to_vec();
         let channel = if let Channels::One(number) = self.channel { Some(number) } else { None };
         Selection { track: self.track.clone(), languages, channel }
     }
@@ -98,7 +98,7 @@ impl InputFlags {
 
     /// Checks that `input` can be opened. A pipe can be read only once, so it is left alone, and
     /// only the flags that describe its raw samples are checked.
-    pub(super) fn check(&self, input: &Input, languages: &[&str]) -> anyhow::Result<()> {
+    pub(super) fn check(&self, input: &Input, languages: &[String]) -> anyhow::Result<()> {
         let is_pipe = |path: &PathBuf| {
             paths::is_windows_device(path) || path.metadata().is_ok_and(|file| !file.is_file())
         };
@@ -107,12 +107,15 @@ impl InputFlags {
             (true, Some(_)) => self.with_flags(Audio::stream(io::repeat(0), &input.to_string())),
             (true, None) => return Ok(()),
         };
-        Ok(latimer::check_audio(audio.prefer_languages(languages.iter().copied()))?)
+        Ok(latimer::check_audio(audio.prefer_languages(languages))?)
     }
 
     fn with_flags(&self, audio: Audio) -> Audio {
-        let raw = |audio: Audio, rate| audio.raw(rate, self.raw_channels, self.raw_format);
-        self.raw_rate.into_iter().fold(audio, raw).track(self.track.clone()).channels(self.channel)
+        let audio = audio.track(self.track.clone()).channels(self.channel);
+        match self.raw_rate {
+            Some(rate) => audio.raw(rate, self.raw_channels, self.raw_format),
+            None => audio,
+        }
     }
 
     /// Hidden files are left out, since macOS leaves one named like each file that it copies.

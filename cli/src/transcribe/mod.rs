@@ -1,7 +1,5 @@
 //! `latimer transcribe`.
 
-mod decoding;
-mod hearing;
 mod inputs;
 mod outputs;
 mod spelling;
@@ -12,22 +10,21 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
+use latimer::{Transcriber, Transcription};
 
-use decoding::DecodingFlags;
-pub(crate) use decoding::tasks;
-use hearing::{Given, Hearing, Model};
 use inputs::{Input, InputFlags, Selection};
 use outputs::OutputFlags;
 pub(crate) use spelling::respell;
-use transcripts::Job;
+use transcripts::Planned;
 
 use crate::model::LoadArguments;
+use crate::options::OptionFlags;
 use crate::terminal;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub(crate) struct Arguments {
-    /// Whisper or wav2vec2: a Hugging Face or CTranslate2 directory, a hub id, or a name such as tiny, base.en, large-v3 or turbo
+    /// A speech model: a Hugging Face or CTranslate2 directory, a hub id, or a name such as tiny, base.en, large-v3 or turbo
     #[arg(long, default_value = "base")]
     model: PathBuf,
 
@@ -44,40 +41,45 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     output: OutputFlags,
 
-    // Before the flags that it looks at, which are taken out as they are read.
     #[command(flatten)]
-    given: Given,
-
-    #[command(flatten)]
-    decoding: DecodingFlags,
+    decoding: OptionFlags<false>,
 }
 
 /// Transcribes every file that can be, and fails if any could not.
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let Arguments { model, profile, input, output, .. } = arguments;
+    let Arguments { model, profile, input, output, load, decoding } = arguments;
     let mut status = ExitCode::SUCCESS;
     let mut fail = |failure: anyhow::Error| {
         terminal::error(&failure);
         status = ExitCode::FAILURE;
     };
-    let languages = arguments.decoding.languages();
-    let mut jobs = output.plan(input.list(&mut fail), input.selection(&languages))?;
-    if !latimer::is_local(model, &arguments.load.options()) {
+    let options = decoding.options.clone().word_timestamps(output.needs_words());
+    let languages = options.spoken_languages();
+    let mut plans = output.plan(input.list(&mut fail), input.selection(languages))?;
+    if !latimer::is_local(model, &load.options()) {
         // A download is worth making only for good flags, and a recording that can be read.
-        latimer::check_transcribe_options(model, &arguments.decoding.options())?;
+        latimer::check_transcribe_options(model, &options)?;
         let is_unreadable =
-            |job: &Job| input.check(&job.input, &languages).map_err(&mut fail).is_err();
-        jobs = jobs.into_iter().skip_while(is_unreadable).collect();
+            |plan: &Planned| input.check(&plan.input, languages).map_err(&mut fail).is_err();
+        plans = plans.into_iter().skip_while(is_unreadable).collect();
     }
-    if jobs.is_empty() {
+    if plans.is_empty() {
         return Ok(status);
     }
-    let model = Model::load(model, arguments)?;
-    let transcriptions = model.hear(jobs.iter().map(|job| input.audio(&job.input)).collect())?;
-    terminal::note(format_args!("Using {}", model.place()));
+    let model = Transcriber::load_with(model, &load.options())?;
+    decoding.check(&model)?;
+    let resolved = model.resolve(&options)?;
+    if languages.is_empty() && !resolved.spoken_languages().is_empty() {
+        // The model's own language may choose other tracks than were planned for.
+        let inputs = plans.into_iter().map(|plan| plan.input).collect();
+        plans = output.plan(inputs, input.selection(resolved.spoken_languages()))?;
+    }
+    let recordings = Vec::from_iter(plans.iter().map(|plan| input.audio(&plan.input)));
+    let transcriptions = model.start_all(recordings, &options)?;
+    terminal::note(format_args!("Using {} in {}", model.device_name(), model.compute_type()));
 
-    for (job, transcription) in jobs.into_iter().zip(transcriptions) {
-        let write = |transcription| write(arguments, job, transcription);
+    for (plan, transcription) in plans.into_iter().zip(transcriptions) {
+        let write = |transcription| write(arguments, plan, transcription);
         match transcription.map_err(Into::into).and_then(write) {
             Ok(()) => {}
             Err(failure) if terminal::is_broken_pipe(&failure) => return Err(failure),
@@ -90,17 +92,15 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     Ok(status)
 }
 
-fn write(
-    arguments: &Arguments,
-    job: Job,
-    Hearing { language, duration, mut segments }: Hearing,
-) -> Result<()> {
-    let input = job.input.to_string();
+fn write(arguments: &Arguments, plan: Planned, mut segments: Transcription) -> Result<()> {
+    let (language, duration) = (segments.language().to_owned(), segments.duration());
+    let input = plan.input.to_string();
     let length = duration.map(|seconds| format!("{seconds:.1} s, ")).unwrap_or_default();
     terminal::note(format_args!("{input}: {length}language {language}"));
 
-    let layout = arguments.output.layout().segment_languages(arguments.decoding.is_multilingual());
-    let mut transcripts = job.open(&layout)?;
+    let layout =
+        arguments.output.layout().segment_languages(arguments.decoding.options.multilingual);
+    let mut transcripts = plan.open(&layout)?;
     let bar = progress(duration);
     for segment in &mut segments {
         if segment.is_err() {

@@ -8,7 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use latimer::{Format, FormatOptions};
 
 use super::spelling::Switch;
-use super::transcripts::{Job, Planner, Policy};
+use super::transcripts::{Planned, Planner, Policy};
 use super::{Input, Selection};
 use crate::terminal::UsageError;
 
@@ -65,26 +65,30 @@ impl OutputFlags {
     }
 
     pub(super) fn layout(&self) -> FormatOptions {
-        type Setter = fn(FormatOptions, usize) -> FormatOptions;
-        let limits: [(_, Setter); _] = [
-            (self.max_line_width, FormatOptions::max_line_width),
-            (self.max_line_count, FormatOptions::max_line_count),
-            (self.max_words_per_line, FormatOptions::max_words_per_line),
-        ];
-        let layout =
-            FormatOptions::default().highlight_words(self.highlight_words == Some(Switch(true)));
-        limits.into_iter().fold(layout, |layout, (limit, set)| {
-            limit.map(usize::from).into_iter().fold(layout, set)
-        })
+        let highlights = self.highlight_words == Some(Switch(true));
+        let mut options = FormatOptions::default().highlight_words(highlights);
+        if let Some(width) = self.max_line_width.map(usize::from) {
+            options = options.max_line_width(width);
+        }
+        if let Some(count) = self.max_line_count.map(usize::from) {
+            options = options.max_line_count(count);
+        }
+        if let Some(words) = self.max_words_per_line.map(usize::from) {
+            options = options.max_words_per_line(words);
+        }
+        options
     }
 
     /// The recordings that are to be transcribed, and where to.
-    pub(super) fn plan(&self, inputs: Vec<Input>, selection: Selection) -> Result<Vec<Job>> {
+    pub(super) fn plan(&self, inputs: Vec<Input>, selection: Selection) -> Result<Vec<Planned>> {
         let Self { output_format: formats, skip_existing, overwrite, .. } = *self;
         let here = (formats.len() > 1).then_some(Path::new("."));
         let Some(directory) = self.output_dir.as_deref().or(here) else {
             ensure!(!skip_existing, UsageError("--skip-existing needs --output-dir"));
-            return Ok(inputs.into_iter().map(|input| Job::printing(input, formats[0])).collect());
+            return Ok(inputs
+                .into_iter()
+                .map(|input| Planned::printing(input, formats[0]))
+                .collect());
         };
         let mut planner =
             Planner::new(directory, formats, Policy { skip_existing, overwrite }, selection)?;

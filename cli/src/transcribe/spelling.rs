@@ -1,7 +1,6 @@
 //! openai-whisper's way of writing flags: `--word_timestamps True`, `--logprob_threshold None`.
 
 use std::ffi::OsString;
-use std::num::ParseFloatError;
 use std::str::FromStr;
 
 use clap::{Arg, Args, Command};
@@ -9,10 +8,6 @@ use clap::{Arg, Args, Command};
 /// The value of a flag that is on or off.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Switch(pub bool);
-
-/// A number, or `none`.
-#[derive(Clone, Copy)]
-pub(super) struct Threshold(pub Option<f32>);
 
 impl FromStr for Switch {
     type Err = &'static str;
@@ -23,14 +18,6 @@ impl FromStr for Switch {
             "off" | "false" => Ok(Self(false)),
             _ => Err("choose on or off"),
         }
-    }
-}
-
-impl FromStr for Threshold {
-    type Err = ParseFloatError;
-
-    fn from_str(word: &str) -> Result<Self, Self::Err> {
-        (!word.eq_ignore_ascii_case("none")).then(|| word.parse()).transpose().map(Self)
     }
 }
 

@@ -12,7 +12,7 @@ pub(super) struct Limits {
     pub prompt_rows: usize,
     /// The hypotheses in a step.
     pub sequences: usize,
-    /// The rows that a step with guesses may have.
+    /// The rows that a step with draft tokens may have.
     pub free_rows: usize,
     /// The hypotheses from which they take turns, half in each step.
     pub alternating: Option<usize>,

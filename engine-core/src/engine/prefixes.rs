@@ -1,8 +1,8 @@
-//! The starts of prompts whose keys and values stay in the pool, for later prompts to share.
+//! The starts of prompts whose keys and values stay in the KV cache, for later prompts to share.
 
 use std::collections::VecDeque;
 
-use super::pool::Pool;
+use super::kv_cache::KvCache;
 use crate::backend::{Backend, ProgramId};
 use crate::{Result, TokenId};
 
@@ -26,7 +26,7 @@ impl Prefixes {
     /// A table for as much of the start of `tokens` as `program` has computed before.
     pub(super) fn recall(
         &mut self,
-        pool: &mut Pool,
+        kv_cache: &mut KvCache,
         program: ProgramId,
         tokens: &[TokenId],
     ) -> Vec<u32> {
@@ -36,7 +36,7 @@ impl Prefixes {
         };
         let best = self.0.iter().map(shared).zip(0..).max().filter(|&(len, _)| len > 0);
         let Some((len, index)) = best else { return Vec::new() };
-        let table = pool.fork(&self.0[index].slots[..len]);
+        let table = kv_cache.fork(&self.0[index].slots[..len]);
         self.0.make_contiguous()[index..].rotate_left(1);
         table
     }
@@ -44,7 +44,7 @@ impl Prefixes {
     /// Holds on to `slots`, which `program` has filled from `tokens`.
     pub(super) fn keep(
         &mut self,
-        pool: &mut Pool,
+        kv_cache: &mut KvCache,
         program: ProgramId,
         tokens: &[TokenId],
         slots: &[u32],
@@ -62,27 +62,28 @@ impl Prefixes {
             .partition(|kept| kept.program == program && tokens.starts_with(&kept.tokens));
         self.0 = others;
         let static_len = outgrown.iter().map(|kept| kept.static_len).fold(static_len, usize::max);
-        let (tokens, slots) = (tokens.to_vec(), pool.fork(slots));
+        let (tokens, slots) = (tokens.to_vec(), kv_cache.fork(slots));
         self.0.push_back(Prefix { program, tokens, slots, static_len });
         let mut dropped = Vec::from_iter(outgrown.into_iter().map(|prefix| prefix.slots));
         while self.0.len() > MAX_PREFIXES || (self.0.len() > 1 && self.tokens() > MAX_TOKENS) {
             dropped.extend(self.0.pop_front().map(|prefix| prefix.slots));
         }
-        pool.release(dropped);
+        kv_cache.release(dropped);
     }
 
     /// Forgets the one used longest ago, of those that alone hold a slot. False if there is none.
-    pub(super) fn evict(&mut self, pool: &mut Pool) -> bool {
-        let frees = |prefix: &Prefix| prefix.slots.last().is_some_and(|&it| pool.is_unshared(it));
+    pub(super) fn evict(&mut self, kv_cache: &mut KvCache) -> bool {
+        let frees =
+            |prefix: &Prefix| prefix.slots.last().is_some_and(|&it| kv_cache.is_unshared(it));
         let oldest = self.0.iter().position(frees).and_then(|index| self.0.remove(index));
-        oldest.map(|prefix| pool.release([prefix.slots])).is_some()
+        oldest.map(|prefix| kv_cache.release([prefix.slots])).is_some()
     }
 
-    /// Shrinks a pool that nothing else uses to the static prompts, and `most` more tokens of the
+    /// Shrinks a KV cache that nothing else uses to the static prompts, and `most` more tokens of the
     /// latest prefixes. Nothing changes if this fails.
     pub(super) fn compact(
         &mut self,
-        pool: &mut Pool,
+        kv_cache: &mut KvCache,
         backend: &mut dyn Backend,
         mut most: usize,
     ) -> Result<()> {
@@ -91,7 +92,7 @@ impl Prefixes {
             most -= more;
             &prefix.slots[..prefix.static_len + more]
         });
-        let tables = pool.compact(backend, &Vec::from_iter(starts))?;
+        let tables = kv_cache.compact(backend, &Vec::from_iter(starts))?;
         for (prefix, slots) in self.0.iter_mut().rev().zip(tables) {
             prefix.tokens.truncate(slots.len());
             prefix.slots = slots;
@@ -100,8 +101,8 @@ impl Prefixes {
         Ok(())
     }
 
-    pub(super) fn clear(&mut self, pool: &mut Pool) {
-        pool.release(self.0.drain(..).map(|prefix| prefix.slots));
+    pub(super) fn clear(&mut self, kv_cache: &mut KvCache) {
+        kv_cache.release(self.0.drain(..).map(|prefix| prefix.slots));
     }
 
     fn tokens(&self) -> usize {

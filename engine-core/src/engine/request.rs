@@ -1,9 +1,8 @@
 //! What callers ask of an engine, and what they get back.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::Sender;
+use async_channel::Sender;
 
-use super::Encoding;
+use super::{Encoding, Group};
 use crate::TokenId;
 use crate::backend::Input;
 use crate::decode::{AttentionRow, Hypothesis, Search};
@@ -29,6 +28,9 @@ impl Source {
     }
 }
 
+/// One source's rows of each `Output` op, in graph order.
+pub type Values = Vec<Vec<f32>>;
+
 /// A request to the decoder.
 #[derive(Clone, Debug, Default)]
 pub struct Decode {
@@ -44,32 +46,19 @@ pub struct Decode {
     pub attention: bool,
     /// Which of the model's [variants](super::Model::variants) runs, in place of its decoder.
     pub variant: Option<usize>,
-    /// How many of the prompt's first tokens are kept in the pool for later requests. With any, the
+    /// How many of the prompt's first tokens are kept in the KV cache for later requests. With any, the
     /// request also starts from what others have kept. It can then have no encoding and no probes.
     pub kept: usize,
-    /// Whether a search with one hypothesis may try tokens that followed the same ones earlier.
-    /// That changes only how many steps it takes.
-    pub guesses: bool,
+    /// Whether a search with one hypothesis may use speculative decoding, which changes only how
+    /// many steps it takes.
+    pub speculates: bool,
     /// The fraction of a batch that the request takes up, by the caller's measure. Requests run
     /// together only while their shares add up to at most one.
     pub share: f32,
-    /// The requests that it was asked for together with.
-    pub group: Option<Group>,
-    /// Is sent each token but the last as it is chosen, if the search keeps one hypothesis only.
+    /// Whose it is.
+    pub group: Group,
+    /// Receives each token but the last as it is chosen, if the search keeps one hypothesis only.
     pub progress: Option<Sender<Candidate>>,
-}
-
-/// Names requests that count as one when places in a batch are given out. One of them runs as any
-/// request does, and the others only in the room that is left. Equal prompts are stored once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Group(u64);
-
-impl Group {
-    /// One that differs from all others.
-    pub fn unique() -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
-        Self(NEXT.fetch_add(1, Ordering::Relaxed))
-    }
 }
 
 /// Asks how probable some tokens are after part of the prompt.

@@ -1,37 +1,36 @@
-//! The thread that owns a backend, and the queue that leads to it.
+//! The thread that owns a backend, and the channel that leads to it.
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, Sender};
 use std::sync::{Arc, OnceLock};
-use std::thread::JoinHandle;
+use std::thread::{self, JoinHandle};
 
-use super::reply::{self, Pending, Reply};
+use super::Group;
+use super::pending::{self, Pending, Reply};
+use super::scheduler::{Message, Scheduler};
 use crate::{Error, Result};
 
-/// The requests that may wait in the queue, and again on the thread, before callers block.
-pub(super) const QUEUE: usize = 256;
-
 /// Dropping it finishes the requests that someone still waits for.
-pub(super) struct Worker<R> {
+pub(super) struct Worker {
     /// Every reply that has not been sent holds a clone.
     unanswered: Arc<()>,
     /// Why the thread ended, once it has.
     exit: Arc<OnceLock<Error>>,
-    // Dropped in this order: closing the queue is what lets the thread end.
-    queue: SyncSender<R>,
-    _thread: Joined,
+    sender: Sender<Message>,
+    thread: Option<JoinHandle<()>>,
 }
 
-struct Joined(Option<JoinHandle<()>>);
-
-impl<R: Send + 'static> Worker<R> {
-    pub(super) fn start(serve: impl FnOnce(Receiver<R>) + Send + 'static) -> Result<Self> {
-        let (queue, requests) = sync_channel(QUEUE);
+impl Worker {
+    pub(super) fn start(
+        scheduler: Scheduler,
+        (sender, messages): (Sender<Message>, Receiver<Message>),
+    ) -> Result<Self> {
         let exit = Arc::new(OnceLock::new());
         let report = Arc::clone(&exit);
         let serve = move || {
-            let cause = catch_unwind(AssertUnwindSafe(|| serve(requests))).err();
+            let mut scheduler = scheduler;
+            let cause = catch_unwind(AssertUnwindSafe(|| scheduler.serve(&messages))).err();
             let message = cause.as_ref().and_then(|panic| {
                 let text = panic.downcast_ref::<&str>().copied();
                 text.or_else(|| Some(panic.downcast_ref::<String>()?))
@@ -39,10 +38,10 @@ impl<R: Send + 'static> Worker<R> {
             let message = message.unwrap_or("cause unknown");
             report.get_or_init(|| Error::Compute(format!("the engine has stopped: {message}")));
         };
-        let thread = std::thread::Builder::new().name("latimer-scheduler".into()).spawn(serve);
+        let thread = thread::Builder::new().name("latimer-scheduler".into()).spawn(serve);
         let thread = thread
             .map_err(|error| Error::Unavailable(format!("cannot start a thread: {error}")))?;
-        Ok(Self { unanswered: Arc::default(), exit, queue, _thread: Joined(Some(thread)) })
+        Ok(Self { unanswered: Arc::default(), exit, sender, thread: Some(thread) })
     }
 
     /// The number of requests that are waiting or running.
@@ -50,35 +49,39 @@ impl<R: Send + 'static> Worker<R> {
         Arc::strong_count(&self.unanswered) - 1
     }
 
-    pub(super) fn submit<T>(&self, request: impl FnOnce(Reply<T>) -> R) -> Pending<T> {
-        let (request, pending) = self.prepare(request);
-        self.send(request);
+    pub(super) fn submit<T: Send + 'static>(
+        &self,
+        group: Group,
+        request: impl FnOnce(Reply<T>) -> Message,
+    ) -> Pending<T> {
+        let (reply, pending) = self.prepare(group);
+        self.send(request(reply));
         pending
     }
 
-    pub(super) fn prepare<T>(&self, request: impl FnOnce(Reply<T>) -> R) -> (R, Pending<T>) {
-        let (reply, pending) = reply::channel(Arc::clone(&self.exit), Arc::clone(&self.unanswered));
-        (request(reply), pending)
+    pub(super) fn prepare<T: Send + 'static>(&self, group: Group) -> (Reply<T>, Pending<T>) {
+        pending::channel(group, Arc::clone(&self.exit), Arc::clone(&self.unanswered))
     }
 
-    /// Blocks while the queue is full.
-    pub(super) fn send(&self, request: R) {
+    pub(super) fn send(&self, message: Message) {
         // If the thread is gone, the reply is dropped here, and waiting reports why.
-        let _ = self.queue.send(request);
+        _ = self.sender.send(message);
     }
 }
 
-impl<R> fmt::Debug for Worker<R> {
+impl fmt::Debug for Worker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Worker").field("exit", &self.exit).finish_non_exhaustive()
     }
 }
 
-impl Drop for Joined {
+impl Drop for Worker {
     fn drop(&mut self) {
-        if let Some(thread) = self.0.take() {
-            // The thread catches its own panics.
-            let _ = thread.join();
+        self.send(Message::Close);
+        // A caller's cancellation can own the model, and be dropped on the thread itself.
+        let own = thread::current().id();
+        if let Some(thread) = self.thread.take().filter(|thread| thread.thread().id() != own) {
+            _ = thread.join();
         }
     }
 }

@@ -1,7 +1,6 @@
 //! Halves of the hypotheses that take turns. Expected values come from an engine without turns.
 
 use std::sync::Mutex;
-use std::sync::mpsc::channel;
 
 use latimer_engine_core::decode::Strategy;
 use latimer_engine_core::engine::{Decode, Decoded, Engine, Pending, Source};
@@ -76,7 +75,7 @@ fn a_step_that_fails_after_the_next_has_begun_fails_only_its_own_requests() {
 #[test]
 fn requests_that_are_cancelled_in_their_turn_give_back_their_memories() {
     let (engine, log) = toy::start_alternating(Some(2));
-    let (progress, reports) = channel();
+    let (progress, reports) = async_channel::unbounded();
     let template = Decode {
         prompt: vec![START],
         search: Some(endless(Strategy::Greedy, 600)),
@@ -87,7 +86,7 @@ fn requests_that_are_cancelled_in_their_turn_give_back_their_memories() {
     let stall = log.lock().unwrap();
     let pending: Vec<_> = (0..6).map(submit).collect();
     drop(stall);
-    assert_eq!(reports.iter().take(30).count(), 30);
+    (0..30).for_each(|_| _ = reports.recv_blocking().unwrap());
     drop(pending);
 
     let encoding = encode(&engine, &[3]);

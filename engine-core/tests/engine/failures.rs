@@ -4,7 +4,7 @@
 use std::fmt::Debug;
 use std::sync::{Arc, Mutex};
 
-use latimer_engine_core::engine::{Decode, Engine, Pending, Source};
+use latimer_engine_core::engine::{Decode, Engine, Group, Pending, Source};
 use latimer_engine_core::{Error, Result, TokenId};
 
 use crate::toy::{self, Log};
@@ -65,7 +65,7 @@ fn decode(engine: &Engine, log: &SharedLog, has_encoder: bool) -> Vec<Result<(Ve
     ];
     let submit = |request: Decode| match has_encoder {
         true => engine.encode_and_decode(Source::Tokens(ids(&[3, 2])), request),
-        false => engine.decode(Decode { guesses: true, ..request }),
+        false => engine.decode(Decode { speculates: true, ..request }),
     };
     let results = together(log, || requests.into_iter().map(submit).collect());
     let best = results.into_iter().map(|result| Ok(result?.hypotheses.swap_remove(0)));
@@ -88,6 +88,6 @@ fn a_decoder_only_model_outlives_each_failure() {
 fn a_model_without_a_decoder_outlives_each_failure() {
     fail_each_allocation(toy::try_start_forward, |engine, log| {
         let source = |n: u32| Source::Tokens(ids(&vec![n % 5; 1 + 7 * n as usize]));
-        together(log, || (0..6).map(|n| engine.run(0, source(n))).collect())
+        together(log, || (0..6).map(|n| engine.forward(0, source(n), &Group::default())).collect())
     });
 }

@@ -11,7 +11,7 @@ mod toy;
 
 use latimer_engine_core::TokenId;
 use latimer_engine_core::decode::{Beam, Search, Strategy};
-use latimer_engine_core::engine::{Decode, Encoding, Engine, Source};
+use latimer_engine_core::engine::{Decode, Encoding, Engine, Group, Source};
 use latimer_engine_core::select::Sampling;
 
 const START: TokenId = TokenId(1);
@@ -22,7 +22,7 @@ fn ids(ids: &[u32]) -> Vec<TokenId> {
 }
 
 fn encode(engine: &Engine, source: &[u32]) -> Encoding {
-    engine.encode(Source::Tokens(ids(source))).wait().unwrap()
+    engine.encode(Source::Tokens(ids(source)), &Group::default()).wait().unwrap()
 }
 
 fn search(strategy: Strategy, max_tokens: usize) -> Search {

@@ -1,7 +1,5 @@
 //! A device that runs out of memory. Expected values come from one that has room.
 
-use std::sync::mpsc::channel;
-
 use latimer_engine_core::decode::Strategy;
 use latimer_engine_core::engine::{Decode, Source};
 use latimer_engine_core::{Error, Result, TokenId};
@@ -19,7 +17,7 @@ fn burst(
     let mut stall = log.lock().unwrap();
     constrain(&mut stall);
     let submit = |(n, (prompt, strategy, tokens)): (u32, &(usize, Strategy, usize))| {
-        let (progress, reports) = channel();
+        let (progress, reports) = async_channel::unbounded();
         let request = Decode {
             prompt: vec![START; *prompt],
             search: Some(endless(strategy.clone(), *tokens)),
@@ -32,7 +30,8 @@ fn burst(
     drop(stall);
     let results = pending.into_iter().map(|(pending, reports)| {
         let best = pending.wait()?.hypotheses.swap_remove(0).tokens;
-        Ok((reports.iter().map(|candidate| candidate.token).collect(), best))
+        let reports = std::iter::from_fn(|| reports.try_recv().ok());
+        Ok((reports.map(|candidate| candidate.token).collect(), best))
     });
     results.collect()
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use latimer_engine_core::TokenId;
 use latimer_engine_core::decode::{Search, Strategy};
-use latimer_engine_core::engine::{Decode, Decoded, Probe, Source};
+use latimer_engine_core::engine::{Cancellation, Decode, Decoded, Group, Probe, Source};
 use latimer_engine_core::select::Rules;
 
 use crate::toy::{self, POSITIONS};
@@ -72,17 +72,17 @@ fn shares_limit_how_many_requests_run_together() {
 fn a_source_waits_while_an_urgent_result_is_held_but_gives_way_only_eight_times() {
     let (engine, log) = toy::start();
     let source = || Source::Tokens(ids(&[2]));
-    let urgently = || engine.encode_urgently(source()).wait().unwrap();
+    let urgently = || engine.encode(source(), &Group::default().urgent()).wait().unwrap();
     let encoded = || log.lock().unwrap().batches.iter().sum::<usize>();
 
     let first = urgently();
-    let ordinary = engine.encode(source());
+    let ordinary = engine.encode(source(), &Group::default());
     let mut held = Vec::from_iter((0..7).map(|_| urgently()));
     assert_eq!(encoded(), 8);
     held.push(urgently());
     ordinary.wait().unwrap();
 
-    let ordinary = engine.encode(source());
+    let ordinary = engine.encode(source(), &Group::default());
     drop((first, held));
     ordinary.wait().unwrap();
     assert_eq!(encoded(), 11);
@@ -130,6 +130,26 @@ fn dropping_a_pending_result_cancels_its_work() {
 }
 
 #[test]
+fn a_cancellation_ends_waiting_and_running_requests_in_an_error_even_if_it_panics() {
+    for panics in [false, true] {
+        let (engine, log) = toy::start();
+        let (encoding, seen) = (encode(&engine, &[2]), Arc::clone(&log));
+        let group = Group::default().cancelled_by(Cancellation::when(move || {
+            let is_late = seen.lock().unwrap().batches.len() > 5;
+            assert!(!(panics && is_late));
+            is_late
+        }));
+        let template = request(&encoding, endless(beam(2), 600));
+        let submit = |_| engine.decode(Decode { group: group.clone(), ..template.clone() });
+        for pending in Vec::from_iter((0..20).map(submit)) {
+            assert_eq!(pending.wait().unwrap_err().to_string(), "the request was cancelled");
+        }
+        assert!(log.lock().unwrap().batches.len() <= 7);
+        engine.decode(request(&encoding, endless(beam(2), 3))).wait().unwrap();
+    }
+}
+
+#[test]
 fn a_bad_request_is_refused_without_harm_to_its_neighbours() {
     let ((engine, log), (other, _)) = (toy::start(), toy::start());
     let good = request(&encode(&engine, &[2]), endless(beam(2), 9));
@@ -155,7 +175,7 @@ fn a_bad_request_is_refused_without_harm_to_its_neighbours() {
     let stall = log.lock().unwrap();
     let neighbour = engine.decode(good);
     let refusals = mistakes.map(|(request, cause)| (engine.decode(request), cause));
-    let features = engine.encode(Source::Features(vec![0.0; 8]));
+    let features = engine.encode(Source::Features(vec![0.0; 8]), &Group::default());
     drop(stall);
     for (refusal, cause) in refusals {
         let message = refusal.wait().unwrap_err().to_string();
@@ -175,7 +195,7 @@ fn a_failed_run_reaches_the_caller_and_the_engine_carries_on() {
         "the device fell off the bus"
     );
     assert_eq!(
-        engine.encode(Source::Tokens(ids(&[2]))).wait().unwrap_err().to_string(),
+        engine.encode(Source::Tokens(ids(&[2])), &Group::default()).wait().unwrap_err().to_string(),
         "the device fell off the bus"
     );
     log.lock().unwrap().fail = false;
@@ -187,7 +207,7 @@ fn a_panic_in_the_backend_reaches_every_caller_with_its_cause() {
     let (engine, log) = toy::start();
     log.lock().unwrap().panic = true;
     for _ in 0..2 {
-        let error = engine.encode(Source::Tokens(ids(&[2]))).wait().unwrap_err();
+        let error = engine.encode(Source::Tokens(ids(&[2])), &Group::default()).wait().unwrap_err();
         assert_eq!(error.to_string(), "the engine has stopped: the device caught fire");
     }
 }

@@ -7,7 +7,7 @@ use latimer_engine_core::backend::{
     Backend, Batch, Capabilities, ComputeType, Outputs, ProgramId, Role, Started, StateId,
     StateSpec, WeightId,
 };
-use latimer_engine_core::engine::{EncoderGraphs, Engine, ForwardEngine, Model};
+use latimer_engine_core::engine::{EncoderGraphs, Engine, Model};
 use latimer_engine_core::graph::{
     Attention, Builder, Cache, Graph, Heads, Keys, Mask, Rows, Weight,
 };
@@ -41,9 +41,16 @@ pub(crate) struct Log {
     pub failing_allocations: Range<usize>,
     /// The rows of all runs.
     pub rows: usize,
+    /// After this many runs, the next waits.
+    pub max_runs: Option<usize>,
+    pub is_paused: bool,
 }
 
 impl Log {
+    pub(crate) fn is_paused_after(&self, runs: usize) -> bool {
+        self.is_paused && self.batches.len() >= runs
+    }
+
     fn count_allocation(&mut self) -> Result<()> {
         self.allocations += 1;
         fit(1, self.failing_allocations.contains(&(self.allocations - 1)).then_some(0))
@@ -107,6 +114,13 @@ impl Backend for Watched {
 
     fn run(&mut self, program: ProgramId, batch: &Batch<'_>) -> Result<Outputs> {
         let mut log = self.log.lock().unwrap();
+        while log.max_runs.is_some_and(|most| log.batches.len() >= most) {
+            log.is_paused = true;
+            drop(log);
+            std::thread::yield_now();
+            log = self.log.lock().unwrap();
+        }
+        log.is_paused = false;
         let rows = batch.sequences.iter().map(|sequence| sequence.input.tokens().len()).sum();
         log.count_allocation()?;
         fit(rows, log.max_rows)?;
@@ -157,13 +171,13 @@ pub(crate) fn start_decoder_only() -> (Engine, Arc<Mutex<Log>>) {
 }
 
 /// A model that gives a row for each token.
-pub(crate) fn try_start_forward(log: &Arc<Mutex<Log>>) -> Result<ForwardEngine> {
+pub(crate) fn try_start_forward(log: &Arc<Mutex<Log>>) -> Result<Engine> {
     let (backend, [embeddings, _, mix, _]) = load(log, None)?;
     let mut g = Builder::default();
     let x = g.embed_tokens(&embeddings, 1.0);
     let y = g.linear(x, &mix);
     g.output(y);
-    ForwardEngine::start(backend, vec![g.finish()?])
+    Engine::start(backend, Model { forward: vec![g.finish()?], ..Model::default() })
 }
 
 fn load(
@@ -224,9 +238,9 @@ pub(crate) fn try_start(
     let model = Model {
         encoder: has_encoder
             .then(|| EncoderGraphs { encode: encoder(false), restore: encoder(true) }),
-        decoder: decoder(Vec::new()),
+        decoder: Some(decoder(Vec::new())),
         exposing_decoder: Some(decoder(vec![0, 1])),
-        variants: Vec::new(),
+        ..Model::default()
     };
     Engine::start(backend, model)
 }

@@ -72,7 +72,7 @@ impl Transformer {
         })?;
         weights.finish()?;
         let encoder = Some(EncoderGraphs { encode, restore });
-        Ok(Model { encoder, decoder, exposing_decoder, variants: Vec::new() })
+        Ok(Model { encoder, decoder: Some(decoder), exposing_decoder, ..Model::default() })
     }
 
     /// The tensors, with the scale of the output folded into them. A norm takes it if there is one

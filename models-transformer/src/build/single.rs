@@ -50,7 +50,7 @@ impl Transformer {
             }
         }
         weights.finish()?;
-        Ok(Model { encoder: None, decoder: variants.remove(0), exposing_decoder: None, variants })
+        Ok(Model { decoder: Some(variants.remove(0)), variants, ..Model::default() })
     }
 
     /// Loads an encoder-only model into `backend`, and gives each [`EncoderGraph`].

@@ -1,28 +1,22 @@
 //! Transcribing with wav2vec2: a letter or a blank for every frame of the samples.
-//!
-//! A [`Reader`] cuts a recording into overlapping chunks, and `words` joins the frames that are kept
-//! of each.
 
 mod alphabet;
-mod reader;
-mod words;
+mod greedy;
+mod recognizer;
 
 use std::path::Path;
 
 use latimer_engine_core::backend::Backend;
-use latimer_engine_core::engine::{ForwardEngine, Source};
+use latimer_engine_core::engine::{Engine, Group, Model, Pending, Source};
 use latimer_engine_core::graph::{Graph, Op};
 use latimer_engine_core::{Result, ensure_request};
 use ndarray::Array2;
 
 pub(crate) use alphabet::Alphabet;
-pub use reader::{CtcOptions, Reader};
-pub use words::TimedWord;
 
 use crate::Transformer;
 use crate::embed::rows;
 use crate::import::Config;
-use crate::translate::Deferred;
 
 /// The samples in a second.
 const RATE: usize = 16_000;
@@ -32,7 +26,7 @@ const MAX_SECONDS: usize = 300;
 /// A wav2vec2, running on one device.
 #[derive(Debug)]
 pub struct CtcModel {
-    engine: ForwardEngine,
+    engine: Engine,
     /// An error is kept until text is wanted.
     alphabet: Result<Alphabet>,
     /// Whether it was trained on samples with a mean of zero and a variance of one.
@@ -61,7 +55,7 @@ impl CtcModel {
         }
         let (hop, field, width) = measure(&graph);
         Ok(Self {
-            engine: ForwardEngine::start(backend, vec![graph])?,
+            engine: Engine::start(backend, Model { forward: vec![graph], ..Model::default() })?,
             alphabet: Alphabet::read(directory, transformer),
             normalises: settings.get_or("do_normalize", true)?,
             hop,
@@ -71,19 +65,20 @@ impl CtcModel {
     }
 
     /// The engine.
-    pub fn engine(&self) -> &ForwardEngine {
+    pub fn engine(&self) -> &Engine {
         &self.engine
     }
 
     /// Starts to compute a row of logits for each frame of `samples`, which are taken as they are.
-    pub fn logits(&self, samples: Vec<f32>) -> Result<Deferred<Array2<f32>>> {
+    pub fn logits(&self, samples: Vec<f32>, group: &Group) -> Result<Pending<Array2<f32>>> {
         let (len, least, most) = (samples.len(), self.field, MAX_SECONDS * RATE);
         ensure_request!(
             (least..=most).contains(&len),
             "the model takes from {least} to {most} samples at a time, not {len}"
         );
-        let (pending, width) = (self.engine.run(0, Source::Features(samples)), self.width);
-        Ok(Deferred::new(move |_| Ok(Some(rows(pending.wait()?.swap_remove(0), width)))))
+        let (pending, width) =
+            (self.engine.forward(0, Source::Features(samples), group), self.width);
+        Ok(pending.map(move |mut values| rows(values.swap_remove(0), width)))
     }
 }
 

@@ -8,9 +8,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use latimer_engine_core::backend::Backend;
-use latimer_engine_core::engine::{ForwardEngine, Pending, Source, Values};
+use latimer_engine_core::engine::{Engine, Group, Model, Pending, Source, Values};
 use latimer_engine_core::tensor::Tensor;
-use latimer_engine_core::{Result, TokenId, ensure_request, setters};
+use latimer_engine_core::{Result, TokenId, ensure_request, setters, within};
 use ndarray::{Array1, Array2};
 
 pub(crate) use modules::module_folders;
@@ -19,14 +19,13 @@ use pooling::Pooling;
 
 use crate::Transformer;
 use crate::build::EncoderGraph;
-use crate::text::Words;
-use crate::translate::Deferred;
+use crate::text::Tokenizer;
 
 /// An encoder-only model, running on one device.
 #[derive(Debug)]
 pub struct TextEncoder {
-    engine: ForwardEngine,
-    words: Words,
+    engine: Engine,
+    tokenizer: Tokenizer,
     modules: Arc<Modules>,
     width: usize,
     positions: usize,
@@ -41,6 +40,7 @@ pub struct EmbedOptions {
     prefix: Option<String>,
     dimensions: Option<usize>,
     normalise: bool,
+    group: Group,
 }
 
 /// One text as a vector.
@@ -76,6 +76,13 @@ impl EmbedOptions {
         /// Whether vectors are scaled to unit length even if the model does not say so.
         normalise(always: bool) => normalise: always;
     }
+
+    /// Makes all that is started with these options, or with copies of them, take one turn in the
+    /// scheduler, so that it does not hold up other callers. A batch always does.
+    #[must_use]
+    pub fn grouped(self) -> Self {
+        Self { group: self.group.shared(), ..self }
+    }
 }
 
 impl TextEncoder {
@@ -86,12 +93,13 @@ impl TextEncoder {
         mut backend: Box<dyn Backend>,
     ) -> Result<Self> {
         let graphs = transformer.build_encoder(&mut *backend)?;
-        let (words, width) = (Words::new(directory, transformer)?, transformer.spec.encoder.width);
+        let (tokenizer, width) =
+            (Tokenizer::new(directory, transformer)?, transformer.spec.encoder.width);
         let types = transformer.tensors.get("encoder/embeddings_1/weight").map(Tensor::rows);
         Ok(Self {
-            modules: Arc::new(Modules::read(directory, &words.settings, width)?),
-            engine: ForwardEngine::start(backend, graphs)?,
-            words,
+            modules: Arc::new(Modules::read(directory, &tokenizer.settings, width)?),
+            engine: Engine::start(backend, Model { forward: graphs, ..Model::default() })?,
+            tokenizer,
             width,
             positions: transformer.max_positions().0.unwrap_or(usize::MAX),
             sizes: (transformer.vocabulary_size()?, types),
@@ -99,13 +107,13 @@ impl TextEncoder {
     }
 
     /// The engine.
-    pub fn engine(&self) -> &ForwardEngine {
+    pub fn engine(&self) -> &Engine {
         &self.engine
     }
 
     /// Its tokenizer and its tokens.
-    pub fn words(&self) -> &Words {
-        &self.words
+    pub fn tokenizer(&self) -> &Tokenizer {
+        &self.tokenizer
     }
 
     /// The numbers in a vector, unless options ask for another count.
@@ -120,23 +128,20 @@ impl TextEncoder {
 
     /// Checks that `options` are in range.
     pub fn check(&self, options: &EmbedOptions) -> Result<()> {
-        let (wanted, most) = (options.dimensions.unwrap_or(1), self.modules.dimensions);
-        ensure_request!(
-            (1..=most).contains(&wanted),
-            "the dimensions must be from 1 to {most}, not {wanted}"
-        );
-        Ok(())
+        within("the dimensions", options.dimensions, 1..=self.modules.dimensions)
     }
 
     /// Starts to embed `text`.
-    pub fn embed(&self, text: &str, options: &EmbedOptions) -> Result<Deferred<Embedding>> {
+    pub fn embed(&self, text: &str, options: &EmbedOptions) -> Result<Pending<Embedding>> {
         let (settings, most) = (&self.modules.settings, self.max_tokens());
         let prefix = options.prefix.as_ref().unwrap_or(&settings.prefix);
         let tokenize = |text: &str| {
             let text = prefix.chars().chain(text.chars());
             match settings.lowers_case {
-                true => self.words.tokenize_start(text.flat_map(char::to_lowercase), true, most),
-                false => self.words.tokenize_start(text, true, most),
+                true => {
+                    self.tokenizer.tokenize_start(text.flat_map(char::to_lowercase), true, most)
+                }
+                false => self.tokenizer.tokenize_start(text, true, most),
             }
         };
         let (mut tokenized, is_whole) = tokenize(text)?;
@@ -163,12 +168,12 @@ impl TextEncoder {
         &self,
         tokens: &[u32],
         options: &EmbedOptions,
-    ) -> Result<Deferred<Embedding>> {
+    ) -> Result<Pending<Embedding>> {
         self.start(tokens.iter().copied().map(TokenId).collect(), 0, false, options)
     }
 
     /// Starts to compute the states of `tokens`. There are no `types`, or one for each.
-    pub fn states(&self, tokens: &[u32], types: &[u32]) -> Result<Deferred<HiddenStates>> {
+    pub fn states(&self, tokens: &[u32], types: &[u32]) -> Result<Pending<HiddenStates>> {
         let tokens = Vec::from_iter(tokens.iter().copied().map(TokenId));
         ensure_request!(
             types.is_empty() || types.len() == tokens.len(),
@@ -185,15 +190,16 @@ impl TextEncoder {
                     .iter()
                     .zip(types)
                     .flat_map(|(&id, &kind)| [id, TokenId(words as u32 + kind)]);
-                self.engine.run(EncoderGraph::TypedStates as usize, Source::Tokens(pairs.collect()))
+                let source = Source::Tokens(pairs.collect());
+                self.engine.forward(EncoderGraph::TypedStates as usize, source, &Group::default())
             }
-            _ => self.run(EncoderGraph::States, tokens)?,
+            _ => self.run(EncoderGraph::States, tokens, &Group::default())?,
         };
         let width = self.width;
-        Ok(Deferred::new(move |_| {
-            let mut values = pending.wait()?.into_iter();
+        Ok(pending.map(move |values| {
+            let mut values = values.into_iter();
             let states = rows(values.next().unwrap_or_default(), width);
-            Ok(Some(HiddenStates { states, pooled: values.next().map(Array1::from) }))
+            HiddenStates { states, pooled: values.next().map(Array1::from) }
         }))
     }
 
@@ -204,7 +210,7 @@ impl TextEncoder {
         skipped: usize,
         truncated: bool,
         options: &EmbedOptions,
-    ) -> Result<Deferred<Embedding>> {
+    ) -> Result<Pending<Embedding>> {
         self.check(options)?;
         // The usual poolings are done on the device, so that only a row comes back.
         let graph = match (&self.modules.poolings[..], skipped) {
@@ -214,9 +220,9 @@ impl TextEncoder {
         };
         let (tokens, width, modules, options) =
             (ids.len(), self.width, Arc::clone(&self.modules), options.clone());
-        let pending = self.run(graph, ids)?;
-        Ok(Deferred::new(move |_| {
-            let states = rows(pending.wait()?.swap_remove(0), width);
+        let pending = self.run(graph, ids, &options.group)?;
+        Ok(pending.map(move |mut values| {
+            let states = rows(values.swap_remove(0), width);
             let skipped = skipped.min(states.nrows() - 1);
             let pooled = modules.poolings.iter().flat_map(|pooling| pooling.of(&states, skipped));
             let mut vector = modules.finish(pooled.collect());
@@ -226,12 +232,18 @@ impl TextEncoder {
             }
             let cut = || format!("the text was truncated to its first {tokens} tokens");
             let warnings = Vec::from_iter(truncated.then(cut));
-            Ok(Some(Embedding { vector: vector.into(), tokens, truncated, warnings }))
+            Embedding { vector: vector.into(), tokens, truncated, warnings }
         }))
     }
 
-    fn run(&self, graph: EncoderGraph, ids: Vec<TokenId>) -> Result<Pending<Values>> {
-        self.check_tokens(&ids).map(|()| self.engine.run(graph as usize, Source::Tokens(ids)))
+    fn run(
+        &self,
+        graph: EncoderGraph,
+        ids: Vec<TokenId>,
+        group: &Group,
+    ) -> Result<Pending<Values>> {
+        self.check_tokens(&ids)
+            .map(|()| self.engine.forward(graph as usize, Source::Tokens(ids), group))
     }
 
     fn check_tokens(&self, ids: &[TokenId]) -> Result<()> {
@@ -240,7 +252,7 @@ impl TextEncoder {
             (1..=most).contains(&len),
             "the model takes from 1 to {most} tokens, not {len}"
         );
-        self.words.check_ids(ids)
+        self.tokenizer.check_ids(ids)
     }
 }
 

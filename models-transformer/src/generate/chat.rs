@@ -37,7 +37,7 @@ impl LanguageModel {
     /// The prompt for the assistant's answer to `messages`, however long it is.
     pub fn chat_tokens(&self, messages: &[Message]) -> Result<Vec<TokenId>> {
         let text = self.render(messages)?;
-        let parts = text.split(BREAK).map(|part| Ok(self.words.tokenize(part, false)?.ids));
+        let parts = text.split(BREAK).map(|part| Ok(self.tokenizer.tokenize(part, false)?.ids));
         Ok(parts.collect::<Result<Vec<_>>>()?.concat())
     }
 
@@ -63,7 +63,7 @@ impl LanguageModel {
             (1..=MAX_MESSAGES).contains(&messages.len()),
             "a chat needs from 1 to {MAX_MESSAGES} messages"
         );
-        let names = Vec::from_iter(self.words.special_names()?);
+        let names = Vec::from_iter(self.tokenizer.special_names()?);
         let plain = |text: &str| break_names(text, &names);
         template.render(messages.iter().map(|turn| (plain(&turn.role), plain(&turn.content))))
     }

@@ -65,11 +65,11 @@ impl Defaults {
         let tokens = |key| -> Result<Vec<TokenId>> {
             Ok(list(&config, key)?.into_iter().filter_map(|id| known(vec![id])?.pop()).collect())
         };
-        let words = config.get_or::<Vec<Vec<i64>>>("bad_words_ids", Vec::new())?;
+        let tokenizer = config.get_or::<Vec<Vec<i64>>>("bad_words_ids", Vec::new())?;
         // Transformers never takes an end token for a bad word.
         let ends = tokens("eos_token_id")?;
-        let words = words.into_iter().filter_map(known);
-        let words = words.filter(|run| !matches!(&run[..], [only] if ends.contains(only)));
+        let tokenizer = tokenizer.into_iter().filter_map(known);
+        let tokenizer = tokenizer.filter(|run| !matches!(&run[..], [only] if ends.contains(only)));
         let max_length = config.optional("max_length")?.filter(|&len| len != UNSET_MAX_LENGTH);
         Ok(Self {
             repetition_penalty: config.optional("repetition_penalty")?,
@@ -81,7 +81,7 @@ impl Defaults {
             },
             max: Length { new: config.optional("max_new_tokens")?, total: max_length },
             stops: list(&config, "stop_strings")?,
-            banned: words.chain(tokens("suppress_tokens")?.chunks(1).map(Vec::from)).collect(),
+            banned: tokenizer.chain(tokens("suppress_tokens")?.chunks(1).map(Vec::from)).collect(),
             banned_first: tokens("begin_suppress_tokens")?,
             forced_first: tokens("forced_bos_token_id")?.first().copied(),
             forced_last: tokens("forced_eos_token_id")?.into_iter().min(),

@@ -7,7 +7,7 @@ use latimer_engine_core::decode::Hypothesis;
 use latimer_engine_core::select::Candidate;
 use latimer_engine_core::{Error, Result};
 
-use super::draft::{Draft, score};
+use super::partial::{PartialCompletion, score};
 use super::plan::{Plan, Running};
 use super::{Completion, GenerateOptions, Step};
 
@@ -15,7 +15,7 @@ use super::{Completion, GenerateOptions, Step};
 pub struct Generation {
     plan: Plan,
     running: Option<Running>,
-    best: Draft,
+    best: PartialCompletion,
     /// The steps that are known, and have not been yielded.
     ready: VecDeque<Step>,
     alternatives: Vec<Completion>,
@@ -25,7 +25,7 @@ pub struct Generation {
 impl Generation {
     pub(super) fn start(plan: Plan) -> Result<Self> {
         Ok(Self {
-            best: Draft::new(&plan)?,
+            best: PartialCompletion::new(&plan)?,
             running: (plan.room() > 0).then(|| plan.run(&[])),
             plan,
             ready: VecDeque::new(),
@@ -39,22 +39,40 @@ impl Generation {
         self.plan.fork(options)
     }
 
-    /// Blocks until it has ended. The result includes the steps that have been yielded.
-    pub fn wait(mut self) -> Result<Completion> {
-        self.by_ref().for_each(drop);
+    /// The next step, or nothing at the end. A call that is dropped loses nothing.
+    pub async fn next(&mut self) -> Result<Option<Step>> {
+        while self.ready.is_empty() && self.running.is_some() {
+            if let Err(error) = self.advance().await {
+                self.running = None;
+                return Err(self.failure.insert(error).clone());
+            }
+        }
+        Ok(self.ready.pop_front())
+    }
+
+    /// Waits until it has ended. The result includes the steps that have been yielded.
+    pub async fn finish(mut self) -> Result<Completion> {
+        while self.next().await?.is_some() {}
         let best = Completion { alternatives: self.alternatives, ..self.best.complete(&self.plan) };
         self.failure.map_or(Ok(best), Err)
     }
 
+    /// The same, but it blocks.
+    pub fn wait(self) -> Result<Completion> {
+        futures_lite::future::block_on(self.finish())
+    }
+
     /// Waits for the next token, or for the end of the search.
-    fn advance(&mut self, running: Running) -> Result<()> {
-        let cancellation = &self.plan.options.search.cancellation;
-        if let Some(Candidate { token, log_prob }) = cancellation.receive(&running.tokens) {
+    async fn advance(&mut self) -> Result<()> {
+        let Some(running) = &mut self.running else { return Ok(()) };
+        self.plan.options.search.group.cancellation().check()?;
+        if let Ok(Candidate { token, log_prob }) = running.tokens.recv().await {
             self.ready.push_back(self.best.add(&self.plan, token, Some(log_prob), None)?);
-            self.running = self.best.finish.is_none().then_some(running);
+            self.running.take_if(|_| self.best.finish.is_some());
             return Ok(());
         }
-        let mut found = cancellation.wait(running.result)?.hypotheses;
+        let (mut found, is_partial) = ((&mut running.result).await?.hypotheses, running.is_partial);
+        self.running = None;
         let plan = &self.plan;
         let rank = |each: &Hypothesis| {
             score(plan, each.log_prob, each.tokens.len() + each.end.iter().len())
@@ -63,7 +81,7 @@ impl Generation {
         found.truncate(plan.options.search.hypotheses);
         let mut found = found.into_iter();
         if let Some(best) = found.next() {
-            let goes_on = running.is_partial && best.end.is_none();
+            let goes_on = is_partial && best.end.is_none();
             self.ready.extend(self.best.catch_up(plan, &best, goes_on)?);
             if self.best.finish.is_none() && goes_on {
                 self.best.earlier = self.best.log_prob;
@@ -71,25 +89,11 @@ impl Generation {
             }
         }
         for other in found {
-            let mut draft = Draft::new(plan)?;
-            draft.catch_up(plan, &other, false)?;
-            self.alternatives.push(draft.complete(plan));
+            let mut partial = PartialCompletion::new(plan)?;
+            partial.catch_up(plan, &other, false)?;
+            self.alternatives.push(partial.complete(plan));
         }
         Ok(())
-    }
-}
-
-impl Iterator for Generation {
-    type Item = Result<Step>;
-
-    fn next(&mut self) -> Option<Result<Step>> {
-        while self.ready.is_empty() {
-            let running = self.running.take()?;
-            if let Err(error) = self.advance(running) {
-                return Some(Err(self.failure.insert(error).clone()));
-            }
-        }
-        self.ready.pop_front().map(Ok)
     }
 }
 

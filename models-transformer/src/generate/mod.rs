@@ -1,24 +1,24 @@
 //! Continuing text with a decoder-only model.
 //!
-//! A prompt becomes a `plan`, and that a [`Generation`], which spells its tokens as they come.
+//! A prompt becomes a `plan`, and that a [`Generation`], which detokenizes its tokens as they come.
 
 mod chat;
 mod defaults;
-mod draft;
+mod detokenizer;
 mod generation;
 mod markers;
 mod options;
+mod partial;
 mod plan;
 mod results;
 mod score;
-mod speller;
 mod template;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use latimer_engine_core::backend::Backend;
-use latimer_engine_core::engine::{Engine, Source, Specimen};
+use latimer_engine_core::engine::{Engine, Source, Workload};
 use latimer_engine_core::select::Rules;
 use latimer_engine_core::{Error, Result, TokenId, ensure_request};
 
@@ -31,7 +31,7 @@ pub use results::{Completion, Finish, Step};
 use template::Template;
 
 use crate::Transformer;
-use crate::text::Words;
+use crate::text::Tokenizer;
 
 /// The context of a model that states none.
 const USUAL_CONTEXT: usize = 131_072;
@@ -40,7 +40,7 @@ const USUAL_CONTEXT: usize = 131_072;
 #[derive(Debug)]
 pub struct LanguageModel {
     engine: Engine,
-    words: Words,
+    tokenizer: Tokenizer,
     markers: Markers,
     /// An error is kept until somebody chats.
     template: Result<Template>,
@@ -61,13 +61,14 @@ impl LanguageModel {
         mut backend: Box<dyn Backend>,
     ) -> Result<Self> {
         let model = transformer.build_generator(&mut *backend)?;
-        let (words, logits) = (Words::new(directory, transformer)?, transformer.vocabulary_size()?);
+        let (tokenizer, logits) =
+            (Tokenizer::new(directory, transformer)?, transformer.vocabulary_size()?);
         Ok(Self {
             engine: Engine::start(backend, model)?,
-            markers: Markers::read(directory, transformer, &words)?,
-            template: Template::read(directory, &words.settings),
+            markers: Markers::read(directory, transformer, &tokenizer)?,
+            template: Template::read(directory, &tokenizer.settings),
             defaults: Defaults::read(directory, logits).map(Arc::new),
-            words,
+            tokenizer,
             logits,
             context: transformer.max_positions().1.unwrap_or(USUAL_CONTEXT),
             long_after: transformer.spec.decoder.rotation_changes().unwrap_or(usize::MAX),
@@ -80,8 +81,8 @@ impl LanguageModel {
     }
 
     /// Its tokenizer and its tokens.
-    pub fn words(&self) -> &Words {
-        &self.words
+    pub fn tokenizer(&self) -> &Tokenizer {
+        &self.tokenizer
     }
 
     /// The most tokens that it can attend to.
@@ -90,8 +91,8 @@ impl LanguageModel {
     }
 
     /// A prompt of one token.
-    pub fn specimen(&self) -> Specimen {
-        Specimen {
+    pub fn workload(&self) -> Workload {
+        Workload {
             source: Source::Tokens(Vec::new()),
             prompt: vec![TokenId(0)],
             constraint: Arc::new(Rules::default()),
@@ -105,8 +106,8 @@ impl LanguageModel {
         let lists = [&options.end_tokens, &options.static_tokens]
             .into_iter()
             .chain(&options.suppress_sequences);
-        lists.into_iter().try_for_each(|ids| self.words.check_ids(ids))?;
-        if options.text { self.words.check() } else { Ok(()) }
+        lists.into_iter().try_for_each(|ids| self.tokenizer.check_ids(ids))?;
+        if options.text { self.tokenizer.check() } else { Ok(()) }
     }
 
     /// Checks that the model has a chat template.
@@ -116,7 +117,7 @@ impl LanguageModel {
 
     /// The tokens of `text`, unless it is far too long for the context. It is then not read whole.
     fn tokenize(&self, text: impl Iterator<Item = char>, framed: bool) -> Result<Vec<TokenId>> {
-        match self.words.tokenize_start(text, framed, self.context)? {
+        match self.tokenizer.tokenize_start(text, framed, self.context)? {
             (tokenized, true) => Ok(tokenized.ids),
             (_, false) => Err(self.overlong()),
         }
@@ -138,7 +139,7 @@ impl LanguageModel {
     fn check_prompt(&self, tokens: &[TokenId]) -> Result<()> {
         ensure_request!(!tokens.is_empty(), "the prompt is empty");
         self.check_length(tokens.len())?;
-        self.words.check_ids(tokens)
+        self.tokenizer.check_ids(tokens)
     }
 
     fn check_length(&self, len: usize) -> Result<()> {

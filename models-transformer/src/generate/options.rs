@@ -1,6 +1,5 @@
 //! What a caller can choose about a generation.
 
-use latimer_engine_core::engine::Group;
 use latimer_engine_core::{Result, TokenId, ensure_request, setters};
 
 use super::ids;
@@ -29,7 +28,6 @@ pub struct GenerateOptions {
     pub(super) guess_ahead: bool,
     pub(super) text: bool,
     pub(super) model_defaults: bool,
-    pub(super) group: Option<Group>,
     pub(super) chosen: Chosen,
 }
 
@@ -58,7 +56,6 @@ impl Default for GenerateOptions {
             guess_ahead: true,
             text: true,
             model_defaults: true,
-            group: None,
             chosen: Chosen::default(),
         }
     }
@@ -108,7 +105,8 @@ impl GenerateOptions {
         length_penalty(power: f32) => length_penalty;
         /// Continues at most this many prompts at a time. By default the device sets the limit.
         batch_size(prompts: usize);
-        /// A generation that is being waited for ends in an error soon after `condition` starts to hold.
+        /// Ends the work with an error soon after `condition` holds. The scheduler calls it before
+        /// each step, so it must be quick.
         cancel_when(condition: impl Fn() -> bool + Send + Sync + 'static);
     }
 
@@ -131,8 +129,8 @@ impl GenerateOptions {
         /// Whether the prompt's tokens after its first count as generated ones, in the limits on
         /// length and in all penalties. CTranslate2 calls this `include_prompt_in_result`.
         count_prompt(count: bool) => count_prompt: count;
-        /// Whether a step on a CPU also tries the tokens that followed the same ones earlier in the
-        /// text, as it does by default. That changes the speed, and never the result.
+        /// Whether a CPU uses speculative decoding, as it does by default. The partial tokens are those
+        /// that followed the same ones earlier. That changes the speed, and never the result.
         guess_ahead(guess: bool) => guess_ahead: guess;
         /// Whether results have text, as they do by default. Prompts of tokens need no tokenizer without.
         text(wanted: bool) => text: wanted;
@@ -140,11 +138,11 @@ impl GenerateOptions {
         model_defaults(apply: bool) => model_defaults: apply;
     }
 
-    /// Makes all that is started with these options, or with copies of them, one request as far as
-    /// turns go. One of its generations runs as any other does, and the rest in the room that is left.
+    /// Makes all that is started with these options, or with copies of them, take one turn in the
+    /// scheduler, so that it does not hold up other callers. A batch always does.
     #[must_use]
     pub fn grouped(self) -> Self {
-        Self { group: Some(Group::unique()), ..self }
+        Self { search: self.search.grouped(), ..self }
     }
 
     /// These options for the `index`-th of many prompts: the same, but for a seed of its own.

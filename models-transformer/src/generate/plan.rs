@@ -1,8 +1,8 @@
 //! Turns a prompt of text, of messages or of tokens into a search.
 
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, channel};
 
+use async_channel::Receiver;
 use latimer_engine_core::decode::{Constraint, Repetition, Search};
 use latimer_engine_core::engine::{Decode, Decoded, Pending};
 use latimer_engine_core::select::{Candidate, Rules};
@@ -62,7 +62,7 @@ impl LanguageModel {
         let fixed = match options.static_prompt.as_str() {
             "" => 0,
             text => {
-                self.words.encode(text)?.iter().zip(&prompt).take_while(|(a, b)| a == b).count()
+                self.tokenizer.encode(text)?.iter().zip(&prompt).take_while(|(a, b)| a == b).count()
             }
         };
         self.start(prompt.into(), fixed, true, options)
@@ -106,7 +106,7 @@ impl LanguageModel {
             ends.clone_from(&self.markers.ends);
             if !continues {
                 ends.extend(
-                    self.words.special("eos_token")?.filter(|end| end.index() < self.logits),
+                    self.tokenizer.special("eos_token")?.filter(|end| end.index() < self.logits),
                 );
             }
         }
@@ -204,13 +204,13 @@ impl Plan {
             }),
             ..search(&options.search, options.search.hypotheses, None, rules, max_tokens)
         };
-        let (progress, tokens) = channel();
+        let (progress, tokens) = async_channel::unbounded();
         let request = Decode {
             variant: GeneratorGraph { long, logits: false }.variant(),
             kept: if options.cache_prompt { self.prompt.len() } else { self.fixed },
-            guesses: options.guess_ahead,
+            speculates: options.guess_ahead,
             share: options.search.share(prompt.len()),
-            group: options.group,
+            group: options.search.group.clone(),
             prompt,
             search: Some(search),
             progress: Some(progress),

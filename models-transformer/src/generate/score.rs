@@ -6,35 +6,30 @@ use ndarray::Array2;
 
 use super::{LanguageModel, ids};
 use crate::build::GeneratorGraph;
-use crate::translate::Deferred;
 
 impl LanguageModel {
     /// Starts to score the tokens of `text`.
-    pub fn score_text(&self, text: &str) -> Result<Deferred<Vec<f32>>> {
+    pub fn score_text(&self, text: &str) -> Result<Pending<Vec<f32>>> {
         self.score(&Vec::from_iter(self.tokenize(text.chars(), true)?.iter().map(|id| id.0)))
     }
 
     /// Starts to find the log-probability of each of `tokens` but the first, given those before it.
-    pub fn score(&self, tokens: &[u32]) -> Result<Deferred<Vec<f32>>> {
+    pub fn score(&self, tokens: &[u32]) -> Result<Pending<Vec<f32>>> {
         let tokens = ids(tokens);
         let Some((_, prompt @ [_, ..])) = tokens.split_last() else {
-            return self.words.check_ids(&tokens).map(|()| Deferred::ready(Vec::new()));
+            return self.tokenizer.check_ids(&tokens).map(|()| Pending::ready(Vec::new()));
         };
-        self.words.check_ids(&tokens)?;
+        self.tokenizer.check_ids(&tokens)?;
         let pending = self.probe(prompt, false, |position| vec![tokens[position + 1]])?;
-        Ok(Deferred::new(|_| Ok(Some(pending.wait()?.probes.concat()))))
+        Ok(pending.map(|decoded| decoded.probes.concat()))
     }
 
     /// Starts to compute a row of logits after each of `tokens`.
-    pub fn logits(&self, tokens: &[u32]) -> Result<Deferred<Array2<f32>>> {
+    pub fn logits(&self, tokens: &[u32]) -> Result<Pending<Array2<f32>>> {
         let (pending, shape) =
             (self.probe(&ids(tokens), true, |_| Vec::new())?, (tokens.len(), self.logits));
-        Ok(Deferred::new(move |_| {
-            Ok(Some(
-                Array2::from_shape_vec(shape, pending.wait()?.output)
-                    .expect("each probe has a row"),
-            ))
-        }))
+        Ok(pending
+            .map(move |it| Array2::from_shape_vec(shape, it.output).expect("each probe has a row")))
     }
 
     /// Asks a `question` after each token of `prompt`.

@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use latimer_engine_core::Result;
 use latimer_engine_core::decode::{Beam, Search, Strategy};
-use latimer_engine_core::engine::{Decode, Encoding, Source};
+use latimer_engine_core::engine::{Decode, Encoding, Pending, Source};
 
 use super::ranking::Found;
 use super::rules::TextRules;
-use super::search::{Plan, search, tell_rest};
-use super::{Deferred, TextModel, TokenTranslation};
+use super::search::{Plan, search};
+use super::{Listener, TextModel, TokenTranslation};
 
 impl TextModel {
     /// The alternatives whose first token has at least the probability `least`.
@@ -21,26 +21,28 @@ impl TextModel {
         source: Source,
         plan: Plan,
         least: f32,
-    ) -> Deferred<TokenTranslation> {
-        let encoding = self.engine.encode(source);
-        Deferred::new(move |listener| {
-            let encoding = plan.ranker.options.cancellation.wait(encoding)?;
-            let mut openings = plan.openings(&encoding)?;
+        listener: Listener,
+    ) -> Pending<TokenTranslation> {
+        let encoding = self.engine.encode(source, &plan.ranker.options.group);
+        Pending::new(async move {
+            let encoding = encoding.await?;
+            let mut openings = plan.openings(&encoding).await?;
             openings.retain(|opening| opening.score.exp() >= least);
-            let found = plan.continued(&encoding, openings)?;
-            Ok(tell_rest(plan.ranker.present(found), plan.prompt.len() - 1, listener))
+            let translation = plan.ranker.present(plan.continued(&encoding, openings).await?);
+            listener.report_rest(&translation, plan.prompt.len() - 1);
+            Ok(translation)
         })
     }
 }
 
 impl Plan {
     /// The prefix with each of its likeliest next tokens.
-    fn openings(&self, encoding: &Encoding) -> Result<Vec<Found>> {
+    async fn openings(&self, encoding: &Encoding) -> Result<Vec<Found>> {
         let strategy = Strategy::Beam(Beam::new(self.ranker.options.hypotheses));
         let constraint = Arc::new(TextRules { min_length: 1, ..self.rules.clone() });
         let search = Search { constraint, ..Search::new(strategy, Vec::new(), 1) };
         let request = Decode { prompt: self.prompt.clone(), ..self.request(encoding, search) };
-        let decoded = self.ranker.model.engine.decode(request).wait()?;
+        let decoded = self.ranker.model.engine.decode(request).await?;
 
         let with_prefix = |mut hypothesis: latimer_engine_core::decode::Hypothesis| {
             hypothesis.tokens.splice(..0, self.prompt[1..].iter().copied());
@@ -50,7 +52,7 @@ impl Plan {
         Ok(decoded.hypotheses.iter().cloned().map(with_prefix).collect())
     }
 
-    fn continued(&self, encoding: &Encoding, mut found: Vec<Found>) -> Result<Vec<Found>> {
+    async fn continued(&self, encoding: &Encoding, mut found: Vec<Found>) -> Result<Vec<Found>> {
         let (options, len) = (&self.ranker.options, self.prompt.len());
         if len >= self.max_length {
             return Ok(found);
@@ -65,9 +67,8 @@ impl Plan {
         let pending: Vec<_> = (0..).zip(&found).map(submit).collect();
 
         for (found, pending) in found.iter_mut().zip(pending) {
-            let endings = options
-                .cancellation
-                .wait(pending)?
+            let endings = pending
+                .await?
                 .hypotheses
                 .into_iter()
                 .map(|hypothesis| self.ranker.score(hypothesis));
@@ -88,6 +89,7 @@ impl Plan {
             search: Some(search),
             attention,
             share,
+            group: self.ranker.options.group.clone(),
             ..Decode::default()
         }
     }

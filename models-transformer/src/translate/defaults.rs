@@ -12,8 +12,8 @@ use serde::Deserialize;
 use super::TranslateOptions;
 use super::beam::BeamSettings;
 use crate::import::{Config, generation};
-use crate::text::purpose;
-use crate::{Format, Lexicon, Transformer};
+use crate::text::task_info;
+use crate::{Format, Transformer, Vocabularies};
 
 /// What Transformers samples among, unless it is told otherwise.
 const USUAL_TOP_K: usize = 50;
@@ -24,7 +24,7 @@ pub(super) struct Defaults {
     /// Whether the files say anything about the search, which then goes as in Transformers.
     pub shapes_search: bool,
     pub beam: BeamSettings,
-    /// The decoder's first token, if it is not the lexicon's.
+    /// The decoder's first token, if it is not the vocabularies's.
     pub start: Option<TokenId>,
     /// Whether the rules see the start token. Marian's is not in the vocabulary.
     pub sees_start: bool,
@@ -53,13 +53,13 @@ impl Defaults {
     pub(super) fn read(
         directory: &Path,
         transformer: &Transformer,
-        lexicon: &Lexicon,
+        vocabularies: &Vocabularies,
     ) -> Result<Self> {
         let config = generation::read(directory)?;
         let ignored = generation::unimplemented(&config)?;
         // A conversion without the key may be from before these were refused, and must still work.
         let is_lenient = transformer.format == Format::CTranslate2
-            && !Config::merged(directory, &["config.json"])?.has(purpose::KEY);
+            && !Config::merged(directory, &["config.json"])?.has(task_info::KEY);
         if let Some(key) = ignored.first().filter(|_| !is_lenient) {
             return Err(
                 config.error(format!("Latimer does not implement {key}; remove it to do without"))
@@ -105,7 +105,8 @@ impl Defaults {
             true if transformer.format == Format::CTranslate2 => None,
             true => return Err(config.error("decoder_start_token_id differs from config.json's")),
         };
-        let usual = lexicon.decoder_start.as_deref().and_then(|token| lexicon.target.id(token));
+        let usual =
+            vocabularies.decoder_start.as_deref().and_then(|token| vocabularies.target.id(token));
         let defaults = Self {
             shapes_search: generation::HONOURED.iter().any(|key| config.has(key)),
             beam: BeamSettings::read(&config)?,

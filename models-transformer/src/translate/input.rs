@@ -23,14 +23,14 @@ pub(super) struct Input {
 
 impl TextModel {
     pub(super) fn input(&self, tokens: &[&str], options: &TranslateOptions) -> Result<Input> {
-        let lexicon = &self.lexicon;
-        let factors = factors(tokens, lexicon.source.len())?;
+        let vocabularies = &self.vocabularies;
+        let factors = factors(tokens, vocabularies.source.len())?;
         let limit = limit(options, self.source_positions);
         let mut truncated = false;
         let to_ids = |(tokens, vocabulary): (&Vec<&str>, &Vocabulary)| {
             let (bos, eos) = (
-                lexicon.add_source_bos.then(|| vocabulary.bos()),
-                lexicon.add_source_eos.then(|| vocabulary.eos()),
+                vocabularies.add_source_bos.then(|| vocabulary.bos()),
+                vocabularies.add_source_eos.then(|| vocabulary.eos()),
             );
             let mut ids: Vec<TokenId> = bos
                 .iter()
@@ -41,20 +41,21 @@ impl TextModel {
             truncated = truncate(&mut ids, limit, vocabulary);
             ids
         };
-        let mut ids: Vec<Vec<TokenId>> = factors.iter().zip(&lexicon.source).map(to_ids).collect();
+        let mut ids: Vec<Vec<TokenId>> =
+            factors.iter().zip(&vocabularies.source).map(to_ids).collect();
         let words = factors[0].iter().map(|&word| word.to_owned()).collect();
         Ok(Input {
             words,
             rows: ids[0].len(),
             truncated,
-            source: Source::Tokens(lexicon.source_input(&ids)),
+            source: Source::Tokens(vocabularies.source_input(&ids)),
             ids: ids.swap_remove(0),
         })
     }
 
     /// Whether `tokens` are only what a tokenizer puts around an empty sentence.
     pub(super) fn is_blank(&self, tokens: &[&str]) -> bool {
-        let (bos, eos) = (self.lexicon.source[0].bos(), self.lexicon.source[0].eos());
+        let (bos, eos) = (self.vocabularies.source[0].bos(), self.vocabularies.source[0].eos());
         match *tokens.strip_prefix(&[bos]).unwrap_or(tokens) {
             [] => true,
             [only] => only == eos,
@@ -67,12 +68,12 @@ impl TextModel {
     /// The decoder's start token, and then `tokens`.
     pub(super) fn prompt(&self, tokens: &[&str]) -> Vec<TokenId> {
         let tokens =
-            self.lexicon.decoder_start.as_deref().into_iter().chain(tokens.iter().copied());
-        tokens.map(|token| self.lexicon.target.id_or_unknown(token)).collect()
+            self.vocabularies.decoder_start.as_deref().into_iter().chain(tokens.iter().copied());
+        tokens.map(|token| self.vocabularies.target.id_or_unknown(token)).collect()
     }
 
     pub(super) fn end_tokens(&self, options: &TranslateOptions) -> Result<Vec<TokenId>> {
-        let target = &self.lexicon.target;
+        let target = &self.vocabularies.target;
         match (&options.end_tokens[..], &options.defaults) {
             ([], Some(own)) if !own.ends.is_empty() => Ok(own.ends.clone()),
             ([], _) => Ok(vec![target.id_or_unknown(target.eos())]),
@@ -88,7 +89,7 @@ impl TextModel {
     }
 
     pub(super) fn target_tokens(&self, ids: &[TokenId]) -> Vec<String> {
-        ids.iter().map(|&id| self.lexicon.target.token(id).to_owned()).collect()
+        ids.iter().map(|&id| self.vocabularies.target.token(id).to_owned()).collect()
     }
 
     fn known_ids(&self, tokens: &[String]) -> Result<Vec<TokenId>> {
@@ -96,7 +97,7 @@ impl TextModel {
             |token| Error::Request(format!("the token {token:?} is not in the target vocabulary"));
         tokens
             .iter()
-            .map(|token| self.lexicon.target.id(token).ok_or_else(|| unknown(token)))
+            .map(|token| self.vocabularies.target.id(token).ok_or_else(|| unknown(token)))
             .collect()
     }
 }

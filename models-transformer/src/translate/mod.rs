@@ -1,14 +1,13 @@
 //! Translation and scoring with a text model. On tokens, the results are CTranslate2's.
 //!
-//! Every request returns at once with a [`Deferred`] result, so that one thread can keep a whole
+//! Every request returns at once with a future, so that one thread can keep a whole
 //! batch in flight.
 
 mod alternatives;
 mod beam;
-mod cancellation;
 mod defaults;
-mod deferred;
 mod input;
+mod listener;
 mod model_rules;
 mod options;
 mod parts;
@@ -24,13 +23,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use latimer_engine_core::backend::Backend;
-use latimer_engine_core::engine::{Engine, Source, Specimen};
+use latimer_engine_core::engine::{Engine, Source, Workload};
 use latimer_engine_core::select::Rules;
 use latimer_engine_core::{Result, TokenId};
 
-pub use cancellation::Cancellation;
 use defaults::Defaults;
-pub use deferred::{Deferred, Token};
+pub use listener::{Listener, ReportedToken};
 pub use options::TranslateOptions;
 pub use prose::Translation;
 pub use ranking::{Hypothesis, TokenTranslation};
@@ -39,13 +37,13 @@ pub use score::Score;
 pub(crate) use search::search;
 use vocabulary_map::VocabularyMap;
 
-use crate::{Lexicon, Transformer, Vocabulary};
+use crate::{Transformer, Vocabularies, Vocabulary};
 
 /// An encoder-decoder model for text, running on one device.
 #[derive(Debug)]
 pub struct TextModel {
     engine: Engine,
-    lexicon: Lexicon,
+    vocabularies: Vocabularies,
     /// Only text follows them, so a fault in them does not keep tokens from being translated.
     defaults: Result<Arc<Defaults>>,
     vocabulary_map: Option<VocabularyMap>,
@@ -62,14 +60,14 @@ impl TextModel {
         transformer: &Transformer,
         mut backend: Box<dyn Backend>,
     ) -> Result<Self> {
-        let lexicon = Lexicon::read(directory, transformer)?;
-        let vocabulary_map = VocabularyMap::read(directory, &lexicon.target)?;
+        let vocabularies = Vocabularies::read(directory, transformer)?;
+        let vocabulary_map = VocabularyMap::read(directory, &vocabularies.target)?;
         let model = transformer.build_text(&mut *backend)?;
         let (source, target) = transformer.max_positions();
         Ok(Self {
             engine: Engine::start(backend, model)?,
-            defaults: Defaults::read(directory, transformer, &lexicon).map(Arc::new),
-            lexicon,
+            defaults: Defaults::read(directory, transformer, &vocabularies).map(Arc::new),
+            vocabularies,
             vocabulary_map,
             logits: transformer.vocabulary_size()?,
             source_positions: source.unwrap_or(options::MAX_LENGTH),
@@ -83,14 +81,14 @@ impl TextModel {
     }
 
     /// A source of 32 arbitrary tokens, about a sentence's worth.
-    pub fn specimen(&self) -> Specimen {
+    pub fn workload(&self) -> Workload {
         let factor = |vocabulary: &Vocabulary| {
             let ids = (0..vocabulary.len() as u32).cycle().step_by(7).map(TokenId);
             ids.take(self.source_positions.min(32)).collect()
         };
-        let factors: Vec<Vec<TokenId>> = self.lexicon.source.iter().map(factor).collect();
-        Specimen {
-            source: Source::Tokens(self.lexicon.source_input(&factors)),
+        let factors: Vec<Vec<TokenId>> = self.vocabularies.source.iter().map(factor).collect();
+        Workload {
+            source: Source::Tokens(self.vocabularies.source_input(&factors)),
             prompt: vec![TokenId(0)],
             constraint: Arc::new(Rules::default()),
         }
@@ -98,7 +96,7 @@ impl TextModel {
 
     /// Each target id's token.
     pub fn target_vocabulary(&self) -> Vec<String> {
-        self.target_tokens(&Vec::from_iter((0..self.lexicon.target.len() as u32).map(TokenId)))
+        self.target_tokens(&Vec::from_iter((0..self.vocabularies.target.len() as u32).map(TokenId)))
     }
 
     /// Whether the model's directory has a `vmap.txt`.

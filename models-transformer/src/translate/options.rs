@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use latimer_engine_core::decode::MAX_HYPOTHESES;
+use latimer_engine_core::engine::{Cancellation, Group};
 use latimer_engine_core::select::Sampling;
-use latimer_engine_core::{Result, ensure_request, setters};
+use latimer_engine_core::{Result, ensure_request, setters, within};
 
-use super::Cancellation;
 use super::defaults::Defaults;
 
 /// The most tokens in a source or a target, for models that have no limit of their own.
@@ -49,7 +49,7 @@ pub struct TranslateOptions {
     pub(crate) min_length: usize,
     pub(crate) max_length: Option<usize>,
     batch: Batch,
-    pub(crate) cancellation: Cancellation,
+    pub(crate) group: Group,
 
     pub(super) chosen: Chosen,
     /// The model's, once they have been merged in.
@@ -93,7 +93,7 @@ impl Default for TranslateOptions {
             min_length: 1,
             max_length: None,
             batch: Batch::Sentences(usize::MAX),
-            cancellation: Cancellation::default(),
+            group: Group::default(),
             chosen: Chosen::default(),
             defaults: None,
         }
@@ -200,9 +200,20 @@ impl TranslateOptions {
         batch_size(sentences: usize) => batch: Batch::Sentences(sentences);
         /// Decodes sentences of at most this many source tokens in all at a time.
         batch_tokens(tokens: usize) => batch: Batch::Tokens(tokens);
-        /// Ends the work with an error soon after `condition` starts to hold, as another thread can make it.
-        cancel_when(condition: impl Fn() -> bool + Send + Sync + 'static)
-            => cancellation: Cancellation::when(condition);
+    }
+
+    /// Ends the work with an error soon after `condition` holds. The scheduler calls it before each
+    /// step, so it must be quick.
+    #[must_use]
+    pub fn cancel_when(self, condition: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { group: self.group.cancelled_by(Cancellation::when(condition)), ..self }
+    }
+
+    /// Makes all that is started with these options, or with copies of them, take one turn in the
+    /// scheduler, so that it does not hold up other callers. A batch or a long text always does.
+    #[must_use]
+    pub fn grouped(self) -> Self {
+        Self { group: self.group.shared(), ..self }
     }
 
     /// These options for the `index`-th of many inputs: the same, but for a seed of its own.
@@ -250,14 +261,8 @@ impl TranslateOptions {
             min_length,
             ..
         } = *self;
-        ensure_request!(
-            (1..=MAX_HYPOTHESES).contains(&beam_size),
-            "the beam size must be from 1 to {MAX_HYPOTHESES}, not {beam_size}"
-        );
-        ensure_request!(
-            (1..=MAX_HYPOTHESES).contains(&hypotheses),
-            "the number of hypotheses must be from 1 to {MAX_HYPOTHESES}, not {hypotheses}"
-        );
+        within("the beam size", [beam_size], 1..=MAX_HYPOTHESES)?;
+        within("the number of hypotheses", [hypotheses], 1..=MAX_HYPOTHESES)?;
         ensure_request!(
             patience > 0.0 && patience.is_finite(),
             "the patience must be above 0, not {patience}"
@@ -280,16 +285,11 @@ impl TranslateOptions {
             (0.0..1.0).contains(&prefix_bias),
             "the prefix bias must be at least 0 and below 1, not {prefix_bias}"
         );
-        if let Some(least) = self.alternatives {
-            ensure_request!(
-                (0.0..=1.0).contains(&least),
-                "an alternative's least probability must be from 0 to 1, not {least}"
-            );
-            ensure_request!(
-                prefix_bias == 0.0,
-                "alternatives need a forced prefix, not a prefix bias"
-            );
-        }
+        within("an alternative's least probability", self.alternatives, 0.0..=1.0)?;
+        ensure_request!(
+            self.alternatives.is_none() || prefix_bias == 0.0,
+            "alternatives need a forced prefix, not a prefix bias"
+        );
         ensure_request!(
             top_p > 0.0 && top_p <= 1.0,
             "top-p must be above 0 and at most 1, not {top_p}"

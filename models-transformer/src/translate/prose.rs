@@ -4,15 +4,17 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use latimer_engine_core::Result;
+use latimer_engine_core::engine::Pending;
 
-use super::deferred::Listener;
 use super::parts::{Divider, Part};
 use super::sentence::{Outcome, Sentence, Submitter, borrowed, most_bytes};
-use super::{Deferred, Score, TextModel, TranslateOptions};
-use crate::text::{Direction, Task, Tokenizer, append};
+use super::{Listener, Score, TextModel, TranslateOptions};
+use crate::text::{Direction, Seq2SeqTokenizer, Task, append};
 
 /// The sentences of one text that are under way at a time: enough to fill any device's batches.
-const WINDOW: usize = 1024;
+const IN_FLIGHT: usize = 1024;
+/// A text of more parts takes one turn in the scheduler. A shorter one's sentences each take their own.
+const GROUPED_PARTS: usize = 32;
 /// Further warnings about one text are only counted.
 const MAX_WARNINGS: usize = 20;
 
@@ -38,7 +40,11 @@ pub struct Translation {
 impl TextModel {
     /// Checks that the model can translate text with `options`: that they are in range, and name
     /// languages that `tokenizer` has.
-    pub fn check_text(&self, tokenizer: &Tokenizer, options: &TranslateOptions) -> Result<()> {
+    pub fn check_text(
+        &self,
+        tokenizer: &Seq2SeqTokenizer,
+        options: &TranslateOptions,
+    ) -> Result<()> {
         self.check(&self.defaults.clone()?.under(options)?)?;
         self.assignment(tokenizer, options).map(drop)
     }
@@ -46,16 +52,20 @@ impl TextModel {
     /// Starts to translate `text`.
     pub fn translate(
         self: &Arc<Self>,
-        tokenizer: &Tokenizer,
+        tokenizer: &Seq2SeqTokenizer,
         text: &str,
         options: &TranslateOptions,
-    ) -> Result<Deferred<Translation>> {
+        listener: Listener,
+    ) -> Result<Pending<Translation>> {
         let defaults = self.defaults.clone()?;
         let (direction, task) = self.assignment(tokenizer, options)?;
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let parts =
             Divider { tokenizer, direction: &direction, options, text: &text }.parts(task)?;
-        let options = defaults.under(options)?;
+        let mut options = defaults.under(options)?;
+        if parts.len() > GROUPED_PARTS {
+            options = options.grouped();
+        }
         let mut output = Output::new(options.hypotheses, text.trim_end().contains('\n'));
         output.translation.warnings.extend(
             defaults
@@ -67,23 +77,24 @@ impl TextModel {
             model: Arc::clone(self),
             direction,
             options,
+            listener,
             text,
             count: 0,
             recent: VecDeque::new(),
         };
         let mut work = Work { submitter, parts, submitted: 0, pending: VecDeque::new() };
         work.fill()?;
-        Ok(Deferred::new(move |listener| work.finish(output, listener)))
+        Ok(Pending::new(work.finish(output)))
     }
 
     /// Starts to score `target` as a translation of `source`. Neither is split.
     pub fn score(
         &self,
-        tokenizer: &Tokenizer,
+        tokenizer: &Seq2SeqTokenizer,
         source: &str,
         target: &str,
         options: &TranslateOptions,
-    ) -> Result<Deferred<Score>> {
+    ) -> Result<Pending<Score>> {
         let (direction, task) = self.assignment(tokenizer, options)?;
         let heads = [(source, self.source_positions), (target, self.target_positions)].map(
             |(text, positions)| &text[..text.floor_char_boundary(most_bytes(options, positions))],
@@ -93,22 +104,20 @@ impl TextModel {
             direction.encode(&(task.map(|task| task.prefix).unwrap_or_default() + heads[0]))?;
         let target = direction.encode_target(heads[1])?;
         let score = self.score_tokens(&borrowed(&source), &borrowed(&target), options)?;
-        Ok(Deferred::new(move |_| {
-            score.wait().map(|score| Some(Score { truncated: score.truncated || is_cut, ..score }))
-        }))
+        Ok(score.map(move |score| Score { truncated: score.truncated || is_cut, ..score }))
     }
 
     /// The tokens for the languages of `options`, and the task unless the text is to state it.
     fn assignment(
         &self,
-        tokenizer: &Tokenizer,
+        tokenizer: &Seq2SeqTokenizer,
         options: &TranslateOptions,
     ) -> Result<(Direction, Option<Task>)> {
         // A model that is fine-tuned for one target names that language as its first token.
         let first =
             self.defaults.iter().flat_map(|own| own.forced_first.into_iter().chain(own.start));
         let own = first
-            .map(|id| self.lexicon.target.token(id))
+            .map(|id| self.vocabularies.target.token(id))
             .find(|&token| tokenizer.is_language(token));
         let (source, target) =
             (options.source_language.as_deref(), options.target_language.as_deref());
@@ -127,7 +136,7 @@ struct Work {
 
 impl Work {
     fn fill(&mut self) -> Result<()> {
-        while self.pending.len() < WINDOW
+        while self.pending.len() < IN_FLIGHT
             && let Some(part) = self.parts.get(self.submitted)
         {
             if let Part::Input(range, task) = part {
@@ -138,11 +147,7 @@ impl Work {
         Ok(())
     }
 
-    fn finish(
-        mut self,
-        mut output: Output,
-        listener: &mut Listener<'_>,
-    ) -> Result<Option<Translation>> {
+    async fn finish(mut self, mut output: Output) -> Result<Translation> {
         for index in 0..self.parts.len() {
             match &self.parts[index] {
                 Part::LineBreak => {
@@ -151,17 +156,13 @@ impl Work {
                 }
                 Part::Copied(range) => output.copy(&self.submitter.text[range.clone()]),
                 Part::Input(..) => {
-                    let sentence =
-                        self.pending.pop_front().expect("the window starts at this part");
-                    let Some(outcome) = self.submitter.finish(sentence, listener)? else {
-                        return Ok(None);
-                    };
-                    output.add(outcome);
+                    let sentence = self.pending.pop_front().expect("this part has been submitted");
+                    output.add(self.submitter.finish(sentence).await?);
                     self.fill()?;
                 }
             }
         }
-        Ok(Some(output.finish()))
+        Ok(output.finish())
     }
 }
 

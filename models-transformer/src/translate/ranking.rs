@@ -153,16 +153,16 @@ impl Ranker {
     fn hypothesis(&self, mut found: Found) -> Hypothesis {
         let truncated = !found.ended || self.forced_end == Some(found.tokens.len());
         let end = found.tokens.last().filter(|_| found.ended);
-        let end_token = end.map(|&id| self.model.lexicon.target.token(id).to_owned());
+        let end_token = end.map(|&id| self.model.vocabularies.target.token(id).to_owned());
         while found.tokens.pop_if(|last| self.end_tokens.contains(last)).is_some() {}
         let mut tokens = self.model.target_tokens(&found.tokens);
 
         // The caller knows nothing of the special tokens that were added to its source.
-        let lexicon = &self.model.lexicon;
+        let vocabularies = &self.model.vocabularies;
         let own = |weights: &Vec<f32>| {
-            let inner = weights[..self.rows - usize::from(lexicon.add_source_eos)]
+            let inner = weights[..self.rows - usize::from(vocabularies.add_source_eos)]
                 .iter()
-                .skip(lexicon.add_source_bos.into());
+                .skip(vocabularies.add_source_bos.into());
             inner
                 .copied()
                 .chain(std::iter::repeat(0.0))
@@ -176,10 +176,12 @@ impl Ranker {
             for (token, weights) in tokens
                 .iter_mut()
                 .zip(&attention)
-                .filter(|(token, _)| *token == lexicon.target.unknown())
+                .filter(|(token, _)| *token == vocabularies.target.unknown())
             {
                 let attended = self.words.iter().zip(weights).min_by(|a, b| b.1.total_cmp(a.1));
-                attended.into_iter().for_each(|(word, _)| token.clone_from(word));
+                if let Some((word, _)) = attended {
+                    token.clone_from(word);
+                }
             }
         }
         if !self.options.attention {

@@ -1,10 +1,10 @@
 //! How probable a given target is.
 
 use latimer_engine_core::Result;
-use latimer_engine_core::engine::{Decode, Probe};
+use latimer_engine_core::engine::{Decode, Pending, Probe};
 
 use super::input::{limit, truncate};
-use super::{Deferred, TextModel, TranslateOptions};
+use super::{TextModel, TranslateOptions};
 
 /// The model's opinion of one target.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,10 +33,10 @@ impl TextModel {
         source: &[&str],
         target: &[&str],
         options: &TranslateOptions,
-    ) -> Result<Deferred<Score>> {
+    ) -> Result<Pending<Score>> {
         options.check()?;
         let input = self.input(source, options)?;
-        let vocabulary = &self.lexicon.target;
+        let vocabulary = &self.vocabularies.target;
         let mut prompt = self.prompt(&[target, &[vocabulary.eos()]].concat());
         // The start token is fed but not scored, and the last is scored but not fed.
         let truncated =
@@ -44,7 +44,7 @@ impl TextModel {
                 | input.truncated;
         let tokens = self.target_tokens(&prompt[1..]);
         if input.rows == 0 || tokens.is_empty() {
-            return Ok(Deferred::ready(Score {
+            return Ok(Pending::ready(Score {
                 log_probs: vec![0.0; tokens.len()],
                 tokens,
                 truncated,
@@ -57,16 +57,9 @@ impl TextModel {
             .map(|(position, &next)| Probe::new(position, vec![next]))
             .collect();
         prompt.pop();
-        let request =
-            Decode { prompt, probes, share: options.share(source.len()), ..Decode::default() };
+        let (share, group) = (options.share(source.len()), options.group.clone());
+        let request = Decode { prompt, probes, share, group, ..Decode::default() };
         let pending = self.engine.encode_and_decode(input.source, request);
-        let cancellation = options.cancellation.clone();
-        Ok(Deferred::new(move |_| {
-            Ok(Some(Score {
-                tokens,
-                log_probs: cancellation.wait(pending)?.probes.concat(),
-                truncated,
-            }))
-        }))
+        Ok(pending.map(move |it| Score { tokens, log_probs: it.probes.concat(), truncated }))
     }
 }

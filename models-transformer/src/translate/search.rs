@@ -1,19 +1,16 @@
 //! Turns a source, a target prefix and options into one search.
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::sync::mpsc::channel;
 
 use latimer_engine_core::decode::{Beam, Guide, Repetition, Search, Stop, Strategy};
-use latimer_engine_core::engine::Decode;
+use latimer_engine_core::engine::{Decode, Pending};
 use latimer_engine_core::{Result, TokenId, TokenMask, ensure_request};
 
-use super::deferred::Listener;
 use super::input::Input;
 use super::model_rules::ModelRules;
 use super::ranking::{Found, Ranker};
 use super::rules::TextRules;
-use super::{Deferred, TextModel, Token, TokenTranslation, TranslateOptions};
+use super::{Listener, TextModel, TokenTranslation, TranslateOptions};
 
 /// A translation's length is not limited to less than this, unless the caller says so.
 const USUAL_MAX_LENGTH: usize = 256;
@@ -34,24 +31,25 @@ impl TextModel {
         source: &[&str],
         prefix: &[&str],
         options: &TranslateOptions,
-    ) -> Result<Deferred<TokenTranslation>> {
+        listener: Listener,
+    ) -> Result<Pending<TokenTranslation>> {
         options.check()?;
-        options.cancellation.check()?;
+        options.group.cancellation().check()?;
         let input = self.input(source, options)?;
         let plan = self.plan(&input, prefix, options)?;
         let forced = plan.prompt.get(1..).unwrap_or_default();
         if self.is_blank(source) || (forced.len() >= plan.max_length && options.prefix_bias == 0.0)
         {
             let kept = &forced[..forced.len().min(plan.max_length)];
-            return Ok(Deferred::ready(plan.ranker.unsearched(kept, self.is_blank(source))));
+            return Ok(Pending::ready(plan.ranker.unsearched(kept, self.is_blank(source))));
         }
         ensure_request!(
             !plan.prompt.is_empty(),
             "the model has no start token, so the target prefix must give one"
         );
         Ok(match options.alternatives {
-            Some(least) => self.alternatives(input.source, plan, least),
-            None => self.search(input, plan),
+            Some(least) => self.alternatives(input.source, plan, least, listener),
+            None => self.search(input, plan, listener),
         })
     }
 
@@ -63,7 +61,7 @@ impl TextModel {
     ) -> Result<Plan> {
         let mut prompt = self.prompt(prefix);
         if let Some(own) = &options.defaults {
-            if let Some(start) = own.start.filter(|_| self.lexicon.decoder_start.is_some()) {
+            if let Some(start) = own.start.filter(|_| self.vocabularies.decoder_start.is_some()) {
                 prompt[0] = start;
             }
             if prefix.is_empty() {
@@ -88,7 +86,7 @@ impl TextModel {
             run.retain(|&token| mask.as_ref().is_none_or(|mask| !mask.bans(token)))
         });
         suppressed.retain(|run| !run.is_empty());
-        let target = &self.lexicon.target;
+        let target = &self.vocabularies.target;
         suppressed
             .extend(options.disable_unknown.then(|| vec![target.id_or_unknown(target.unknown())]));
 
@@ -110,7 +108,7 @@ impl TextModel {
         Ok(Plan { prompt, rules, max_length, ranker })
     }
 
-    fn search(&self, input: Input, plan: Plan) -> Deferred<TokenTranslation> {
+    fn search(&self, input: Input, plan: Plan, listener: Listener) -> Pending<TokenTranslation> {
         let Plan { mut prompt, rules, max_length, ranker } = plan;
         let options = &ranker.options;
         let weight = options.prefix_bias;
@@ -129,35 +127,35 @@ impl TextModel {
                 Arc::new(ModelRules { rules, defaults, start, source, max_length, stage });
         }
 
-        let (progress, tokens) = channel();
+        let (progress, tokens) = async_channel::unbounded();
         let (attention, share) = (options.needs_attention(), options.share(input.words.len()));
         let request = Decode {
             prompt,
             search: Some(search),
             attention,
             share,
+            group: options.group.clone(),
             progress: Some(progress),
             ..Decode::default()
         };
         let pending = self.engine.encode_and_decode(input.source, request);
 
-        Deferred::new(move |listener| {
-            let (mut told, cancellation) = (forced, &ranker.options.cancellation);
-            while let Some(candidate) = cancellation.receive(&tokens) {
-                let token = ranker.model.lexicon.target.token(candidate.token);
-                if listener(Token { token, log_prob: Some(candidate.log_prob) }).is_break() {
-                    return Ok(None);
-                }
-                told += 1;
+        Pending::new(async move {
+            let mut reported = forced;
+            while listener.is_open()
+                && let Ok(candidate) = tokens.recv().await
+            {
+                let token = ranker.model.vocabularies.target.token(candidate.token);
+                listener.report(token, Some(candidate.log_prob));
+                reported += 1;
             }
-            let found = cancellation
-                .wait(pending)?
-                .hypotheses
-                .into_iter()
-                .map(|hypothesis| ranker.score(hypothesis));
-            let mut found: Vec<Found> = found.collect();
+            drop(tokens);
+            let hypotheses = pending.await?.hypotheses.into_iter();
+            let mut found: Vec<Found> = hypotheses.map(|each| ranker.score(each)).collect();
             found.sort_by(|a, b| b.score.total_cmp(&a.score));
-            Ok(tell_rest(ranker.fill(found), told, listener))
+            let translation = ranker.fill(found);
+            listener.report_rest(&translation, reported);
+            Ok(translation)
         })
     }
 }
@@ -186,18 +184,4 @@ pub(crate) fn search(
         seed: options.seed.unwrap_or_else(|| fastrand::u64(..)),
         ..search
     }
-}
-
-/// Gives `listener` the best hypothesis's tokens after the first `told`, and then the translation,
-/// unless it breaks.
-pub(super) fn tell_rest(
-    translation: TokenTranslation,
-    told: usize,
-    listener: &mut Listener<'_>,
-) -> Option<TokenTranslation> {
-    let mut rest =
-        translation.hypotheses.iter().take(1).flat_map(|best| best.tokens.iter().skip(told));
-    let flow: ControlFlow<()> =
-        rest.try_for_each(|token| listener(Token { token, log_prob: None }));
-    flow.is_continue().then_some(translation)
 }

@@ -5,11 +5,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use latimer_engine_core::Result;
+use latimer_engine_core::engine::Pending;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::deferred::Listener;
 use super::input::limit;
-use super::{Deferred, Hypothesis, TextModel, TokenTranslation, TranslateOptions};
+use super::{Hypothesis, Listener, TextModel, TokenTranslation, TranslateOptions};
 use crate::text::{Direction, Masked, Task, TaskKind};
 
 /// No real text has more bytes for each token, so the rest of a longer one need not be tokenized.
@@ -27,6 +27,7 @@ pub(super) struct Submitter {
     pub direction: Direction,
     /// With the model's defaults.
     pub options: TranslateOptions,
+    pub listener: Listener,
     pub text: String,
     /// The inputs so far.
     pub count: u64,
@@ -39,7 +40,7 @@ pub(super) struct Sentence {
     kind: TaskKind,
     masked: Masked,
     /// There is none if the model could read no word of it.
-    search: Option<Deferred<TokenTranslation>>,
+    search: Option<Pending<TokenTranslation>>,
     /// About how many tokens it has, without its prefix.
     tokens: usize,
     outcome: Outcome,
@@ -74,7 +75,7 @@ impl Submitter {
         let input = format!("{}{}", task.prefix, sentence.masked.text);
         let source = direction.encode(&input)?;
         if direction.has_unknown(&source) && !options.replace_unknowns {
-            let word = input.split_whitespace().find(|word| !direction.spells(word));
+            let word = input.split_whitespace().find(|word| !direction.can_encode(word));
             let word = format!("{:.40}", word.unwrap_or(&input));
             sentence.outcome.warnings.push(format!("the model cannot read all of {word:?}"));
         }
@@ -83,24 +84,20 @@ impl Submitter {
         let prefix =
             direction.encode_target(if self.count == 0 { &options.target_prefix } else { "" })?;
         let options = options.nth(self.count + 1);
-        sentence.search =
-            Some(model.translate_tokens(&borrowed(&source), &borrowed(&prefix), &options)?);
+        let (source, prefix, listener) =
+            (borrowed(&source), borrowed(&prefix), self.listener.clone());
+        sentence.search = Some(model.translate_tokens(&source, &prefix, &options, listener)?);
         self.count += 1;
         Ok(sentence)
     }
 
-    /// Waits for `sentence`, unless `listener` breaks.
-    pub(super) fn finish(
-        &mut self,
-        sentence: Sentence,
-        listener: &mut Listener<'_>,
-    ) -> Result<Option<Outcome>> {
+    pub(super) async fn finish(&mut self, sentence: Sentence) -> Result<Outcome> {
         let Sentence { range, kind, masked, search, tokens, mut outcome } = sentence;
         let Some(search) = search else {
             outcome.texts = vec![self.text[range].to_owned(); self.options.hypotheses];
-            return Ok(Some(outcome));
+            return Ok(outcome);
         };
-        let Some(found) = search.wait_with(listener)? else { return Ok(None) };
+        let found = search.await?;
         outcome.source_truncated |= found.source_truncated;
         let mut warnings = Vec::new();
         if outcome.source_truncated {
@@ -137,7 +134,11 @@ impl Submitter {
                     source()
                 ));
             }
-            if hypothesis.tokens.iter().any(|token| token == self.model.lexicon.target.unknown()) {
+            if hypothesis
+                .tokens
+                .iter()
+                .any(|token| token == self.model.vocabularies.target.unknown())
+            {
                 warnings.push(format!(
                     "the translation of {:?} lacks characters that the model cannot write",
                     source()
@@ -146,7 +147,7 @@ impl Submitter {
             warnings.extend(misplaced);
         }
         outcome.warnings.splice(..0, warnings);
-        Ok(Some(outcome))
+        Ok(outcome)
     }
 
     /// Whether a source with mostly other words than that at `range` got `answer` too. A model that
@@ -169,7 +170,7 @@ impl Submitter {
     fn decode(&self, hypothesis: &Hypothesis) -> String {
         // A model may end on an ordinary word, which Transformers keeps.
         let end = hypothesis.end_token.iter().filter(|&end| {
-            self.options.end_tokens.is_empty() && end != self.model.lexicon.target.eos()
+            self.options.end_tokens.is_empty() && end != self.model.vocabularies.target.eos()
         });
         self.direction.decode(&Vec::from_iter(hypothesis.tokens.iter().chain(end).cloned()))
     }

@@ -60,7 +60,7 @@ fn an_untied_t5_that_transformers_5_calls_tied_keeps_its_output_layer() {
 fn tied_matrices_are_loaded_once() {
     for name in ["marian-hf", "marian-ct2", "marian-pickle-zip", "nllb-pickle-sharded", "t5-hf"] {
         let Model { encoder, decoder, .. } = build(name);
-        let encode = encoder.unwrap().encode;
+        let (encode, decoder) = (encoder.unwrap().encode, decoder.unwrap());
         let embeddings =
             encode.nodes().iter().chain(decoder.nodes()).filter_map(|node| match &node.op {
                 Op::Embed { table, index: Index::Token, .. } => Some(&table.name),

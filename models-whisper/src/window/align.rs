@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
+use latimer_engine_core::engine::Pending;
 use latimer_engine_core::{Result, TokenId, ensure_request};
-use latimer_models_transformer::translate::Deferred;
 
-use super::{Window, after};
+use super::EncodedWindow;
 use crate::model::FRAMES_PER_TIMESTAMP;
-use crate::words::Reading;
+use crate::words::ForcedDecoding;
 
 const MAX_FILTER_WIDTH: usize = 255;
 
@@ -22,7 +22,7 @@ pub struct Alignment {
     pub probabilities: Vec<f32>,
 }
 
-impl Window {
+impl EncodedWindow {
     /// Aligns `text`, which follows `instruction`, with the first `frames` of the window. Attention
     /// is smoothed by a median over `filter_width` steps.
     pub fn align(
@@ -31,19 +31,20 @@ impl Window {
         text: &[u32],
         frames: usize,
         filter_width: usize,
-    ) -> Result<Deferred<Alignment>> {
+    ) -> Result<Pending<Alignment>> {
         ensure_request!(
             filter_width % 2 == 1 && filter_width <= MAX_FILTER_WIDTH,
             "a median filter's width must be odd and at most {MAX_FILTER_WIDTH}, not {filter_width}"
         );
         let [instruction, text] =
             [instruction, text].map(|ids| ids.iter().copied().map(TokenId).collect::<Vec<_>>());
-        let (reading, request) = Reading::request(&self.model.vocabulary, &instruction, &text);
+        let (reading, request) =
+            ForcedDecoding::request(&self.model.vocabulary, &instruction, &text);
         let rows = self.rows();
         let keys = rows.min(frames / FRAMES_PER_TIMESTAMP);
-        Ok(after(self.decode(request), move |decoded| Alignment {
+        Ok(self.decode(request).map(move |decoded| Alignment {
             steps: reading.steps(&decoded, rows, keys, filter_width / 2),
-            probabilities: Reading::probabilities(&decoded),
+            probabilities: ForcedDecoding::probabilities(&decoded),
         }))
     }
 }

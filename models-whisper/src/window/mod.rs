@@ -8,9 +8,8 @@ mod search;
 
 use std::sync::Arc;
 
-use latimer_engine_core::engine::{Decode, Decoded, Encoding, Pending, Probe, Source};
+use latimer_engine_core::engine::{Decode, Decoded, Encoding, Group, Pending, Probe, Source};
 use latimer_engine_core::{Result, ensure_request};
-use latimer_models_transformer::translate::Deferred;
 
 pub use align::Alignment;
 pub use options::SearchOptions;
@@ -21,15 +20,15 @@ use crate::WhisperModel;
 
 /// An encoded window on a device. Clones share it.
 #[derive(Clone, Debug)]
-pub struct Window {
+pub struct EncodedWindow {
     // Dropped in this order, so that the last holder of a model has let go of its memory.
     encoding: Encoding,
     model: Arc<WhisperModel>,
 }
 
-impl Window {
+impl EncodedWindow {
     /// Encodes log-mel `features`, which hold the frames of one band after another.
-    pub fn encode(model: &Arc<WhisperModel>, features: &[f32]) -> Result<Deferred<Self>> {
+    pub fn encode(model: &Arc<WhisperModel>, features: &[f32]) -> Result<Pending<Self>> {
         let (mels, most) = (model.mels(), model.window_frames);
         let frames = features.len() / mels;
         ensure_request!(
@@ -42,7 +41,7 @@ impl Window {
     }
 
     /// Puts what [`read`](Self::read) gave back on a device.
-    pub fn restore(model: &Arc<WhisperModel>, rows: Vec<f32>) -> Deferred<Self> {
+    pub fn restore(model: &Arc<WhisperModel>, rows: Vec<f32>) -> Pending<Self> {
         Self::submit(model, Source::Encoded(rows))
     }
 
@@ -52,18 +51,18 @@ impl Window {
     }
 
     /// The encoder's output, row after row.
-    pub fn read(&self) -> Deferred<Vec<f32>> {
-        after(self.model.engine().read(&self.encoding), |rows| rows)
+    pub fn read(&self) -> Pending<Vec<f32>> {
+        self.model.engine().read(&self.encoding)
     }
 
     /// Each language's code and its probability among them all, the likeliest first.
-    pub fn languages(&self) -> Result<Deferred<Vec<(String, f32)>>> {
+    pub fn languages(&self) -> Result<Pending<Vec<(String, f32)>>> {
         let vocabulary = &self.model.vocabulary;
         let (codes, tokens): (Vec<_>, Vec<_>) = vocabulary.languages.iter().cloned().unzip();
         ensure_request!(!codes.is_empty(), "this model knows only English; it detects no language");
         let probes = vec![Probe::new(0, tokens)];
         let request = Decode { prompt: vec![vocabulary.start], probes, ..Decode::default() };
-        Ok(after(self.decode(request), |decoded| {
+        Ok(self.decode(request).map(|decoded| {
             let log_probs = decoded.probes.concat();
             let best = log_probs.iter().copied().fold(f32::NEG_INFINITY, f32::max);
             let weights = log_probs.iter().map(|log_prob| (log_prob - best).exp());
@@ -74,20 +73,13 @@ impl Window {
         }))
     }
 
-    fn submit(model: &Arc<WhisperModel>, source: Source) -> Deferred<Self> {
-        let (pending, model) = (model.engine().encode(source), Arc::clone(model));
-        after(pending, |encoding| Self { encoding, model })
+    fn submit(model: &Arc<WhisperModel>, source: Source) -> Pending<Self> {
+        let (pending, model) =
+            (model.engine().encode(source, &Group::default()), Arc::clone(model));
+        pending.map(|encoding| Self { encoding, model })
     }
 
     fn decode(&self, request: Decode) -> Pending<Decoded> {
         self.model.engine().decode(Decode { encoding: Some(self.encoding.clone()), ..request })
     }
-}
-
-/// What `finish` makes of the result of `pending`.
-fn after<A: Send + 'static, T: 'static>(
-    pending: Pending<A>,
-    finish: impl FnOnce(A) -> T + Send + 'static,
-) -> Deferred<T> {
-    Deferred::new(|_| pending.wait().map(finish).map(Some))
 }

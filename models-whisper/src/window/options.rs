@@ -1,9 +1,9 @@
 //! What a caller can choose about the search in one window.
 
 use latimer_engine_core::decode::{Beam, MAX_HYPOTHESES, Stop, Strategy};
+use latimer_engine_core::engine::Cancellation;
 use latimer_engine_core::select::Sampling;
 use latimer_engine_core::{Result, ensure_request, setters};
-use latimer_models_transformer::translate::Cancellation;
 
 /// How to continue a prompt in one window. The defaults are CTranslate2's.
 #[derive(Clone, Debug)]

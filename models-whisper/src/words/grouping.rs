@@ -1,6 +1,6 @@
 //! Which tokens make a word.
 
-use crate::{TranscribeOptions, Word};
+use latimer_speech::{TranscribeOptions, Word};
 
 /// In these, every run of tokens that completes a character is a word.
 const UNSPACED: [&str; 6] = ["ja", "lo", "my", "th", "yue", "zh"];
@@ -63,7 +63,7 @@ mod tests {
     use super::*;
 
     fn grouped(tokens: &[&[u8]], language: &str) -> Vec<(String, usize)> {
-        let word = |(text, count)| (Word { text, ..Word::default() }, count);
+        let word = |(text, count)| (Word::new(0.0..0.0, text, 0.0), count);
         let words = words(tokens.iter().copied(), language).into_iter().map(word).collect();
         let words = attach_marks(words, &TranscribeOptions::default());
         words.into_iter().map(|(word, count)| (word.text, count)).collect()

@@ -1,25 +1,25 @@
-//! Times for words, from where some heads of the decoder attend while it reads the text.
+//! Times for words, from where some heads of the decoder attend when it is fed the text.
 
+mod dtw;
+mod forced;
 mod grouping;
 mod phrase;
-mod reading;
 mod trimming;
-mod warp;
 
 use latimer_engine_core::engine::Encoding;
 use latimer_engine_core::{Result, TokenId};
 
+pub(crate) use forced::ForcedDecoding;
 pub(crate) use grouping::words as group;
 pub(crate) use phrase::{Phrase, is_final};
-pub(crate) use reading::Reading;
 
-use crate::Word;
+use crate::context::Context;
 use crate::model::{FRAMES_PER_TIMESTAMP, TIMESTAMP_RATE};
-use crate::transcription::Worker;
+use latimer_speech::Word;
 
 /// A window whose text is known.
 pub(crate) struct Aligner<'a> {
-    pub worker: &'a Worker,
+    pub cx: &'a Context<'a>,
     pub encoding: &'a Encoding,
     pub language: &'a str,
     /// When the window starts, and the frames of audio that it has.
@@ -30,19 +30,21 @@ pub(crate) struct Aligner<'a> {
 impl Aligner<'_> {
     /// Finds the words of `phrases`, and fits each phrase's time to them. The speech before them
     /// ended at `last_end`. Returns when each token starts, and when the last ends.
-    pub(crate) fn time(&self, phrases: &mut [Phrase], last_end: f64) -> Result<Vec<f64>> {
-        let (vocabulary, options) = (&self.worker.model().vocabulary, self.worker.options());
+    pub(crate) async fn time(&self, phrases: &mut [Phrase], last_end: f64) -> Result<Vec<f64>> {
+        let (vocabulary, options) = (&self.cx.model.vocabulary, self.cx.options());
         let texts: Vec<_> =
             phrases.iter().map(|phrase| vocabulary.text_only(&phrase.tokens)).collect();
-        let (starts, probabilities) = self.align(&texts.concat())?;
+        let (starts, probabilities) = self.align(&texts.concat()).await?;
 
         let mut next = 0;
         for (phrase, text) in phrases.iter_mut().zip(&texts) {
             let pieces = text.iter().map(|&token| vocabulary.bytes(token));
             for (text, count) in grouping::words(pieces, self.language) {
                 let probability = probabilities[next..][..count].iter().sum::<f32>() / count as f32;
-                let (start, end) = (starts[next], starts[next + count]);
-                phrase.words.push((Word { text, start, end, probability }, count));
+                phrase.words.push((
+                    Word::new(starts[next]..starts[next + count], text, probability),
+                    count,
+                ));
                 next += count;
             }
         }
@@ -58,17 +60,17 @@ impl Aligner<'_> {
     }
 
     /// When each token of `text` starts, and when the last ends; and each one's probability.
-    fn align(&self, text: &[TokenId]) -> Result<(Vec<f64>, Vec<f32>)> {
-        let (model, task) = (self.worker.model(), self.worker.options().task.unwrap_or_default());
+    async fn align(&self, text: &[TokenId]) -> Result<(Vec<f64>, Vec<f32>)> {
+        let (model, task) = (self.cx.model, self.cx.prepared.task);
         let instruction = model.instruction(self.language, task);
-        let (reading, request) = Reading::request(&model.vocabulary, &instruction, text);
-        let decoded = self.worker.decode(self.encoding, request)?;
+        let (forced, request) = ForcedDecoding::request(&model.vocabulary, &instruction, text);
+        let decoded = self.cx.decode(self.encoding, request).await?;
 
         let keys = (self.frames / FRAMES_PER_TIMESTAMP).max(1);
-        let steps = reading.steps(&decoded, self.encoding.rows(), keys, warp::REACH);
+        let steps = forced.steps(&decoded, self.encoding.rows(), keys, dtw::REACH);
         Ok((
             steps.iter().map(|steps| self.start + steps.start as f64 / TIMESTAMP_RATE).collect(),
-            Reading::probabilities(&decoded),
+            ForcedDecoding::probabilities(&decoded),
         ))
     }
 }

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use latimer_engine_core::TokenId;
 
-use crate::Word;
-use crate::pace::letters;
+use crate::speaking_rate::letters;
 use crate::vocabulary::Vocabulary;
+use latimer_speech::Word;
 
 /// A phrase that lasts longer than this many seconds holds more than a sentence.
 const LONGEST: f64 = 12.0;
@@ -19,7 +19,7 @@ const CLAUSE_ENDS: [char; 8] = [',', ';', ':', '，', '、', '；', '：', '،']
 /// A full stop after a capitalised word of up to this many letters may end a title or an initial.
 const ABBREVIATION: usize = 3;
 
-/// A piece, with its times in seconds from the start of its passage.
+/// A piece, with its times in seconds from the start of its window.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Phrase {
     pub time: Range<f64>,

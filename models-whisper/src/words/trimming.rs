@@ -2,7 +2,7 @@
 //! word beside a pause comes out too long. The limits are those of Whisper's reference decoder.
 
 use super::Phrase;
-use crate::Word;
+use latimer_speech::Word;
 
 const STOPS: [&str; 6] = [".", "。", "!", "！", "?", "？"];
 /// No speaker's usual word is taken to last longer than this, in seconds.

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from .._native import Window
+from .._native import EncodedWindow
 from .._streams import each
 
 # The values that are printed at each end.
@@ -104,15 +104,15 @@ class StorageView:
 class Encoded(StorageView):
     """Whisper's encoder output, which stays with the model until someone looks at it."""
 
-    def __init__(self, windows: list[Window], width: int) -> None:
+    def __init__(self, windows: list[EncodedWindow], width: int) -> None:
         """Hold a batch of windows that have the same number of rows."""
-        self.windows: list[Window] | None = windows
+        self.windows: list[EncodedWindow] | None = windows
         self.dtype = DataType.float32
         self.shape = [len(windows), windows[0].rows if windows else 0, width]
 
     def _array(self) -> NDArray[Any]:
         if (windows := self.windows) is not None:
-            content = bytearray().join(each(Window.read(windows)))
+            content = bytearray().join(each(EncodedWindow.read(windows)))
             self._values = np.frombuffer(content, np.float32).reshape(self.shape)
             # The caller may now change the values.
             self.windows = None

@@ -10,7 +10,7 @@ from weakref import WeakSet
 import numpy as np
 
 from .. import _native
-from .._native import Window
+from .._native import EncodedWindow
 from .._streams import each
 from ._pool import Pool, refuse
 from ._results import WhisperAlignmentResult, WhisperGenerationResult, WhisperGenerationResultAsync
@@ -117,7 +117,7 @@ class Whisper(Pool[_native.Whisper]):
 
         def work(model: _native.Whisper) -> Iterator[WhisperGenerationResult]:
             windows = self._windows(model, features, "prompts", len(ids))
-            for sequences, scores, silence in each(Window.search(windows, ids, seed, options)):
+            for sequences, scores, silence in each(EncodedWindow.search(windows, ids, seed, options)):
                 yield WhisperGenerationResult(
                     list(map(self._vocabulary.tokens, sequences)),
                     sequences,
@@ -132,7 +132,7 @@ class Whisper(Pool[_native.Whisper]):
         if not self.is_multilingual:
             raise RuntimeError("only multilingual models detect languages")
         with self._use() as model:
-            rankings = each(Window.languages(self._held(features) or self._encode(model, features)))
+            rankings = each(EncodedWindow.languages(self._held(features) or self._encode(model, features)))
             return [[(f"<|{code}|>", share) for code, share in ranking] for ranking in rankings]
 
     def align(
@@ -154,7 +154,7 @@ class Whisper(Pool[_native.Whisper]):
         with self._use() as model:
             windows = self._windows(model, features, "texts", count)
             texts = list(zip(text_tokens, frames, strict=True))
-            stream = Window.align(windows, start_sequence, texts, median_filter_width)
+            stream = EncodedWindow.align(windows, start_sequence, texts, median_filter_width)
             return [WhisperAlignmentResult(*item) for item in each(stream)]
 
     @cached_property
@@ -167,13 +167,13 @@ class Whisper(Pool[_native.Whisper]):
             encoded._array()
         super()._release()
 
-    def _held(self, features: StorageView) -> list[Window] | None:
+    def _held(self, features: StorageView) -> list[EncodedWindow] | None:
         is_ours = isinstance(features, Encoded) and features in self._issued
         return cast(Encoded, features).windows if is_ours else None
 
     def _windows(
         self, model: _native.Whisper, features: StorageView, what: str, count: int
-    ) -> list[Window]:
+    ) -> list[EncodedWindow]:
         windows = self._held(features) or self._encode(model, features)
         if len(windows) != count:
             raise ValueError(f"there are {count} {what} for {len(windows)} windows")
@@ -181,7 +181,7 @@ class Whisper(Pool[_native.Whisper]):
 
     def _encode(
         self, model: _native.Whisper, features: StorageView, may_be_encoded: bool = True
-    ) -> list[Window]:
+    ) -> list[EncodedWindow]:
         values = values_of(features, np.float32)
         is_plain = values.ndim == 3 and values.shape[1] == self._mels
         is_encoded = may_be_encoded and not is_plain and values.shape[2:] == (self._width,)

@@ -79,7 +79,7 @@ def transcribe(
 
     `column` holds paths, files' contents or arrays of samples. It is kept only if it is paths.
     Samples are at their row's `sample_rate`, and may have channels, as `ray.data.read_audio`'s do.
-    `options` and `load` are the keywords of `Whisper.transcribe` and of `Whisper`.
+    `options` and `load` are the keywords of `Transcriber.transcribe` and its constructor.
 
     `actors` is their number, or the least and the most; by default they grow to fill the cluster.
     Each has `num_cpus` threads and `num_gpus` cards, and takes `batch_size` rows at a time. Other

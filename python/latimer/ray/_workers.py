@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import pyarrow as pa
 
-from .. import _translator, _whisper
+from .. import _translator, _transcriber
 from .._machine import usable_gpus
 from .._model import AnyPath
 from .._streams import outcomes
@@ -109,8 +109,8 @@ class Transcriber(Worker):
     }
 
     def load(self, model: AnyPath, options: dict[str, Any]) -> None:
-        """Load Whisper."""
-        self.model = _whisper.Whisper(model, **options)
+        """Load the speech model."""
+        self.model = _transcriber.Transcriber(model, **options)
 
     def values(self, batch: pa.Table) -> list[Any]:
         """Return each row's path, file or samples."""

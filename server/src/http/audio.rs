@@ -1,4 +1,4 @@
-//! OpenAI's routes for audio: what a request asks for, and the job that answers it.
+//! OpenAI's routes for audio: what a request asks for, and its answer.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -10,14 +10,11 @@ use futures_util::{StreamExt, stream};
 use latimer::{Audio, Task, TranscribeOptions};
 
 use super::Shared;
-use super::replies::{self, Shape};
+use super::replies::{self, ResponseFormat};
 use super::upload::Upload;
 use crate::refusal::{Cause, Refusal};
-use crate::service::{Lane, Service};
-use crate::speech::{Job, Speech};
-
-/// A larger file is a long job. This is half a minute of 16 kHz WAV.
-const SHORT_BYTES: usize = 1 << 20;
+use crate::service::Service;
+use crate::speech::{Speech, Transcribing};
 
 pub(super) async fn transcriptions(State(service): Shared, request: Request) -> Response {
     answer(&service, request, Task::Transcribe).await.into_response()
@@ -29,29 +26,29 @@ pub(super) async fn translations(State(service): Shared, request: Request) -> Re
 
 async fn answer(service: &Arc<Service>, request: Request, task: Task) -> Result<Response, Refusal> {
     let speech = service.speech()?;
-    service.check_room()?;
+    // A full queue refuses before the upload.
+    drop(service.admit()?);
     service.wake();
     let mut upload = Upload::read(request, true).await?;
-    let shape = Shape::of(&upload, task)?;
+    let shape = ResponseFormat::of(&upload, task)?;
     let options = options(speech, &upload)?.task(task).word_timestamps(shape.words);
     let missing = || Cause::Invalid.because("the form has no field called file");
-    let (file, size) = upload.file.take().ok_or_else(missing)?;
-    let lane = if size <= SHORT_BYTES { Lane::Short } else { Lane::Long };
+    let file = upload.file.take().ok_or_else(missing)?;
     let track = upload.one("track").unwrap_or("auto").trim().parse()?;
     let audio = Audio::opened(file, "the upload").track(track);
-    let mut job = Job::start(service, lane, (audio, ()), options)?;
+    let mut running = Transcribing::new(service, (audio, ()), options)?;
 
     // Until there is a first result, a bad file can still get its status.
-    let first = job.next().await?.map(replies::delta);
+    let first = running.next().await?.map(replies::delta);
     if !shape.stream {
-        while job.next().await?.is_some() {}
-        return Ok(shape.whole(&job.heard));
+        while running.next().await?.is_some() {}
+        return Ok(shape.whole(&running.transcript));
     }
-    let rest = stream::unfold(Some(job), move |job| async move {
-        let mut job = job?;
-        Some(match job.next().await {
-            Ok(Some(segment)) => (replies::delta(segment), Some(job)),
-            Ok(None) => (shape.done(&job.heard), None),
+    let rest = stream::unfold(Some(running), move |running| async move {
+        let mut running = running?;
+        Some(match running.next().await {
+            Ok(Some(segment)) => (replies::delta(segment), Some(running)),
+            Ok(None) => (shape.done(&running.transcript), None),
             Err(refusal) => (replies::error(&refusal), None),
         })
     });
@@ -62,10 +59,11 @@ async fn answer(service: &Arc<Service>, request: Request, task: Task) -> Result<
 
 /// `model` is not among the fields that are read: there is one model, whatever a client calls it.
 fn options(speech: &Speech, upload: &Upload) -> Result<TranscribeOptions, Refusal> {
-    let mut options = speech.options_in(upload.one("language").unwrap_or_default())?;
-    options = upload.one("prompt").into_iter().fold(options, TranscribeOptions::initial_prompt);
     let hotwords = upload.all("hotwords").chain(upload.all("keywords"));
-    options = options.hotwords(speech.hotwords_with(hotwords));
+    let mut options = speech.options_for(upload.one("language").unwrap_or_default(), hotwords)?;
+    if let Some(prompt) = upload.one("prompt") {
+        options = options.initial_prompt(prompt);
+    }
     if upload.one("languages").is_some() {
         options = options.allowed_languages(upload.all("languages"));
     }

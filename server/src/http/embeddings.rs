@@ -1,5 +1,7 @@
 //! OpenAI's route for embeddings.
 
+use std::sync::Arc;
+
 use axum::Json;
 use axum::extract::{Request, State};
 use base64::Engine;
@@ -11,7 +13,7 @@ use serde_json::{Value, json};
 use super::Shared;
 use super::fields::{Fields, Input};
 use crate::refusal::{Cause, Refusal};
-use crate::service::{Lane, Served, Service};
+use crate::service::{Served, Service};
 
 const MAX_INPUTS: usize = 2048;
 
@@ -49,10 +51,10 @@ pub(super) async fn embed(
     let name = model(&service)?.name.clone();
     let fields = Fields::read(request).await?;
     let inputs = fields.inputs("input", MAX_INPUTS)?;
-    let options = fields
-        .optional("dimensions")?
-        .into_iter()
-        .fold(EmbedOptions::default(), EmbedOptions::dimensions);
+    let mut options = EmbedOptions::default().grouped();
+    if let Some(count) = fields.optional("dimensions")? {
+        options = options.dimensions(count);
+    }
     let packs = match fields.optional::<String>("encoding_format")?.as_deref() {
         None | Some("float") => false,
         Some("base64") => true,
@@ -66,22 +68,22 @@ pub(super) async fn embed(
         Input::Text(text) => text.len(),
         Input::Tokens(tokens) => size_of_val(&**tokens),
     };
-    let job =
-        service.run(Lane::for_text(inputs.iter().map(size).sum()), move |service, cancelled| {
-            let (encoder, is_wanted) = (model(service)?.model.get()?, || !cancelled.is_cancelled());
-            if !trusts_tokens {
-                check_tokens(&encoder, &inputs)?;
-            }
-            let pending = inputs.iter().take_while(|_| is_wanted()).map(|input| match input {
-                Input::Text(text) => encoder.submit(text, &options),
-                Input::Tokens(tokens) => encoder.submit_tokens(tokens, &options),
-            });
-            let pending =
-                pending.collect::<Result<Vec<_>, _>>()?.into_iter().take_while(|_| is_wanted());
-            let embeddings = pending.map(|pending| pending.wait()).collect::<Result<Vec<_>, _>>();
-            embeddings.map_err(Refusal::of_input)
+    let (_ticket, encoder) = (service.admit()?, model(&service)?.model.get().await?);
+    let (bytes, model) = (inputs.iter().map(size).sum(), Arc::clone(&encoder));
+    let submit = move || {
+        if !trusts_tokens {
+            check_tokens(&model, &inputs)?;
+        }
+        let pending = inputs.iter().map(|input| match input {
+            Input::Text(text) => model.submit(text, &options),
+            Input::Tokens(tokens) => model.submit_tokens(tokens, &options),
         });
-    let embeddings = job.await?;
+        Ok(pending.collect::<Result<Vec<_>, _>>()?)
+    };
+    let mut embeddings = Vec::new();
+    for pending in service.prepare(bytes, submit).await? {
+        embeddings.push(pending.await.map_err(Refusal::of_input)?);
+    }
 
     let tokens: usize = embeddings.iter().map(|embedding| embedding.tokens).sum();
     let warnings = Vec::from_iter(embeddings.iter().enumerate().flat_map(|(index, embedding)| {

@@ -5,15 +5,15 @@ use axum::http::StatusCode;
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCODING};
 use axum::response::{IntoResponse, Response};
 use axum::{Form, Json};
+use latimer::{Detection, language_name};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::upload::Upload;
 use super::{Shared, guard, respond};
-use crate::detection::{self, Detection};
 use crate::refusal::{Cause, Refusal};
 use crate::service::Service;
-use crate::text::{self, Answer, Text, name_of};
+use crate::text::{self, Answer, Text};
 
 /// The most bytes in a request, and the most texts.
 pub(super) const MAX_BODY: usize = 1 << 20;
@@ -25,7 +25,7 @@ const TYPING_PAUSE: u32 = 500;
 pub(super) struct Failure(pub Refusal);
 
 #[derive(Default, Deserialize)]
-struct Order {
+struct Parameters {
     q: Option<Texts>,
     source: Option<String>,
     target: Option<String>,
@@ -46,8 +46,8 @@ pub(super) async fn translate(
     State(service): Shared,
     request: Request,
 ) -> Result<Json<Value>, Failure> {
-    let Order { q, source, target, format, alternatives, .. } =
-        Order::admit(&service, request).await?;
+    let Parameters { q, source, target, format, alternatives, .. } =
+        Parameters::admit(&service, request).await?;
     let is_html = match format.map(|format| format.to_lowercase()).as_deref() {
         None | Some("" | "text") => false,
         Some("html") => true,
@@ -62,8 +62,9 @@ pub(super) async fn translate(
     let source = source.filter(|source| !source.is_empty() && !source.eq_ignore_ascii_case("auto"));
     let detects = source.is_none();
 
-    let answers =
-        text::translate(&service, text::Request { texts, source, target, is_html }).await?;
+    let answers = model(&service)?
+        .translate(&service, text::Request { texts, source, target, is_html })
+        .await?;
     let each = |field: &dyn Fn(&Answer) -> Value| match is_batch {
         true => answers.iter().map(field).collect(),
         false => answers.first().map(field).unwrap_or_default(),
@@ -90,25 +91,21 @@ pub(super) async fn detect(
     State(service): Shared,
     request: Request,
 ) -> Result<Json<Value>, Failure> {
-    let text = match Order::admit(&service, request).await?.q {
+    let text = match Parameters::admit(&service, request).await?.q {
         Some(Texts::One(text)) => text,
         Some(Texts::Many(texts)) => texts.join("\n"),
         None => return Err(invalid("the parameter q is missing")),
     };
-    let languages = Vec::from_iter(model(&service)?.languages());
-    // Clients read the first entry, so there is always one.
-    let unknown = json!({ "language": languages.first(), "confidence": 0 });
-    Ok(Json(json!([detection::detect(&text, &languages).as_ref().map_or(unknown, described)])))
+    Ok(Json(json!([described(&model(&service)?.directions.detect(&text))])))
 }
 
 /// What a client asks before it shows its window.
 pub(super) async fn settings(State(service): Shared) -> Result<Json<Value>, Failure> {
-    let directions = &model(&service)?.directions;
+    let directions = model(&service)?.directions.targets();
     let pair = directions.get_key_value("en").or(directions.first_key_value());
     let (source, target) =
         pair.map(|(source, all)| (source, all.iter().find(|&own| own != source))).unzip();
-    let language =
-        |code: Option<&String>| json!({ "code": code, "name": code.map(|code| name_of(code)) });
+    let language = |code: Option<&String>| json!({ "code": code, "name": code.map(|code| language_name(code)) });
     let has_key = service.settings.api_key.is_some();
     Ok(Json(json!({
         "apiKeys": has_key,
@@ -123,12 +120,12 @@ pub(super) async fn settings(State(service): Shared) -> Result<Json<Value>, Fail
 }
 
 pub(super) async fn languages(State(service): Shared) -> Result<Json<Value>, Failure> {
-    let mut directions = model(&service)?.directions.clone();
+    let mut directions = model(&service)?.directions.targets().clone();
     // Clients look a target's name up in the same list.
     for target in Vec::from_iter(directions.values().flatten().cloned()) {
         directions.entry(target).or_default();
     }
-    let entry = |(code, targets): (String, _)| json!({ "name": name_of(&code), "code": code, "targets": targets });
+    let entry = |(code, targets): (String, _)| json!({ "name": language_name(&code), "code": code, "targets": targets });
     Ok(Json(directions.into_iter().map(entry).collect()))
 }
 
@@ -145,7 +142,7 @@ fn invalid(reason: &str) -> Failure {
     Failure(Cause::Invalid.because(reason))
 }
 
-impl Order {
+impl Parameters {
     /// Reads a request's body and its query, and checks its key.
     async fn admit(service: &Service, request: Request) -> Result<Self, Refusal> {
         model(service)?;

@@ -178,7 +178,7 @@ async fn health(State(service): Shared) -> (StatusCode, Json<Value>) {
 }
 
 async fn metrics(State(service): Shared) -> impl IntoResponse {
-    let is_loaded = service.speech().is_ok_and(|speech| speech.model.is_loaded());
+    let is_loaded = service.speech().is_ok_and(|speech| speech.served.model.is_loaded());
     let report = service.metrics.report(service.jobs(), service.in_flight.bytes(), is_loaded);
     ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], report)
 }

@@ -4,14 +4,12 @@ use axum::Json;
 use axum::http::HeaderName;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{AppendHeaders, IntoResponse, Response};
-use latimer::{Format, FormatOptions, Formatter, Segment, Task};
+use latimer::{Format, FormatOptions, Formatter, Segment, Task, Transcript, language_name};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::upload::Upload;
 use crate::refusal::{Cause, Refusal};
-use crate::speech::Heard;
-use crate::text::name_of;
 
 /// A reply that is not JSON has one of these for each warning.
 pub(super) const WARNING: HeaderName = HeaderName::from_static("latimer-warning");
@@ -20,7 +18,7 @@ const ESCAPED: &AsciiSet = &CONTROLS.add(b'%').add(b',');
 
 /// How a client wants its transcript.
 #[derive(Clone, Copy)]
-pub(super) struct Shape {
+pub(super) struct ResponseFormat {
     pub stream: bool,
     pub words: bool,
     kind: Kind,
@@ -37,7 +35,7 @@ enum Kind {
     Subtitles(Format),
 }
 
-impl Shape {
+impl ResponseFormat {
     pub(super) fn of(upload: &Upload, task: Task) -> Result<Self, Refusal> {
         let refuse = |reason: &str| Err(Cause::Invalid.because(reason));
         let kind = match upload.one("response_format").unwrap_or("json") {
@@ -67,49 +65,49 @@ impl Shape {
         Ok(Self { stream, words, kind, task, subtitles: upload.one("include").is_some() })
     }
 
-    pub(super) fn whole(self, heard: &Heard) -> Response {
+    pub(super) fn whole(self, transcript: &Transcript) -> Response {
         let header = |text: &String| (WARNING, utf8_percent_encode(text, ESCAPED).to_string());
-        let warnings = AppendHeaders(heard.warnings.iter().map(header));
+        let warnings = AppendHeaders(transcript.warnings.iter().map(header));
         let text = |kind, body: String| ([(CONTENT_TYPE, kind)], warnings, body).into_response();
         match self.kind {
             Kind::Json | Kind::Verbose => {
-                let mut reply = self.json(heard);
+                let mut reply = self.json(transcript);
                 reply["usage"] =
-                    json!({ "type": "duration", "seconds": heard.seconds.ceil() as u64 });
+                    json!({ "type": "duration", "seconds": transcript.duration.ceil() as u64 });
                 Json(reply).into_response()
             }
-            Kind::Text => text("text/plain; charset=utf-8", heard.text() + "\n"),
+            Kind::Text => text("text/plain; charset=utf-8", transcript.text() + "\n"),
             Kind::Subtitles(Format::Vtt) => {
-                text("text/vtt; charset=utf-8", file(heard, Format::Vtt))
+                text("text/vtt; charset=utf-8", file(transcript, Format::Vtt))
             }
-            Kind::Subtitles(format) => text("text/plain; charset=utf-8", file(heard, format)),
+            Kind::Subtitles(format) => text("text/plain; charset=utf-8", file(transcript, format)),
         }
     }
 
     /// The last event of a stream.
-    pub(super) fn done(self, heard: &Heard) -> Value {
-        let mut event = self.json(heard);
+    pub(super) fn done(self, transcript: &Transcript) -> Value {
+        let mut event = self.json(transcript);
         event["type"] = "transcript.text.done".into();
         event
     }
 
-    fn json(self, heard: &Heard) -> Value {
-        let mut reply = json!({ "text": heard.text() });
-        add_warnings(&mut reply, &heard.warnings);
+    fn json(self, transcript: &Transcript) -> Value {
+        let mut reply = json!({ "text": transcript.text() });
+        add_warnings(&mut reply, &transcript.warnings);
         for format in [Format::Srt, Format::Vtt] {
             if self.subtitles || self.kind == Kind::Subtitles(format) {
-                reply[format.to_string()] = file(heard, format).into();
+                reply[format.to_string()] = file(transcript, format).into();
             }
         }
         if self.kind == Kind::Verbose {
-            let language = if self.task == Task::Translate { "en" } else { &heard.language };
+            let language = if self.task == Task::Translate { "en" } else { &transcript.language };
             reply["task"] = self.task.to_string().into();
-            reply["language"] = name_of(language).to_lowercase().into();
-            reply["duration"] = heard.seconds.into();
-            reply["segments"] = heard.segments.iter().map(segment).collect();
+            reply["language"] = language_name(language).to_lowercase().into();
+            reply["duration"] = transcript.duration.into();
+            reply["segments"] = transcript.segments.iter().map(segment).collect();
         }
         if self.words {
-            let words = heard.segments.iter().flat_map(|segment| &segment.words).map(|word| {
+            let words = transcript.segments.iter().flat_map(|segment| &segment.words).map(|word| {
                 json!({ "word": word.text.trim(), "start": time(word.start), "end": time(word.end) })
             });
             reply["words"] = words.collect();
@@ -157,10 +155,11 @@ fn segment(segment: &Segment) -> Value {
     })
 }
 
-fn file(heard: &Heard, format: Format) -> String {
+fn file(transcript: &Transcript, format: Format) -> String {
     let mut formatter = Formatter::new(format, &FormatOptions::default());
-    let cues = String::from_iter(heard.segments.iter().map(|segment| formatter.segment(segment)));
-    cues + &formatter.finish(&heard.language)
+    let cues =
+        String::from_iter(transcript.segments.iter().map(|segment| formatter.segment(segment)));
+    cues + &formatter.finish(&transcript.language)
 }
 
 /// To the millisecond.

@@ -13,8 +13,8 @@ use axum::http::{HeaderValue, Method};
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use super::replies::WARNING;
+use crate::Settings;
 use crate::refusal::{Cause, Refusal};
-use crate::service::Front;
 use crate::{AllowedHost, AllowedOrigin};
 
 /// Nobody can register a name that ends in one of these.
@@ -28,7 +28,7 @@ pub(super) struct Sites {
 }
 
 impl Sites {
-    pub(super) fn new(settings: &Front, listens_on: IpAddr) -> Self {
+    pub(super) fn new(settings: &Settings, listens_on: IpAddr) -> Self {
         let own = settings.http.iter().filter_map(|address| address.parse().ok());
         Self {
             hosts: settings.allowed_hosts.iter().cloned().chain(own).collect(),

@@ -21,9 +21,9 @@ const MAX_BETWEEN: usize = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct Upload {
-    /// With its size. Many containers cannot be read without seeking. The system deletes it when it
+    /// Many containers cannot be read without seeking. The system deletes it when it
     /// is closed, however the server ends.
-    pub file: Option<(File, usize)>,
+    pub file: Option<File>,
     fields: Vec<(String, String)>,
 }
 
@@ -54,16 +54,15 @@ impl Upload {
                     return Err(Cause::Invalid.because("send one file in each request"));
                 }
                 let file = tokio::fs::File::from_std(tempfile::tempfile()?);
-                let (mut file, mut size) = (BufWriter::with_capacity(1 << 16, file), 0);
+                let mut file = BufWriter::with_capacity(1 << 16, file);
                 while let Some(chunk) = next_chunk(&mut field).await? {
                     if let Some(claim) = &claim {
                         claim.spill(chunk.len())?;
                     }
                     file.write_all(&chunk).await?;
-                    size += chunk.len();
                 }
                 file.flush().await?;
-                upload.file = Some((file.into_inner().into_std().await, size));
+                upload.file = Some(file.into_inner().into_std().await);
                 continue;
             }
             let mut value = Vec::new();

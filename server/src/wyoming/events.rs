@@ -1,6 +1,6 @@
 //! What the events of speech recognition hold.
 
-use latimer_audio::{RawPcm, SampleFormat};
+use latimer::SampleFormat;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -8,7 +8,7 @@ use super::frame::Event;
 use crate::refusal::{Cause, Refusal};
 use crate::service::Service;
 
-/// A client's wishes for the next utterance. The name of a model is not among those heeded.
+/// What a client asks for the next utterance. The name of a model is ignored.
 #[derive(Deserialize)]
 pub(super) struct Transcribe {
     pub language: Option<String>,
@@ -36,17 +36,17 @@ impl Transcribe {
     }
 }
 
-/// That of the payload of an `audio-chunk`.
-pub(super) fn layout(event: &Event) -> Result<RawPcm, Refusal> {
+/// The rate, the channels and the sample format of an `audio-chunk`.
+pub(super) fn layout(event: &Event) -> Result<(u32, u16, SampleFormat), Refusal> {
     let Format { rate, width, channels } = data(event)?;
     let format = match width {
-        1 => SampleFormat::U8,
-        2 => SampleFormat::S16Le,
-        3 => SampleFormat::S24Le,
-        4 => SampleFormat::S32Le,
+        1 => "u8",
+        2 => "s16le",
+        3 => "s24le",
+        4 => "s32le",
         _ => return Err(Cause::Invalid.because(format!("a width of {width} is not from 1 to 4"))),
     };
-    Ok(RawPcm { rate, channels, format })
+    Ok((rate, channels, format.parse()?))
 }
 
 fn data<'a, T: Deserialize<'a>>(event: &'a Event) -> Result<T, Refusal> {
@@ -58,18 +58,24 @@ fn data<'a, T: Deserialize<'a>>(event: &'a Event) -> Result<T, Refusal> {
 pub(super) fn info(service: &Service) -> Event {
     let Ok(speech) = service.speech() else { return Event::new("info", Value::Null) };
     let version = env!("CARGO_PKG_VERSION");
-    let attribution = json!({ "name": "OpenAI", "url": "https://github.com/openai/whisper" });
+    let attribution = json!({ "name": "Latimer", "url": "" });
+    // Home Assistant offers a model only for the languages that it lists.
+    let languages = match (&speech.languages[..], speech.options.spoken_languages()) {
+        ([], []) => &["en".to_owned()][..],
+        ([], given) => given,
+        (own, _) => own,
+    };
     let model = json!({
-        "name": speech.name,
-        "description": speech.name,
+        "name": speech.served.name,
+        "description": speech.served.name,
         "attribution": attribution,
         "installed": true,
         "version": version,
-        "languages": speech.languages,
+        "languages": languages,
     });
     let program = json!({
         "name": "latimer",
-        "description": "Whisper, run by Latimer",
+        "description": "Speech to text, run by Latimer",
         "attribution": attribution,
         "installed": true,
         "version": version,

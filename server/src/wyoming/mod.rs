@@ -1,14 +1,13 @@
 //! Wyoming, the protocol of Home Assistant's voice services.
 //!
-//! `frame` turns bytes into events, and a `session` answers those. It hands the audio of each
-//! `utterance` to an `ear`, which converts it and follows the speaker while they speak.
+//! `frame` turns bytes into events, and a `session` answers those. It has a `turn` for each
+//! utterance, which follows the speaker while they speak.
 
-mod ear;
 mod events;
 mod frame;
 mod metered;
 mod session;
-mod utterance;
+mod turn;
 
 use std::sync::Arc;
 

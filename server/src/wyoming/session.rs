@@ -14,12 +14,12 @@ use tokio_util::sync::CancellationToken;
 use super::events::{self, Transcribe};
 use super::frame::Event;
 use super::metered::Metered;
-use super::utterance::{News, Utterance};
+use super::turn::{News, Turn};
 use crate::in_flight::eviction;
 use crate::listen::Socket;
 use crate::refusal::{Cause, Refusal};
 use crate::service::Service;
-use crate::speech::Job;
+use crate::speech::Transcribing;
 
 /// A client that has stopped sending may still be reading, and only a write that fails shows that
 /// it has gone. So it is told the text so far this often.
@@ -35,7 +35,7 @@ pub(super) struct Session<'a> {
     evicted: CancellationToken,
     /// What was read during an answer, and must wait for its end. Nothing is the end of the input.
     held: Option<Option<Result<Event, Refusal>>>,
-    wishes: Option<Transcribe>,
+    request: Option<Transcribe>,
     state: State,
     /// Whether `transcript-start` has been sent, and `transcript-stop` has not.
     is_streaming: bool,
@@ -45,7 +45,7 @@ pub(super) struct Session<'a> {
 
 enum State {
     Ready,
-    Listening(Box<Utterance>),
+    Listening(Box<Turn>),
     /// The utterance has had its answer, and the rest of it is ignored.
     Answered,
 }
@@ -64,7 +64,7 @@ impl<'a> Session<'a> {
             idle,
             evicted,
             held: None,
-            wishes: None,
+            request: None,
             state: State::Ready,
             is_streaming: false,
             has_failed: false,
@@ -99,10 +99,10 @@ impl<'a> Session<'a> {
             }
             let is_after_failure = self.has_failed && matches!(self.state, State::Ready);
             let news = match &mut self.state {
-                State::Listening(utterance) => Some(utterance.news(self.service)),
+                State::Listening(turn) => Some(turn.news(self.service)),
                 _ => None,
             };
-            let is_between = news.is_none() && self.wishes.is_none();
+            let is_between = news.is_none() && self.request.is_none();
             let idle = self.idle.map(|idle| if is_after_failure { AFTER_FAILURE } else { idle });
             let stalled = OptionFuture::from(idle.map(|idle| sleep_until(since + idle)));
             let news = tokio::select! {
@@ -130,19 +130,19 @@ impl<'a> Session<'a> {
     async fn handle(&mut self, event: Event) -> io::Result<()> {
         self.has_failed &= matches!(self.state, State::Answered);
         let outcome = match &*event.kind {
-            "transcribe" => self.wish(&event),
+            "transcribe" => self.configure(&event),
             "audio-start" => self.begin(),
-            "audio-chunk" => self.hear(event).await,
+            "audio-chunk" => self.push(event).await,
             "audio-stop" => {
                 let outcome = if let State::Ready = self.state { self.begin() } else { Ok(()) };
                 match outcome {
                     Ok(()) => self.answer().await?,
                     Err(refusal) => self.refuse(&refusal, Instant::now()).await?,
                 }
-                (self.state, self.wishes) = (State::Ready, None);
+                (self.state, self.request) = (State::Ready, None);
                 Ok(())
             }
-            _ => return self.chat(&event).await,
+            _ => return self.answer_other(&event).await,
         };
         let Err(refusal) = outcome else { return Ok(()) };
         self.state = State::Answered;
@@ -150,7 +150,7 @@ impl<'a> Session<'a> {
     }
 
     /// Answers an event that has nothing to do with audio, or ignores it.
-    async fn chat(&mut self, event: &Event) -> io::Result<()> {
+    async fn answer_other(&mut self, event: &Event) -> io::Result<()> {
         match &*event.kind {
             "describe" => self.wire.send(events::info(self.service)).await,
             "ping" => self.send("pong", json!({ "text": event.data.get("text") })).await,
@@ -159,29 +159,29 @@ impl<'a> Session<'a> {
     }
 
     /// Some clients say what they want only after `audio-start`.
-    fn wish(&mut self, event: &Event) -> Result<(), Refusal> {
-        let wishes = self.wishes.insert(Transcribe::of(event)?);
-        if let State::Listening(utterance) = &mut self.state {
-            return utterance.heed(self.service, wishes);
+    fn configure(&mut self, event: &Event) -> Result<(), Refusal> {
+        let request = self.request.insert(Transcribe::of(event)?);
+        if let State::Listening(turn) = &mut self.state {
+            return turn.configure(self.service, request);
         }
         (self.state, self.has_failed) = (State::Ready, false);
         Ok(())
     }
 
     fn begin(&mut self) -> Result<(), Refusal> {
-        let mut utterance = Utterance::new(self.service, self.evicted.clone())?;
-        self.wishes.iter().try_for_each(|wishes| utterance.heed(self.service, wishes))?;
-        (self.state, self.has_failed) = (State::Listening(Box::new(utterance)), false);
+        let mut turn = Turn::new(self.service, self.evicted.clone())?;
+        self.request.iter().try_for_each(|request| turn.configure(self.service, request))?;
+        (self.state, self.has_failed) = (State::Listening(Box::new(turn)), false);
         Ok(())
     }
 
-    async fn hear(&mut self, chunk: Event) -> Result<(), Refusal> {
+    async fn push(&mut self, chunk: Event) -> Result<(), Refusal> {
         if let State::Ready = self.state {
             self.begin()?;
         }
         match &mut self.state {
-            State::Listening(utterance) if !chunk.payload.is_empty() => {
-                utterance.ear.hear(events::layout(&chunk)?, chunk.payload).await
+            State::Listening(turn) if !chunk.payload.is_empty() => {
+                turn.push(self.service, &chunk).await
             }
             _ => Ok(()),
         }
@@ -189,23 +189,22 @@ impl<'a> Session<'a> {
 
     /// Ends the current utterance, if there is one, with its transcript or an error.
     async fn answer(&mut self) -> io::Result<()> {
-        let State::Listening(utterance) = std::mem::replace(&mut self.state, State::Answered)
-        else {
+        let State::Listening(turn) = std::mem::replace(&mut self.state, State::Answered) else {
             return Ok(());
         };
         let (start, context) =
-            (Instant::now(), self.wishes.take().and_then(|wishes| wishes.context));
-        let job = match utterance.finish(self.service).await {
-            Ok(job) => self.follow(job).await?,
+            (Instant::now(), self.request.take().and_then(|request| request.context));
+        let running = match turn.finish(self.service) {
+            Ok(running) => self.follow(running).await?,
             Err(refusal) => Err(refusal),
         };
-        let heard = match job {
-            Ok(job) => job.heard,
+        let transcript = match running {
+            Ok(running) => running.transcript,
             Err(refusal) => return self.refuse(&refusal, start).await,
         };
-        let mut data = json!({ "text": heard.text(), "language": heard.language });
-        if !heard.warnings.is_empty() {
-            data["warnings"] = heard.warnings.into();
+        let mut data = json!({ "text": transcript.text(), "language": transcript.language });
+        if !transcript.warnings.is_empty() {
+            data["warnings"] = transcript.warnings.into();
         }
         if let Some(context) = context {
             data["context"] = context;
@@ -215,29 +214,32 @@ impl<'a> Session<'a> {
         self.end_stream().await
     }
 
-    /// Streams the text of `job` until it ends, and goes on reading meanwhile.
-    async fn follow(&mut self, mut job: Job) -> io::Result<Result<Job, Refusal>> {
-        let mut told = job.heard.segments.len();
+    /// Streams the text of `running` until it ends, and goes on reading meanwhile.
+    async fn follow(
+        &mut self,
+        mut running: Transcribing,
+    ) -> io::Result<Result<Transcribing, Refusal>> {
+        let mut told = running.transcript.segments.len();
         loop {
             let is_mute = matches!(self.held, Some(None | Some(Err(_))));
             tokio::select! {
                 biased;
-                next = job.next() => match next.map(|segment| segment.is_some()) {
+                next = running.next() => match next.map(|segment| segment.is_some()) {
                     // Each chunk repeats all the text, so a long one is told less and less often.
-                    Ok(true) if job.heard.segments.len() > told + told / 8 => {
-                        told = job.heard.segments.len();
-                        self.stream(&job.heard.text()).await?;
+                    Ok(true) if running.transcript.segments.len() > told + told / 8 => {
+                        told = running.transcript.segments.len();
+                        self.stream(&running.transcript.text()).await?;
                     }
                     Ok(true) => {}
-                    Ok(false) => return Ok(Ok(job)),
+                    Ok(false) => return Ok(Ok(running)),
                     Err(refusal) => return Ok(Err(refusal)),
                 },
                 next = self.wire.next(), if self.held.is_none() => match next {
-                    Some(Ok(event)) if !concerns_audio(&event) => self.chat(&event).await?,
+                    Some(Ok(event)) if !concerns_audio(&event) => self.answer_other(&event).await?,
                     other => self.held = Some(other),
                 },
                 () = sleep(PROBE * (1 + told as u32)), if is_mute => {
-                    self.stream(&job.heard.text()).await?;
+                    self.stream(&running.transcript.text()).await?;
                 }
             }
         }

@@ -21,10 +21,10 @@ const TOKENS: usize = 128;
 const PROMPTS: usize = 8;
 const SENTENCES: usize = 1000;
 
-/// How much guessing ahead gains depends on the text, so Latimer runs both with and without it,
+/// How much speculative decoding gains depends on the text, so Latimer runs both with and without it,
 /// and on several prompts.
 pub(super) fn generate(options: &Options) -> Result<Vec<Race>> {
-    let tasks = [true, false].map(|guesses| Task::Generate { tokens: TOKENS, guesses });
+    let tasks = [true, false].map(|speculates| Task::Generate { tokens: TOKENS, speculates });
     let prompts = first_lines(options, SOURCES, PROMPTS)?;
     let outcomes = race(options, GENERATORS[0], [&tasks, &tasks[..1]], &prompts, PROMPTS * TOKENS)?;
     let peer = fastest(&outcomes[2..]);
@@ -35,7 +35,7 @@ pub(super) fn generate(options: &Options) -> Result<Vec<Race>> {
         target: 2.5,
         memory: Some((0.5, peer.clone())),
     };
-    Ok(outcomes.iter().zip(["`generate`", "`generate`, without guesses"]).map(race).collect())
+    Ok(outcomes.iter().zip(["`generate`", "`generate`, without speculation"]).map(race).collect())
 }
 
 /// The peer gets sentences in the order of their lengths, in small batches and in large ones.

@@ -5,8 +5,8 @@
 
 mod chart;
 mod language;
+mod matmuls;
 mod outcome;
-mod products;
 mod providers;
 mod serve;
 mod speech;
@@ -31,7 +31,7 @@ pub(crate) struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "clip,clip-small,long,translate,generate,embed,process,products"
+        default_value = "clip,clip-small,long,translate,generate,embed,process,matmuls"
     )]
     workload: Vec<Workload>,
     /// Timed runs of each engine
@@ -62,14 +62,16 @@ enum Workload {
     Agreement,
     /// Starting, loading and then `clip`
     Process,
-    /// whisper-small's matrix products, against the processor's limits
-    Products,
-    /// `clip` with each provider of large products. It installs MKL and oneDNN
+    /// whisper-small's matmuls, against the processor's limits
+    Matmuls,
+    /// `clip` with each provider of large matmuls. It installs MKL and oneDNN
     Providers,
     /// `long` with one thread, with too many, and beside a busy neighbour
     Threads,
     /// `latimer serve` beside wyoming-faster-whisper, during a long file, and with 32 clients
     Serve,
+    /// Short requests to `latimer serve`, behind long ones
+    Fairness,
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
@@ -84,9 +86,10 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             Workload::Embed => summary.races.push(language::embed(options)?),
             Workload::Agreement => language::agreement(options)?,
             Workload::Process => summary.races.push(speech::process(options)?),
-            Workload::Products => summary.shares.extend(products::run(options)?),
+            Workload::Matmuls => summary.shares.extend(matmuls::run(options)?),
             Workload::Providers => providers::run(options)?,
             Workload::Serve => serve::run(options)?,
+            Workload::Fairness => serve::fairness(options)?,
             Workload::Threads => threads::run(options)?,
         }
     }

@@ -1,4 +1,4 @@
-//! Latimer against itself, with each provider of large products.
+//! Latimer against itself, with each provider of large matmuls.
 
 use anyhow::Result;
 

@@ -18,7 +18,7 @@ use latimer_backend_cpu::{Gemm, InstructionSet, Limits, Settings};
 use latimer_engine_core::backend;
 use serde::de::DeserializeOwned;
 
-use crate::protocol::{Product, Reply, Setup, Task};
+use crate::protocol::{Matmul, Reply, Setup, Task};
 
 fn main() -> Result<()> {
     let setup = env::args().nth(1).context("this program is started by `cargo xtask`")?;
@@ -64,10 +64,10 @@ fn main() -> Result<()> {
                 Ok(Reply { text: lines.join("\n"), tokens, ..Reply::default() })
             })
         }
-        Task::Generate { tokens, guesses } => {
+        Task::Generate { tokens, speculates } => {
             let generator = Generator::load_with(&setup.model, &loading)?;
             let options = GenerateOptions::default()
-                .guess_ahead(guesses)
+                .guess_ahead(speculates)
                 .max_length(tokens)
                 .min_length(tokens);
             serve(|prompts: Vec<String>| {
@@ -95,14 +95,14 @@ fn main() -> Result<()> {
                 })
             })
         }
-        Task::Products => {
-            serve(|()| Ok(Reply { products: products(&setup, &loading)?, ..Reply::default() }))
+        Task::Matmuls => {
+            serve(|()| Ok(Reply { matmuls: matmuls(&setup, &loading)?, ..Reply::default() }))
         }
     }
 }
 
-/// The limits are the means of one measurement before the products and one after.
-fn products(setup: &Setup, loading: &LoadOptions) -> Result<Vec<Product>> {
+/// The limits are the means of one measurement before the matmuls and one after.
+fn matmuls(setup: &Setup, loading: &LoadOptions) -> Result<Vec<Matmul>> {
     let named = |set: &&InstructionSet| {
         env::var("LATIMER_CPU_ISA").is_ok_and(|name| name == set.to_string())
     };
@@ -120,7 +120,7 @@ fn products(setup: &Setup, loading: &LoadOptions) -> Result<Vec<Product>> {
     let stages = latimer::bench(&setup.model, loading, &options)?.profile.stages;
     let after = Limits::measure(settings)?;
     let ops = stages.iter().flat_map(|stage| stage.ops.iter().map(move |op| (stage, op)));
-    let products = ops.filter(|(_, op)| op.name.starts_with("linear")).map(|(stage, op)| Product {
+    let matmuls = ops.filter(|(_, op)| op.name.starts_with("linear")).map(|(stage, op)| Matmul {
         is_step: stage.name == "decoder",
         name: op.name.clone(),
         gmac_per_s: op.gmac_per_s,
@@ -128,7 +128,7 @@ fn products(setup: &Setup, loading: &LoadOptions) -> Result<Vec<Product>> {
         gb_per_s: op.gb_per_s,
         bandwidth: before.gb_per_s.midpoint(after.gb_per_s),
     });
-    Ok(products.collect())
+    Ok(matmuls.collect())
 }
 
 /// Times `answer` on each request.

@@ -14,7 +14,7 @@ use blake3::Hasher;
 use serde::{Deserialize, Serialize};
 
 use super::Selection;
-use crate::output;
+use crate::paths;
 
 /// The most bytes at each end of a file that a recorder is taken to rewrite when it stops.
 const MAX_EDGE: u64 = 4096;
@@ -72,7 +72,7 @@ impl Recording {
     /// Standard input has no `path`.
     pub(super) fn at(path: Option<&Path>, selection: Selection) -> Self {
         let file = path
-            .filter(|path| output::is_regular(path))
+            .filter(|path| paths::is_regular(path))
             .and_then(|path| Some((fs::canonicalize(path).ok()?, Stamp::of(path)?)));
         let path = file.as_ref().map(|(path, _)| path.as_path()).or(path);
         let path = path.map_or("-".into(), |path| path.to_string_lossy().into_owned());
@@ -111,7 +111,7 @@ impl Recording {
     }
 
     /// Whether the same track and channel are read as for `known`.
-    pub(super) fn hears_as(&self, known: &Identity) -> bool {
+    pub(super) fn has_selection_of(&self, known: &Identity) -> bool {
         self.selection.channel == known.channel
             && (known.track.is_none() || known.track == self.track())
     }
@@ -119,7 +119,7 @@ impl Recording {
     /// Whether it has the content of `known`, wherever that was.
     pub(super) fn is(&self, known: &Identity) -> bool {
         let (Some((_, stamp)), Some(old)) = (&self.file, &known.content) else { return false };
-        if stamp.bytes != old.bytes || !self.hears_as(known) {
+        if stamp.bytes != old.bytes || !self.has_selection_of(known) {
             return false;
         }
         // An archive is resumed without reading it all. The edges are, since a recorder without
@@ -138,7 +138,7 @@ impl Recording {
             self.read(|file| digest(file, &[middle(old.filled)])).as_ref() == Some(&old.middle)
         };
         self.path == known.path
-            && self.hears_as(known)
+            && self.has_selection_of(known)
             && known.content.as_ref().is_some_and(is_start)
     }
 

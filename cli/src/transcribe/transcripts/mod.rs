@@ -29,7 +29,7 @@ pub(super) struct Policy {
 }
 
 /// A recording that is to be transcribed.
-pub(super) struct Job {
+pub(super) struct Planned {
     pub input: Input,
     /// Each format, with the number of the stem that is planned for it.
     wanted: Vec<(Format, usize)>,
@@ -44,7 +44,7 @@ struct Files {
     policy: Policy,
 }
 
-/// A job's transcripts while they are written.
+/// A plan's transcripts while they are written.
 pub(super) struct Transcripts {
     input: Input,
     formatters: Vec<Formatter>,
@@ -67,7 +67,7 @@ impl Policy {
     }
 }
 
-impl Job {
+impl Planned {
     pub(super) fn printing(input: Input, format: Format) -> Self {
         Self { input, wanted: vec![(format, 1)], files: None }
     }
@@ -185,7 +185,7 @@ impl Files {
         let reason = match (plain.owner(), plain.occupant(format)) {
             (Some(owner), _) if !self.may_use(&plain, self.policy) => match &owner.path {
                 path if path == "-" => format!("{name}.* is of standard input"),
-                path if *path == self.recording.path && !self.recording.hears_as(owner) => {
+                path if *path == self.recording.path && !self.recording.has_selection_of(owner) => {
                     format!("{name}.* is of another track or channel")
                 }
                 path if *path == self.recording.path => {

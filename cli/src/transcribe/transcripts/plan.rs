@@ -11,7 +11,7 @@ use latimer::Format;
 
 use super::identity::{Fingerprint, Recording};
 use super::stem::{self, Occupant, Stem};
-use super::{Files, Input, Job, Policy, Selection};
+use super::{Files, Input, Planned, Policy, Selection};
 use crate::terminal;
 
 pub(in crate::transcribe) struct Planner<'a> {
@@ -58,8 +58,8 @@ impl<'a> Planner<'a> {
         })
     }
 
-    /// There is no job if all the transcripts of `input` are to be skipped.
-    pub(in crate::transcribe) fn plan(&mut self, input: Input) -> Option<Job> {
+    /// There is no plan if all the transcripts of `input` are to be skipped.
+    pub(in crate::transcribe) fn plan(&mut self, input: Input) -> Option<Planned> {
         let Self { directory, formats, policy, selection, families, taken } = self;
         let plain = directory.join(input.name.with_extension(""));
         let recording = Recording::at(input.path.as_deref(), selection.clone());
@@ -123,7 +123,7 @@ impl<'a> Planner<'a> {
             own.iter().for_each(|(number, stem)| follow(&plain, *number, stem, &recording));
             return None;
         }
-        Some(Job { input, wanted, files: Some(Files { plain, recording, policy: *policy }) })
+        Some(Planned { input, wanted, files: Some(Files { plain, recording, policy: *policy }) })
     }
 }
 

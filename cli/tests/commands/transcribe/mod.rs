@@ -101,15 +101,17 @@ fn a_wav2vec2_writes_each_format_and_refuses_whispers_flags() {
         "../tests/fixtures/stacks/wav2vec2-group-hf",
         "../samples/speech.flac",
     ];
-    let hear = |more: &[&str]| crate::run(crate::LATIMER, &[&flags, more].concat(), "");
+    let transcribed = |more: &[&str]| crate::run(crate::LATIMER, &[&flags, more].concat(), "");
     let expected: serde_json::Value =
         serde_json::from_str(include_str!("../../../../tests/fixtures/stacks/expected.json"))
             .unwrap();
-    let json = hear(&[
+    let json = transcribed(&[
         "--compute-type",
         "float32",
         "--chunk-length",
         "1.2",
+        "--vad=off",
+        "--batch-size=1",
         "-f",
         "json",
         "--language",
@@ -119,6 +121,8 @@ fn a_wav2vec2_writes_each_format_and_refuses_whispers_flags() {
     let json: serde_json::Value = serde_json::from_str(&json).unwrap();
     assert_eq!(json["text"].as_str().map(str::trim), expected["speech"][0]["text"].as_str());
     assert!(json["language"] == "en" && json["segments"][0]["words"].is_null());
-    assert!(hear(&["-f", "srt", "--max-words-per-line", "1"]).out.contains("\n\n2\n00:00:0"));
-    hear(&["--beam-size", "3"]).assert_refused(1, "--beam-size is for Whisper");
+    assert!(
+        transcribed(&["-f", "srt", "--max-words-per-line", "1"]).out.contains("\n\n2\n00:00:0")
+    );
+    transcribed(&["--beam-size", "3"]).assert_refused(1, "does not support --beam-size");
 }

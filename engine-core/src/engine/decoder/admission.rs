@@ -1,7 +1,7 @@
 //! Which waiting jobs become active.
 //!
-//! Requests are admitted in order of arrival, and a group counts as one: its *lead*. The group's
-//! other jobs are *extras*, which get the room that is left, and are the first to lose it.
+//! Each group gets a place for one job, its *lead*, in order of arrival. Its other jobs are *extras*.
+//! Those get the room that is left, group by group in turn, and are the first to lose it.
 
 use super::Decoder;
 use crate::backend::Backend;
@@ -10,7 +10,7 @@ use crate::engine::limits::Limits;
 
 /// Shares are rounded, and those that were meant to fill a batch must.
 const FULL_SHARE: f32 = 1.0001;
-/// Beside a request without a group, extras get one part in this many of a batch.
+/// Beside a job that is the only one of its group, extras get one part in this many of a batch.
 const EXTRAS_SHARE: usize = 8;
 
 impl Decoder {
@@ -21,10 +21,13 @@ impl Decoder {
     }
 
     /// The most sequences in the next step, and the most prompt tokens of its extras. A step's time
-    /// grows with its rows, so while a request without a group runs, extras get few of them.
+    /// grows with its rows, so while a group with one job runs, extras get few of them.
     pub(super) fn step_room(&self, limits: &Limits) -> (usize, usize) {
-        let leads = &self.active[..self.leads()];
-        if leads.len() == self.active.len() || leads.iter().all(|lead| lead.group.is_some()) {
+        let (leads, extras) = self.active.split_at(self.leads());
+        let has_more = |lead: &Job| {
+            self.waiting.of(lead.group).is_some() || extras.iter().any(|it| it.group == lead.group)
+        };
+        if extras.is_empty() || leads.iter().all(has_more) {
             return (limits.sequences, limits.prompt_rows);
         }
         let of_extras = limits.sequences.div_ceil(EXTRAS_SHARE);
@@ -46,7 +49,7 @@ impl Decoder {
         let (mut of_leads, mut taken) = (size(&self.active[..leads]), self.taken());
         while let Some(job) = self.waiting.get(index) {
             let ahead = &self.active[..leads];
-            if job.group.is_some() && ahead.iter().any(|lead| lead.group == job.group) {
+            if ahead.iter().any(|lead| lead.group == job.group) {
                 index += 1;
                 continue;
             }
@@ -71,9 +74,7 @@ impl Decoder {
     /// Takes one from each group in turn. A quarter of a full KV cache is left to later leads.
     fn admit_extras(&mut self, backend: &mut dyn Backend, limits: &Limits) {
         let mut taken = self.taken();
-        for turn in 0.. {
-            let index = turn % self.waiting.len().max(1);
-            let Some(job) = self.waiting.get(index) else { return };
+        while let Some(job) = self.waiting.get(0) {
             taken = job.with(taken);
             if taken.sequences > limits.sequences || taken.share >= FULL_SHARE {
                 return;
@@ -84,7 +85,7 @@ impl Decoder {
                     return;
                 }
             }
-            if let Some(mut job) = self.waiting.take(index) {
+            if let Some(mut job) = self.waiting.take(0) {
                 job.is_extra = true;
                 self.active.push(job);
             }

@@ -2,28 +2,31 @@
 
 mod admission;
 mod checks;
-mod queue;
 mod shortage;
 mod step;
 
 use std::sync::Arc;
 
-use queue::Queue;
 use shortage::Stuck;
 use step::Step;
 
+use super::fair_queue::FairQueue;
+use super::group::GroupId;
 use super::job::Job;
+use super::kv_cache::KvCache;
 use super::limits::Limits;
-use super::pool::Pool;
+use super::pending::Reply;
 use super::prefixes::Prefixes;
 use super::profile::Timed;
-use super::reply::Reply;
 use super::{Decode, Decoded};
 use crate::backend::{Backend, ProgramId};
 use crate::graph::{Cache, Graph, Index, Keys, KvShape, Op};
 use crate::passes::fuse;
 use crate::select::Selection;
 use crate::{Error, Result};
+
+/// The jobs that may wait for a place before the encoder stops making more.
+const BACKLOG: usize = 4;
 
 pub(super) struct Decoder {
     graph: Graph,
@@ -33,15 +36,15 @@ pub(super) struct Decoder {
     variants: Vec<ProgramId>,
     /// The number of heads that each op of the exposing program exposes.
     exposed_heads: Vec<usize>,
-    pool: Pool,
+    kv_cache: KvCache,
     prefixes: Prefixes,
     /// The tokens of cached prompts that outlast an idle time.
     idle_tokens: usize,
-    waiting: Queue,
+    waiting: FairQueue<Job>,
     /// The leads and then the extras, each oldest first.
     active: Vec<Job>,
     stuck: Option<Stuck>,
-    /// The step from which the pool may try to grow again.
+    /// The step from which the KV cache may try to grow again.
     grows_from: u64,
     /// A step of the plain program that the device has been left with.
     running: Option<Step>,
@@ -60,7 +63,7 @@ impl Decoder {
     ) -> Result<Self> {
         let kv = graph
             .cache(Cache::SelfAttention)
-            .ok_or_else(|| Error::Graph("a decoder must use the pool".into()))?;
+            .ok_or_else(|| Error::Graph("a decoder must use the KV cache".into()))?;
         let vocabulary = graph.nodes().iter().find_map(|node| match node.op {
             Op::Select { logits } => Some(logits.width),
             _ => None,
@@ -77,9 +80,9 @@ impl Decoder {
                 .collect::<Result<_>>()?,
             idle_tokens: idle_tokens(&graph, kv),
             graph,
-            pool: Pool::new(backend, kv)?,
+            kv_cache: KvCache::new(backend, kv)?,
             prefixes: Prefixes::default(),
-            waiting: Queue::default(),
+            waiting: FairQueue::new(),
             active: Vec::new(),
             stuck: None,
             grows_from: 0,
@@ -89,8 +92,17 @@ impl Decoder {
         })
     }
 
-    pub(super) fn waiting(&self) -> usize {
-        self.waiting.len()
+    /// Whether so many groups wait for their first place that more encodings would only fill memory.
+    pub(super) fn is_behind(&self) -> bool {
+        let has_place = |job: &Job| self.active.iter().any(|other| other.group == job.group);
+        let next = (0..).map_while(|place| self.waiting.get(place));
+        self.waiting.groups() >= BACKLOG
+            && next.filter(|job| !has_place(job)).nth(BACKLOG - 1).is_some()
+    }
+
+    /// The same for the jobs of one group.
+    pub(super) fn is_behind_with(&self, group: GroupId) -> bool {
+        self.waiting.of(group).is_some_and(|jobs| jobs.len() >= BACKLOG)
     }
 
     pub(super) fn is_idle(&self) -> bool {
@@ -112,18 +124,19 @@ impl Decoder {
             let room = positions - request.prompt.len() + 1;
             search.max_tokens = search.max_tokens.min(search.forced + room);
         }
-        let twin = request.group.and_then(|group| {
-            let mut jobs = self.waiting.jobs().chain(&self.active);
-            jobs.find(|job| job.group == Some(group) && *job.given == *request.prompt)
-        });
+        // The choices for one prompt arrive one after another.
+        let last = self.waiting.of(reply.id).and_then(|jobs| jobs.back());
+        let last = last.or_else(|| self.active.iter().rfind(|job| job.group == reply.id));
+        let twin = last.filter(|job| *job.given == *request.prompt);
         let prompt = twin.map_or_else(|| request.prompt[..].into(), |job| Arc::clone(&job.given));
-        self.waiting.push_back(Job::new(request, prompt, program, self.vocabulary, reply));
+        self.waiting
+            .push_back(reply.id, Job::new(request, prompt, program, self.vocabulary, reply));
     }
 
     /// Admits what there is room for, runs one step, and retires the jobs that it finished. While it
     /// `drains`, it only finishes the leads that are active.
     pub(super) fn round(&mut self, device: &mut Timed<'_>, limits: &mut Limits, drains: bool) {
-        self.waiting.drop_cancelled();
+        self.waiting.sweep(Job::is_over);
         self.start_stuck_job(device.backend);
         self.retire();
         if drains {
@@ -166,10 +179,13 @@ impl Decoder {
                 return self.retire();
             }
         };
-        earlier.into_iter().for_each(|step| self.end(device, step));
-        match alternates {
-            true => self.running = step,
-            false => step.into_iter().for_each(|step| self.end(device, step)),
+        if let Some(step) = earlier {
+            self.end(device, step);
+        }
+        if alternates {
+            self.running = step;
+        } else if let Some(step) = step {
+            self.end(device, step);
         }
         self.retire();
     }
@@ -186,7 +202,7 @@ impl Decoder {
 
     fn retire(&mut self) {
         let over = self.active.extract_if(.., |job| job.part.is_none() && job.is_over());
-        over.for_each(|job| job.retire(&mut self.pool));
+        over.for_each(|job| job.retire(&mut self.kv_cache));
     }
 }
 

@@ -43,14 +43,14 @@ impl Decoder {
 
     /// Makes the KV cache hold `slots`. Growing is paused after a failure, except for a lone job.
     pub(super) fn reserve(&mut self, backend: &mut dyn Backend, slots: usize) -> Result<()> {
-        if slots <= self.pool.capacity() {
+        if slots <= self.kv_cache.capacity() {
             return Ok(());
         }
-        let is_for_lone_job = self.active.len() == 1 && slots == self.pool.needed();
+        let is_for_lone_job = self.active.len() == 1 && slots == self.kv_cache.needed();
         if self.steps < self.grows_from && !is_for_lone_job {
             return Err(Error::OutOfMemory("the KV cache is full".into()));
         }
-        let outcome = self.pool.reserve(backend, slots);
+        let outcome = self.kv_cache.reserve(backend, slots);
         outcome.inspect_err(|_| self.grows_from = self.steps + GROWTH_PAUSE)
     }
 
@@ -64,7 +64,7 @@ impl Decoder {
             limits.sequences = halve(sequences, "hypotheses");
         } else if limits.free_rows > 1 {
             limits.free_rows = 1;
-        } else if of_slots && self.prefixes.evict(&mut self.pool) {
+        } else if of_slots && self.prefixes.evict(&mut self.kv_cache) {
             tracing::debug!("the KV cache is full; a cached prompt is forgotten");
         } else if of_slots && self.active.len() > 1 {
             tracing::debug!("the KV cache is full; a request waits for others to finish");
@@ -78,8 +78,8 @@ impl Decoder {
     pub(super) fn preempt_from(&mut self, index: usize) {
         let victims = Vec::from_iter(self.active.extract_if(index.., |job| job.part.is_none()));
         for mut job in victims.into_iter().rev() {
-            job.preempt(&mut self.pool, self.vocabulary);
-            self.waiting.push_front(job);
+            job.preempt(&mut self.kv_cache, self.vocabulary);
+            self.waiting.push_front(job.group, job);
         }
     }
 
@@ -87,7 +87,7 @@ impl Decoder {
     pub(super) fn start_stuck_job(&mut self, backend: &mut dyn Backend) {
         let Some(Stuck { job, slots, spare, .. }) = &mut self.stuck else { return };
         if let Some(mut job) = job.take() {
-            if let Err(error) = self.pool.replace(backend, *slots, *spare) {
+            if let Err(error) = self.kv_cache.replace(backend, *slots, *spare) {
                 job.fail(failed_alone(error));
             }
             job.is_extra = false;
@@ -105,30 +105,30 @@ impl Decoder {
     /// Shrinks the KV cache while no job is active, keeping the latest prefixes if it `may_keep` any.
     pub(in crate::engine) fn trim(&mut self, backend: &mut dyn Backend, may_keep: bool) {
         (self.grows_from, self.selections) = (0, Vec::new());
-        if !self.pool.has_grown() {
+        if !self.kv_cache.has_grown() {
             return;
         }
         if may_keep {
-            match self.prefixes.compact(&mut self.pool, backend, self.idle_tokens) {
+            match self.prefixes.compact(&mut self.kv_cache, backend, self.idle_tokens) {
                 Err(Error::OutOfMemory(_)) => {}
                 // A backend that cannot move slots keeps its KV cache for the prefixes' sake.
                 _ => return,
             }
         }
-        self.prefixes.clear(&mut self.pool);
+        self.prefixes.clear(&mut self.kv_cache);
         // With no slots to keep, this cannot fail.
-        let _ = self.pool.compact(backend, &[]);
+        let _ = self.kv_cache.compact(backend, &[]);
     }
 
     /// Sets aside a job that did not fit in a step of its own, or fails it if nothing is left to try.
     fn isolate(&mut self, shortage: Shortage, limits: &Limits) {
         let mut job = self.active.remove(shortage.first);
         self.preempt_from(0);
-        self.prefixes.clear(&mut self.pool);
-        let (capacity, for_step) = (self.pool.capacity(), self.pool.used() + job.width());
+        self.prefixes.clear(&mut self.kv_cache);
+        let (capacity, for_step) = (self.kv_cache.capacity(), self.kv_cache.used() + job.width());
         let earlier = self.stuck.take().map_or((0, 0), |stuck| (stuck.position, stuck.slots));
         let position = job.position().max(earlier.0);
-        job.preempt(&mut self.pool, self.vocabulary);
+        job.preempt(&mut self.kv_cache, self.vocabulary);
 
         let slots = if shortage.of_slots { capacity + 1 } else { for_step };
         let slots = slots.max(job.prompt_slots()).max(earlier.1);
@@ -139,7 +139,7 @@ impl Decoder {
             (capacity - slots) / 4
         } else {
             job.fail(failed_alone(shortage.error));
-            return job.retire(&mut self.pool);
+            return job.retire(&mut self.kv_cache);
         };
         self.stuck = Some(Stuck { job: Some(job), position, slots, spare });
     }

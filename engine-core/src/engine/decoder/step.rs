@@ -52,11 +52,11 @@ impl Decoder {
                 if budget == 0 || others.any(|other| other.coming_prefix() == Some(prefix)) {
                     continue;
                 }
-                job.catch_up(&mut self.pool, &mut self.prefixes);
+                job.catch_up(&mut self.kv_cache, &mut self.prefixes);
             }
             let before = selections.len();
             if let Some(rows) =
-                job.begin(&mut self.pool, &mut budget, spare, first_row, &mut selections)
+                job.begin(&mut self.kv_cache, &mut budget, spare, first_row, &mut selections)
             {
                 job.part = Some(Part { step, rows, selections: selections.len() - before });
                 (first_row, sequences) = (first_row + rows, sequences + job.width());
@@ -69,10 +69,10 @@ impl Decoder {
 
         let (jobs, prompt_rows) = (members.len(), limits.prompt_rows - budget - withheld);
         let is_member = |job: &Job| job.part.is_some_and(|part| part.step == step);
-        let reserved = self.reserve(device.backend, self.pool.needed());
+        let reserved = self.reserve(device.backend, self.kv_cache.needed());
         let of_slots = reserved.is_err();
-        let pool = self.pool.state();
-        let mut batch = Batch { sequences: Vec::with_capacity(sequences), pool, selections };
+        let kv_cache = self.kv_cache.state();
+        let mut batch = Batch { sequences: Vec::with_capacity(sequences), kv_cache, selections };
         let members = self.active.iter().filter(|job| is_member(job));
         members.for_each(|job| batch.sequences.extend(job.sequences()));
         let started = reserved.and_then(|()| device.start_step(program, &batch));
@@ -84,12 +84,12 @@ impl Decoder {
                 let first = self.active.iter().position(is_member).unwrap_or_default();
                 let is_shortage = matches!(error, Error::OutOfMemory(_));
                 for job in self.active.iter_mut().filter(|job| is_member(job)) {
-                    job.withdraw(&mut self.pool);
+                    job.withdraw(&mut self.kv_cache);
                     if !is_shortage {
                         job.fail(error.clone());
                     }
                 }
-                self.pool.forget_excess();
+                self.kv_cache.forget_excess();
                 let shortage = Shortage { error, of_slots, prompt_rows, sequences, jobs, first };
                 return if is_shortage { Err(shortage) } else { Ok(None) };
             }
@@ -112,12 +112,13 @@ impl Decoder {
         let mut weights: Vec<&[f32]> = attention.iter().map(Vec::as_slice).collect();
         for (job, part) in members {
             let rows = 0..if step.exposes { part.rows } else { 0 };
-            let rows = rows.map(|_| next_row(&mut weights, &self.exposed_heads, job.memory_rows()));
+            let rows =
+                rows.map(|_| next_row(&mut weights, &self.exposed_heads, job.encoder_rows()));
             let rows: Vec<AttentionRow> = rows.collect();
             let output = output.split_off(..part.selections * width).unwrap_or_default();
             let selected = selected.split_off_mut(..part.selections).unwrap_or_default();
-            job.share_prefix(&mut self.pool, &mut self.prefixes);
-            job.end(&mut self.pool, selected, output, &rows);
+            job.share_prefix(&mut self.kv_cache, &mut self.prefixes);
+            job.end(&mut self.kv_cache, selected, output, &rows);
         }
     }
 }

@@ -1,16 +1,18 @@
 //! One decoding request in progress: first its prompt, a chunk at a time, then its search.
 
-mod guesses;
 mod preemption;
 mod sharing;
+mod speculation;
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::mpsc::Sender;
 
-use super::pool::Pool;
-use super::reply::Reply;
-use super::{Decode, Decoded, Encoding, Group, Probe};
+use async_channel::Sender;
+
+use super::group::GroupId;
+use super::kv_cache::KvCache;
+use super::pending::Reply;
+use super::{Decode, Decoded, Encoding, Probe};
 use crate::backend::{Input, ProgramId, Sequence};
 use crate::decode::{AttentionRow, Frontier, Search, Strategy};
 use crate::lineage::Few;
@@ -27,7 +29,7 @@ pub(super) struct Job {
     search: Option<Search>,
     frontier: Option<Frontier>,
     pub program: ProgramId,
-    pub group: Option<Group>,
+    pub group: GroupId,
     /// Whether it runs beside another of its group, and so gives way to other requests.
     pub is_extra: bool,
     /// Whether it goes on from its tokens after a preemption, rather than starting over.
@@ -36,9 +38,9 @@ pub(super) struct Job {
     pub part: Option<Part>,
     /// The tokens at the start of the prompt that are to be kept for others.
     kept: usize,
-    /// Whether it may guess ahead, and if the current step does, all that it feeds.
-    guesses: bool,
-    guessed: Vec<TokenId>,
+    /// Whether it may speculate, and if the current step does, all that it feeds.
+    speculates: bool,
+    drafted: Vec<TokenId>,
     size: Size,
     progress: Option<Sender<Candidate>>,
     /// The position up to which tokens have been sent there. A restarted job passes it again.
@@ -78,19 +80,18 @@ impl Job {
         vocabulary: usize,
         reply: Reply<Decoded>,
     ) -> Self {
-        let Decode { encoding, probes, search, kept, guesses, share, progress, group, .. } =
-            request;
+        let Decode { encoding, probes, search, kept, speculates, share, progress, .. } = request;
         let sequences = search.as_ref().map_or(1, |search| search.strategy.width());
         let is_beam =
             search.as_ref().is_some_and(|search| matches!(search.strategy, Strategy::Beam(_)));
         let is_plain = sequences == 1 && !is_beam && !request.attention;
         Self {
-            guesses: guesses && is_plain,
+            speculates: speculates && is_plain,
             resumes: is_plain && probes.is_empty(),
-            group,
+            group: reply.id,
             is_extra: false,
             given: Arc::clone(&prompt),
-            guessed: Vec::new(),
+            drafted: Vec::new(),
             encoding,
             frontier: search.clone().map(|search| Frontier::new(search, &prompt, vocabulary)),
             search,
@@ -129,12 +130,12 @@ impl Job {
             || !(searching || self.feeding.end < self.prompt.len())
     }
 
-    /// Takes slots for the job's rows, which start at `first_row`, and adds its questions to
+    /// Takes slots for the job's rows, which start at `first_row`, and adds its selections to
     /// `selections`. Prompt tokens come out of `budget`; if that is spent, the job sits out. It
-    /// may guess in `spare` more rows. Returns the number of its rows.
+    /// may add a draft of up to `spare` rows. Returns the number of its rows.
     pub(super) fn begin(
         &mut self,
-        pool: &mut Pool,
+        kv_cache: &mut KvCache,
         budget: &mut usize,
         spare: usize,
         first_row: usize,
@@ -146,8 +147,8 @@ impl Job {
         }
         let len = match self.prompt.len().saturating_sub(position) {
             0 => {
-                self.guess(spare);
-                self.guessed.len().max(1)
+                self.draft(spare);
+                self.drafted.len().max(1)
             }
             _ if *budget == 0 => return None,
             left => left.min(*budget),
@@ -156,7 +157,7 @@ impl Job {
         if self.in_prompt() {
             *budget -= len;
         }
-        self.tables.iter_mut().for_each(|table| pool.extend(table, len));
+        self.tables.iter_mut().for_each(|table| kv_cache.extend(table, len));
         let rows = first_row..first_row + self.tables.len() * len;
 
         selections.extend(self.current_probes().iter().map(|probe| Selection {
@@ -173,11 +174,11 @@ impl Job {
             for index in 0..frontier.live().len() {
                 selections.push(
                     frontier
-                        .question(index, if in_prompt { rows.end - 1 } else { first_row + index }),
+                        .selection(index, if in_prompt { rows.end - 1 } else { first_row + index }),
                 );
             }
-            if let [_, guesses @ ..] = &self.guessed[..] {
-                selections.extend(frontier.questions_after(guesses, first_row + 1));
+            if let [_, draft @ ..] = &self.drafted[..] {
+                selections.extend(frontier.draft_selections(draft, first_row + 1));
             }
         }
         Some(rows.len())
@@ -187,28 +188,33 @@ impl Job {
     pub(super) fn sequences(&self) -> impl Iterator<Item = Sequence<'_>> {
         self.tables.iter().enumerate().map(|(index, slots)| {
             let tokens = match &self.frontier {
-                _ if !self.guessed.is_empty() => &self.guessed,
+                _ if !self.drafted.is_empty() => &self.drafted,
                 Some(frontier) if !self.in_prompt() => {
                     let tokens = &frontier.live()[index].tokens;
                     &tokens[tokens.len() - 1..]
                 }
                 _ => &self.prompt[self.feeding.clone()],
             };
-            let memory = self.encoding.as_ref().map(Encoding::state);
-            Sequence { input: Input::Tokens(tokens), position: self.feeding.start, slots, memory }
+            let encoder_output = self.encoding.as_ref().map(Encoding::state);
+            Sequence {
+                input: Input::Tokens(tokens),
+                position: self.feeding.start,
+                slots,
+                encoder_output,
+            }
         })
     }
 
     /// The keys of each exposed head of each of the job's rows.
-    pub(super) fn memory_rows(&self) -> usize {
+    pub(super) fn encoder_rows(&self) -> usize {
         self.encoding.as_ref().map_or(0, Encoding::rows)
     }
 
-    /// Takes the answers to the job's questions, the `output` for them if the decoder has one, and
+    /// Takes the answers to the job's selections, the `output` for them if the decoder has one, and
     /// its rows' attention if it wants that.
     pub(super) fn end(
         &mut self,
-        pool: &mut Pool,
+        kv_cache: &mut KvCache,
         selected: &mut [Selected],
         output: &[f32],
         attention: &[AttentionRow],
@@ -231,8 +237,8 @@ impl Job {
         if in_prompt {
             decoded.prompt_attention.extend(attention.iter().cloned());
         }
-        if !self.guessed.is_empty() {
-            return self.check_guesses(pool, selected);
+        if !self.drafted.is_empty() {
+            return self.verify_draft(kv_cache, selected);
         }
         if selected.is_empty() {
             return;
@@ -242,7 +248,7 @@ impl Job {
         let first = if in_prompt { attention.len().saturating_sub(1) } else { 0 };
         let steps = self.advance(selected, &attention[first..]);
         let parents = steps.iter().map(|&(parent, _)| if in_prompt { 0 } else { parent });
-        pool.reorder(&mut self.tables, &Few::from_iter(parents));
+        kv_cache.reorder(&mut self.tables, &Few::from_iter(parents));
     }
 
     /// Gives the search its `answers`. Returns each live hypothesis's parent and new token.
@@ -259,7 +265,7 @@ impl Job {
         {
             self.reported = self.feeding.end;
             // A listener that has gone needs no more.
-            let _ = progress.send(*token);
+            _ = progress.try_send(*token);
         }
         steps
     }
@@ -269,8 +275,8 @@ impl Job {
     }
 
     /// Gives back the job's slots and its encoding, and then replies.
-    pub(super) fn retire(self, pool: &mut Pool) {
-        pool.release(self.tables);
+    pub(super) fn retire(self, kv_cache: &mut KvCache) {
+        kv_cache.release(self.tables);
         drop(self.encoding);
         self.reply.send(self.result.map(|decoded| {
             let hypotheses =

@@ -5,17 +5,17 @@ use std::collections::HashSet;
 use super::Job;
 use crate::decode::Frontier;
 use crate::engine::Decoded;
-use crate::engine::pool::Pool;
+use crate::engine::kv_cache::KvCache;
 
 /// The fewest new tokens that slots are reserved for. Most texts end long before their limit.
 const RESERVED_TOKENS: usize = 256;
 
 impl Job {
     /// Undoes [`begin`](Self::begin), for a step that could not run.
-    pub(in crate::engine) fn withdraw(&mut self, pool: &mut Pool) {
+    pub(in crate::engine) fn withdraw(&mut self, kv_cache: &mut KvCache) {
         (self.feeding.end, self.part) = (self.feeding.start, None);
-        self.tables.iter_mut().for_each(|table| pool.cut(table, self.feeding.end));
-        self.guessed.clear();
+        self.tables.iter_mut().for_each(|table| kv_cache.cut(table, self.feeding.end));
+        self.drafted.clear();
         if let Some(frontier) = &mut self.frontier {
             frontier.roll_back();
         }
@@ -23,10 +23,10 @@ impl Job {
 
     /// Gives back the job's slots. A single hypothesis will have its tokens fed again as a prompt,
     /// and any other search will start over.
-    pub(in crate::engine) fn preempt(&mut self, pool: &mut Pool, vocabulary: usize) {
-        pool.release(std::mem::replace(&mut self.tables, vec![Vec::new()]));
+    pub(in crate::engine) fn preempt(&mut self, kv_cache: &mut KvCache, vocabulary: usize) {
+        kv_cache.release(std::mem::replace(&mut self.tables, vec![Vec::new()]));
         self.feeding = 0..0;
-        self.guessed.clear();
+        self.drafted.clear();
         match &self.frontier {
             Some(frontier) if self.resumes && frontier.generated().is_empty() => {}
             Some(frontier) if self.resumes => {

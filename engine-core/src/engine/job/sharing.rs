@@ -2,7 +2,7 @@
 
 use super::Job;
 use crate::TokenId;
-use crate::engine::pool::Pool;
+use crate::engine::kv_cache::KvCache;
 use crate::engine::prefixes::Prefixes;
 
 impl Job {
@@ -18,16 +18,17 @@ impl Job {
     }
 
     /// Skips what others have computed of its prompt.
-    pub(in crate::engine) fn catch_up(&mut self, pool: &mut Pool, prefixes: &mut Prefixes) {
-        self.tables[0] = prefixes.recall(pool, self.program, &self.prompt[..self.prompt.len() - 1]);
+    pub(in crate::engine) fn catch_up(&mut self, kv_cache: &mut KvCache, prefixes: &mut Prefixes) {
+        self.tables[0] =
+            prefixes.recall(kv_cache, self.program, &self.prompt[..self.prompt.len() - 1]);
         self.feeding = 0..self.tables[0].len();
     }
 
     /// Leaves its prefix to others, if the step that has just run completed it.
-    pub(in crate::engine) fn share_prefix(&self, pool: &mut Pool, prefixes: &mut Prefixes) {
+    pub(in crate::engine) fn share_prefix(&self, kv_cache: &mut KvCache, prefixes: &mut Prefixes) {
         if self.feeding.start < self.kept && self.kept <= self.feeding.end {
             let (tokens, slots) = (&self.prompt[..self.kept], &self.tables[0][..self.kept]);
-            prefixes.keep(pool, self.program, tokens, slots, self.kept < self.given.len());
+            prefixes.keep(kv_cache, self.program, tokens, slots, self.kept < self.given.len());
         }
     }
 }

@@ -1,7 +1,7 @@
 //! OpenAI's routes for completions and for chat.
 
-mod order;
 mod reply;
+mod request;
 mod tools;
 
 use std::convert::Infallible;
@@ -15,11 +15,11 @@ use futures_util::{StreamExt, stream};
 
 use super::fields::Fields;
 use super::{Shared, replies};
-use crate::generation::{self, Job};
+use crate::generation::{self, Choices};
 use crate::refusal::Refusal;
 use crate::service::Service;
-use order::Order;
 use reply::Reply;
+use request::CompletionRequest;
 
 pub(super) async fn text(State(service): Shared, request: Request) -> Result<Response, Refusal> {
     answer(&service, request, false).await
@@ -35,26 +35,28 @@ async fn answer(
     is_chat: bool,
 ) -> Result<Response, Refusal> {
     let name = &generation::model(service)?.name;
-    service.check_room()?;
-    let Order { prompts, count, options, stream, with_usage, warnings } =
-        Order::read(&Fields::read(request).await?, is_chat)?;
-    let (mut job, mut reply) =
-        (Job::start(service, prompts, count, options)?, Reply::new(name, is_chat, warnings));
+    drop(service.admit()?);
+    let CompletionRequest { prompts, count, options, stream, with_usage, warnings } =
+        CompletionRequest::read(&Fields::read(request).await?, is_chat)?;
+    let (mut choices, mut reply) = (
+        Choices::start(service, prompts, count, options).await?,
+        Reply::new(name, is_chat, warnings),
+    );
 
     // Until there is a first result, a bad prompt can still get its status.
-    let mut next = job.next().await?;
+    let mut next = choices.next().await?;
     if !stream {
         while let Some(update) = next {
             reply.add(&update);
-            next = job.next().await?;
+            next = choices.next().await?;
         }
         return Ok(Json(reply.whole()).into_response());
     }
     let first = next.map(|update| reply.chunk(&update).to_string());
-    let rest = stream::unfold(Some((job, reply)), move |state| async move {
-        let (mut job, mut reply) = state?;
-        Some(match job.next().await {
-            Ok(Some(update)) => (Some(reply.chunk(&update)), Some((job, reply))),
+    let rest = stream::unfold(Some((choices, reply)), move |state| async move {
+        let (mut choices, mut reply) = state?;
+        Some(match choices.next().await {
+            Ok(Some(update)) => (Some(reply.chunk(&update)), Some((choices, reply))),
             Ok(None) => (with_usage.then(|| reply.last_chunk()), None),
             Err(refusal) => (Some(replies::error(&refusal)), None),
         })

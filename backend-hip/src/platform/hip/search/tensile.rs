@@ -16,8 +16,8 @@ const FOLDERS: [&[&str]; 5] = [
     &["rocblas", "library"],
 ];
 
-/// Whether the rocBLAS of HIP `major` in `folder` supports a card, or else why not. `target` is the card's
-/// architecture with its features, such as `gfx90a:sramecc+:xnack-`.
+/// Whether the rocBLAS of HIP `major` in `folder` supports a card, or else why not. `target` is the
+/// card's architecture with its features, such as `gfx90a:sramecc+:xnack-`.
 pub(crate) fn check_rocblas(
     machine: &dyn Machine,
     folder: &Path,

@@ -1,0 +1,47 @@
+//! Sends linear layers and convolutions to a library, or to Latimer's kernels.
+
+use latimer_engine_core::Result;
+use latimer_engine_core::graph::ConvShape;
+
+use super::Workspace;
+use super::operands::misloaded;
+use crate::library::HAS_LIBRARY;
+use crate::matmul::Matmul;
+use crate::simd::Simd;
+use crate::weight::Loaded;
+
+impl Workspace {
+    pub(super) fn linear<S: Simd>(&mut self, s: S, op: Matmul, weight: &Loaded) -> Result<()> {
+        let provider = self.provider.as_mut().filter(|provider| provider.takes(op.rows.len()));
+        match (weight, provider) {
+            (Loaded::Table { .. }, _) => return Err(misloaded(op.weight)),
+            (Loaded::Float(panels), Some(provider)) if HAS_LIBRARY => {
+                provider.floats(s, op, panels, None)?
+            }
+            (Loaded::Int8(panels), Some(provider)) if HAS_LIBRARY && !op.weight.two_pass => {
+                provider.int8(s, op, &**panels)?
+            }
+            (Loaded::Float(panels), _) => op.float(s, panels),
+            (Loaded::Int8(panels), _) => op.int8(s, &**panels, &mut self.quantiser)?,
+        }
+        Ok(())
+    }
+
+    pub(super) fn convolve<S: Simd>(
+        &mut self,
+        s: S,
+        op: Matmul,
+        filter: &Loaded,
+        window: ConvShape,
+        groups: usize,
+    ) -> Result<()> {
+        let Loaded::Float(filter) = filter else { return Err(misloaded(op.weight)) };
+        match &mut self.provider {
+            Some(provider) if HAS_LIBRARY && provider.takes_convolution(op.rows.len(), groups) => {
+                provider.floats(s, op, filter, Some(window))?
+            }
+            _ => op.convolve(s, filter, window, groups),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,117 @@
+//! What the pipeline asks of a speech model.
+
+use std::future::Ready;
+use std::sync::Arc;
+
+use async_channel::Sender;
+use async_executor::Task;
+use latimer_engine_core::Result;
+use latimer_engine_core::engine::Group;
+
+use crate::{Capabilities, Clips, Segment, TranscribeOptions, Window};
+
+/// A speech model, which turns one window of speech into segments.
+///
+/// Its futures run on a small thread pool, many at once, and are dropped when nobody wants their
+/// results. They may compute, but must await whatever they wait for.
+pub trait Recognizer: Send + Sync + 'static {
+    /// What it derives from the options, and what one window passes on to the next.
+    type State: Clone + Send + Sync;
+
+    /// What it can do.
+    fn capabilities(&self) -> Capabilities;
+
+    /// The state that a recording starts from. `options` are in range and supported, and name
+    /// languages by the model's codes.
+    fn prepare(
+        &self,
+        options: &TranscribeOptions,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self::State>;
+
+    /// The segments of `window`, on the recording's clock, as [`Window::segment`] makes them.
+    ///
+    /// If windows are decoded in order, `state` is what the one before left. Otherwise each has a
+    /// copy of the prepared state.
+    fn recognize(
+        &self,
+        window: &Window,
+        request: &Request,
+        state: &mut Self::State,
+    ) -> impl Future<Output = Result<Vec<Segment>>> + Send;
+
+    /// The language of one of a recording's first windows, or nothing if it has no speech. The
+    /// first window with speech is then recognised with the `state` that this leaves.
+    fn detect_language(
+        &self,
+        _window: &Window,
+        request: &Request,
+        _state: &mut Self::State,
+    ) -> impl Future<Output = Result<Option<Language>>> + Send {
+        async { Ok(Some(request.language.clone())) }
+    }
+
+    /// Transcribes `clips` by the model's published long-form algorithm, if it has one. That is used
+    /// in place of windows when voice detection is off and the batch size is 1.
+    fn sequential(
+        &self,
+        _clips: &mut Clips,
+        _request: &Request,
+        _state: Self::State,
+        _output: &Output,
+    ) -> Option<impl Future<Output = Result<()>> + Send> {
+        None::<Ready<_>>
+    }
+}
+
+/// A language, and how sure detection is of it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Language {
+    /// The model's code for it.
+    pub code: String,
+    /// From 0 to 1.
+    pub probability: f32,
+}
+
+/// What is asked of a model for one window.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Request {
+    /// As the model was prepared with.
+    pub options: Arc<TranscribeOptions>,
+    /// The recording's language. Until that is detected, it is the one to assume without speech.
+    pub language: Language,
+    /// Whether no window with speech comes before this one.
+    pub is_first: bool,
+    /// What the model's requests to its engine belong to, for fair turns and cancellation.
+    pub group: Group,
+}
+
+/// Takes one track's results: first its language, and then its segments in order.
+#[derive(Debug)]
+pub struct Output(pub(crate) Sender<Update>);
+
+#[derive(Debug)]
+pub(crate) enum Update {
+    Language(Language),
+    Segments(Vec<Segment>),
+    /// The segments of a window that is still being recognised.
+    Pending(Task<Result<Vec<Segment>>>),
+}
+
+impl Output {
+    /// Gives the language.
+    pub fn language(&self, language: Language) {
+        self.send(Update::Language(language));
+    }
+
+    /// Gives the next segments.
+    pub fn segments(&self, segments: Vec<Segment>) {
+        self.send(Update::Segments(segments));
+    }
+
+    /// The channel is unbounded, so this fails only while the transcription is being dropped.
+    pub(crate) fn send(&self, update: Update) {
+        let _ = self.0.try_send(update);
+    }
+}

@@ -1,0 +1,83 @@
+//! A stretch of speech that a model takes at once.
+
+mod pauses;
+mod pitch;
+mod timeline;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use pauses::Pause;
+pub use timeline::Timeline;
+
+use crate::mel::{FRAME_RATE, HOP};
+use crate::vad::{SLICE, Slice};
+use crate::{SAMPLE_RATE, Segment};
+
+/// One voiced slice may be a click, and this many in a row are a syllable.
+const SYLLABLE: usize = 6;
+
+/// Speech that was cut out of a recording at its pauses. Clones share its samples.
+///
+/// Long pauses are left out, so it has a clock of its own, in seconds from its start.
+#[derive(Clone, Debug)]
+pub struct Window {
+    timeline: Timeline,
+    /// In whole hundredths of a second.
+    frames: usize,
+    slices: Arc<[Slice]>,
+    /// The least score of a voiced slice.
+    threshold: f32,
+}
+
+impl Window {
+    /// Joins at least one slice.
+    pub(crate) fn new(slices: Vec<Slice>, threshold: f32) -> Self {
+        let seconds = |samples: u64| samples as f64 / SAMPLE_RATE;
+        let mut timeline = Timeline::starting_at(seconds(slices[0].position));
+        for (index, pair) in (1..).zip(slices.windows(2)) {
+            if !pair[1].follows(&pair[0]) {
+                timeline.jump(seconds(index * SLICE as u64), seconds(pair[1].position));
+            }
+        }
+        let frames = slices.iter().map(|slice| slice.samples.len()).sum::<usize>() / HOP;
+        Self { timeline, frames, slices: slices.into(), threshold }
+    }
+
+    /// One without samples or scores, for a [sequential](crate::Recognizer::sequential) algorithm.
+    /// It starts at the sample `position`, and has `frames` hundredths of a second, all voiced.
+    pub fn unscored(position: u64, frames: usize) -> Self {
+        let timeline = Timeline::starting_at(position as f64 / SAMPLE_RATE);
+        Self { timeline, frames, slices: Arc::default(), threshold: 0.0 }
+    }
+
+    /// Its 16 kHz samples.
+    pub fn samples(&self) -> Vec<f32> {
+        Vec::from_iter(self.slices.iter().map(|slice| &slice.samples[..])).concat()
+    }
+
+    /// All of it, on its own clock.
+    pub fn time(&self) -> Range<f64> {
+        0.0..self.frames as f64 / FRAME_RATE
+    }
+
+    /// From its clock to the recording's.
+    pub fn timeline(&self) -> &Timeline {
+        &self.timeline
+    }
+
+    /// A segment that has `text`, and was spoken in `time` on this window's clock.
+    pub fn segment(&self, time: Range<f64>, text: impl Into<String>) -> Segment {
+        let Range { start, end } = self.timeline.span(time);
+        let seek = (self.timeline.span(self.time()).start * FRAME_RATE).round() as usize;
+        Segment { start, end, seek, text: text.into(), ..Segment::default() }
+    }
+
+    /// The hundredth of a second at which its last syllable ends, unless it is unscored.
+    pub fn speech_end(&self) -> Option<usize> {
+        let is_voiced = |run: &[Slice]| run.iter().all(|slice| self.is_voiced(slice));
+        let syllable = self.slices.windows(SYLLABLE).rposition(is_voiced);
+        let end = syllable.map_or(0, |start| (start + SYLLABLE) * SLICE / HOP);
+        (!self.slices.is_empty()).then_some(end)
+    }
+}

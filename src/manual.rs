@@ -1,0 +1,7 @@
+//! Runs the manual's Rust examples as doctests.
+
+#![doc = include_str!("../README.md")]
+#![doc = include_str!("../docs/embed.md")]
+#![doc = include_str!("../docs/generate.md")]
+#![doc = include_str!("../docs/transcribe.md")]
+#![doc = include_str!("../docs/translate.md")]

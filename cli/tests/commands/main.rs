@@ -67,7 +67,9 @@ fn converse(program: &str, arguments: &[&str], lines: &[&str]) -> Vec<String> {
 
 /// Waits until a running `child` has brought about `condition`.
 fn wait_for(child: &mut Child, condition: impl Fn() -> bool) {
+    let start = std::time::Instant::now();
     while !condition() {
+        assert!(start.elapsed() < Duration::from_secs(300), "the command hangs");
         assert!(child.try_wait().unwrap().is_none(), "the command ended early");
         thread::sleep(Duration::from_millis(20));
     }

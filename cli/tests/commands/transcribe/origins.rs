@@ -13,6 +13,8 @@ use crate::{LATIMER, command, run, wait_for};
 
 const SKIP: &str = "--skip-existing";
 const OVERWRITE: &str = "--overwrite";
+/// With these, noise has text, and its file is begun before any audio is decoded.
+const SEQUENTIAL: [&str; 4] = ["--vad", "off", "--batch-size", "1"];
 
 /// A folder of recordings, whose transcripts go to `out` within it.
 struct Archive(TempDir);
@@ -27,7 +29,8 @@ fn noise(seed: u64, seconds: u32) -> Vec<u8> {
 
 /// What is printed for `recording`, with no files involved.
 fn text_of(recording: &[u8]) -> String {
-    let run = run(LATIMER, &["transcribe", "-", "--model", WAV2VEC2], recording);
+    let run =
+        run(LATIMER, &[["transcribe", "-", "--model", WAV2VEC2], SEQUENTIAL].concat(), recording);
     assert!(run.status == 0 && run.out.len() > 10, "{}", run.err);
     run.out
 }
@@ -51,7 +54,12 @@ impl Archive {
     fn start(&self, arguments: &[&str]) -> Child {
         let model = std::path::absolute(WAV2VEC2).unwrap();
         let flags = ["transcribe", "--model", model.to_str().unwrap(), "-o", "out"];
-        command(LATIMER, &flags).args(arguments).current_dir(&self.0).spawn().unwrap()
+        command(LATIMER, &flags)
+            .args(SEQUENTIAL)
+            .args(arguments)
+            .current_dir(&self.0)
+            .spawn()
+            .unwrap()
     }
 
     /// Returns standard error.

@@ -34,12 +34,13 @@ TEXTS = {
 # A folder takes precedence over a model of the same name on the hub.
 WHISPERS = ["base", "small", "turbo", "Systran/faster-whisper-small"]
 GENERATOR = "stacks/llama-hf"
-TEXT_MODELS = {
+TINY_MODELS = {
     "Helsinki-NLP/opus-mt-en-de": "translation/marian-hf",
     "HuggingFaceTB/SmolLM2-135M-Instruct": GENERATOR,
     "ende_ct2": "translation/marian-ct2",
     "facebook/bart-large-cnn": "translation/bart-hf",
     "facebook/nllb-200-distilled-600M": "translation/nllb-hf",
+    "facebook/wav2vec2-base-960h": "stacks/wav2vec2-layer-hf",
     "google-t5/t5-small": "translation/t5-hf",
     "openai-community/gpt2": GENERATOR,
     "opus-mt-en-de": "translation/marian-hf",
@@ -66,7 +67,7 @@ def populate(folder: Path, whisper: Path) -> None:
         (folder / name).write_text(text, encoding="utf-8")
     for name in WHISPERS:
         shutil.copytree(whisper, folder / name, copy_function=os.link)
-    for name, fixture in TEXT_MODELS.items():
+    for name, fixture in TINY_MODELS.items():
         config = shutil.copytree(FIXTURES / fixture, folder / name) / "config.json"
         if fixture == GENERATOR:
             # Its own context of 40 tokens is too short for a chat.

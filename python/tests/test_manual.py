@@ -8,7 +8,7 @@ from manual import blocks, populate
 from material import python
 
 # A block that contains one of these is skipped. Every other block must succeed.
-SKIPPED = {"import latimer.ray": "needs a Ray cluster; test_ray.py makes the same calls on one"}
+SKIPPED = {"import latimer.ray": "needs a Ray cluster; test_ray.py tests the module on one"}
 
 
 @pytest.mark.parametrize("code", [pytest.param(code, id=place) for place, code in blocks("python")])

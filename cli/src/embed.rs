@@ -51,7 +51,10 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     if let Some(count) = arguments.dimensions {
         options = options.dimensions(count);
     }
-    ensure!(arguments.dimensions != Some(0), terminal::UsageError("--dimensions must be above 0"));
+    ensure!(
+        arguments.dimensions != Some(0),
+        terminal::UsageError("--dimensions must be above 0".into())
+    );
     let lines = arguments.files.lines()?;
     let encoder = Encoder::load_with(&arguments.model, &arguments.load.options())?;
     encoder.check(&options)?;

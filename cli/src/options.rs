@@ -7,6 +7,8 @@ use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
 use latimer::{OptionInfo, Setter, Task, TranscribeOptions, Transcriber};
 
+use crate::terminal::UsageError;
+
 /// An option, and then its flag and that flag's aliases. One without a flag is set in another way.
 type Spelling = (&'static str, &'static [&'static str]);
 
@@ -61,7 +63,9 @@ impl<const SERVES: bool> OptionFlags<SERVES> {
     /// Names the first flag that `model` does not take.
     pub(crate) fn check(&self, model: &Transcriber) -> anyhow::Result<()> {
         match self.given.iter().find(|(option, _)| !model.supports(option)) {
-            Some((_, flag)) => anyhow::bail!("this model does not support --{flag}"),
+            Some((_, flag)) => {
+                anyhow::bail!(UsageError(format!("this model does not support --{flag}")))
+            }
             None => Ok(()),
         }
     }

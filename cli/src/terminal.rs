@@ -22,11 +22,11 @@ const USAGE: u8 = 2;
 
 /// A mistake on the command line that only the command can see.
 #[derive(Debug)]
-pub(crate) struct UsageError(pub &'static str);
+pub(crate) struct UsageError(pub String);
 
 impl Display for UsageError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0)
+        f.write_str(&self.0)
     }
 }
 

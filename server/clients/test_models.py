@@ -78,7 +78,9 @@ def test_a_wav2vec2_answers_over_http_and_wyoming():
         assert create(model="whisper-1", file=SAMPLE, language="en", temperature=0).text == spoken
         assert " --> " in create(model="-", file=SAMPLE, response_format="srt")
         timed = {"response_format": "verbose_json", "timestamp_granularities": ["word"]}
-        assert [each.word for each in create(model="-", file=SAMPLE, **timed).words] == spoken.split()
+        assert [
+            each.word for each in create(model="-", file=SAMPLE, **timed).words
+        ] == spoken.split()
         with pytest.raises(openai.BadRequestError, match="initial_prompt"):
             create(model="-", file=SAMPLE, prompt="Trains")
 

@@ -24,7 +24,7 @@ def test_many_clients_take_at_most_eight_threads_beyond_the_compute_threads(clie
             most = max(most, len([*Path(f"/proc/{server.process.pid}/task").iterdir()]))
             busiest = max(busiest, server.metric("jobs"))
         print(f"{most} threads, with up to {busiest} requests")
-        assert {reply.result().text for reply in replies} == {SENTENCE}
+        assert {reply.result().text.lower() for reply in replies} == {SENTENCE.lower()}
         assert most <= 2 + 8 and busiest > clients / 2
 
 

@@ -1,7 +1,7 @@
 """Times Latimer beside CTranslate2 and PyTorch on an NVIDIA card, and prints a Markdown table.
 
 It needs ctranslate2, faster-whisper, nvidia-ml-py, torch and transformers, and the card to itself.
-docs/performance.md describes the workloads.
+docs/gpu-performance.md describes the workloads.
 """
 
 import argparse

@@ -84,7 +84,7 @@ impl OutputFlags {
         let Self { output_format: formats, skip_existing, overwrite, .. } = *self;
         let here = (formats.len() > 1).then_some(Path::new("."));
         let Some(directory) = self.output_dir.as_deref().or(here) else {
-            ensure!(!skip_existing, UsageError("--skip-existing needs --output-dir"));
+            ensure!(!skip_existing, UsageError("--skip-existing needs --output-dir".into()));
             return Ok(inputs
                 .into_iter()
                 .map(|input| Planned::printing(input, formats[0]))

@@ -117,7 +117,9 @@ class Whisper(Pool[_native.Whisper]):
 
         def work(model: _native.Whisper) -> Iterator[WhisperGenerationResult]:
             windows = self._windows(model, features, "prompts", len(ids))
-            for sequences, scores, silence in each(EncodedWindow.search(windows, ids, seed, options)):
+            for sequences, scores, silence in each(
+                EncodedWindow.search(windows, ids, seed, options)
+            ):
                 yield WhisperGenerationResult(
                     list(map(self._vocabulary.tokens, sequences)),
                     sequences,
@@ -132,7 +134,9 @@ class Whisper(Pool[_native.Whisper]):
         if not self.is_multilingual:
             raise RuntimeError("only multilingual models detect languages")
         with self._use() as model:
-            rankings = each(EncodedWindow.languages(self._held(features) or self._encode(model, features)))
+            rankings = each(
+                EncodedWindow.languages(self._held(features) or self._encode(model, features))
+            )
             return [[(f"<|{code}|>", share) for code, share in ranking] for ranking in rankings]
 
     def align(

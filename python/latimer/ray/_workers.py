@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import pyarrow as pa
 
-from .. import _translator, _transcriber
+from .. import _transcriber, _translator
 from .._machine import usable_gpus
 from .._model import AnyPath
 from .._streams import outcomes

@@ -68,7 +68,7 @@ macro_rules! declare {
         #[derive(Clone, Debug)]
         pub struct TranscribeOptions {
             $($(
-                #[doc = concat!("See [`", stringify!($name), "`](Self::", stringify!($name), "()).")]
+                #[doc = concat!("For a model to read. It is set by [`", stringify!($name), "()`](Self::", stringify!($name), "()).")]
                 pub $name: $field,
             )+)+
             pub(crate) cancellation: Cancellation,

@@ -41,7 +41,7 @@ declare! {
         task(Task): Option<Task> = None;
         /// The languages that detection may choose from. By default it is all of the model's.
         allowed_languages(Languages): Vec<String> = Vec::new();
-        /// Detect the language anew in each window.
+        /// Detect the language anew in each utterance.
         multilingual(Switch): bool = false;
         /// The windows, up to 20, that detection may look at until it is sure. The default is 1.
         language_detection_windows(Count): usize = 1;

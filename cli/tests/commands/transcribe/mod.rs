@@ -124,5 +124,5 @@ fn a_wav2vec2_writes_each_format_and_refuses_whispers_flags() {
     assert!(
         transcribed(&["-f", "srt", "--max-words-per-line", "1"]).out.contains("\n\n2\n00:00:0")
     );
-    transcribed(&["--beam-size", "3"]).assert_refused(1, "does not support --beam-size");
+    transcribed(&["--beam-size", "3"]).assert_refused(2, "does not support --beam-size");
 }

@@ -4,8 +4,9 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use latimer_engine_core::backend::Backend;
-use latimer_engine_core::engine::{self, Engine, Workload};
+use latimer_engine_core::engine::{self, Engine, Source};
 use latimer_engine_core::{setters, within};
+use latimer_models_conformer::load_encoder;
 use latimer_models_transformer::generate::LanguageModel;
 use latimer_models_transformer::translate::TextModel;
 use latimer_models_transformer::{Family, Transformer};
@@ -13,7 +14,7 @@ use latimer_models_whisper::WhisperModel;
 use serde::Serialize;
 
 use crate::profile::milliseconds;
-use crate::{ComputeType, Error, ErrorKind, LoadOptions, Profile, Result};
+use crate::{ComputeType, Error, ErrorKind, LoadOptions, Profile, Result, locate};
 
 /// How much work to time.
 #[derive(Clone, Debug)]
@@ -71,7 +72,7 @@ impl BenchOptions {
 }
 
 /// Loads a Whisper, translation or decoder-only model, named as for [`find_model`](crate::find_model), and
-/// times its encoder and its decoding steps on one device.
+/// times its encoder and its decoding steps on one device. Of a Parakeet, it times only the encoder.
 pub fn bench(
     model: impl AsRef<Path>,
     loading: &LoadOptions,
@@ -89,12 +90,18 @@ pub fn bench(
         crate::find_model(&model, loading)?;
     }
     let start = Instant::now();
-    let models = loading.locate(model.as_ref())?.load(loading, Model::load)?;
+    let model = loading.locate(model.as_ref())?;
+    let models = match model.family() {
+        locate::Family::Parakeet => model.load(loading, |_, model, backend| {
+            load_encoder(model, backend).map(|loaded| Model::Encoder(loaded.into()))
+        }),
+        _ => model.load(loading, Model::load),
+    }?;
     let load_ms = milliseconds(start.elapsed());
 
     let &BenchOptions { batch_size, beam_size, tokens, runs } = options;
-    let (engine, workload) = models.first().parts();
-    let run = |_| engine::Benchmark { batch_size, beam_size, tokens }.time(engine, &workload);
+    let (model, work) = (models.first(), engine::Benchmark { batch_size, beam_size, tokens });
+    let run = |_| model.time(work);
     let times: Vec<_> = (0..=runs).map(run).collect::<Result<_, _>>()?;
     let (encodings, decodings) = times.into_iter().skip(1).unzip();
     Ok(Benchmark {
@@ -103,7 +110,7 @@ pub fn bench(
         load_ms,
         encode_ms: median(encodings),
         step_ms: median(decodings) / tokens as f64,
-        profile: Profile::of([engine].into_iter())?,
+        profile: Profile::of([model.engine()].into_iter())?,
     })
 }
 
@@ -111,6 +118,8 @@ enum Model {
     Speech(Box<WhisperModel>),
     Text(Box<TextModel>),
     Language(Box<LanguageModel>),
+    /// Parakeet's, whose decoding depends on what it says.
+    Encoder(Box<(Engine, Source)>),
 }
 
 impl Model {
@@ -130,12 +139,24 @@ impl Model {
         })
     }
 
-    fn parts(&self) -> (&Engine, Workload) {
+    fn engine(&self) -> &Engine {
         match self {
-            Self::Speech(model) => (model.engine(), model.workload()),
-            Self::Text(model) => (model.engine(), model.workload()),
-            Self::Language(model) => (model.engine(), model.workload()),
+            Self::Speech(model) => model.engine(),
+            Self::Text(model) => model.engine(),
+            Self::Language(model) => model.engine(),
+            Self::Encoder(encoder) => &encoder.0,
         }
+    }
+
+    /// How long it takes to encode, and to decode.
+    fn time(&self, work: engine::Benchmark) -> latimer_engine_core::Result<(Duration, Duration)> {
+        let workload = match self {
+            Self::Speech(model) => model.workload(),
+            Self::Text(model) => model.workload(),
+            Self::Language(model) => model.workload(),
+            Self::Encoder(it) => return Ok((work.time_forward(&it.0, &it.1)?, Duration::ZERO)),
+        };
+        work.time(self.engine(), &workload)
     }
 }
 

@@ -119,7 +119,7 @@ macro_rules! loaders {
         /// Loads a model on the best device there is. Another kind of model is an error.
         ///
         /// `model` is a Hugging Face or CTranslate2 directory, a hub id, or for speech a short name
-        /// such as `tiny`, `base.en`, `large-v3` or `turbo`.
+        /// such as `tiny`, `base.en`, `large-v3`, `turbo` or `parakeet`.
         pub fn load(model: impl AsRef<Path>) -> Result<Self> {
             Self::open(model.as_ref(), &LoadOptions::default())
         }

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use latimer_models_conformer::ParakeetModel;
 use latimer_models_transformer::ctc::CtcModel;
 use latimer_models_whisper::WhisperModel;
 use latimer_speech::{Pipeline, Recognizer};
@@ -44,6 +45,7 @@ impl Transcriber {
         let model = options.locate(model)?;
         match model.family() {
             Family::Wav2Vec2 => Self::of(&*model.load(options, CtcModel::load)?),
+            Family::Parakeet => Self::of(&*model.load(options, ParakeetModel::load)?),
             // It says what any other kind of model is for.
             _ => Self::of(&*model.load(options, WhisperModel::load)?),
         }

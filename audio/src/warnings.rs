@@ -12,9 +12,12 @@ impl Warnings {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// Also logs it through `tracing`.
-    pub(crate) fn add(&self, warning: String) {
-        tracing::warn!("{warning}");
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(warning);
+    /// Adds one unless it is there already, and logs it through `tracing`.
+    pub fn add(&self, warning: String) {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if !all.contains(&warning) {
+            tracing::warn!("{warning}");
+            all.push(warning);
+        }
     }
 }

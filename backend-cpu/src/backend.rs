@@ -21,6 +21,7 @@ use crate::slab::Slab;
 use crate::state::{Format, State};
 use crate::threads::ThreadPool;
 use crate::weight::Loaded;
+use crate::weight_cache::WeightCache;
 use crate::{Gemm, Settings};
 
 pub(crate) struct Cpu {
@@ -71,7 +72,10 @@ impl Cpu {
                 free_rows,
             },
             pool: ThreadPool::new(threads)?,
-            slab: Slab::new(member.budget()),
+            slab: Slab::new(
+                member.budget(),
+                WeightCache::of_user(format!("{set}-{compute_type}"))?,
+            ),
             weights: Registry::default(),
             states: Registry::default(),
             encoder_outputs: 0,
@@ -154,7 +158,7 @@ impl Backend for Cpu {
         let loaded =
             self.retry_if_full(|Self { kernels, pool, slab, capabilities, .. }| {
                 match (role, capabilities.compute_type) {
-                    (Role::Table, _) => Loaded::table(slab.budget(), tensor),
+                    (Role::Table, _) => Loaded::table(slab, tensor),
                     (Role::Matrix, ComputeType::Int8) => pool
                         .work(|workers| (kernels.pack_int8)(workers, slab, tensor))
                         .map(Loaded::Int8),
@@ -198,6 +202,9 @@ impl Backend for Cpu {
     }
 
     fn compile(&mut self, graph: Graph) -> Result<ProgramId> {
+        if let Some(mut cache) = self.slab.cache.take() {
+            cache.close();
+        }
         let plan = Plan::new(&graph);
         let matrix = if self.capabilities.compute_type == ComputeType::Int8 { 1 } else { 4 };
         let profiler =

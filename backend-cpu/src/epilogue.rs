@@ -62,6 +62,9 @@ impl Epilogue<'_> {
             Some(Activation::Relu) => {
                 Self { activation: Some(Activation::Relu), ..*self }.pass(s, x, place, later, out)
             }
+            Some(Activation::Silu) => {
+                Self { activation: Some(Activation::Silu), ..*self }.pass(s, x, place, later, out)
+            }
             Some(_) => self.pass(s, x, place, later, out),
         }
     }

@@ -12,6 +12,7 @@ mod attention;
 mod backend;
 mod budget;
 mod buffer;
+mod depthwise;
 mod epilogue;
 mod instruction_set;
 mod kernels;
@@ -27,6 +28,7 @@ mod state;
 mod threads;
 mod view;
 mod weight;
+mod weight_cache;
 
 use std::num::NonZeroUsize;
 

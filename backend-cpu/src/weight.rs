@@ -1,33 +1,32 @@
 //! A loaded tensor, in the form that its role calls for.
 
 use latimer_engine_core::Result;
+use latimer_engine_core::backend::Role;
 use latimer_engine_core::tensor::Tensor;
 
-use crate::budget::{Budget, Reservation};
 use crate::matmul::{FloatPanels, Int8Matrix};
+use crate::slab::{Piece, Slab};
 
 pub(crate) enum Loaded {
     /// Row-major.
-    Table {
-        values: Vec<f32>,
-        _reservation: Reservation,
-    },
+    Table(Piece<f32>),
     Float(FloatPanels),
     Int8(Box<dyn Int8Matrix>),
 }
 
 impl Loaded {
-    pub(crate) fn table(budget: &Budget, tensor: &Tensor) -> Result<Self> {
-        let _reservation = budget.reserve(tensor.rows() * tensor.cols() * size_of::<f32>())?;
-        Ok(Self::Table { values: tensor.to_vec(), _reservation })
+    pub(crate) fn table(slab: &mut Slab, tensor: &Tensor) -> Result<Self> {
+        let read = |values: &mut [f32]| {
+            let rows = values.chunks_exact_mut(tensor.cols()).enumerate();
+            rows.for_each(|(row, out)| tensor.read_row(row, out));
+        };
+        slab.packed(Role::Table, tensor, tensor.rows() * tensor.cols(), read).map(Self::Table)
     }
 
     /// Copies one row to `out`, which is as long as a row.
     pub(crate) fn read_row(&self, row: usize, out: &mut [f32]) {
         match self {
-            Self::Table { values, .. } => {
-                out.copy_from_slice(&values[row * out.len()..][..out.len()])
-            }
+            Self::Table(values) => out.copy_from_slice(&values[row * out.len()..][..out.len()]),
             Self::Float(panels) => panels.read_row(row, out),
             Self::Int8(panels) => panels.read_row(row, out),
         }

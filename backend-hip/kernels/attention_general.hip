@@ -25,12 +25,12 @@ struct RunningSoftmax {
     DEVICE float weight(float score) const { return exponential(score - peak); }
 };
 
-// At most one of slopes, biases, keys and a cap is present.
+// At most one of slopes, biases, keys and a cap is present, but Transformer-XL has keys and biases.
 struct PositionTerm {
     const float* slopes;
     // [head][entry].
     View biases;
-    // [entry][dim].
+    // [entry][dim], or with biases [entry][head][dim].
     View keys, values;
     u32 zero, entries;
     // Zero for none.
@@ -53,6 +53,7 @@ attend_general(Attention a, PositionTerm term, const u32* exposure, float* resul
     const u32 head = block_y(), thread = thread_index();
     const u32 teams = GENERAL_THREADS / a.dim, team = thread / a.dim, column = thread % a.dim;
     const float slope = term.slopes ? term.slopes[head] : 0.0f;
+    const u32 first_relative = term.biases.data ? a.head_column() : 0;
 
     await_previous_kernel();
     if (team == 0) query[column] = a.q.get(task.row, a.head_column() + column);
@@ -64,7 +65,7 @@ attend_general(Attention a, PositionTerm term, const u32* exposure, float* resul
         const u32 entry = term.entry(task.index, key);
         float dot = 0.0f;
         for (u32 i = 0; i < a.dim; ++i) {
-            const float relative = term.keys.data ? term.keys.get(entry, i) : 0.0f;
+            const float relative = term.keys.data ? term.keys.get(entry, first_relative + i) : 0.0f;
             dot += query[i] * (widen(stored[i]) + relative);
         }
         const u32 distance = larger(key, task.index) - smaller(key, task.index);

@@ -33,6 +33,7 @@ namespace latimer {
 #include "gemm_tiles.hip"
 #include "gemm_pipelined.hip"
 #include "unfold.hip"
+#include "depthwise.hip"
 
 #include "attention.hip"
 #include "attention_general.hip"
@@ -40,8 +41,10 @@ namespace latimer {
 #include "attention_panels.hip"
 #include "attention_share.hip"
 #include "attention_tiles.hip"
+#include "attention_relative.hip"
 
 #include "distribution.hip"
 #include "select.hip"
+#include "transducer.hip"
 
 }  // namespace latimer

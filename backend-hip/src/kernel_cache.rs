@@ -3,12 +3,13 @@
 //! A file holds a checksum, the whole key and the code. It appears by renaming, so no reader sees
 //! half of one. A file that is damaged, or belongs to another key, counts as absent.
 
+use std::fs;
 use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use latimer_engine_core::Result;
+use latimer_engine_core::cache_dir::cache_dir;
 
 use crate::kernels::SOURCES;
 
@@ -20,13 +21,7 @@ pub(crate) struct KernelCache {
 impl KernelCache {
     /// The cache under `LATIMER_CACHE_DIR`, or else in the user's cache directory.
     pub(crate) fn of_user() -> Self {
-        let variable = |name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
-        let of_user = || {
-            let base = variable(if cfg!(windows) { "LOCALAPPDATA" } else { "XDG_CACHE_HOME" });
-            base.or_else(|| Some(env::home_dir()?.join(".cache"))).map(|base| base.join("latimer"))
-        };
-        let root = variable("LATIMER_CACHE_DIR").or_else(of_user);
-        Self { directory: root.map(|root| root.join("kernels")) }
+        Self { directory: cache_dir("kernels") }
     }
 
     /// The code that `compile` makes of [`SOURCES`]. `compiler` gives its name and version, and

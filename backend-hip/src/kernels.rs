@@ -18,6 +18,10 @@ pub(crate) const MAX_PARTS: usize = 8;
 pub(crate) const WIDEST_WAVE: usize = 64;
 /// `GENERAL_THREADS`: the general attention kernel has a thread for each column of a head.
 pub(crate) const MAX_HEAD_DIM: usize = 256;
+/// `TRANSDUCER_WIDTH`: the transducer's kernel has a thread for each unit of an LSTM.
+pub(crate) const MAX_LSTM_WIDTH: usize = 1024;
+/// `LSTM_LAYERS`: the most layers that it has room for.
+pub(crate) const MAX_LSTM_LAYERS: usize = 2;
 
 /// Whether every row of `value` is whole, aligned octets.
 pub(crate) fn is_in_octets(value: Value) -> bool {
@@ -40,15 +44,17 @@ macro_rules! sources {
 }
 
 /// The translation unit, and then the files that it includes.
-pub(crate) const SOURCES: [Source; 31] = sources![
+pub(crate) const SOURCES: [Source; 34] = sources![
     module,
     attention,
     attention_general,
     attention_lone,
     attention_panels,
+    attention_relative,
     attention_share,
     attention_tiles,
     columns,
+    depthwise,
     distribution,
     epilogue,
     fragment,
@@ -70,6 +76,7 @@ pub(crate) const SOURCES: [Source; 31] = sources![
     rope,
     scatter,
     select,
+    transducer,
     unfold,
     view
 ];
@@ -105,8 +112,10 @@ kernels! {
     AttendGeneral = c"attend_general",
     AttendGroups64 = c"attend_groups_64",
     AttendGroups128 = c"attend_groups_128",
+    AttendRelative = c"attend_relative",
     AttendTiles64 = c"attend_tiles_64",
     AttendTiles128 = c"attend_tiles_128",
+    Depthwise = c"depthwise",
     Dequantise = c"dequantise",
     FinishMatmul = c"finish_matmul",
     Gather = c"gather",
@@ -135,6 +144,7 @@ kernels! {
     Rotate = c"rotate",
     SelectTokens = c"select_tokens",
     Store = c"store",
+    Transduce = c"transduce",
     Unfold = c"unfold",
     WriteCache = c"write_cache",
 }

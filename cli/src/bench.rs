@@ -12,7 +12,7 @@ use crate::output::Output;
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub(crate) struct Arguments {
-    /// A Whisper, translation or decoder-only model: a directory, a hub id, or a name such as base
+    /// A Whisper, Parakeet, translation or decoder-only model: a directory, a hub id, or a name such as base
     #[arg(long)]
     model: PathBuf,
 

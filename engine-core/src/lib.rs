@@ -9,6 +9,8 @@
 #![deny(unsafe_code)]
 
 pub mod backend;
+pub mod biasing;
+pub mod cache_dir;
 pub mod conformance;
 pub mod decode;
 pub mod engine;

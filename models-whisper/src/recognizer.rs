@@ -44,6 +44,7 @@ impl Recognizer for WhisperModel {
             batch_size: (rows * FRAMES_PER_TIMESTAMP / self.window_frames).max(4),
             languages: if self.is_multilingual() { codes.collect() } else { vec!["en".into()] },
             default_language: self.config.language.clone(),
+            speech_pad: None,
             translates: self.is_multilingual(),
             options: TranscribeOptions::ALL.iter().map(|option| option.name).collect(),
         }

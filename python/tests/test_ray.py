@@ -104,6 +104,13 @@ def test_contents_are_transcribed_and_then_translated_with_their_errors():
     assert "the recording" in junk["error"]
 
 
+def test_a_parakeet_gives_the_text_that_it_gives_without_ray():
+    model = str(FIXTURES / "parakeet" / "tdt")
+    dataset = ray.data.from_items([{"bytes": SAMPLE.read_bytes()}])
+    [row] = latimer.ray.transcribe(dataset, model, column="bytes", actors=1).take_all()
+    assert row["text"] == latimer.Transcriber(model).transcribe(SAMPLE).text != ""
+
+
 def test_samples_are_transcribed():
     samples = decode_audio(str(SAMPLE))
     dataset = ray.data.from_items([{"audio": samples}, {"audio": samples[:800]}])

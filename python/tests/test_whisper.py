@@ -120,6 +120,15 @@ def test_a_transcriber_opens_a_wav2vec2_and_refuses_what_it_cannot_honour():
         model.transcribe(SAMPLE, beam_size=2)
 
 
+def test_a_transcriber_opens_a_parakeet_and_times_its_words():
+    model = latimer.Transcriber(FIXTURES / "parakeet" / "tdt")
+    transcript = model.transcribe(SAMPLE, hotwords="abc", word_timestamps=True)
+    words = [word.text for segment in transcript.segments for word in segment.words]
+    assert "".join(words).strip() == transcript.text != ""
+    with pytest.raises(ValueError, match="beam size"):
+        model.transcribe(SAMPLE, beam_size=2)
+
+
 def test_every_documented_option_is_taken(whisper):
     unset = dict.fromkeys(latimer.TranscribeOptions.__annotations__)
     assert whisper.transcribe(SAMPLE, **unset).text == SENTENCE

@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import os
 import shutil
+import subprocess
 import time
 
 import openai
@@ -90,3 +92,24 @@ def test_a_wav2vec2_answers_over_http_and_wyoming():
         request.data["transcript_names"] = ["Roomba"]
         answer, _ = asyncio.run(ask(server.uri, [request, *utterance(chunks(pcm()))[1:]]))
         assert (answer.data["text"], answer.data["language"]) == (spoken, "en")
+
+
+def test_a_parakeet_gives_the_commands_text_over_http_and_wyoming():
+    model = ROOT / "tests" / "fixtures" / "parakeet" / "tdt"
+    command = [os.environ["LATIMER"], "transcribe", "--model", model, "--hotwords", "abc", SAMPLE]
+    spoken = " ".join(subprocess.check_output(command, text=True).split())
+    flags = ("--model", str(model), "--stt-library", "sherpa", "--beam-size", "1")
+    with serve(*BOTH, *flags) as server:
+        client = openai.OpenAI(base_url=f"{server.url}/v1", api_key="-", max_retries=0)
+        create = client.audio.transcriptions.create
+        usual = {"model": "whisper-1", "file": SAMPLE, "temperature": 0, "prompt": ""}
+        timed = {"response_format": "verbose_json", "timestamp_granularities": ["word"]}
+        reply = create(**usual, **timed, extra_body={"hotwords": "abc"})
+        assert reply.text == spoken == " ".join(each.word for each in reply.words) != ""
+        with pytest.raises(openai.BadRequestError, match="temperature"):
+            create(model="-", file=SAMPLE, temperature=0.5)
+
+        request = Transcribe(language="en").event()
+        request.data["transcript_names"] = ["abc"]
+        answer, _ = asyncio.run(ask(server.uri, [request, *utterance(chunks(pcm()))[1:]]))
+        assert answer.data["text"] == spoken

@@ -21,6 +21,9 @@ pub struct Capabilities {
     pub languages: Vec<String>,
     /// The language that it was fine-tuned for, which is used unless the options say otherwise.
     pub default_language: Option<String>,
+    /// The seconds to keep on each side of speech, if it needs more than is usual. Live audio cannot
+    /// wait for them.
+    pub speech_pad: Option<f64>,
     /// Whether it can translate into English.
     pub translates: bool,
     /// The names of the options that it supports, beside those of the pipeline.
@@ -34,6 +37,7 @@ impl Default for Capabilities {
             batch_size: 2,
             languages: Vec::new(),
             default_language: None,
+            speech_pad: None,
             translates: false,
             options: Vec::new(),
         }
@@ -74,6 +78,9 @@ impl Capabilities {
         (resolved.language, resolved.allowed_languages) =
             (language, allowed.collect::<Result<_>>()?);
         resolved.chunk_length = options.chunk_length.min(self.max_window);
+        if !options.live && !options.given().contains(&"vad_speech_pad") {
+            resolved.vad_speech_pad = self.speech_pad.unwrap_or(options.vad_speech_pad);
+        }
         Ok(resolved)
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use async_channel::Sender;
 use async_executor::Task;
+use latimer_audio::Warnings;
 use latimer_engine_core::Result;
 use latimer_engine_core::engine::Group;
 
@@ -85,6 +86,16 @@ pub struct Request {
     pub is_first: bool,
     /// What the model's requests to its engine belong to, for fair turns and cancellation.
     pub group: Group,
+    /// The recording's name and its warnings.
+    pub(crate) recording: (Arc<str>, Warnings),
+}
+
+impl Request {
+    /// Adds a warning to the recording's transcript, once however often it is given.
+    pub fn warn(&self, warning: &str) {
+        let (name, warnings) = &self.recording;
+        warnings.add(format!("{name}: {warning}"));
+    }
 }
 
 /// Takes one track's results: first its language, and then its segments in order.

@@ -1,9 +1,11 @@
-//! Groups words into segments by the pauses between them, for a model that times every word.
+//! Groups words into segments by their pauses and their sentences, for a model that times every word.
 
 use crate::{Segment, Word};
 
 /// A segment ends at a pause of the first number of seconds, once it has lasted the second.
 const BREAKS: [(f64, f64); 3] = [(1.0, 0.0), (0.3, 5.0), (0.0, 15.0)];
+/// The same within a sentence, where the model marks sentences. The first is for the end of a clause.
+const BREAKS_IN_SENTENCE: [(f64, f64); 4] = [(0.0, 10.0), (2.0, 0.0), (0.3, 15.0), (0.0, 20.0)];
 
 /// A word with its tokens.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,26 +22,39 @@ pub struct TimedWord {
 
 /// Takes words in order, on the recording's clock.
 #[derive(Debug, Default)]
-pub struct Segmenter(Vec<TimedWord>);
+pub struct Segmenter {
+    words: Vec<TimedWord>,
+    has_sentences: bool,
+}
 
 impl Segmenter {
+    /// One for a model that writes punctuation, whose sentences each end a segment.
+    pub fn by_sentences() -> Self {
+        Self { has_sentences: true, ..Self::default() }
+    }
+
     /// Takes the next word, and gives the segment that ends before it, if one does.
     pub fn add(&mut self, word: TimedWord) -> Option<Segment> {
-        let is_break = self.0.first().zip(self.0.last()).is_some_and(|(first, last)| {
+        let is_break = self.words.first().zip(self.words.last()).is_some_and(|(first, last)| {
             let (pause, length) = (word.start - last.end, last.end - first.start);
-            BREAKS.iter().any(|&least| pause >= least.0 && length >= least.1)
+            let breaks = match self.has_sentences {
+                true if ends_sentence(&last.text, &word.text) => return true,
+                true => &BREAKS_IN_SENTENCE[usize::from(!last.text.ends_with([',', ';', ':']))..],
+                false => &BREAKS,
+            };
+            breaks.iter().any(|&least| pause >= least.0 && length >= least.1)
         });
         let segment = if is_break { self.close() } else { None };
-        self.0.push(word);
+        self.words.push(word);
         segment
     }
 
     /// Ends the current segment.
     pub fn close(&mut self) -> Option<Segment> {
-        let (start, end) = (self.0.first()?.start, self.0.last()?.end);
+        let (start, end) = (self.words.first()?.start, self.words.last()?.end);
         let seek = (start * 100.0) as usize;
         let mut segment = Segment { start, end, seek, ..Segment::default() };
-        for TimedWord { text, tokens, start, end } in self.0.drain(..) {
+        for TimedWord { text, tokens, start, end } in self.words.drain(..) {
             let probabilities = tokens.iter().map(|&(_, probability)| probability);
             let probability = probabilities.clone().sum::<f32>() / tokens.len() as f32;
             segment.avg_logprob += probabilities.map(f32::ln).sum::<f32>();
@@ -49,5 +64,40 @@ impl Segmenter {
         }
         segment.avg_logprob /= segment.tokens.len() as f32;
         Some(segment)
+    }
+}
+
+/// A full stop after an initial, a short title such as `Mrs.` or an ordinal such as `3.` ends none.
+fn ends_sentence(word: &str, next: &str) -> bool {
+    let Some(stem) = word.trim().strip_suffix(['.', '?', '!', '…']) else { return false };
+    let is_vowel = |letter: char| "aeiouy".contains(letter) || !letter.is_ascii();
+    let is_abbreviation = word.ends_with('.')
+        && (stem.chars().count() <= 3 || stem.contains('.'))
+        && !stem.starts_with(char::is_lowercase)
+        && !stem.chars().skip(1).any(is_vowel);
+    !is_abbreviation && !next.trim_start().starts_with(char::is_lowercase)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sentence_ends_a_segment_and_an_abbreviation_does_not() {
+        let sentences = [
+            " Mrs. Hale met J. Smith in the U.S. Navy, etc. and left.",
+            " Was it?",
+            " No.",
+            " Am 3. Mai.",
+        ];
+        let (text, mut segmenter) = (sentences.concat(), Segmenter::by_sentences());
+        let words = text.split_whitespace().map(|word| TimedWord {
+            text: format!(" {word}"),
+            tokens: vec![(0, 1.0)],
+            ..TimedWord::default()
+        });
+        let mut segments = Vec::from_iter(words.filter_map(|word| segmenter.add(word)));
+        segments.extend(segmenter.close());
+        assert_eq!(Vec::from_iter(segments.into_iter().map(|it| it.text)), sentences);
     }
 }

@@ -14,8 +14,8 @@ pub struct Transcript {
     pub duration: f64,
     /// The speech, in order.
     pub segments: Vec<Segment>,
-    /// What may be missing or wrong: damage to the recording, channels that cancel each other, and
-    /// prompts that were cut.
+    /// What may be missing or wrong: damage to the recording, channels that cancel each other,
+    /// prompts that were cut, and speech that the model seems not to understand.
     pub warnings: Vec<String>,
 }
 

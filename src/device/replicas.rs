@@ -38,6 +38,7 @@ have_engines!(
     transformer::embed::TextEncoder,
     transformer::generate::LanguageModel,
     transformer::translate::TextModel,
+    latimer_models_conformer::ParakeetModel,
     latimer_models_whisper::WhisperModel
 );
 

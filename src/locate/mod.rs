@@ -93,8 +93,11 @@ impl Located {
     /// What its importer made of it. It is an error if that is not a `T`.
     pub(crate) fn imported<T: 'static>(&self) -> Result<&T> {
         self.imported.model.downcast_ref().ok_or_else(|| {
-            let (path, kind) = (self.path.display(), self.kind());
-            Error::new(ErrorKind::Model, format!("{path}: this model is for a {kind:?}"))
+            let (path, family, kind) = (self.path.display(), self.family(), self.kind());
+            let message = format!(
+                "{path}: this is a {family:?}, which only a {kind:?} opens; it is for `latimer transcribe`"
+            );
+            Error::new(ErrorKind::Model, message)
         })
     }
 
@@ -159,7 +162,7 @@ impl Name {
     fn parse(model: &Path, has_short_names: bool, options: &LoadOptions) -> Option<Self> {
         let text = model.to_str().unwrap_or_default();
         let (name, revision) = text.split_at(text.find('@').unwrap_or(text.len()));
-        let size = short_names::without_int8(name).filter(|_| options.faster_whisper_models);
+        let size = short_names::from_wyoming(name).filter(|_| options.faster_whisper_models);
         let short = size.unwrap_or(name);
         // A folder that merely happens to be called `base` or `small` must not hide that model.
         let holds_model = || model.join("config.json").exists() || ModelFiles::open(model).is_ok();

@@ -4,6 +4,7 @@ use std::any::Any;
 
 use latimer_engine_core::formats::ModelFiles;
 use latimer_engine_core::{Error, Result};
+use latimer_models_conformer::Conformer;
 use latimer_models_transformer::{self as transformer, Transformer};
 
 use crate::ModelKind;
@@ -13,13 +14,14 @@ use crate::device::PrecisionHints;
 type Importer = fn(&ModelFiles) -> Result<Option<Imported>>;
 
 /// Tried in order. The Transformer's goes last, since it refuses any unknown `model_type` by name.
-const IMPORTERS: &[Importer] = &[import_transformer];
+const IMPORTERS: &[Importer] = &[import_conformer, import_transformer];
 
 /// Says which type loads a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Family {
     Whisper,
     Wav2Vec2,
+    Parakeet,
     Seq2Seq,
     DecoderOnly,
     EncoderOnly,
@@ -28,7 +30,7 @@ pub(crate) enum Family {
 impl Family {
     pub(super) fn kind(self) -> ModelKind {
         match self {
-            Self::Whisper | Self::Wav2Vec2 => ModelKind::Transcriber,
+            Self::Whisper | Self::Wav2Vec2 | Self::Parakeet => ModelKind::Transcriber,
             Self::Seq2Seq => ModelKind::Translator,
             Self::DecoderOnly => ModelKind::Generator,
             Self::EncoderOnly => ModelKind::Encoder,
@@ -53,6 +55,19 @@ pub(super) fn import(files: &ModelFiles) -> Result<Imported> {
         let reason = "there is no config.json beside these weights to say what model they are";
         Err(Error::model(files.weights(), reason))
     })
+}
+
+fn import_conformer(files: &ModelFiles) -> Result<Option<Imported>> {
+    if !Conformer::recognises(files) {
+        return Ok(None);
+    }
+    let model = Conformer::from_files(files)?;
+    Ok(Some(Imported {
+        family: Family::Parakeet,
+        required_files: Conformer::REQUIRED_FILES.into(),
+        precision: PrecisionHints { stored: model.stored_element(), ..PrecisionHints::default() },
+        model: Box::new(model),
+    }))
 }
 
 fn import_transformer(files: &ModelFiles) -> Result<Option<Imported>> {

@@ -1,6 +1,6 @@
 //! The short names of speech models.
 
-/// The names that openai-whisper and faster-whisper use, and where each model is published.
+/// The names that openai-whisper and faster-whisper use, Parakeet's, and where each model is published.
 const SHORT_NAMES: &[(&str, &str)] = &[
     ("tiny", "openai/whisper-tiny"),
     ("tiny.en", "openai/whisper-tiny.en"),
@@ -21,6 +21,7 @@ const SHORT_NAMES: &[(&str, &str)] = &[
     ("distil-large-v2", "distil-whisper/distil-large-v2"),
     ("distil-large-v3", "distil-whisper/distil-large-v3"),
     ("distil-large-v3.5", "distil-whisper/distil-large-v3.5"),
+    ("parakeet", "nvidia/parakeet-tdt-0.6b-v3"),
 ];
 
 /// The hub id that `name` is short for.
@@ -33,8 +34,13 @@ pub(super) fn list() -> String {
     Vec::from_iter(SHORT_NAMES.iter().map(|&(short, _)| short)).join(", ")
 }
 
-/// The size in one of wyoming-faster-whisper's names, such as `tiny-int8`.
-pub(super) fn without_int8(name: &str) -> Option<&str> {
+/// The short name for one of wyoming-faster-whisper's, such as `tiny-int8`. It takes Parakeet by
+/// sherpa-onnx's name and by onnx-asr's.
+pub(super) fn from_wyoming(name: &str) -> Option<&str> {
+    let bare = name.trim_start_matches("sherpa-onnx-").trim_end_matches("-int8");
+    if bare == "nemo-parakeet-tdt-0.6b-v3" {
+        return Some("parakeet");
+    }
     let size = name.strip_suffix("-int8").or_else(|| name.strip_suffix(".int8"));
     size.filter(|size| ["tiny", "base", "small", "medium"].contains(size))
 }
@@ -45,6 +51,7 @@ pub(super) fn faster_whisper_ids(name: &str) -> Vec<String> {
         ("turbo" | "large-v3-turbo", _) => {
             vec!["mobiuslabsgmbh/faster-whisper-large-v3-turbo".into()]
         }
+        ("parakeet", _) => Vec::new(),
         ("large", _) => vec!["Systran/faster-whisper-large-v3".into()],
         ("distil-large-v3.5", _) => vec!["distil-whisper/distil-large-v3.5-ct2".into()],
         (_, Some(size)) => vec![format!("Systran/faster-distil-whisper-{size}")],

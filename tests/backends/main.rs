@@ -4,6 +4,7 @@
 //! root, so the compiled test also runs from there on a machine without Rust.
 
 mod amd;
+mod parakeet;
 mod stacks;
 mod translation;
 mod unloading;
@@ -143,6 +144,7 @@ fn main() -> std::process::ExitCode {
         whisper::add(&mut trials);
         translation::add(&mut trials);
         stacks::add(&mut trials);
+        parakeet::add(&mut trials);
     }
     libtest_mimic::run(&Arguments::from_args(), all).exit_code()
 }

@@ -5,6 +5,8 @@
 mod accuracy;
 mod languages;
 mod no_speech;
+mod parakeet;
+mod parakeet_failures;
 mod parity;
 mod pauses;
 mod recognizer;

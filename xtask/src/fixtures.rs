@@ -9,7 +9,7 @@ use crate::python::{Packages, Python};
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// The parts to regenerate
-    #[arg(default_values = ["audio", "speech", "stacks", "tokenizers", "tracks", "translation", "searches", "generation", "whisper"])]
+    #[arg(default_values = ["audio", "speech", "parakeet", "stacks", "tokenizers", "tracks", "translation", "searches", "generation", "whisper"])]
     parts: Vec<Part>,
 }
 
@@ -19,6 +19,8 @@ enum Part {
     Audio,
     /// Transformers' results under each key of a model's generation_config.json
     Generation,
+    /// A tiny random Parakeet with each head, and Transformers' results with them
+    Parakeet,
     /// CTranslate2's results under each option of its search
     Searches,
     /// The sample, other speech, and faster-whisper's results on them; needs espeak-ng
@@ -43,6 +45,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             Part::Generation => {
                 process::run(&mut script(Packages::Converter, "expect_generation.py")?)?;
             }
+            Part::Parakeet => process::run(&mut script(Packages::Parakeet, "make_parakeets.py")?)?,
             Part::Searches => process::run(&mut script(Packages::Peer, "expect_searches.py")?)?,
             Part::Speech => {
                 let model = model::whisper("tiny", Format::Ct2)?;

@@ -16,6 +16,7 @@ mod machine;
 mod model;
 mod neon;
 mod no_speech;
+mod parakeet;
 mod parity;
 mod process;
 mod protocol;
@@ -60,6 +61,8 @@ enum Chore {
     Libraries,
     /// Run the conformance suite on Arm's instruction sets, under QEMU
     Neon,
+    /// Check Parakeet's real weights: its known failures, its text and its speed
+    Parakeet(parakeet::Options),
     /// Compare ct2-translator with CTranslate2 on random inputs and options
     Parity(parity::Options),
     /// Run a server under a cap on memory, with greedy and ordinary requests mixed
@@ -85,6 +88,7 @@ fn main() -> ExitCode {
         Chore::Kernels(options) => kernels::run(&options),
         Chore::Libraries => libraries::run(),
         Chore::Neon => neon::run(),
+        Chore::Parakeet(options) => parakeet::run(&options),
         Chore::Parity(options) => parity::run(&options),
         Chore::Soak(options) => soak::run(&options),
         Chore::Summaries(options) => summaries::run(&options),

@@ -114,8 +114,13 @@ impl Kernel<'_> {
         scratch: &mut Scratch,
     ) {
         let (count, stride) = (band.rows.len(), self.stride());
-        let [queries, scores, sums, totals, shifts] =
-            scratch.split([count * stride, count * KEYS, count * stride, count * S::LANES, count]);
+        let [queries, scores, sums, totals, shifts] = scratch.split([
+            count * stride,
+            count * KEYS + term::SPARE,
+            count * stride,
+            count * S::LANES,
+            count,
+        ]);
         let queries = self.queries(s, band, head, queries);
         sums.fill(0.0);
         totals.fill(0.0);
@@ -138,7 +143,7 @@ impl Kernel<'_> {
                     shift,
                 );
             }
-            let weights = View::new(scores, KEYS).slice_cols(0..keys.len());
+            let weights = View::new(&scores[..count * KEYS], KEYS).slice_cols(0..keys.len());
             let key_head = self.attention.key_head(head);
             dispatch!(band.source, mix(s, key_head, weights, keys, sums, stride));
         }
@@ -176,6 +181,7 @@ impl Kernel<'_> {
     }
 
     /// The final scores of one block. Masked keys, and the rest of the last vector, get -∞.
+    /// `scores` ends in [`term::SPARE`] floats to work in.
     #[inline(always)]
     fn score<S: Simd>(
         &self,
@@ -186,10 +192,15 @@ impl Kernel<'_> {
         keys: Range<usize>,
         scores: &mut [f32],
     ) {
+        let (scores, spare) = scores.split_at_mut(queries.rows() * KEYS);
         dispatch!(
             band.source,
             score(s, self.attention.key_head(head), queries, keys.clone(), scores)
         );
+        if let Some(term) = self.term {
+            let queries = queries.slice_cols(0..self.attention.heads.dim);
+            term.add_products(s, (head, band.first), queries, keys.clone(), scores, spare);
+        }
         for (row, scores) in scores.chunks_exact_mut(KEYS).enumerate() {
             let index = band.first + row;
             let visible = self.attention.mask.visible(index, band.source.keys);
@@ -222,8 +233,11 @@ impl Kernel<'_> {
         scratch: &'b mut Scratch,
     ) -> View<'b> {
         let count = band.rows.len();
-        let [queries, scores, weights] =
-            scratch.split([count * self.stride(), count * KEYS, count * band.source.keys]);
+        let [queries, scores, weights] = scratch.split([
+            count * self.stride(),
+            count * KEYS + term::SPARE,
+            count * band.source.keys,
+        ]);
         enter!(s, {
             let queries = self.queries(s, band, head, queries);
             for start in (0..band.source.keys).step_by(KEYS) {

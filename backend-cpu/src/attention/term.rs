@@ -1,9 +1,21 @@
 //! The terms of attention that depend on the distance from query to key.
 
+use std::ops::Range;
+
 use latimer_engine_core::graph::PositionTerm;
 
-use crate::simd::Simd;
+use super::KEYS;
+use crate::matmul::{FloatPanels, multiply};
+use crate::simd::{MAX_LANES, MAX_VECTORS, Simd};
 use crate::view::View;
+
+/// The queries that are multiplied with the keys of positions at a time. The fewer they are, the
+/// more nearly they need the same entries.
+const QUERIES: usize = 12;
+/// The most entries that those need for a block of keys, in whole panels.
+const ENTRIES: usize = KEYS + 2 * MAX_VECTORS * MAX_LANES + MAX_LANES;
+/// The floats that [`Term::add_products`] works in.
+pub(super) const SPARE: usize = QUERIES * ENTRIES;
 
 /// A [`PositionTerm`] with its tables resolved.
 #[derive(Clone, Copy)]
@@ -11,6 +23,7 @@ pub(crate) enum Term<'a> {
     Alibi { slopes: &'a [f32] },
     Bias { table: View<'a>, zero: usize },
     Shaw { keys: View<'a>, values: Option<View<'a>>, zero: usize },
+    TransformerXl { keys: &'a FloatPanels, bias: View<'a>, zero: usize },
 }
 
 impl Term<'_> {
@@ -18,7 +31,40 @@ impl Term<'_> {
         matches!(self, Self::Shaw { values: Some(_), .. })
     }
 
-    /// Adds the term to `scores`, those of the scaled `query` at `index` from `first_key` on.
+    /// Adds Transformer-XL's products with the keys of positions to a block's `scores`. The scaled
+    /// `queries` of `head` start at `index`.
+    pub(super) fn add_products<S: Simd>(
+        self,
+        s: S,
+        (head, index): (usize, usize),
+        queries: View<'_>,
+        keys: Range<usize>,
+        scores: &mut [f32],
+        spare: &mut [f32],
+    ) {
+        let Self::TransformerXl { keys: table, zero, .. } = self else { return };
+        let head_len = queries.cols() * S::PANEL;
+        for top in (0..queries.rows()).step_by(QUERIES) {
+            let queries = queries.slice_rows(top..queries.rows().min(top + QUERIES));
+            let first_entry = |row: usize| keys.start + zero - (index + top + row);
+            let panels = first_entry(queries.rows() - 1) / S::PANEL
+                ..(first_entry(0) + keys.len()).div_ceil(S::PANEL);
+            for (left, panel) in (0..).step_by(S::PANEL).zip(panels.clone()) {
+                let weights = &table.panel(panel)[head * head_len..][..head_len];
+                multiply(s, queries, weights, &mut spare[left..], ENTRIES, false);
+            }
+            enter!(s, {
+                for row in 0..queries.rows() {
+                    let products =
+                        &spare[row * ENTRIES + first_entry(row) - panels.start * S::PANEL..];
+                    let scores = &mut scores[(top + row) * KEYS..][..keys.len()];
+                    inlined!(s.zip(scores, products), |score, product| s.add(score, product));
+                }
+            });
+        }
+    }
+
+    /// Adds the rest of the term to `scores`, those of the scaled `query` at `index` from `first_key` on.
     pub(super) fn add_scores<S: Simd>(
         self,
         s: S,
@@ -36,7 +82,7 @@ impl Term<'_> {
                         *score -= slopes[head] * index.abs_diff(key) as f32
                     });
                 }
-                Self::Bias { table, zero } => {
+                Self::Bias { table, zero } | Self::TransformerXl { bias: table, zero, .. } => {
                     let biases = table.row(head);
                     let entry = |key| PositionTerm::entry(index, key, zero, biases.len());
                     let (first, count) = (entry(first_key), scores.len());

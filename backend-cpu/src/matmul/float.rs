@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use latimer_engine_core::Result;
+use latimer_engine_core::backend::Role;
 use latimer_engine_core::tensor::Tensor;
 
 use super::{Sums, each_input, with_rows};
@@ -30,20 +31,22 @@ impl FloatPanels {
         tensor: &Tensor,
     ) -> Result<Self> {
         let (outputs, inputs) = (tensor.rows(), tensor.cols());
-        let mut values = slab.zeroed(outputs.next_multiple_of(width) * inputs)?;
-        workers.each_item(
-            values.chunks_mut(width * inputs).enumerate(),
-            |(panel, values), scratch| {
-                let [row] = scratch.split([inputs]);
-                for (column, output) in (panel * width..outputs).take(width).enumerate() {
-                    tensor.read_row(output, row);
-                    values
-                        .chunks_exact_mut(width)
-                        .zip(&*row)
-                        .for_each(|(values, &x)| values[column] = x);
-                }
-            },
-        );
+        let len = outputs.next_multiple_of(width) * inputs;
+        let values = slab.packed(Role::Filter, tensor, len, |values| {
+            workers.each_item(
+                values.chunks_mut(width * inputs).enumerate(),
+                |(panel, values), scratch| {
+                    let [row] = scratch.split([inputs]);
+                    for (column, output) in (panel * width..outputs).take(width).enumerate() {
+                        tensor.read_row(output, row);
+                        values
+                            .chunks_exact_mut(width)
+                            .zip(&*row)
+                            .for_each(|(values, &x)| values[column] = x);
+                    }
+                },
+            )
+        })?;
         Ok(Self { values, inputs, width })
     }
 
@@ -70,7 +73,8 @@ impl FloatPanels {
         }
     }
 
-    fn panel(&self, panel: usize) -> &[f32] {
+    /// The weights of one panel's outputs, as `[input][output]`.
+    pub(crate) fn panel(&self, panel: usize) -> &[f32] {
         &self.values[panel * self.width * self.inputs..][..self.width * self.inputs]
     }
 }

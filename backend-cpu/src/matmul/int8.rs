@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use latimer_engine_core::Result;
+use latimer_engine_core::backend::Role;
 use latimer_engine_core::tensor::Tensor;
 
 use super::quantiser::{Quantised, Quantiser};
@@ -41,6 +42,7 @@ pub(crate) trait Int8Matrix: Send + Sync {
 }
 
 pub(crate) struct Int8Panels<S> {
+    /// The panels, and then the scales as the cache keeps them.
     quants: Piece<Quad>,
     /// The scale of each output of every panel.
     scales: Vec<f32>,
@@ -57,24 +59,33 @@ impl<S: Simd> Int8Panels<S> {
     ) -> Result<Self> {
         let (outputs, inputs) = (tensor.rows(), tensor.cols());
         let quads = inputs.div_ceil(4);
-        let mut scales = vec![0.0; outputs.next_multiple_of(S::PANEL)];
-        let mut quants = slab.zeroed::<Quad>(scales.len() * quads)?;
-        let panels = quants.chunks_mut(S::PANEL * quads).zip(scales.chunks_mut(S::PANEL));
-        workers.each_item(panels.enumerate(), |(panel, (quants, scales)), scratch| {
-            let [floats, row] = scratch.split([inputs, quads]);
-            let row: &mut [i8] = cast_slice_mut(row);
-            row.fill(0);
-            enter!(s, {
-                for (column, output) in (panel * S::PANEL..outputs).take(S::PANEL).enumerate() {
-                    scales[column] = tensor.read_row_int8(output, floats, &mut row[..inputs]);
-                    for (quants, quad) in
-                        quants.chunks_exact_mut(S::PANEL).zip(cast_slice::<_, u32>(row))
-                    {
-                        quants[column] = (quad ^ u32::from_ne_bytes([S::OFFSET; 4])).to_ne_bytes();
-                    }
-                }
-            });
-        });
+        let padded = outputs.next_multiple_of(S::PANEL);
+        let quants =
+            slab.packed(Role::Matrix, tensor, padded * (quads + 1), |all: &mut [Quad]| {
+                let (quants, scales) = all.split_at_mut(padded * quads);
+                let scales: &mut [f32] = cast_slice_mut(scales);
+                let panels = quants.chunks_mut(S::PANEL * quads).zip(scales.chunks_mut(S::PANEL));
+                workers.each_item(panels.enumerate(), |(panel, (quants, scales)), scratch| {
+                    let [floats, row] = scratch.split([inputs, quads]);
+                    let row: &mut [i8] = cast_slice_mut(row);
+                    row.fill(0);
+                    enter!(s, {
+                        for (column, output) in
+                            (panel * S::PANEL..outputs).take(S::PANEL).enumerate()
+                        {
+                            scales[column] =
+                                tensor.read_row_int8(output, floats, &mut row[..inputs]);
+                            for (quants, quad) in
+                                quants.chunks_exact_mut(S::PANEL).zip(cast_slice::<_, u32>(row))
+                            {
+                                quants[column] =
+                                    (quad ^ u32::from_ne_bytes([S::OFFSET; 4])).to_ne_bytes();
+                            }
+                        }
+                    });
+                });
+            })?;
+        let scales = cast_slice(&quants[padded * quads..]).to_vec();
         Ok(Self { quants, scales, quads, simd: s })
     }
 

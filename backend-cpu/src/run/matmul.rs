@@ -14,7 +14,7 @@ impl Workspace {
     pub(super) fn linear<S: Simd>(&mut self, s: S, op: Matmul, weight: &Loaded) -> Result<()> {
         let provider = self.provider.as_mut().filter(|provider| provider.takes(op.rows.len()));
         match (weight, provider) {
-            (Loaded::Table { .. }, _) => return Err(misloaded(op.weight)),
+            (Loaded::Table(_), _) => return Err(misloaded(op.weight)),
             (Loaded::Float(panels), Some(provider)) if HAS_LIBRARY => {
                 provider.floats(s, op, panels, None)?
             }

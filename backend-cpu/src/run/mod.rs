@@ -3,6 +3,7 @@
 mod caches;
 mod matmul;
 mod operands;
+mod transducer;
 
 use latimer_engine_core::Result;
 use latimer_engine_core::backend::{Batch, Layout, Outputs, Registry, States};
@@ -13,6 +14,7 @@ pub(crate) use operands::Operands;
 
 use crate::budget::Budget;
 use crate::buffer::{Buffer, floats};
+use crate::depthwise::Convolution;
 use crate::library::{Gemm, Provider};
 use crate::matmul::{Matmul, Quantiser};
 use crate::rows;
@@ -20,6 +22,7 @@ use crate::select::select;
 use crate::simd::Simd;
 use crate::state::State;
 use crate::threads::Workers;
+use crate::view::View;
 
 /// What ops need besides their operands.
 pub(crate) struct Workspace {
@@ -122,6 +125,15 @@ impl Run<'_, '_> {
                     self.workspace.convolve(s, op, filter, window, groups)?;
                 }
             }
+            Op::Depthwise { x, conv, epilogue } => {
+                let filter = View::new(operands.vector(&conv.filter)?, conv.filter.cols);
+                let epilogue = &operands.epilogue(epilogue)?;
+                for sequence in sequences {
+                    let x = operands.value(*x).slice_rows(layout.span(x.rows, sequence));
+                    let rows = layout.span(node.rows, sequence);
+                    Convolution { x, filter, conv, epilogue }.run(s, workers, rows, out);
+                }
+            }
             Op::Pointwise { x, epilogue } => {
                 let (x, epilogue) = (operands.value(*x), operands.epilogue(epilogue)?);
                 workers.each_row(out, node.width, &|row, out| {
@@ -163,6 +175,7 @@ impl Run<'_, '_> {
                     *selected = select(s, scores, selection);
                 });
             }
+            Op::Transduce { x, transducer } => self.transduce(s, operands, *x, transducer)?,
             Op::Store { x } => {
                 for sequence in sequences {
                     let state = self.batch.state(Cache::CrossAttention, sequence)?;

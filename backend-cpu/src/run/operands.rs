@@ -52,7 +52,7 @@ impl<'a> Operands<'a> {
 
     pub(super) fn vector(&self, weight: &Weight) -> Result<&'a [f32]> {
         match self.weight(weight)? {
-            Loaded::Table { values, .. } => Ok(values),
+            Loaded::Table(values) => Ok(values),
             _ => Err(misloaded(weight)),
         }
     }
@@ -83,6 +83,10 @@ impl<'a> Operands<'a> {
                 values: values.as_ref().map(table).transpose()?,
                 zero: *zero,
             },
+            PositionTerm::TransformerXl { keys, bias, zero } => {
+                let Loaded::Float(panels) = self.weight(keys)? else { return Err(misloaded(keys)) };
+                Term::TransformerXl { keys: panels, bias: table(bias)?, zero: *zero }
+            }
         })
     }
 }

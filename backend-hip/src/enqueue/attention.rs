@@ -92,6 +92,10 @@ impl Enqueue<'_> {
                 Cut::Tiles(_) => {
                     self.launch(kernel, Grid { early: false, ..grid(1, tile_threads) }, &[&shared])?
                 }
+                Cut::AllTiles(_) => {
+                    let grid = Grid { early: false, ..grid(1, tile_threads) };
+                    self.launch(kernel, grid, &[&shared, &self.term(attention)?])?
+                }
                 Cut::Groups(_) => {
                     let groups = count * heads.count;
                     let parts = match tasks.cache {
@@ -158,6 +162,13 @@ impl Enqueue<'_> {
             Some(PositionTerm::Shaw { keys, values, zero }) => Term {
                 keys: Some(table(keys)?),
                 values: values.as_ref().map(table).transpose()?,
+                zero: *zero,
+                entries: keys.rows,
+                ..none
+            },
+            Some(PositionTerm::TransformerXl { keys, bias, zero }) => Term {
+                keys: Some(table(keys)?),
+                biases: Some(table(bias)?),
                 zero: *zero,
                 entries: keys.rows,
                 ..none

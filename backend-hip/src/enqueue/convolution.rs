@@ -3,8 +3,9 @@
 mod library;
 
 use latimer_engine_core::Result;
-use latimer_engine_core::graph::{ConvShape, Epilogue, Value, Weight};
+use latimer_engine_core::graph::{ConvShape, Depthwise, Epilogue, Value, Weight};
 
+use super::arguments::Struct;
 use super::{Enqueue, Extent};
 use crate::kernels::Kernel;
 use crate::platform::{Matmul, Matrix};
@@ -45,5 +46,26 @@ impl Enqueue<'_> {
             groups,
         };
         self.multiply(&matmul, &self.sink(y, epilogue)?)
+    }
+
+    /// Queues the depthwise convolution at `node`.
+    pub(super) fn depthwise(
+        &self,
+        node: usize,
+        x: Value,
+        conv: &Depthwise,
+        epilogue: &Epilogue,
+    ) -> Result<()> {
+        let Depthwise { filter, time, frequency, bins } = conv;
+        let (output, output_bins) = (self.program.graph.nodes()[node].rows, conv.output_bins());
+        let windows = self.table(&Table::Windows { input: x.rows, output, window: *time });
+        #[rustfmt::skip]
+        let arguments = Struct(&[
+            &self.value(x), &self.weights.get(filter)?, &self.result(node),
+            &self.epilogue_args(epilogue)?, &windows, &(x.width / bins), bins, &output_bins,
+            &time.taps, &frequency.taps, &frequency.stride, &frequency.padding,
+        ]);
+        let extent = Extent { rows: self.layout.rows(output) * output_bins, width: filter.cols };
+        self.launch_cells(Kernel::Depthwise, extent, &[&arguments])
     }
 }

@@ -12,7 +12,7 @@ use crate::tables::Destination;
 
 /// `Epilogue` in `epilogue.hip`.
 #[derive(Clone, Copy)]
-struct EpilogueArgs {
+pub(super) struct EpilogueArgs {
     bias: Option<Matrix>,
     gate: Option<Matrix>,
     residual: Option<Matrix>,
@@ -109,7 +109,7 @@ impl Enqueue<'_> {
         vector.map(|vector| Ok(Matrix { stride: 0, ..self.weights.get(vector)? })).transpose()
     }
 
-    fn epilogue_args(&self, epilogue: &Epilogue) -> Result<EpilogueArgs> {
+    pub(super) fn epilogue_args(&self, epilogue: &Epilogue) -> Result<EpilogueArgs> {
         Ok(EpilogueArgs {
             bias: self.vector(epilogue.bias.as_ref())?,
             gate: epilogue.gate.map(|gate| self.value(gate)),

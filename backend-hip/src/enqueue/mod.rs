@@ -10,6 +10,7 @@ mod epilogue;
 mod matmul;
 mod norm;
 mod rows;
+mod transducer;
 
 pub(crate) use matmul::MAX_STEP_ROWS;
 
@@ -100,6 +101,7 @@ impl<'a> Enqueue<'a> {
             Op::Conv1d { x, weight, window, groups, epilogue } => {
                 self.convolve(index, *x, weight, *window, *groups, epilogue)
             }
+            Op::Depthwise { x, conv, epilogue } => self.depthwise(index, *x, conv, epilogue),
             Op::Pointwise { x, epilogue } => self.pointwise(self.value(*x), epilogue, y, extent),
             Op::Rope { x, rope } => self.rotate(*x, rope, y),
             Op::KvWrite { k, v, cache, layer, rope, .. } => {
@@ -111,6 +113,7 @@ impl<'a> Enqueue<'a> {
             }
             Op::Pool { x, pooling } => self.pool(*x, *pooling, y),
             Op::Select { logits } => self.select(*logits),
+            Op::Transduce { x, transducer } => self.transduce(index, *x, transducer),
             Op::Store { x } => self.store(*x),
             Op::Output { x } => {
                 let results = floats(self.workspace.results.address(), x.width);

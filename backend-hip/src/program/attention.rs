@@ -1,9 +1,9 @@
 //! Chooses the kernels of an attention op.
 //!
 //! Plain attention takes up to three: for the batch's long sequences, its short ones, and its lone
-//! queries. The general kernel serves whatever those cannot.
+//! queries. Transformer-XL's takes one for all. The general kernel serves whatever those cannot.
 
-use latimer_engine_core::graph::{Attention, Cache, Keys, Value};
+use latimer_engine_core::graph::{Attention, Cache, Keys, PositionTerm, Value};
 
 use super::table::{Cut, Table, Tasks};
 use crate::kernels::{Kernel, OCTET, is_in_octets};
@@ -40,12 +40,21 @@ pub(crate) fn kernels(
     let aligned = aligned && is_in_octets(q) && dim.is_multiple_of(OCTET);
     let plain = aligned && attention.scale > 0.0 && attention.is_plain();
     let tasks = |cut| Tasks { queries: q.rows, cache, cut };
+    let is_relative = matches!(
+        attention,
+        Attention { position: Some(PositionTerm::TransformerXl { .. }), scale: 1e-6.., expose, .. }
+            if expose.is_empty()
+    );
     let (dim, [tiles, groups, alone]) = match dim {
         ..=64 if plain => {
             (64, [Kernel::AttendTiles64, Kernel::AttendGroups64, Kernel::AttendAlone64])
         }
         ..=128 if plain => {
             (128, [Kernel::AttendTiles128, Kernel::AttendGroups128, Kernel::AttendAlone128])
+        }
+        ..=128 if aligned && is_relative => {
+            let cut = Cut::AllTiles(QUERY_BYTES / (128 * precision.size()));
+            return vec![(Kernel::AttendRelative, tasks(cut))];
         }
         _ => return vec![(Kernel::AttendGeneral, tasks(Cut::Singly))],
     };

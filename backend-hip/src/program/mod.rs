@@ -13,7 +13,7 @@ use latimer_engine_core::graph::{Graph, Index, Node, NormKind, Op, Rows};
 use latimer_engine_core::passes::Plan;
 use latimer_engine_core::{Error, Result};
 
-use crate::kernels::{MAX_HEAD_DIM, MAX_INDEX};
+use crate::kernels::{MAX_HEAD_DIM, MAX_INDEX, MAX_LSTM_LAYERS, MAX_LSTM_WIDTH};
 use crate::launch_limit::LaunchLimit;
 use crate::memory::ALIGNMENT;
 use crate::platform::Matrix;
@@ -62,6 +62,14 @@ impl Program {
                     "the model's attention heads have {} columns, and a GPU takes up to \
                      {MAX_HEAD_DIM}; use the CPU",
                     attention.heads.dim
+                )));
+            }
+            if let Op::Transduce { x, transducer } = &node.op
+                && (x.width > MAX_LSTM_WIDTH || transducer.layers.len() > MAX_LSTM_LAYERS)
+            {
+                return Err(Error::Unavailable(format!(
+                    "a GPU takes a transducer of up to {MAX_LSTM_LAYERS} layers of \
+                     {MAX_LSTM_WIDTH}; use the CPU"
                 )));
             }
         }
@@ -118,6 +126,10 @@ fn tables_of(index: usize, node: &Node, precision: Precision) -> Vec<Table> {
         &Op::Conv1d { x, window, .. } => {
             vec![Table::Windows { input: x.rows, output: node.rows, window }]
         }
+        Op::Depthwise { x, conv, .. } => {
+            vec![Table::Windows { input: x.rows, output: node.rows, window: conv.time }]
+        }
+        Op::Transduce { .. } => vec![Table::Searches(node.rows)],
         Op::KvWrite { cache, rope, .. } => {
             let positions = rope.iter().map(|_| Table::Positions(node.rows));
             positions.chain([Table::Entries(*cache, node.rows)]).collect()

@@ -10,7 +10,7 @@ use latimer_engine_core::{Result, TokenId, ensure_request};
 use super::Program;
 use crate::kernels::{MAX_INDEX, NONE};
 
-/// The places of one run's results. Those of `Output` ops come first, where only row counts move
+/// The places of one run's results. Output values come first, where only row counts move
 /// them, so a launch can hold their addresses. Kernels read the others' places from tables.
 #[derive(Default)]
 pub(crate) struct Results {
@@ -35,8 +35,8 @@ impl Results {
         let mut results = Self::default();
         let nodes = program.graph.nodes().iter().enumerate();
         for (index, node) in nodes.clone() {
-            if let Op::Output { x } = node.op {
-                let place = results.take(layout.rows(x.rows) * x.width)?;
+            if let Some(width) = node.op.output_width() {
+                let place = results.take(layout.rows(node.rows) * width)?;
                 results.values.push((index, place));
             }
         }

@@ -23,6 +23,8 @@ pub(crate) enum Table {
     Tasks(Tasks),
     /// Where the attention op at `node` puts the weights of the `exposed` among its `heads`.
     Exposure { node: usize, heads: usize, exposed: Vec<usize> },
+    /// A `Search` for each sequence of a transducer.
+    Searches(Rows),
     /// A `SelectParams` for each selection.
     Selections,
 }
@@ -48,4 +50,6 @@ pub(crate) enum Cut {
     Groups(usize),
     /// The long ones, this many queries at a time.
     Tiles(usize),
+    /// All sequences, this many queries at a time.
+    AllTiles(usize),
 }

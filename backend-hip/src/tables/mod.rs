@@ -4,6 +4,7 @@
 //! the *lists*: slots, masks and tokens, which tables refer to and which may be any length.
 
 mod rows;
+mod searches;
 mod selections;
 mod tasks;
 
@@ -13,7 +14,7 @@ pub(crate) use tasks::Task;
 
 use bytemuck::Pod;
 use latimer_engine_core::backend::{Batch, Layout};
-use latimer_engine_core::graph::{Cache, Keys};
+use latimer_engine_core::graph::{Cache, Keys, Rows};
 use latimer_engine_core::{Result, ensure_request};
 
 use crate::kernels::{MAX_INDEX, MAX_PARTS};
@@ -115,10 +116,19 @@ impl<'a> Tables<'a> {
         self.cross_parts
     }
 
+    /// The `rows` of the batch's longest sequence.
+    pub(crate) fn longest(&self, rows: Rows) -> usize {
+        (0..self.layout.sequences()).map(|s| self.layout.span(rows, s).len()).max().unwrap_or(0)
+    }
+
     pub(crate) fn shape(&self) -> Shape {
         let rows = self.program.rows.iter().map(|&rows| self.layout.rows(rows));
         let entries = self.places.iter().flat_map(|place| [place.entries, place.per_launch]);
-        Shape(rows.chain(entries).chain([self.cross_parts]).collect())
+        let longest = self.program.tables.iter().filter_map(|table| match *table {
+            Table::Searches(rows) => Some(self.longest(rows)),
+            _ => None,
+        });
+        Shape(rows.chain(entries).chain(longest).chain([self.cross_parts]).collect())
     }
 }
 
@@ -150,6 +160,7 @@ impl Writer<'_> {
             Table::Exposure { node, heads, ref exposed } => {
                 append(words, &self.exposure(node, heads, exposed))
             }
+            Table::Searches(rows) => append(words, &self.searches(rows)),
             Table::Selections => self.selections(words),
         })
     }

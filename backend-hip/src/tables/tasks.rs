@@ -26,7 +26,7 @@ impl Cut {
             Self::Singly => 32,
             Self::Lone => 8,
             Self::Groups(_) => GROUP_ROWS,
-            Self::Tiles(queries) => queries,
+            Self::Tiles(queries) | Self::AllTiles(queries) => queries,
         };
         (2 * queries * width).saturating_mul(keys as usize)
     }
@@ -57,6 +57,7 @@ impl Writer<'_> {
             Cut::Lone => (1, 1..=1),
             Cut::Groups(least) => (GROUP_ROWS, least..=MAX_GROUPED),
             Cut::Tiles(size) => (size, MAX_GROUPED + 1..=usize::MAX),
+            Cut::AllTiles(size) => (size, 0..=usize::MAX),
         };
         let (mut open, mut count, mut keys_before) = (None::<Task>, 0, 0u32);
         for sequence in 0..self.layout.sequences() {

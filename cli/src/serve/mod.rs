@@ -96,7 +96,7 @@ pub(crate) struct Arguments {
 /// wyoming-faster-whisper's flags that have no option of their own here.
 #[derive(clap::Args)]
 struct ForeignFlags {
-    #[arg(long, hide = true, value_parser = ["auto", "faster-whisper", "transformers"])]
+    #[arg(long, hide = true, value_parser = ["auto", "faster-whisper", "transformers", "sherpa", "onnx-asr"])]
     stt_library: Option<String>,
     #[arg(long, hide = true)]
     log_format: Option<String>,
@@ -146,8 +146,13 @@ pub(crate) fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         model: models.named(&name, Translator::load_with),
         pairs: arguments.translation_pairs,
     });
+    let library = arguments.foreign.stt_library.as_deref();
+    anyhow::ensure!(
+        library != Some("onnx-asr") || models.model.as_ref().is_some_and(|name| name != "auto"),
+        terminal::UsageError("Latimer does not run GigaAM, which --stt-library onnx-asr chooses; use --model parakeet".into())
+    );
     let served = Models {
-        speech: has_speech.then(|| Recognition { model: models.speech(), options }),
+        speech: has_speech.then(|| Recognition { model: models.speech(library), options }),
         translation,
         generation: arguments
             .generation_model

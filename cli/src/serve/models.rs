@@ -10,7 +10,7 @@ use crate::model::LoadArguments;
 
 #[derive(clap::Args)]
 pub(super) struct ModelFlags {
-    /// A directory, a hub id, or a name such as base, turbo or tiny-int8; the default, auto, is base, or tiny on Arm
+    /// A directory, a hub id, or a name such as base, turbo, parakeet or tiny-int8; the default, auto, is base, or tiny on Arm
     #[arg(long)]
     pub model: Option<String>,
 
@@ -33,8 +33,13 @@ pub(super) struct ModelFlags {
 type Load<M> = fn(String, &LoadOptions) -> latimer::Result<M>;
 
 impl ModelFlags {
-    pub(super) fn speech(&self) -> Named<Transcriber> {
-        let usual = if cfg!(target_arch = "aarch64") { "tiny" } else { "base" };
+    /// `library` is wyoming-faster-whisper's `--stt-library`.
+    pub(super) fn speech(&self, library: Option<&str>) -> Named<Transcriber> {
+        let usual = match library {
+            Some("sherpa") => "parakeet",
+            _ if cfg!(target_arch = "aarch64") => "tiny",
+            _ => "base",
+        };
         let name = self.model.as_deref().filter(|&name| name != "auto").unwrap_or(usual);
         self.named(name, Transcriber::load_with)
     }

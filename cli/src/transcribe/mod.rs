@@ -24,7 +24,7 @@ use crate::terminal;
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub(crate) struct Arguments {
-    /// A speech model: a Hugging Face or CTranslate2 directory, a hub id, or a name such as tiny, base.en, large-v3 or turbo
+    /// A speech model: a Hugging Face or CTranslate2 directory, a hub id, or a name such as tiny, base.en, large-v3, turbo or parakeet
     #[arg(long, default_value = "base")]
     model: PathBuf,
 

@@ -1,6 +1,7 @@
 //! What goes into one run of a program, and what comes out.
 
 use super::StateId;
+use crate::biasing::Biasing;
 use crate::graph::Cache;
 use crate::select::{Selected, Selection};
 use crate::{Error, Result, TokenId};
@@ -41,12 +42,14 @@ pub struct Sequence<'a> {
     pub slots: &'a [u32],
     /// The encoder output that the sequence writes or attends to.
     pub encoder_output: Option<StateId>,
+    /// What a transducer's search of it favours.
+    pub biasing: Option<&'a Biasing>,
 }
 
 impl<'a> Sequence<'a> {
     /// A sequence that starts at position zero and uses no cache.
     pub fn new(input: Input<'a>) -> Self {
-        Self { input, position: 0, slots: &[], encoder_output: None }
+        Self { input, position: 0, slots: &[], encoder_output: None, biasing: None }
     }
 }
 
@@ -85,7 +88,7 @@ pub type Started = Box<dyn FnOnce() -> Result<Outputs> + Send>;
 pub struct Outputs {
     /// The answer to each selection.
     pub selected: Vec<Selected>,
-    /// The rows of each `Output` op, in graph order.
+    /// The rows of each `Output` and `Transduce` op, in graph order.
     pub values: Vec<Vec<f32>>,
     /// The weights of each attention op that exposes heads, in graph order, laid out as
     /// `[query row][exposed head][key of that row's sequence]`. Masked keys have weight zero.

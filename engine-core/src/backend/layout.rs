@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Batch, Input, Sequence, StateId, StateSpec};
-use crate::graph::{Cache, Graph, Index, Keys, KvShape, Op, Rows};
+use crate::graph::{Attention, Cache, Graph, Index, Keys, KvShape, Op, PositionTerm, Rows};
 use crate::{Error, Result, ensure_request};
 
 /// Where each sequence's rows lie in the values of one run.
@@ -38,6 +38,10 @@ impl Layout {
         for sequence in &batch.sequences {
             let len = requirements.check_input(graph, sequence.input, sequence.position)?;
             check_slots(graph, sequence, len, kv_cache)?;
+            if let Some(biasing) = sequence.biasing {
+                let fits = requirements.transducers.iter().all(|&it| it == biasing.vocabulary());
+                ensure_request!(fits, "the biasing is for another vocabulary");
+            }
             let encoder_output = sequence.encoder_output.map(&state).transpose()?;
             layout.encoder_rows.push(requirements.check_encoder_output(
                 graph,
@@ -126,6 +130,8 @@ struct Requirements {
     encoder_writes: Vec<Rows>,
     stored_width: Option<usize>,
     logits: Option<usize>,
+    /// The vocabulary of each.
+    transducers: Vec<usize>,
 }
 
 impl Requirements {
@@ -139,6 +145,18 @@ impl Requirements {
                 }
                 Op::Embed { table, .. } => {
                     requirements.position_tables.push((table.rows, node.rows))
+                }
+                Op::Attention {
+                    attention:
+                        Attention {
+                            position: Some(PositionTerm::TransformerXl { keys, zero, .. }), ..
+                        },
+                    ..
+                } => {
+                    requirements.position_tables.push(((zero + 1).min(keys.rows - zero), node.rows))
+                }
+                Op::Transduce { transducer, .. } => {
+                    requirements.transducers.push(transducer.vocabulary())
                 }
                 Op::KvWrite { cache: Cache::CrossAttention, .. } => {
                     requirements.encoder_writes.push(node.rows)

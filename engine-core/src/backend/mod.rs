@@ -112,7 +112,7 @@ pub enum Role {
     /// The weight of a linear layer, held in the compute type. It can serve as an embedding table
     /// too, so a tied output layer is loaded once.
     Matrix,
-    /// The weight of a convolution. It is never quantised.
+    /// The weight of a convolution, or another matrix that is never quantised.
     Filter,
     /// A vector or small table, held in `f32`.
     Table,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Batch, Layout};
-use crate::graph::{Attention, Cache, Graph, Keys, Node, Op, Value};
+use crate::graph::{Attention, Cache, Graph, Keys, Node, Op, PositionTerm, Value};
 
 /// The work of some ops that are alike.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -75,10 +75,12 @@ impl Profiler {
             Op::Conv1d { weight, .. } => {
                 (rows * weight.rows * weight.cols, weight.rows * weight.cols * value)
             }
+            Op::Depthwise { conv, .. } => (rows * node.width * conv.filter.rows, 0),
             Op::Attention { q, keys, attention } => {
                 let (pairs, keys) = attended(*q, *keys, attention, batch, layout);
                 let widths = (attention.heads.width(), attention.key_heads().width());
-                (2 * pairs * widths.0, 2 * keys * widths.1 * cached)
+                let is_xl = matches!(attention.position, Some(PositionTerm::TransformerXl { .. }));
+                ((2 + usize::from(is_xl)) * pairs * widths.0, 2 * keys * widths.1 * cached)
             }
             _ => (0, 0),
         };
@@ -126,6 +128,8 @@ fn name(op: &Op) -> String {
             "cross-attention"
         }
         Op::Attention { .. } => "self-attention",
+        Op::Depthwise { .. } => "depthwise conv",
+        Op::Transduce { .. } => "transducer",
         Op::Input => "input",
         Op::Embed { .. } => "embed",
         Op::Norm { .. } => "norm",

@@ -1,12 +1,15 @@
 //! Cases at the shapes of Whisper large-v3: its encoder, and steps of one and of 16 beams of five.
+//! And at those of Parakeet.
 
-use super::{Suite, attention, caches, fused, matmul};
+use super::{Suite, attention, caches, conformer, fused, matmul};
 use crate::graph::{Attention, Heads, Mask};
 
 const WIDTH: usize = 1280;
 const HEADS: Heads = Heads { count: 20, dim: 64 };
 
 pub(super) fn add(suite: &mut Suite) {
+    conformer::add_attention(suite, Heads { count: 8, dim: 128 }, &[375, 38]);
+    conformer::add_transducer(suite, 640, 8193, true);
     for rows in [5, 80] {
         matmul::add_linear(suite, (rows, WIDTH, 3 * WIDTH));
         matmul::add_linear(suite, (rows, WIDTH, 4 * WIDTH));

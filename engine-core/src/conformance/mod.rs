@@ -7,6 +7,7 @@
 
 mod attention;
 mod caches;
+mod conformer;
 mod fused;
 mod large;
 mod matmul;
@@ -48,6 +49,7 @@ pub fn run(backend: &mut dyn Backend) -> impl Iterator<Item = Outcome> {
     rows::add(&mut suite);
     attention::add(&mut suite);
     caches::add(&mut suite);
+    conformer::add(&mut suite);
     fused::add(&mut suite);
     selection::add(&mut suite);
     suite.play(backend)

@@ -33,6 +33,15 @@ pub struct Benchmark {
 }
 
 impl Benchmark {
+    /// How long `engine` takes to pass the copies of `source` through its first forward graph.
+    pub fn time_forward(self, engine: &Engine, source: &Source) -> Result<Duration> {
+        let (sources, start) = (vec![source.clone(); self.batch_size], Instant::now());
+        together(engine, sources, |source, reply| {
+            Message::Encode(source, Recipient::Values(0, reply))
+        })?;
+        Ok(start.elapsed())
+    }
+
     /// How long `engine` takes to encode the copies, and then to decode them.
     pub fn time(self, engine: &Engine, workload: &Workload) -> Result<(Duration, Duration)> {
         let encodes = !matches!(&workload.source, Source::Tokens(tokens) if tokens.is_empty());

@@ -16,7 +16,7 @@ use super::profile::Timed;
 use super::scheduler::Message;
 use super::{Decode, Decoded, EncoderGraphs, Encoding, Source, Values};
 use crate::backend::{Backend, Batch, Layout, ProgramId, Sequence, StateId, StateSpec};
-use crate::graph::{Cache, Graph, Op};
+use crate::graph::{Cache, Graph};
 use crate::passes::fuse;
 use crate::{Error, Result, ensure_request};
 
@@ -48,6 +48,8 @@ macro_rules! with_reply {
 struct Waiting {
     source: Source,
     len: usize,
+    /// The rows that it counts as in a batch.
+    weight: usize,
     program: usize,
     group: GroupId,
     is_urgent: bool,
@@ -58,6 +60,7 @@ pub(super) struct Encoder {
     /// The forward graphs, and then any that encode and restore.
     programs: Vec<(ProgramId, Graph)>,
     forward: usize,
+    batch_scale: usize,
     /// The ordinary sources, and the urgent ones.
     queues: [FairQueue<Waiting>; 2],
     /// The ordinary and the urgent encodings that have not been released.
@@ -77,12 +80,14 @@ impl Encoder {
         backend: &mut dyn Backend,
         forward: Vec<Graph>,
         encoder: Option<EncoderGraphs>,
+        batch_scale: usize,
         owner: Arc<Sender<Message>>,
     ) -> Result<Self> {
         let compile = |graph: Graph| Ok((backend.compile(graph.clone())?, graph));
         let encoders = encoder.into_iter().flat_map(|graphs| [graphs.encode, graphs.restore]);
         Ok(Self {
             forward: forward.len(),
+            batch_scale: batch_scale.max(1),
             programs: forward
                 .into_iter()
                 .chain(encoders)
@@ -133,7 +138,15 @@ impl Encoder {
             true => 0,
             false => self.overtaking + usize::from(is_urgent),
         };
-        let waiting = Waiting { source, len, program, group, is_urgent, recipient };
+        let waiting = Waiting {
+            source,
+            len,
+            weight: len.div_ceil(self.batch_scale),
+            program,
+            group,
+            is_urgent,
+            recipient,
+        };
         self.queues[usize::from(is_urgent)].push_back(group, waiting);
     }
 
@@ -209,7 +222,7 @@ impl Encoder {
             }
             return;
         }
-        let (count, rows) = (batch.len(), batch.iter().map(|waiting| waiting.len).sum());
+        let (count, rows) = (batch.len(), batch.iter().map(|waiting| waiting.weight).sum());
         for waiting in batch.into_iter().rev() {
             self.queues[queue].push_front(waiting.group, waiting);
         }
@@ -244,7 +257,7 @@ impl Encoder {
                 states.push((device.backend.allocate(spec)?, rows, width));
             }
             let encoder_output = states.last().map(|&(state, ..)| state);
-            sequences.push(Sequence { encoder_output, ..Sequence::new(waiting.source.input()) });
+            sequences.push(Sequence { encoder_output, ..waiting.source.sequence() });
         }
         Ok(device.encode(*program, &Batch { sequences, ..Batch::default() })?.values)
     }
@@ -265,9 +278,8 @@ impl Encoder {
         match (recipient, encoding, decoder) {
             (Recipient::Values(_, reply), ..) => {
                 let graph = &self.programs[program].1;
-                let sizes = graph.nodes().iter().filter_map(|node| match node.op {
-                    Op::Output { x } => Some(graph.sequence_len(x.rows, len) * x.width),
-                    _ => None,
+                let sizes = graph.nodes().iter().filter_map(|node| {
+                    Some(node.op.output_width()? * graph.sequence_len(node.rows, len))
                 });
                 let values = sizes.zip(outputs).filter_map(|(size, rest)| rest.split_off(..size));
                 reply.send(Ok(values.map(Vec::from).collect()));
@@ -297,7 +309,7 @@ fn take_batch(
             place += 1;
             continue;
         }
-        rows += next.len;
+        rows += next.weight;
         if batch.first().is_some_and(|first| rows > most || next.program != first.program) {
             break;
         }

@@ -50,6 +50,8 @@ pub struct Model {
     pub exposing_decoder: Option<Graph>,
     /// Other decoders over the same KV cache, which a request may name.
     pub variants: Vec<Graph>,
+    /// If above one: this many rows of a source count as one in a batch, since it is subsampled early.
+    pub batch_scale: usize,
 }
 
 /// The two ways to make an [`Encoding`]. Both store the encoder's output, and fill the

@@ -1,10 +1,13 @@
 //! What callers ask of an engine, and what they get back.
 
+use std::sync::Arc;
+
 use async_channel::Sender;
 
 use super::{Encoding, Group};
 use crate::TokenId;
-use crate::backend::Input;
+use crate::backend::{Input, Sequence};
+use crate::biasing::Biasing;
 use crate::decode::{AttentionRow, Hypothesis, Search};
 use crate::select::Candidate;
 
@@ -15,6 +18,8 @@ pub enum Source {
     Tokens(Vec<TokenId>),
     /// Row-major features, for a speech model.
     Features(Vec<f32>),
+    /// The same, with what a transducer's search of them favours.
+    Biased(Vec<f32>, Arc<Biasing>),
     /// What [`Engine::read`](super::Engine::read) returned, perhaps on another device.
     Encoded(Vec<f32>),
 }
@@ -23,12 +28,19 @@ impl Source {
     pub(super) fn input(&self) -> Input<'_> {
         match self {
             Self::Tokens(tokens) => Input::Tokens(tokens),
-            Self::Features(rows) | Self::Encoded(rows) => Input::Features(rows),
+            Self::Features(rows) | Self::Biased(rows, _) | Self::Encoded(rows) => {
+                Input::Features(rows)
+            }
         }
+    }
+
+    pub(super) fn sequence(&self) -> Sequence<'_> {
+        let biasing = if let Self::Biased(_, biasing) = self { Some(&**biasing) } else { None };
+        Sequence { biasing, ..Sequence::new(self.input()) }
     }
 }
 
-/// One source's rows of each `Output` op, in graph order.
+/// One source's rows of each `Output` and `Transduce` op, in graph order.
 pub type Values = Vec<Vec<f32>>;
 
 /// A request to the decoder.

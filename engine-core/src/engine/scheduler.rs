@@ -72,11 +72,11 @@ impl Scheduler {
     /// `sender` leads to the messages that it will serve.
     pub(super) fn new(
         mut backend: Box<dyn Backend>,
-        Model { forward, encoder, decoder, exposing_decoder, variants }: Model,
+        Model { forward, encoder, decoder, exposing_decoder, variants, batch_scale }: Model,
         sender: Sender<Message>,
     ) -> Result<Self> {
         backend.on_memory_wanted(Waker::from(Arc::new(MemoryWaker(sender.clone()))));
-        let encoder = Encoder::new(&mut *backend, forward, encoder, sender.into())?;
+        let encoder = Encoder::new(&mut *backend, forward, encoder, batch_scale, sender.into())?;
         let decoder =
             decoder.map(|graph| Decoder::new(&mut *backend, graph, exposing_decoder, variants));
         Ok(Self {

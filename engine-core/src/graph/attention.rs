@@ -142,6 +142,9 @@ pub enum PositionTerm {
     /// Shaw's relative positions: adds `keys[entry]` to the key and `values[entry]` to the value,
     /// alike in every head.
     Shaw { keys: Weight, values: Option<Weight>, zero: usize },
+    /// Transformer-XL's: adds the head's columns of `keys[entry]`, a filter, to the key, and
+    /// `bias[head][entry]` to the score. No sequence may reach past either end of the tables.
+    TransformerXl { keys: Weight, bias: Weight, zero: usize },
 }
 
 impl PositionTerm {

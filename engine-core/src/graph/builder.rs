@@ -1,8 +1,9 @@
 //! Builds a graph one op at a time, and checks its shapes.
 
 use super::{
-    Activation, Attention, Cache, ConvShape, Epilogue, Graph, Heads, Index, Keys, KvShape, Mask,
-    Node, Norm, NormKind, Op, Pooling, PositionTerm, Rope, Rows, Value, Weight,
+    Activation, Attention, Cache, ConvShape, Depthwise, Epilogue, Graph, Heads, Index, Keys,
+    KvShape, Mask, Node, Norm, NormKind, Op, Pooling, PositionTerm, Rope, Rows, Transducer, Value,
+    Weight,
 };
 use crate::backend::Role;
 use crate::{Error, Result};
@@ -68,9 +69,7 @@ impl Builder {
 
     /// A convolution along each sequence of `x`. One that keeps every length has the rows of `x`.
     pub fn conv1d(&mut self, x: Value, weight: &Weight, window: ConvShape, groups: usize) -> Value {
-        self.require_sequences(x.rows);
         self.require(weight.role == Role::Filter, "a convolution needs a filter");
-        self.require(window.taps > 0 && window.stride > 0, "a window needs taps and a stride");
         self.require(
             groups > 0
                 && weight.rows.is_multiple_of(groups)
@@ -78,14 +77,23 @@ impl Builder {
                 && weight.cols == window.taps * x.width / groups,
             "the filter does not fit its input",
         );
-        let rows = if window.stride == 1 && window.taps == 2 * window.padding + 1 {
-            x.rows
-        } else {
-            self.graph.derived.push((x.rows, window));
-            Rows::Derived(self.graph.derived.len() - 1)
-        };
+        let rows = self.convolved(x.rows, window);
         let (filter, epilogue) = (weight.clone(), Epilogue::default());
         self.push(Op::Conv1d { x, weight: filter, window, groups, epilogue }, rows, weight.rows)
+    }
+
+    /// A depthwise convolution of each sequence of `x`.
+    pub fn depthwise(&mut self, x: Value, conv: Depthwise) -> Value {
+        let Depthwise { filter, time, frequency, bins } = &conv;
+        self.require_table(filter, time.taps * frequency.taps, filter.cols);
+        let fits = frequency.stride > 0
+            && conv.output_bins() > 0
+            && [*bins, bins * filter.cols].contains(&x.width);
+        self.require(fits, "the filter does not fit its input");
+        let (rows, bins) =
+            (self.convolved(x.rows, *time), if fits { conv.output_bins() } else { 1 });
+        let width = bins * filter.cols;
+        self.push(Op::Depthwise { x, conv, epilogue: Epilogue::default() }, rows, width)
     }
 
     /// `x` with `bias` added to every row.
@@ -167,6 +175,11 @@ impl Builder {
         }
         if let Some(term) = position {
             self.require_position_term(term, *heads);
+            self.require(
+                matches!(keys, Keys::Inline { .. })
+                    || !matches!(term, PositionTerm::TransformerXl { .. }),
+                "Transformer-XL's positions take no cache",
+            );
             self.require(attention.cap.is_none(), "capped scores have no position term");
         }
         self.push(Op::Attention { q, keys, attention }, q.rows, q.width)
@@ -194,6 +207,31 @@ impl Builder {
         self.push(Op::Select { logits }, logits.rows, 0);
     }
 
+    /// Searches each sequence of `x` greedily, and outputs what that emits.
+    pub fn transduce(&mut self, x: Value, transducer: Transducer) {
+        let Transducer { embedding, layers, projection, head, head_bias, durations, .. } =
+            &transducer;
+        self.require_sequences(x.rows);
+        let outputs = embedding.rows + durations.as_ref().map_or(0, |it| it.cols);
+        let gates = layers.iter().flat_map(|layer| [&layer.input, &layer.recurrent]);
+        let others = [(embedding, embedding.rows), (projection, x.width), (head, outputs)];
+        for (weight, rows) in gates.map(|weight| (weight, 4 * x.width)).chain(others) {
+            let fits = weight.role != Role::Table && (weight.rows, weight.cols) == (rows, x.width);
+            self.require(fits, &format!("{weight} should be {rows} by {}", x.width));
+        }
+        layers.iter().for_each(|layer| self.require_table(&layer.bias, 1, 4 * x.width));
+        durations.iter().for_each(|it| self.require_table(it, 1, it.cols));
+        self.require_table(head_bias, 1, outputs);
+        self.require(
+            !layers.is_empty()
+                && transducer.max_symbols > 0
+                && transducer.blank.index() < embedding.rows
+                && outputs <= 1 << f32::MANTISSA_DIGITS,
+            "a transducer needs a layer, a symbol for each frame, a blank and ids that floats hold",
+        );
+        self.push(Op::Transduce { x, transducer: transducer.into() }, x.rows, 0);
+    }
+
     /// Keeps each sequence's rows of `x` as its encoder output.
     pub fn store(&mut self, x: Value) {
         self.require_sequences(x.rows);
@@ -209,6 +247,17 @@ impl Builder {
     fn embed(&mut self, table: &Weight, index: Index, scale: f32, rows: Rows) -> Value {
         self.require(table.role != Role::Filter, "a filter is no embedding table");
         self.push(Op::Embed { table: table.clone(), index, scale }, rows, table.cols)
+    }
+
+    /// The rows that `window` leaves of `rows`. Those of one that keeps every length are the same.
+    fn convolved(&mut self, rows: Rows, window: ConvShape) -> Rows {
+        self.require_sequences(rows);
+        self.require(window.taps > 0 && window.stride > 0, "a window needs taps and a stride");
+        if window.stride == 1 && window.taps == 2 * window.padding + 1 {
+            return rows;
+        }
+        self.graph.derived.push((rows, window));
+        Rows::Derived(self.graph.derived.len() - 1)
     }
 
     fn pointwise(&mut self, x: Value, epilogue: Epilogue) -> Value {
@@ -251,6 +300,13 @@ impl Builder {
                 for table in [keys].into_iter().chain(values) {
                     self.require_table(table, keys.rows, heads.dim);
                 }
+            }
+            PositionTerm::TransformerXl { keys, bias, zero } => {
+                self.require_table(bias, heads.count, keys.rows);
+                self.require(
+                    keys.role == Role::Filter && keys.cols == heads.width() && *zero < keys.rows,
+                    "the keys of the positions do not fit the heads",
+                );
             }
         }
     }

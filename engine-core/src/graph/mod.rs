@@ -7,12 +7,14 @@ mod attention;
 mod builder;
 mod op;
 mod print;
+mod transducer;
 
 use std::sync::Arc;
 
 pub use attention::{Attention, Cache, Heads, Keys, KvShape, Mask, PositionTerm, Rope};
 pub use builder::Builder;
-pub use op::{Activation, ConvShape, Epilogue, Index, Norm, NormKind, Op, Pooling};
+pub use op::{Activation, ConvShape, Depthwise, Epilogue, Index, Norm, NormKind, Op, Pooling};
+pub use transducer::{Emission, Lstm, Transducer};
 
 use crate::Result;
 use crate::backend::{Backend, Role, WeightId};

@@ -1,6 +1,6 @@
 //! The ops and their parameters. The reference interpreter is their exact definition.
 
-use super::{Attention, Cache, Heads, Keys, Rope, Value, Weight};
+use super::{Attention, Cache, Heads, Keys, Rope, Transducer, Value, Weight};
 
 /// One step of a graph. Backends match on it exhaustively, so a new op cannot be overlooked.
 #[derive(Clone, Debug)]
@@ -17,6 +17,8 @@ pub enum Op {
     /// A convolution along each sequence, then the epilogue. A row of `weight` is one output
     /// channel, laid out as `[tap][input channel of its group]`.
     Conv1d { x: Value, weight: Weight, window: ConvShape, groups: usize, epilogue: Epilogue },
+    /// A convolution that keeps channels apart, then the epilogue.
+    Depthwise { x: Value, conv: Depthwise, epilogue: Epilogue },
     /// An epilogue on its own: a sum or an activation that no matmul has absorbed.
     Pointwise { x: Value, epilogue: Epilogue },
     /// `x`, with each head rotated by its row's position.
@@ -31,6 +33,8 @@ pub enum Op {
     Pool { x: Value, pooling: Pooling },
     /// Answers each selection from its row of `logits`.
     Select { logits: Value },
+    /// Searches each sequence of `x` greedily, under its biasing, and outputs what that emits.
+    Transduce { x: Value, transducer: Box<Transducer> },
     /// Keeps each sequence's rows of `x` as its encoder output.
     Store { x: Value },
     /// Copies `x` to the host.
@@ -117,6 +121,9 @@ pub struct ConvShape {
 }
 
 impl ConvShape {
+    /// Each output sees one input.
+    pub const POINTWISE: Self = Self { taps: 1, stride: 1, padding: 0 };
+
     /// The number of outputs for a sequence of `len` rows.
     pub fn output_len(self, len: usize) -> usize {
         let slack = (len + 2 * self.padding).checked_sub(self.taps);
@@ -126,6 +133,32 @@ impl ConvShape {
     /// The row under `tap` for `output`, unless it lies in the padding of a sequence of `len`.
     pub fn source(self, output: usize, tap: usize, len: usize) -> Option<usize> {
         (output * self.stride + tap).checked_sub(self.padding).filter(|&row| row < len)
+    }
+}
+
+/// A depthwise convolution over time and frequency. A row is laid out as `[bin][channel]`. The
+/// input has the filter's channels, or a single one that all of those read.
+#[derive(Clone, Debug)]
+pub struct Depthwise {
+    /// A column for each channel. Its rows are `[tap in time][tap in frequency]`.
+    pub filter: Weight,
+    /// Along a sequence.
+    pub time: ConvShape,
+    /// Along the bins of a row.
+    pub frequency: ConvShape,
+    /// The bins of an input row.
+    pub bins: usize,
+}
+
+impl Depthwise {
+    /// One along time alone.
+    pub fn over_time(filter: Weight, time: ConvShape) -> Self {
+        Self { filter, time, frequency: ConvShape::POINTWISE, bins: 1 }
+    }
+
+    /// The bins of an output row.
+    pub fn output_bins(&self) -> usize {
+        self.frequency.output_len(self.bins)
     }
 }
 
@@ -144,11 +177,21 @@ impl Op {
         self.clone().inputs_mut().into_iter().map(|value| *value).collect()
     }
 
+    /// The numbers that this op copies to the host for each row, if it is one of the outputs.
+    pub fn output_width(&self) -> Option<usize> {
+        match self {
+            Self::Output { x } => Some(x.width),
+            Self::Transduce { transducer, .. } => Some(transducer.output_width()),
+            _ => None,
+        }
+    }
+
     pub(crate) fn inputs_mut(&mut self) -> Vec<&mut Value> {
         match self {
             Self::Input | Self::Embed { .. } => Vec::new(),
             Self::Linear { x, epilogue, .. }
             | Self::Conv1d { x, epilogue, .. }
+            | Self::Depthwise { x, epilogue, .. }
             | Self::Pointwise { x, epilogue } => {
                 [x].into_iter().chain(&mut epilogue.gate).chain(&mut epilogue.residual).collect()
             }
@@ -160,6 +203,7 @@ impl Op {
             | Self::GatherRows { x }
             | Self::Pool { x, .. }
             | Self::Select { logits: x }
+            | Self::Transduce { x, .. }
             | Self::Store { x }
             | Self::Output { x } => vec![x],
         }

@@ -39,6 +39,16 @@ impl Graph {
                 window.padding,
                 self.describe_epilogue(epilogue)
             ),
+            Op::Depthwise { x, conv, epilogue } => format!(
+                "depthwise {} {} taps={}x{} stride={}x{}{}",
+                name(x),
+                conv.filter,
+                conv.time.taps,
+                conv.frequency.taps,
+                conv.time.stride,
+                conv.frequency.stride,
+                self.describe_epilogue(epilogue)
+            ),
             Op::Pointwise { x, epilogue } => {
                 format!("pointwise {}{}", name(x), self.describe_epilogue(epilogue))
             }
@@ -57,6 +67,7 @@ impl Graph {
             Op::GatherRows { x } => format!("gather_rows {}", name(x)),
             Op::Pool { x, pooling } => format!("pool {} {pooling:?}", name(x)),
             Op::Select { logits } => format!("select {}", name(logits)),
+            Op::Transduce { x, transducer } => format!("transduce {} {}", name(x), transducer.head),
             Op::Store { x } => format!("store {}", name(x)),
             Op::Output { x } => format!("output {}", name(x)),
         }
@@ -99,6 +110,7 @@ impl Display for Attention {
             Some(PositionTerm::Alibi { slopes }) => write!(f, " alibi={slopes}")?,
             Some(PositionTerm::Bias { table, .. }) => write!(f, " bias={table}")?,
             Some(PositionTerm::Shaw { keys, .. }) => write!(f, " shaw={keys}")?,
+            Some(PositionTerm::TransformerXl { keys, .. }) => write!(f, " xl={keys}")?,
             None => {}
         }
         if !self.expose.is_empty() {

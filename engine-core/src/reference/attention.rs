@@ -12,6 +12,7 @@ pub(super) enum Term<'a> {
     Alibi(&'a [f32]),
     Bias(&'a Matrix, usize),
     Shaw(&'a Matrix, Option<&'a Matrix>, usize),
+    TransformerXl(&'a Matrix, &'a Matrix, usize),
 }
 
 /// The result for the query at `index` among the keys, and each head's weight on every key.
@@ -37,6 +38,11 @@ pub(super) fn attend(
                 Term::Bias(table, zero) => table[head][entry(key, zero, table[head].len())].into(),
                 Term::Shaw(table, _, zero) => {
                     scale * dot(query, &table[entry(key, zero, table.len())])
+                }
+                Term::TransformerXl(table, bias, zero) => {
+                    let entry = entry(key, zero, table.len());
+                    let relative = &table[entry][attention.heads.columns(head)];
+                    scale * dot(query, relative) + f64::from(bias[head][entry])
                 }
             };
             let product = scale * dot(query, &keys[key][columns.clone()]);

@@ -7,6 +7,7 @@ mod attention;
 mod ops;
 mod run;
 mod select;
+mod transducer;
 
 use std::collections::HashMap;
 

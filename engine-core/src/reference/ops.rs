@@ -3,7 +3,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
 use super::Matrix;
-use crate::graph::{Activation, ConvShape, NormKind, Pooling, Rope};
+use crate::graph::{Activation, ConvShape, Depthwise, NormKind, Pooling, Rope};
 use crate::tensor::quantise;
 
 pub(super) fn dot(a: &[f32], b: &[f32]) -> f64 {
@@ -43,6 +43,21 @@ pub(super) fn conv1d(x: &Matrix, filter: &Matrix, window: ConvShape, groups: usi
     };
     let rows = 0..window.output_len(x.len());
     rows.map(|row| (0..filter.len()).map(|channel| convolve(row, channel)).collect()).collect()
+}
+
+pub(super) fn depthwise(x: &Matrix, filter: &Matrix, conv: &Depthwise) -> Matrix {
+    let (channels, inputs) = (filter[0].len(), x[0].len() / conv.bins);
+    let convolve = |row: usize, column: usize| {
+        let (bin, channel) = (column / channels, column % channels);
+        let products = filter.iter().enumerate().filter_map(|(tap, weights)| {
+            let row = conv.time.source(row, tap / conv.frequency.taps, x.len())?;
+            let bin = conv.frequency.source(bin, tap % conv.frequency.taps, conv.bins)?;
+            Some(f64::from(x[row][bin * inputs + channel % inputs]) * f64::from(weights[channel]))
+        });
+        products.sum::<f64>() as f32
+    };
+    let (rows, width) = (0..conv.time.output_len(x.len()), conv.output_bins() * channels);
+    rows.map(|row| (0..width).map(|column| convolve(row, column)).collect()).collect()
 }
 
 pub(super) fn normalise(x: &[f32], kind: NormKind, epsilon: f32) -> Vec<f32> {

@@ -2,7 +2,7 @@
 
 use super::attention::{Term, attend};
 use super::{Matrix, State, ops, select};
-use crate::backend::{Batch, Layout, Outputs, Registry, StateId, States, Weights};
+use crate::backend::{Batch, Layout, Outputs, Registry, Role, StateId, States, Weights};
 use crate::graph::{
     Attention, Cache, Epilogue, Graph, Index, Keys, Node, NormKind, Op, PositionTerm, Rope, Value,
     Weight,
@@ -64,14 +64,19 @@ impl<'a> Run<'a> {
                 self.broadcast(scaled, norm.shift.as_ref(), |x, shift| x + shift)?
             }
             Op::Linear { x, weight, epilogue } => {
-                let passes = self.quantised.then_some(1 + usize::from(weight.two_pass));
-                let product = ops::linear(&self.value(*x), self.weight(weight)?, passes);
-                self.epilogue(product, epilogue)?
+                self.epilogue(self.linear(&self.value(*x), weight)?, epilogue)?
             }
             Op::Conv1d { x, weight, window, groups, epilogue } => {
                 let filter = self.weight(weight)?;
                 let product = self.map_sequences(*x, |x| ops::conv1d(x, filter, *window, *groups));
                 self.epilogue(product, epilogue)?
+            }
+            Op::Depthwise { x, conv, epilogue } => {
+                let filter = self.weight(&conv.filter)?;
+                self.epilogue(
+                    self.map_sequences(*x, |x| ops::depthwise(x, filter, conv)),
+                    epilogue,
+                )?
             }
             Op::Pointwise { x, epilogue } => self.epilogue(self.value(*x), epilogue)?,
             Op::Rope { x, rope } => self.rotated(*x, Some(rope))?,
@@ -97,6 +102,13 @@ impl<'a> Run<'a> {
                     rows.map(|(row, selection)| select::select(&row, selection)).collect();
                 Matrix::new()
             }
+            Op::Transduce { x, transducer } => {
+                let sequences = self.sequences(*x).into_iter().zip(&self.batch.sequences);
+                let outputs = sequences.map(|(x, it)| self.transduce(&x, transducer, it.biasing));
+                let outputs = outputs.collect::<Result<Matrix>>()?;
+                self.outputs.values.push(outputs.concat());
+                Matrix::new()
+            }
             Op::Store { x } => {
                 for (sequence, rows) in self.sequences(*x).into_iter().enumerate() {
                     let (encoder_output, _) = self.slots(Cache::CrossAttention, sequence)?;
@@ -109,6 +121,12 @@ impl<'a> Run<'a> {
                 Matrix::new()
             }
         })
+    }
+
+    pub(super) fn linear(&self, x: &Matrix, weight: &Weight) -> Result<Matrix> {
+        let is_quantised = self.quantised && weight.role == Role::Matrix;
+        let passes = is_quantised.then_some(1 + usize::from(weight.two_pass));
+        Ok(ops::linear(x, self.weight(weight)?, passes))
     }
 
     fn epilogue(&self, x: Matrix, epilogue: &Epilogue) -> Result<Matrix> {
@@ -147,6 +165,9 @@ impl<'a> Run<'a> {
             Some(PositionTerm::Shaw { keys, values, zero }) => {
                 let values = values.as_ref().map(|values| self.weight(values)).transpose()?;
                 Term::Shaw(self.weight(keys)?, values, *zero)
+            }
+            Some(PositionTerm::TransformerXl { keys, bias, zero }) => {
+                Term::TransformerXl(self.weight(keys)?, self.weight(bias)?, *zero)
             }
         };
         let (mut result, mut exposed) = (Matrix::new(), Vec::new());
@@ -218,7 +239,7 @@ impl<'a> Run<'a> {
         self.values[x.node].iter().map(|row| row[x.offset..][..x.width].to_vec()).collect()
     }
 
-    fn weight(&self, weight: &Weight) -> Result<&'a Matrix> {
+    pub(super) fn weight(&self, weight: &Weight) -> Result<&'a Matrix> {
         self.weights.get(weight.id)
     }
 }

@@ -2,6 +2,7 @@
 
 mod bytes;
 mod element;
+mod identity;
 mod quantise;
 
 use std::borrow::Cow;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 pub(crate) use bytes::Bytes;
 pub use element::Element;
+pub use identity::Origin;
 pub use quantise::quantise;
 
 /// A stored array of at least one number. Cloning and stacking copy no data.

@@ -22,7 +22,9 @@ pub(crate) struct Opened {
     /// The length in seconds that it claims to have.
     pub duration: Option<f64>,
     /// What reading it has lost so far.
-    pub warnings: Option<Warnings>,
+    pub warnings: Warnings,
+    /// What messages call it.
+    pub name: String,
 }
 
 /// Each item has a chunk for every track.
@@ -90,7 +92,7 @@ impl Audio {
         let options = OpenOptions { raw: self.raw, track: self.track.choice(self.languages) };
         let decode = |file: Recording| {
             let duration = file.duration_hint().map(|duration| duration.as_secs_f64());
-            let (warnings, all) = (Some(file.warnings()), (1..=file.channels()).map(Some));
+            let (warnings, all) = (file.warnings(), (1..=file.channels()).map(Some));
             Ok(match self.channels {
                 Channels::Mix => (one(file.mix()), vec![None], duration, warnings),
                 Channels::One(n) => (one(file.channel(n)?), vec![Some(n)], duration, warnings),
@@ -98,6 +100,12 @@ impl Audio {
                     (Box::new(file.split()?) as _, all.collect(), duration, warnings)
                 }
             })
+        };
+        let name = match &self.source {
+            Source::File(name) | Source::Opened(_, name) | Source::Stream(_, name) => {
+                name.display().to_string()
+            }
+            Source::Samples(..) => "the audio".into(),
         };
         let (chunks, labels, duration, warnings) = match self.source {
             Source::File(path) => Recording::open_with(&path, options).and_then(decode),
@@ -109,7 +117,8 @@ impl Audio {
             }
             Source::Samples(samples, rate) => {
                 let duration = Some(samples.len() as f64 / f64::from(rate));
-                Reader::from_samples(samples, rate).map(|it| (one(it), vec![None], duration, None))
+                Reader::from_samples(samples, rate)
+                    .map(|it| (one(it), vec![None], duration, Warnings::default()))
             }
         }
         .map_err(unreadable)?;
@@ -117,7 +126,7 @@ impl Audio {
         let (senders, samples): (_, Vec<_>) =
             labels.iter().map(|_| async_channel::bounded(CAPACITY)).unzip();
         let tracks = labels.into_iter().zip(samples).collect();
-        Ok((Opened { tracks, duration, warnings }, chunks, senders))
+        Ok((Opened { tracks, duration, warnings, name }, chunks, senders))
     }
 }
 

@@ -52,7 +52,7 @@ declare! {
     "Context" {
         /// Text that is taken to come before the recording, to set its style and spelling.
         initial_prompt(Text): String = String::new();
-        /// Names and terms that every window is prompted with.
+        /// Names and terms to favour, with commas between them.
         hotwords(Text): String = String::new();
         /// The words that the transcript starts with.
         prefix(Text): String = String::new();
@@ -74,7 +74,7 @@ declare! {
         vad_min_speech(Seconds): f64 = 0.0;
         /// A shorter pause than this is kept. The default is 2 s, or 0.5 s for live audio.
         vad_min_silence(Seconds): Option<f64> = None;
-        /// What is kept on each side of speech. The default is 0.4 s.
+        /// What is kept on each side of speech. The default is 0.4 s, or 1 s for Parakeet.
         vad_speech_pad(Seconds): f64 = 0.4;
     }
 

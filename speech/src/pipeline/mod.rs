@@ -144,7 +144,13 @@ impl Pipeline {
             probability: options.language.is_some().into(),
         };
         let group = Group::default().shared().cancelled_by(options.cancellation.clone());
-        let request = Request { options: options.into(), language, is_first: true, group };
+        let request = Request {
+            options: options.into(),
+            language,
+            is_first: true,
+            group,
+            recording: Default::default(),
+        };
         Ok(Call { request, warnings, transcribe, slots, pool: self.pool.spawner.clone() })
     }
 }
@@ -161,7 +167,8 @@ impl Call {
         } else {
             self.pool.detach(read);
         }
-        let Opened { tracks, duration, warnings } = opened.recv().await.map_err(|_| lost())??;
+        let Opened { tracks, duration, warnings, name } =
+            opened.recv().await.map_err(|_| lost())??;
         ensure_request!(
             !options.live || tracks.len() == 1,
             "the channels of live audio cannot be kept apart, since a silent one would hold up the rest"
@@ -170,7 +177,10 @@ impl Call {
             let (output, updates) = async_channel::unbounded();
             let task = self.pool.spawn((self.transcribe)(Track {
                 clips: Clips::new(samples, &options.clips),
-                request: self.request.clone(),
+                request: Request {
+                    recording: (name.as_str().into(), warnings.clone()),
+                    ..self.request.clone()
+                },
                 output: Output(output),
                 slots: Arc::clone(&self.slots),
                 pool: self.pool.clone(),

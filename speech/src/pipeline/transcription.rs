@@ -40,7 +40,7 @@ pub(super) struct Started {
     pub duration: Option<f64>,
     pub options: Arc<TranscribeOptions>,
     /// Those about the options, and those about the recording.
-    pub warnings: (Vec<String>, Option<Warnings>),
+    pub warnings: (Vec<String>, Warnings),
 }
 
 /// The receiving end of one track.
@@ -98,10 +98,10 @@ impl Transcription {
         self.recording.duration
     }
 
-    /// The prompts that were cut, and what reading the recording has lost so far.
+    /// The prompts that were cut, and what the recording has lost so far.
     pub fn warnings(&self) -> Vec<String> {
         let (of_options, of_recording) = &self.recording.warnings;
-        of_options.iter().cloned().chain(of_recording.iter().flat_map(Warnings::to_vec)).collect()
+        of_options.iter().cloned().chain(of_recording.to_vec()).collect()
     }
 
     /// The next segment, or nothing at the end. A call that is dropped loses nothing.

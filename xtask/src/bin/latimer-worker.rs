@@ -12,7 +12,7 @@ use std::{env, io};
 use anyhow::{Context, Result};
 use latimer::{
     BenchOptions, ComputeType, Device, EmbedOptions, Encoder, GenerateOptions, Generator,
-    LoadOptions, TranscribeOptions, TranslateOptions, Translator, Whisper,
+    LoadOptions, TranscribeOptions, Transcriber, TranslateOptions, Translator,
 };
 use latimer_backend_cpu::{Gemm, InstructionSet, Limits, Settings};
 use latimer_engine_core::backend;
@@ -30,12 +30,15 @@ fn main() -> Result<()> {
         .threads(setup.threads);
     match setup.task.clone() {
         Task::Transcribe { temperatures, language, batched, short_context, hotwords } => {
-            let whisper = Whisper::load_with(&setup.model, &loading)?;
-            let mut options = TranscribeOptions::default()
-                .beam_size(setup.beam_size)
-                .temperatures(temperatures)
-                .hotwords(hotwords)
-                .short_context(short_context);
+            let model = Transcriber::load_with(&setup.model, &loading)?;
+            let mut options = TranscribeOptions::default();
+            if model.supports("short_context") {
+                options = options.beam_size(setup.beam_size).temperatures(temperatures);
+                options = options.short_context(short_context);
+            }
+            if !hotwords.is_empty() {
+                options = options.hotwords(hotwords);
+            }
             if !batched {
                 options = options.vad(false).batch_size(1);
             }
@@ -44,7 +47,7 @@ fn main() -> Result<()> {
             }
             serve(|path: PathBuf| {
                 Ok(Reply {
-                    text: whisper.transcribe(path.as_path(), &options)?.text(),
+                    text: model.transcribe(path.as_path(), &options)?.text(),
                     ..Reply::default()
                 })
             })

@@ -5,7 +5,7 @@ use super::compilation::ComputeType;
 
 const HEADINGS: [&str; 5] = ["VGPRs", "SGPRs", "spills", "scratch", "LDS"];
 /// The matrix and attention kernels, where nearly all of the time goes, start with these.
-const HOT: [&str; 4] = ["gemm_", "gemv_", "attend_", "merge_parts"];
+const HOT: [&str; 6] = ["gemm_", "gemv_", "attend_", "merge_parts", "depthwise", "transduce"];
 
 /// A line for each kernel, with its compute types side by side.
 pub(super) fn table(kernels: &[Vec<Kernel>; 3]) -> String {

@@ -201,6 +201,7 @@ impl Job {
                 position: self.feeding.start,
                 slots,
                 encoder_output,
+                biasing: None,
             }
         })
     }

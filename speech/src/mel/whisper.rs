@@ -1,4 +1,4 @@
-//! Log-mel features as Whisper defines them, a hundred frames to the second.
+//! Log-mel features as Whisper defines them.
 
 use std::collections::VecDeque;
 use std::f64::consts::TAU;
@@ -6,19 +6,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use realfft::RealToComplex;
-use realfft::num_complex::Complex;
 
-use crate::SAMPLE_RATE;
+use super::filter::Filter;
+use super::{FRAME, HOP};
 
-/// The samples in a frame, centred on its time.
-const FRAME: usize = 400;
-/// The samples from one frame to the next.
-pub(crate) const HOP: usize = 160;
 /// Values more than this many powers of ten below the largest so far are raised to that.
 const DYNAMIC_RANGE: f32 = 8.0;
-
-/// The frames in a second.
-pub const FRAME_RATE: f64 = SAMPLE_RATE / HOP as f64;
 
 /// The features of 16 kHz samples, which may arrive in chunks of any size.
 pub struct Spectrogram {
@@ -36,12 +29,6 @@ pub struct Spectrogram {
     largest: f32,
 }
 
-/// A triangle over adjacent frequency bins.
-struct Filter {
-    first_bin: usize,
-    weights: Vec<f32>,
-}
-
 impl Spectrogram {
     /// Starts a recording, for a model that takes `mels` bands.
     pub fn new(mels: usize) -> Self {
@@ -49,7 +36,7 @@ impl Spectrogram {
         Self {
             fft: latimer_audio::plan_real_fft(FRAME),
             window: (0..FRAME).map(hann).collect(),
-            filters: (0..mels).map(|band| Filter::new(band, mels)).collect(),
+            filters: (0..mels).map(|band| Filter::new(band, mels, FRAME)).collect(),
             pending: Vec::new(),
             started: false,
             samples: 0,
@@ -126,35 +113,5 @@ impl Spectrogram {
             consumed += HOP;
         }
         self.pending.drain(..consumed);
-    }
-}
-
-impl Filter {
-    /// One of `bands` triangles of equal area, evenly spaced on Slaney's mel scale up to 8 kHz.
-    fn new(band: usize, bands: usize) -> Self {
-        // The scale is linear up to 15 mels at 1 kHz, and then takes 27 mels to rise 6.4-fold.
-        let top = 15.0 + 27.0 * (SAMPLE_RATE / 2000.0).log(6.4);
-        let hertz = |mel: f64| {
-            if mel < 15.0 { mel * 1000.0 / 15.0 } else { 1000.0 * 6.4f64.powf((mel - 15.0) / 27.0) }
-        };
-        let [low, peak, high] =
-            [0, 1, 2].map(|step| hertz(top * (band + step) as f64 / (bands + 1) as f64));
-
-        let spacing = SAMPLE_RATE / FRAME as f64;
-        let weight = |bin: usize| {
-            let frequency = bin as f64 * spacing;
-            let height = ((frequency - low) / (peak - low)).min((high - frequency) / (high - peak));
-            (height.max(0.0) * 2.0 / (high - low)) as f32
-        };
-        let first_bin = (low / spacing) as usize;
-        Self { first_bin, weights: (first_bin..=(high / spacing) as usize).map(weight).collect() }
-    }
-
-    fn power(&self, spectrum: &[Complex<f32>]) -> f32 {
-        spectrum[self.first_bin..]
-            .iter()
-            .zip(&self.weights)
-            .map(|(bin, weight)| bin.norm_sqr() * weight)
-            .sum()
     }
 }

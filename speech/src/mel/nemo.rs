@@ -1,0 +1,97 @@
+//! Log-mel features as NVIDIA's NeMo defines them, each band normalised over the utterance.
+
+use std::f64::consts::TAU;
+use std::fmt;
+use std::sync::Arc;
+
+use realfft::RealToComplex;
+
+use super::filter::Filter;
+use super::{FRAME, HOP};
+
+/// Is added to each band's power, so that silence has a logarithm.
+const GUARD: f32 = 1.0 / (1 << 24) as f32;
+/// Is added to each band's standard deviation.
+const EPSILON: f64 = 1e-5;
+
+/// Computes the features of whole utterances.
+pub struct NemoFeatures {
+    fft: Arc<dyn RealToComplex<f32>>,
+    window: Vec<f32>,
+    filters: Vec<Filter>,
+    preemphasis: f32,
+}
+
+impl NemoFeatures {
+    /// The length of each frame's Fourier transform.
+    pub const FFT_LEN: usize = 512;
+
+    /// For a model that takes `mels` bands. `preemphasis` times each sample is taken from the next.
+    pub fn new(mels: usize, preemphasis: f32) -> Self {
+        let hann = |at: usize| (0.5 - 0.5 * (TAU * at as f64 / (FRAME - 1) as f64).cos()) as f32;
+        Self {
+            fft: latimer_audio::plan_real_fft(Self::FFT_LEN),
+            window: (0..FRAME).map(hann).collect(),
+            filters: (0..mels).map(|band| Filter::new(band, mels, Self::FFT_LEN)).collect(),
+            preemphasis,
+        }
+    }
+
+    /// The bands of a frame.
+    pub fn mels(&self) -> usize {
+        self.filters.len()
+    }
+
+    /// A row for each whole hop of `samples`.
+    pub fn of(&self, samples: &[f32]) -> Vec<f32> {
+        let mut padded = vec![0.0; samples.len() + FRAME];
+        let before = [0.0].iter().chain(samples);
+        for ((out, sample), before) in padded[FRAME / 2..].iter_mut().zip(samples).zip(before) {
+            *out = sample - self.preemphasis * before;
+        }
+        let (mut windowed, mut scratch) = (self.fft.make_input_vec(), self.fft.make_scratch_vec());
+        let (mut spectrum, frames) = (self.fft.make_output_vec(), samples.len() / HOP);
+        let mut features = Vec::with_capacity(frames * self.mels());
+        for frame in padded.windows(FRAME).step_by(HOP).take(frames) {
+            for ((windowed, sample), weight) in windowed.iter_mut().zip(frame).zip(&self.window) {
+                *windowed = sample * weight;
+            }
+            windowed[FRAME..].fill(0.0);
+            self.fft
+                .process_with_scratch(&mut windowed, &mut spectrum, &mut scratch)
+                .expect("the plan made its own buffers");
+            let powers = self.filters.iter().map(|filter| filter.power(&spectrum).min(f32::MAX));
+            features.extend(powers.map(|power| (power + GUARD).ln()));
+        }
+        normalise(&mut features, self.mels());
+        features
+    }
+}
+
+/// Gives each column a mean of zero and an unbiased standard deviation of one.
+fn normalise(features: &mut [f32], mels: usize) {
+    let frames = (features.len() / mels) as f64;
+    let (mut means, mut squares) = (vec![0.0; mels], vec![0.0; mels]);
+    for row in features.chunks(mels) {
+        means.iter_mut().zip(row).for_each(|(sum, &x)| *sum += f64::from(x));
+    }
+    means.iter_mut().for_each(|sum| *sum /= frames);
+    for row in features.chunks(mels) {
+        for ((sum, mean), &x) in squares.iter_mut().zip(&means).zip(row) {
+            *sum += (f64::from(x) - mean).powi(2);
+        }
+    }
+    let factor = |sum: f64| ((sum / (frames - 1.0).max(1.0)).sqrt() + EPSILON).recip();
+    let factors = Vec::from_iter(squares.into_iter().map(factor));
+    for row in features.chunks_mut(mels) {
+        for ((x, mean), factor) in row.iter_mut().zip(&means).zip(&factors) {
+            *x = ((f64::from(*x) - mean) * factor) as f32;
+        }
+    }
+}
+
+impl fmt::Debug for NemoFeatures {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("NemoFeatures").field("mels", &self.mels()).finish_non_exhaustive()
+    }
+}

@@ -1,17 +1,18 @@
 // A transducer's greedy search, which stays on the device from a sequence's first frame to its last.
 //
-// Layout: x is [rows][width]. Matrices are [outputs][width] in Reals, and vectors are floats. The
-// output is [rows][1 + 3 * max_symbols] floats. A sequence's state is in shared memory, and between
-// launches in its row of `saved`, followed by its logits.
+// Layout: x is [rows][width]. Matrices are [outputs][width], with rows padded to whole octets. The
+// output is [rows][1 + 3 * max_symbols]. A sequence's state is in shared memory, and between
+// launches in its row of `saved`, followed by its logits and padded likewise.
 // Work: a block for each sequence, for up to `steps` steps. Teams of lanes share out each matrix.
 
-constexpr u32 TRANSDUCER_THREADS = 1024;
+// With more waves of 64, each would have too few registers.
+constexpr u32 TRANSDUCER_THREADS = WAVE == 64 ? 512 : 1024;
 constexpr u32 TRANSDUCER_WIDTH = 1024;
 constexpr u32 LSTM_LAYERS = 2;
 
 struct Lstm {
     // Null for a layer that is absent.
-    View input, recurrent;
+    const Real *input, *recurrent;
     const float* bias;
 };
 
@@ -23,15 +24,24 @@ struct Search {
     u32 banned, states;
 };
 
+// `outputs` counts the durations too. The kernel reads these from shared memory. As arguments, they
+// would let the compiler keep every loop's first test in scalar registers, of which it has too few.
+struct Sizes {
+    u32 width, vocabulary, outputs;
+};
+
 struct Transducer {
-    View x, embedding, projection, head, saved;
+    const Real *embedding, *projection, *head;
     Lstm lower, upper;
     // `durations` is null for an RNN-T.
     const float *head_bias, *durations;
+    const Real* x;
+    float* saved;
     const Search* searches;
     const u32* lists;
     float* output;
-    u32 width, vocabulary, outputs, blank, max_symbols, steps, resumes;
+    Sizes sizes;
+    u32 x_stride, blank, max_symbols, steps, resumes;
 };
 
 struct Progress {
@@ -45,10 +55,12 @@ struct alignas(16) SearchState {
     Progress progress;
 };
 
+DEVICE u32 padded(u32 width) { return (width + OCTET - 1) / OCTET * OCTET; }
+
 // Calls `put` with each output and its product with x, always from the same thread. Both are zero
 // from `width` to the end of the octet.
 template <class Put>
-DEVICE void multiply_vector(View weight, u32 outputs, u32 width, const float* x, Put put) {
+DEVICE void multiply_vector(const Real* weight, u32 outputs, u32 width, const float* x, Put put) {
     constexpr u32 TEAM = 16, ROWS = 4;
     const u32 member = thread_index() % TEAM, own = thread_index() / TEAM * ROWS;
     const u32 in_wave = wave_index() * (WAVE / TEAM * ROWS);
@@ -58,7 +70,7 @@ DEVICE void multiply_vector(View weight, u32 outputs, u32 width, const float* x,
             Pack<Real, OCTET> stored[ROWS];
             UNROLL for (u32 r = 0; r < ROWS; ++r) {
                 const u32 output = smaller(done + own + r, outputs - 1);
-                stored[r] = read_pack<OCTET>(weight.at<Real>(output, input));
+                stored[r] = read_pack<OCTET>(weight + (output * padded(width) + input));
             }
             const Octet inputs = read_octet(x + input);
             UNROLL for (u32 k = 0; k < ROWS * OCTET; ++k) {
@@ -82,10 +94,10 @@ DEVICE u32 best_index(u64 own_rank) {
 }
 
 // The best token. Boosts choose among tokens, but never in place of the blank.
-DEVICE u32 choose_token(const Transducer& p, const Search& search, const float* logits,
+DEVICE u32 choose_token(const Transducer& p, Sizes sizes, const Search& search, const float* logits,
                         u32& state) {
     u64 rank = 0;
-    ROLLED for (u32 token = thread_index(); token < p.vocabulary; token += TRANSDUCER_THREADS) {
+    ROLLED for (u32 token = thread_index(); token < sizes.vocabulary; token += TRANSDUCER_THREADS) {
         const bool is_banned = search.banned != NONE && token != p.blank &&
                                p.lists[search.banned + token / 32] >> token % 32 & 1;
         if (!is_banned) rank = larger(rank, rank_of(logits[token], token));
@@ -123,9 +135,11 @@ DEVICE float log_probability(const float* logits, u32 vocabulary, u32 token) {
 }
 
 // Feeds `token` to the prediction network. `x` and `gates` are its scratch.
-DEVICE void predict(const Transducer& p, u32 token, SearchState& state, float* x, float* gates) {
-    const u32 unit = thread_index(), width = p.width;
-    x[unit] = unit < width ? p.embedding.get(token, unit) : 0.0f;
+DEVICE void predict(const Transducer& p, u32 width, u32 token, SearchState& state, float* x,
+                    float* gates) {
+    ROLLED for (u32 unit = thread_index(); unit < padded(width); unit += TRANSDUCER_THREADS) {
+        x[unit] = widen(p.embedding[token * padded(width) + unit]);
+    }
     barrier();
     UNROLL for (u32 index = 0; index < LSTM_LAYERS; ++index) {
         const Lstm& layer = index == 0 ? p.lower : p.upper;
@@ -135,7 +149,7 @@ DEVICE void predict(const Transducer& p, u32 token, SearchState& state, float* x
         multiply_vector(layer.recurrent, 4 * width, width, state.hidden[index],
                         [&](u32 gate, float sum) { gates[gate] += sum; });
         barrier();
-        if (unit < width) {
+        ROLLED for (u32 unit = thread_index(); unit < width; unit += TRANSDUCER_THREADS) {
             float& cell = state.cell[index][unit];
             cell = sigmoid(gates[width + unit]) * cell +
                    sigmoid(gates[unit]) * capped(gates[2 * width + unit], 1.0f);
@@ -152,13 +166,15 @@ DEVICE void predict(const Transducer& p, u32 token, SearchState& state, float* x
 KERNEL(TRANSDUCER_THREADS) transduce(Transducer p) {
     constexpr u32 WORDS = sizeof(SearchState) / sizeof(u32);
     SHARED SearchState state;
+    SHARED Sizes sizes;
     SHARED struct alignas(16) {
         float x[TRANSDUCER_WIDTH], gates[4 * TRANSDUCER_WIDTH];
     } scratch;
-    const Search search = p.searches[block_x()];
+    const Search& search = p.searches[block_x()];
     const u32 thread = thread_index(), output_width = 1 + 3 * p.max_symbols;
-    float *saved = p.saved.at<float>(block_x(), 0), *logits = saved + WORDS;
-    float *words = reinterpret_cast<float*>(&state);
+    float* saved = p.saved + u64(block_x()) * padded(WORDS + p.sizes.outputs);
+    float* logits = saved + WORDS;
+    float* words = reinterpret_cast<float*>(&state);
     float* output = p.output + u64(search.row) * output_width;
 
     await_previous_kernel();
@@ -168,6 +184,7 @@ KERNEL(TRANSDUCER_THREADS) transduce(Transducer p) {
     ROLLED for (u32 i = thread; i < WORDS; i += TRANSDUCER_THREADS) {
         words[i] = p.resumes ? saved[i] : 0.0f;
     }
+    if (thread == 0) sizes = p.sizes;
     if (!p.resumes) {
         ROLLED for (u32 i = thread; i < search.frames * output_width; i += TRANSDUCER_THREADS) {
             output[i] = 0.0f;
@@ -176,23 +193,26 @@ KERNEL(TRANSDUCER_THREADS) transduce(Transducer p) {
     barrier();
 
     ROLLED for (u32 step = 0; step < p.steps && at.frame < search.frames; ++step) {
-        if (at.unseen != NONE) predict(p, at.unseen, state, scratch.x, scratch.gates);
-        const float frame = thread < p.width ? p.x.get(search.row + at.frame, thread) : 0.0f;
-        scratch.x[thread] = larger(0.0f, frame + state.predicted[thread]);
+        if (at.unseen != NONE) predict(p, sizes.width, at.unseen, state, scratch.x, scratch.gates);
+        const Real* frame = p.x + u64(search.row + at.frame) * p.x_stride;
+        ROLLED for (u32 i = thread; i < padded(sizes.width); i += TRANSDUCER_THREADS) {
+            const float sum = i < sizes.width ? widen(frame[i]) + state.predicted[i] : 0.0f;
+            scratch.x[i] = larger(0.0f, sum);
+        }
         barrier();
-        multiply_vector(p.head, p.outputs, p.width, scratch.x,
+        multiply_vector(p.head, sizes.outputs, sizes.width, scratch.x,
                         [&](u32 index, float sum) { logits[index] = sum + p.head_bias[index]; });
         barrier();
 
-        u32 likeliest = p.vocabulary;
-        ROLLED for (u32 i = p.vocabulary + 1; i < p.outputs; ++i) {
+        u32 likeliest = sizes.vocabulary;
+        ROLLED for (u32 i = sizes.vocabulary + 1; i < sizes.outputs; ++i) {
             if (logits[i] > logits[likeliest]) likeliest = i;
         }
-        const u32 duration = p.durations ? u32(p.durations[likeliest - p.vocabulary]) : 0;
-        const u32 token = choose_token(p, search, logits, at.biasing_state);
+        const u32 duration = p.durations ? u32(p.durations[likeliest - sizes.vocabulary]) : 0;
+        const u32 token = choose_token(p, sizes, search, logits, at.biasing_state);
         at.unseen = token == p.blank ? NONE : token;
         if (token != p.blank) {
-            const float log_prob = log_probability(logits, p.vocabulary, token);
+            const float log_prob = log_probability(logits, sizes.vocabulary, token);
             float *row = output + at.frame * output_width, *fields = row + 1 + 3 * at.symbols++;
             if (thread == 0) {
                 row[0] = float(at.symbols);

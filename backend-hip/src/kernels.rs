@@ -18,7 +18,7 @@ pub(crate) const MAX_PARTS: usize = 8;
 pub(crate) const WIDEST_WAVE: usize = 64;
 /// `GENERAL_THREADS`: the general attention kernel has a thread for each column of a head.
 pub(crate) const MAX_HEAD_DIM: usize = 256;
-/// `TRANSDUCER_WIDTH`: the transducer's kernel has a thread for each unit of an LSTM.
+/// `TRANSDUCER_WIDTH`: the most units of an LSTM that the transducer's kernel has room for.
 pub(crate) const MAX_LSTM_WIDTH: usize = 1024;
 /// `LSTM_LAYERS`: the most layers that it has room for.
 pub(crate) const MAX_LSTM_LAYERS: usize = 2;

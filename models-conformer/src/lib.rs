@@ -14,6 +14,7 @@ mod languages;
 mod model;
 mod padding;
 mod recognizer;
+mod recovery;
 mod vocabulary;
 
 pub use import::Conformer;

@@ -1,4 +1,4 @@
-//! Parakeet's side of the speech pipeline, and the remedies for the ways in which it loses speech.
+//! Parakeet's side of the speech pipeline.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use latimer_speech::{
 
 use crate::model::batch_scale;
 use crate::padding::{ends_abruptly, padded};
-use crate::{ParakeetModel, hotwords, languages};
+use crate::{ParakeetModel, hotwords, languages, recovery};
 
 /// In seconds. With much longer windows the model leaves out whole sentences.
 const MAX_WINDOW: f64 = 30.0;
@@ -23,17 +23,6 @@ const SPEECH_PAD: f64 = 1.0;
 const AFTER_CUT: f64 = 0.4;
 /// The seconds that are added before and after speech that is searched again.
 const ROOM: [f64; 2] = [0.5, 1.0];
-/// A longer stretch has had room enough, and is searched again only without its silence.
-const SHORT: f64 = 8.0;
-/// A stretch with this many seconds of voice and no word is searched again by itself.
-const SKIPPED: f64 = 2.0;
-/// What is kept on each side of its voice.
-const MARGIN: f64 = 0.25;
-/// Words whose tokens are less probable than this on average are in doubt.
-const DOUBTFUL: f32 = 0.7;
-/// Below this, they are not worth having even in place of nothing.
-const GUESSED: f32 = 0.5;
-const SURE: f32 = 0.85;
 
 /// What a recording's windows are searched with.
 #[derive(Clone, Debug)]
@@ -136,20 +125,25 @@ impl ParakeetModel {
         let pauses = [0.0, if is_cut { AFTER_CUT } else { 0.0 }];
         let mut words = self.words_in(&samples, whole.clone(), pauses, request, biasing).await?;
 
-        let least = if words.is_empty() { GUESSED } else { DOUBTFUL };
-        for gap in skipped(window, &words) {
-            let pauses = if gap.end - gap.start <= SHORT { ROOM } else { [0.0; 2] };
+        let mut gaps = recovery::skipped(window, &words);
+        let mut is_whole_window = words.is_empty() && gaps.len() == 1;
+        while let Some(gap) = gaps.pop() {
+            let pauses =
+                if gap.end - gap.start + ROOM[0] + ROOM[1] <= MAX_WINDOW { ROOM } else { [0.0; 2] };
             let part = &samples[index(gap.start)..index(gap.end)];
             let found = self.words_in(part, gap.clone(), pauses, request, biasing).await?;
-            if confidence(&found) >= least {
+            if found.is_empty() {
+                gaps.extend(recovery::last_resort(window, gap));
+                is_whole_window = false;
+            } else if recovery::are_credible(&found, is_whole_window) {
                 let place = words.partition_point(|word| word.start < gap.start);
                 words.splice(place..place, found);
             }
         }
-        if is_invented(window, &words) {
+        if recovery::are_a_sound(window, &words) {
             words.clear();
         }
-        if confidence(&words) < DOUBTFUL && window.voiced(whole) >= SKIPPED {
+        if !recovery::is_understood(window, &words) {
             request.warn(
                 "the model seems not to understand some of this; if that is speech, it may be in \
                  another language, so try Whisper",
@@ -178,36 +172,7 @@ impl ParakeetModel {
             word.start = (time.start + word.start - before).clamp(time.start, latest);
             word.end = (time.start + word.end - before).max(word.start + self.frame).min(time.end);
         }
+        recovery::drop_crammed(&mut words);
         Ok(words)
     }
-}
-
-/// The stretches of voice in `window` that have none of `words`, unless they are nearly all of a long
-/// window. If it has no word at all, any voice will do.
-fn skipped(window: &Window, words: &[TimedWord]) -> Vec<Range<f64>> {
-    let whole = window.time();
-    let starts = [whole.start].into_iter().chain(words.iter().map(|word| word.end));
-    let gaps = starts.zip(words.iter().map(|word| word.start).chain([whole.end]));
-    let least = if words.is_empty() { MARGIN } else { SKIPPED };
-    let voiced = gaps.filter(|&(start, end)| start < end && window.voiced(start..end) >= least);
-    let trimmed = voiced.map(|(start, end)| {
-        let first = window.pause_around(start).end - MARGIN;
-        start.max(first)..end.min(window.pause_around(end).start + MARGIN)
-    });
-    let is_new =
-        |gap: &Range<f64>| !gap.is_empty() && gap.end - gap.start < SHORT.max(whole.end - 1.0);
-    trimmed.filter(is_new).collect()
-}
-
-/// A short sound can come out as a word or two, such as "Yeah." Unless those are sure, they need a vowel.
-fn is_invented(window: &Window, words: &[TimedWord]) -> bool {
-    let ([first] | [first, _]) = words else { return false };
-    let time = (first.start - MARGIN).max(0.0)..words[words.len() - 1].end + MARGIN;
-    confidence(words) < GUESSED || (confidence(words) < SURE && !window.has_vowel(time))
-}
-
-/// The mean probability of the tokens of `words`, or zero if there are none.
-fn confidence(words: &[TimedWord]) -> f32 {
-    let tokens = words.iter().flat_map(|word| &word.tokens);
-    tokens.clone().map(|token| token.1).sum::<f32>() / tokens.count().max(1) as f32
 }

@@ -94,7 +94,7 @@ impl Capabilities {
                 "this model knows only English, not {short:?}; use a multilingual one"
             ))),
             (None, _) => Err(Error::Request(format!(
-                "unknown language {short:?}; give a language's name, or one of {}",
+                "unknown language {short:?} for this model, whose languages are {}",
                 codes.join(" ")
             ))),
         }

@@ -3,8 +3,8 @@
 use latimer_engine_core::Result;
 use latimer_engine_core::graph::{Transducer, Value, Weight};
 
-use super::arguments::Struct;
-use super::{Enqueue, floats};
+use super::Enqueue;
+use super::arguments::{Argument, Struct};
 use crate::kernels::{Kernel, MAX_LSTM_LAYERS, MAX_LSTM_WIDTH};
 use crate::launch_limit::slices;
 use crate::platform::{Address, Grid, Matrix};
@@ -28,35 +28,38 @@ impl Enqueue<'_> {
             transducer;
         let (sequences, stride) =
             (self.layout.sequences(), Matrix::padded(STATE_WORDS + head.rows));
-        let saved = floats(self.scratch(sequences * stride * size_of::<f32>())?, stride);
-        let matrix = |weight: Option<&Weight>| weight.map(|it| self.weights.get(it)).transpose();
-        let vector = |weight| matrix(weight).map(|it| it.map_or(Address::NULL, |it| it.address));
-        let layer = |index: usize| -> Result<_> {
-            let layer = layers.get(index);
-            let (input, recurrent) = (layer.map(|it| &it.input), layer.map(|it| &it.recurrent));
-            Ok((matrix(input)?, matrix(recurrent)?, vector(layer.map(|it| &it.bias))?))
+        let saved = self.scratch(sequences * stride * size_of::<f32>())?;
+        let address = |weight: Option<&Weight>| {
+            weight.map_or(Ok(Address::NULL), |it| self.weights.get(it).map(|it| it.address))
         };
-        let (lower, upper) = (layer(0)?, layer(1)?);
+        let layer = |index: usize| {
+            let weights = layers.get(index).map(|it| [&it.input, &it.recurrent, &it.bias]);
+            weights.map_or([None; 3], |all| all.map(Some))
+        };
+        let weights = [[embedding, projection, head].map(Some), layer(0), layer(1)].concat();
+        let weights = weights.into_iter().chain([Some(head_bias), durations.as_ref()]);
+        let weights = weights.map(address).collect::<Result<Vec<_>>>()?;
+        let (frames, searches) = (self.value(x), self.table(&Table::Searches(x.rows)));
         let output =
             self.workspace.results.address().plus(self.results.start_of(node) * size_of::<f32>());
 
+        // As `TRANSDUCER_THREADS`.
+        let threads = if self.heap.platform().card.wave == 64 { 512 } else { 1024 };
         // A sequence has one compute unit, however many more the card has.
         let units = sequences.max(self.heap.platform().card.compute_units / WEIGHT_COST);
         let most = self.tables.longest(x.rows) * transducer.max_symbols;
         let cost = WEIGHT_COST * units * transducer.step_macs();
         for steps in slices(most, self.program.launch_limit.per_launch(most, cost)) {
+            let (lists, count, resumes) = (self.lists(), steps.len(), steps.start > 0);
             #[rustfmt::skip]
-            let arguments = Struct(&[
-                &self.value(x), &matrix(Some(embedding))?, &matrix(Some(projection))?,
-                &matrix(Some(head))?, &saved,
-                &lower.0, &lower.1, &lower.2, &upper.0, &upper.1, &upper.2,
-                &vector(Some(head_bias))?, &vector(durations.as_ref())?,
-                &self.table(&Table::Searches(x.rows)), &self.lists(), &output,
-                &x.width, &embedding.rows, &head.rows, &transducer.blank.index(),
-                &transducer.max_symbols, &steps.len(), &(steps.start > 0),
-            ]);
-            let grid = Grid { early: false, ..Grid::new([sequences, 1, 1], MAX_LSTM_WIDTH) };
-            self.launch(Kernel::Transduce, grid, &[&arguments])?;
+            let others: [&dyn Argument; 13] = [
+                &frames.address, &saved, &searches, &lists, &output, &x.width, &embedding.rows,
+                &head.rows, &frames.stride, &transducer.blank.index(), &transducer.max_symbols,
+                &count, &resumes,
+            ];
+            let fields = Vec::from_iter(weights.iter().map(|it| it as &dyn Argument).chain(others));
+            let grid = Grid { early: false, ..Grid::new([sequences, 1, 1], threads) };
+            self.launch(Kernel::Transduce, grid, &[&Struct(&fields)])?;
         }
         Ok(())
     }

@@ -93,7 +93,7 @@ declare! {
     }
 
     "Search" {
-        /// The hypotheses kept at temperature 0, from 1 (greedy search) to 100. The default is 5.
+        /// The hypotheses kept at temperature 0, from 1 (greedy search) to 100. Whisper's default is 5.
         beam_size(Count): usize = 5;
         /// The samples drawn at each higher temperature, up to 100. The default is 5.
         best_of(Count): usize = 5;
@@ -121,7 +121,7 @@ declare! {
 
     "Temperature fallback" {
         /// The temperatures to try in turn, while a window's text is improbable or repeats itself.
-        /// Samples are the same in every run. The default is 0 to 1 in steps of 0.2.
+        /// Samples are the same in every run. Whisper's default is 0 to 1 in steps of 0.2.
         temperatures(Numbers): Vec<f32> = vec![0.0, 0.2, 0.4, 0.6, 0.8, 1.0];
         /// Text that compresses better than this repeats itself. The default is 2.4. With none,
         /// repeated text is not checked against the audio either.

@@ -105,7 +105,7 @@ def test_contents_are_transcribed_and_then_translated_with_their_errors():
 
 
 def test_a_parakeet_gives_the_text_that_it_gives_without_ray():
-    model = str(FIXTURES / "parakeet" / "tdt")
+    model = str(FIXTURES / "parakeet" / "ctc")
     dataset = ray.data.from_items([{"bytes": SAMPLE.read_bytes()}])
     [row] = latimer.ray.transcribe(dataset, model, column="bytes", actors=1).take_all()
     assert row["text"] == latimer.Transcriber(model).transcribe(SAMPLE).text != ""

@@ -44,7 +44,7 @@ TINY_MODELS = {
     "google-t5/t5-small": "translation/t5-hf",
     "openai-community/gpt2": GENERATOR,
     "opus-mt-en-de": "translation/marian-hf",
-    "parakeet": "parakeet/tdt",
+    "parakeet": "parakeet/ctc",
     "sentence-transformers/all-MiniLM-L6-v2": "stacks/modules-hf",
 }
 

@@ -122,7 +122,7 @@ def test_a_transcriber_opens_a_wav2vec2_and_refuses_what_it_cannot_honour():
 
 def test_a_transcriber_opens_a_parakeet_and_times_its_words():
     model = latimer.Transcriber(FIXTURES / "parakeet" / "tdt")
-    transcript = model.transcribe(SAMPLE, hotwords="abc", word_timestamps=True)
+    transcript = model.transcribe(SAMPLE, hotwords="abc", word_timestamps=True).result()
     words = [word.text for segment in transcript.segments for word in segment.words]
     assert "".join(words).strip() == transcript.text != ""
     with pytest.raises(ValueError, match="beam size"):

@@ -83,14 +83,11 @@ DEVICE void multiply_vector(const Real* weight, u32 outputs, u32 width, const fl
     }
 }
 
-// The largest rank belongs to the highest score, and of equals to the lowest index.
-DEVICE u64 rank_of(float score, u32 index) {
-    const u32 bits = to_bits(score);
-    return u64(bits >> 31 ? ~bits : bits | 1u << 31) << 32 | ~index;
-}
+// As `rank_of`, but even a score of minus infinity can win, since a search must choose something.
+DEVICE u64 choice_rank(float score, u32 index) { return u64(ordered(score)) << 32 | ~index; }
 
 DEVICE u32 best_index(u64 own_rank) {
-    return ~u32(across_block<Max, TRANSDUCER_THREADS>(own_rank));
+    return token_of(across_block<Max, TRANSDUCER_THREADS>(own_rank));
 }
 
 // The best token. Boosts choose among tokens, but never in place of the blank.
@@ -100,7 +97,7 @@ DEVICE u32 choose_token(const Transducer& p, Sizes sizes, const Search& search, 
     ROLLED for (u32 token = thread_index(); token < sizes.vocabulary; token += TRANSDUCER_THREADS) {
         const bool is_banned = search.banned != NONE && token != p.blank &&
                                p.lists[search.banned + token / 32] >> token % 32 & 1;
-        if (!is_banned) rank = larger(rank, rank_of(logits[token], token));
+        if (!is_banned) rank = larger(rank, choice_rank(logits[token], token));
     }
     const u32 best = best_index(rank);
     if (best == p.blank || search.states == NONE) return best;
@@ -112,9 +109,9 @@ DEVICE u32 choose_token(const Transducer& p, Sizes sizes, const Search& search, 
         return p.lists + (i < own ? first + 3 * i : starts[0] + 3 * (i - own));
     };
     const u32 count = own + (starts[1] - starts[0]) / 3;
-    rank = rank_of(logits[best], 0);
+    rank = choice_rank(logits[best], 0);
     ROLLED for (u32 i = thread_index(); i < count; i += TRANSDUCER_THREADS) {
-        rank = larger(rank, rank_of(logits[boost(i)[0]] + from_bits(boost(i)[1]), i + 1));
+        rank = larger(rank, choice_rank(logits[boost(i)[0]] + from_bits(boost(i)[1]), i + 1));
     }
     const u32 winner = best_index(rank);
     state = winner == 0 ? 0 : boost(winner - 1)[2];

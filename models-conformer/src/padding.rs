@@ -1,6 +1,8 @@
 //! Gives speech the room around it that the model expects. Without that it often drops the last
 //! word, or gives no text at all for a short clip.
 
+use std::borrow::Cow;
+
 use latimer_speech::SAMPLE_RATE;
 
 /// The samples over which a level is measured: a twentieth of a second.
@@ -16,7 +18,10 @@ pub(crate) fn ends_abruptly(samples: &[f32]) -> bool {
 
 /// `samples` between pauses of so many seconds. The pauses are faint noise, since zeros would
 /// dominate the statistics by which features are normalised.
-pub(crate) fn padded(samples: &[f32], before: f64, after: f64) -> Vec<f32> {
+pub(crate) fn padded(samples: &[f32], before: f64, after: f64) -> Cow<'_, [f32]> {
+    if before == 0.0 && after == 0.0 {
+        return samples.into();
+    }
     let quietest =
         samples.chunks_exact(SPAN).map(level).fold(PAUSE_LEVEL * level(samples), f32::min);
     let (peak, mut random) = (3f32.sqrt() * quietest.max(1e-5), fastrand::Rng::with_seed(0));
@@ -25,7 +30,7 @@ pub(crate) fn padded(samples: &[f32], before: f64, after: f64) -> Vec<f32> {
             (0..(seconds * SAMPLE_RATE) as usize).map(|_| peak * (2.0 * random.f32() - 1.0)),
         )
     };
-    [&pause(before), samples, &pause(after)].concat()
+    [&pause(before), samples, &pause(after)].concat().into()
 }
 
 fn level(samples: &[f32]) -> f32 {

@@ -99,14 +99,9 @@ impl Recognizer for ParakeetModel {
             None => self.words(window, request, &state.biasing).await?,
         };
         let has_sentences = self.vocabulary.has_sentences();
-        let mut segmenter =
+        let segmenter =
             if has_sentences { Segmenter::by_sentences() } else { Segmenter::default() };
-        let placed = words.into_iter().map(|word| {
-            let Range { start, end } = window.timeline().place(word.start..word.end);
-            TimedWord { start, end, ..word }
-        });
-        let segments = Vec::from_iter(placed.filter_map(|word| segmenter.add(word)));
-        Ok(segments.into_iter().chain(segmenter.close()).collect())
+        Ok(segmenter.segments_of(window, words))
     }
 }
 

@@ -9,19 +9,22 @@ use latimer_speech::{Pause, SAMPLE_RATE, TimedWord, Window};
 const SKIPPED: f64 = 1.0;
 /// What is kept on each side of its voice.
 const MARGIN: f64 = 0.25;
-/// A longer one is divided at its pauses, since the model tends to skip the same stretch again.
+/// A longer skipped stretch is divided at its pauses, since the model tends to skip the same stretch again.
 const LONGEST_UNDIVIDED: f64 = 5.0;
+/// A shorter pause may lie inside a word.
 const SHORTEST_PAUSE: f64 = 0.12;
-/// The least voice in each of its parts, and in a window whose words are judged.
+/// The least voice in each part of such a stretch, and in a window that can get a warning for its words.
 const PHRASE: f64 = 2.0;
 /// A window with this much skipped voice in a row has not been understood.
 const MUCH_SKIPPED: f64 = 4.0;
 /// Nobody starts this many words in this time.
 const CRAMMED: (usize, f64) = (4, 0.2);
 
-// Mean probabilities of tokens.
+/// Words whose tokens have a lower mean probability than this may be invented.
 const GUESSED: f32 = 0.5;
+/// A window whose tokens have a lower one gets a warning.
 const DOUBTFUL: f32 = 0.7;
+/// Words whose tokens have at least this are kept without other evidence.
 const SURE: f32 = 0.85;
 
 /// The stretches of `window` to search again. If it has no `words` at all, any voice will do.
@@ -32,7 +35,7 @@ pub(crate) fn skipped(window: &Window, words: &[TimedWord]) -> Vec<Range<f64>> {
     pieces.map(|piece| trimmed(window, piece)).filter(|piece| !piece.is_empty()).collect()
 }
 
-/// The parts to try of a stretch that gave no word even by itself, if it is long enough to have any.
+/// The parts to search next, of a stretch that gave no word even by itself. A short one has none.
 pub(crate) fn last_resort(window: &Window, time: Range<f64>) -> Vec<Range<f64>> {
     if window.voiced(time.clone()) < MUCH_SKIPPED {
         return Vec::new();

@@ -1,6 +1,8 @@
 //! Groups words into segments by their pauses and their sentences, for a model that times every word.
 
-use crate::{Segment, Word};
+use std::ops::Range;
+
+use crate::{Segment, Window, Word};
 
 /// A segment ends at a pause of the first number of seconds, once it has lasted the second.
 const BREAKS: [(f64, f64); 3] = [(1.0, 0.0), (0.3, 5.0), (0.0, 15.0)];
@@ -31,6 +33,16 @@ impl Segmenter {
     /// One for a model that writes punctuation, whose sentences each end a segment.
     pub fn by_sentences() -> Self {
         Self { has_sentences: true, ..Self::default() }
+    }
+
+    /// The segments of all the `words` of `window`, which are timed on its own clock.
+    pub fn segments_of(mut self, window: &Window, words: Vec<TimedWord>) -> Vec<Segment> {
+        let placed = words.into_iter().map(|word| {
+            let Range { start, end } = window.timeline().place(word.start..word.end);
+            TimedWord { start, end, ..word }
+        });
+        let segments = Vec::from_iter(placed.filter_map(|word| self.add(word)));
+        segments.into_iter().chain(self.close()).collect()
     }
 
     /// Takes the next word, and gives the segment that ends before it, if one does.

@@ -28,14 +28,10 @@ impl Recognizer for CtcModel {
         request: &Request,
         _: &mut (),
     ) -> Result<Vec<Segment>> {
-        let (mut decoder, mut segmenter) = (self.decoder(0)?, Segmenter::default());
-        let words = self.decode(window.samples(), 0..usize::MAX, &mut decoder, request).await?;
-        let placed = words.into_iter().chain(decoder.close()).map(|word| {
-            let Range { start, end } = window.timeline().place(word.start..word.end);
-            TimedWord { start, end, ..word }
-        });
-        let segments = Vec::from_iter(placed.filter_map(|word| segmenter.add(word)));
-        Ok(segments.into_iter().chain(segmenter.close()).collect())
+        let mut decoder = self.decoder(0)?;
+        let mut words = self.decode(window.samples(), 0..usize::MAX, &mut decoder, request).await?;
+        words.extend(decoder.close());
+        Ok(Segmenter::default().segments_of(window, words))
     }
 
     /// As Transformers' pipeline does: chunks overlap, and a sixth at each end of one is only context.

@@ -12,7 +12,7 @@ from statistics import median
 from typing import Any
 
 LAUNCHERS = {"Latimer": ["-m", "latimer.ctranslate2"], "CTranslate2": []}
-WORKER = Path(__file__).with_name("peer_worker.py")
+WORKER = Path(__file__).with_name("ctranslate2_worker.py")
 LONG, CLIP = "long/joined_librispeech_7312-92432.mp3", "long/jfk.wav"
 
 Transcribe = Callable[[Path], dict[str, Any]]

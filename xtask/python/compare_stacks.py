@@ -1,7 +1,7 @@
 """Compares Latimer's generation, embeddings and wav2vec2 with Transformers' and CTranslate2's.
 
-The arguments are a file of sentences, a list of recordings, and three pairs of a hub id and its
-conversion: two decoders and an encoder. `LATIMER` and `WORKER` name the programs.
+The arguments are a file of sentences, a list of recordings, the hub ids of two decoders and an
+encoder, and the encoder's conversion. `LATIMER` and `WORKER` name the programs.
 """
 
 import json
@@ -17,11 +17,9 @@ import torch
 import transformers
 from sentence_transformers import SentenceTransformer
 
-import peer_worker
+import ctranslate2_worker
 
 PROMPTS, TOKENS = 20, 64
-PASSAGES, PASSAGE_LINES = 40, 8
-SENTENCES = 1000
 SPEECH = "facebook/wav2vec2-base-960h"
 
 
@@ -40,7 +38,7 @@ def greedy(name: str, lines: list[str]) -> None:
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     prompts = [" ".join(line.split()[:8]) for line in lines[:: len(lines) // PROMPTS][:PROMPTS]]
-    found = ask(name, "float32", prompts, task="generate", tokens=TOKENS, guesses=True)
+    found = ask(name, "float32", prompts, task="generate", tokens=TOKENS, speculates=True)
     gaps = []
     for prompt, numbers in zip(prompts, found, strict=True):
         start, new = tokenizer(prompt).input_ids, [int(number) for number in numbers]
@@ -50,37 +48,18 @@ def greedy(name: str, lines: list[str]) -> None:
     print(f"{name}: {gaps.count(0)} of {PROMPTS} are identical; the widest tie is {max(gaps):.1e}")
 
 
-def perplexity(name: str, converted: str, lines: list[str]) -> None:
-    """Score passages of news with each engine, in each compute type."""
-    starts = range(0, PASSAGES * PASSAGE_LINES, PASSAGE_LINES)
-    passages = [" ".join(lines[start : start + PASSAGE_LINES]) for start in starts]
-    for kind in ("float32", "int8"):
-        setup = {
-            "task": "score",
-            "model": converted,
-            "compute_type": kind,
-            "threads": os.cpu_count(),
-        }
-        both = [
-            ask(name, kind, passages, task="score"),
-            peer_worker.generator(setup)(passages)["vectors"],
-        ]
-        ours, theirs = (np.exp(-np.concatenate(each).mean()) for each in both)
-        print(f"  perplexity in {kind}: {ours:.3f}, and {theirs:.3f} for CTranslate2")
-
-
 def cosines(name: str, converted: str, lines: list[str]) -> None:
     """Embed sentences with each engine, in each compute type."""
     expected, task = SentenceTransformer(name).encode(lines), {"task": "embed", "batch_size": 16}
-    for kind in ("float32", "int8"):
-        setup = task | {"model": converted, "compute_type": kind, "threads": os.cpu_count()}
-        both = [
-            ask(name, kind, lines, parallel=False, **task),
-            peer_worker.encoder(setup)(lines)["vectors"],
-        ]
-        for engine, vectors in zip(("Latimer", "CTranslate2"), both, strict=True):
-            each = (np.array(vectors) * expected).sum(1)
-            print(f"{name}, {engine} in {kind}: cosine {each.mean():.6f}, least {each.min():.6f}")
+    found = {
+        f"Latimer in {kind}": ask(name, kind, lines, parallel=False, **task)
+        for kind in ("auto", "float32", "bfloat16", "int8", "int4")
+    }
+    setup = task | {"model": converted, "compute_type": "int8", "threads": os.cpu_count()}
+    found["CTranslate2 in int8"] = ctranslate2_worker.encoder(setup)(lines)["vectors"]
+    for engine, vectors in found.items():
+        each = (np.array(vectors) * expected).sum(1)
+        print(f"{name}, {engine}: cosine {each.mean():.6f}, least {each.min():.6f}")
 
 
 def speech(references: Path) -> None:
@@ -109,10 +88,9 @@ def main() -> None:
     transformers.logging.disable_progress_bar()
     sentences, references, *models = sys.argv[1:]
     lines = Path(sentences).read_text(encoding="utf-8").splitlines()
-    for name, converted in zip(models[0:4:2], models[1:4:2], strict=True):
+    for name in models[:2]:
         greedy(name, lines)
-        perplexity(name, converted, lines)
-    cosines(models[4], models[5], lines[:SENTENCES])
+    cosines(models[2], models[3], lines)
     speech(Path(references))
 
 

@@ -9,6 +9,7 @@ use anyhow::Result;
 use crate::model::{self, Format};
 use crate::protocol::{Setup, Task};
 
+/// CTranslate2's, on a CPU.
 pub(crate) const COMPUTE_TYPES: [&str; 2] = ["int8", "float32"];
 
 #[derive(Clone, clap::Args)]
@@ -19,8 +20,8 @@ pub(crate) struct Decoding {
     /// The model format that Latimer reads
     #[arg(long, default_value = "hf")]
     pub(crate) format: Format,
-    /// Latimer's arithmetic. A benchmark tries the peer in both
-    #[arg(long, default_value = "int8", value_parser = COMPUTE_TYPES)]
+    /// Latimer's arithmetic for speech and translation. A benchmark tries each of a peer's
+    #[arg(long, default_value = "int8", value_parser = ["int4", "int8", "bfloat16", "float32"])]
     compute_type: String,
     /// Threads for each engine
     #[arg(long, default_value_t = thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN))]
@@ -39,7 +40,7 @@ pub(crate) struct Decoding {
     short_context: bool,
     /// Keep every engine to AVX2
     #[arg(long)]
-    avx2: bool,
+    pub(crate) avx2: bool,
     /// Build Latimer with MKL and oneDNN, and have this run its large matmuls
     #[arg(long, value_name = "WHICH")]
     cpu_gemm: Option<String>,
@@ -49,6 +50,10 @@ impl Decoding {
     /// These options with `model`, if there is one, in place of theirs.
     pub(crate) fn with_model(&self, model: Option<&str>) -> Self {
         Self { model: model.or(self.model.as_deref()).map(str::to_owned), ..self.clone() }
+    }
+
+    pub(crate) fn greedy(&self) -> Self {
+        Self { beam_size: Some(NonZero::<usize>::MIN), ..self.clone() }
     }
 
     pub(crate) fn speech_model(&self) -> &str {

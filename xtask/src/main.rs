@@ -18,6 +18,7 @@ mod neon;
 mod no_speech;
 mod parakeet;
 mod parity;
+mod peers;
 mod process;
 mod protocol;
 mod python;
@@ -39,7 +40,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Chore {
-    /// Time Latimer and faster-whisper or CTranslate2 in turn
+    /// Time Latimer and its peers in turn
     Bench(bench::Options),
     /// Build the commands, with GPU kernels embedded
     Build(build::Options),

@@ -8,11 +8,11 @@ use std::process::{Child, ChildStdin, ChildStdout, Command};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
+use crate::peers::Peer;
 use crate::protocol::{Reply, Setup, Task};
-use crate::python::{Packages, Python};
 use crate::{libraries, machine, process, workspace};
 
-/// What keeps Latimer, CTranslate2, MKL and oneDNN to AVX2.
+/// What keeps Latimer, CTranslate2, MKL and oneDNN, and so OpenVINO, to AVX2.
 pub(crate) const ONLY_AVX2: [(&str, &str); 4] = [
     ("LATIMER_CPU_ISA", "avx2"),
     ("CT2_FORCE_CPU_ISA", "AVX2"),
@@ -52,26 +52,39 @@ impl Program {
         Self::new("Latimer", command, setup)
     }
 
+    /// CTranslate2, or faster-whisper.
     pub(crate) fn peer(setup: &Setup) -> Result<Self> {
-        let command = Python::with(Packages::Peer)?.script("peer_worker.py");
         let engine = match setup.task {
             Task::Transcribe { batched: true, .. } => "faster-whisper batched",
-            Task::Translate { parallel: false, .. } | Task::Embed { parallel: false, .. } => {
-                "CTranslate2 intra_threads"
-            }
-            Task::Translate { parallel: true, .. } | Task::Embed { parallel: true, .. } => {
-                "CTranslate2 inter_threads"
-            }
-            Task::Generate { .. } | Task::Score => "CTranslate2",
-            _ => "faster-whisper",
+            Task::Transcribe { batched: false, .. } => "faster-whisper",
+            _ => Peer::CTranslate2.name(),
         };
-        Self::new(engine, command, setup)
+        Self::new(engine, Peer::CTranslate2.worker(setup.avx2)?, setup)
+    }
+
+    /// Another peer, with its export of the hub's model. The compute type's first word names the
+    /// weights.
+    pub(crate) fn exported(peer: Peer, setup: &Setup) -> Result<Self> {
+        let weights = setup.compute_type.split(' ').next().unwrap_or_default();
+        let model = peer.export(&setup.model.to_string_lossy(), weights)?;
+        Self::new(peer.name(), peer.worker(setup.avx2)?, &Setup { model, ..setup.clone() })
     }
 
     fn new(engine: &str, mut command: Command, setup: &Setup) -> Result<Self> {
         command.arg(serde_json::to_string(setup)?);
         command.envs(ONLY_AVX2.into_iter().filter(|_| setup.avx2));
-        Ok(Self { name: format!("{engine} {}", setup.compute_type), command })
+        let mut name = format!("{engine} {}", setup.compute_type);
+        match setup.task {
+            Task::Generate { speculates: true, .. } => name += ", speculating",
+            Task::Translate { parallel: true, .. } | Task::Embed { parallel: true, .. } => {
+                name += ", a batch on each thread";
+            }
+            Task::Embed { batch_size, .. } if engine != "Latimer" => {
+                name += &format!(", batch {batch_size}");
+            }
+            _ => {}
+        }
+        Ok(Self { name, command })
     }
 
     pub(crate) fn start(&mut self) -> Result<Worker> {

@@ -10,9 +10,9 @@ pub(super) fn draw(races: &[Race]) -> String {
     let height = ROW * races.len() + 40;
     let rows = races.iter().enumerate().map(|(index, race)| row(race, 40 + ROW * index));
     format!(
-        r##"<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{height}" font-family="sans-serif" font-size="13">
+        r##"<svg xmlns="http://www.w3.org/2000/svg" width="860" height="{height}" font-family="sans-serif" font-size="13">
 <rect width="100%" height="100%" fill="#fff"/>
-<text x="12" y="22" font-weight="bold">Median time, against the peer's fastest configuration. Shorter is better.</text>
+<text x="12" y="22" font-weight="bold">Median time, against the fastest peer. Shorter is better.</text>
 {}</svg>
 "##,
         String::from_iter(rows)
@@ -37,5 +37,5 @@ fn row(race: &Race, top: usize) -> String {
             "#1f6feb",
             format!("Latimer {ours:.2} s, {:.2} times as fast", race.ratio()),
         )
-        + &bar(top + 20, peer, "#adb5bd", format!("Peer {peer:.2} s"))
+        + &bar(top + 20, peer, "#adb5bd", format!("{} {peer:.2} s", race.peer.name.split(',').next().unwrap_or_default()))
 }

@@ -1,15 +1,16 @@
-//! The workloads of the models with a single stack, against CTranslate2.
+//! The workloads of the models with a single stack.
 
+use std::cell::Cell;
 use std::env::consts::EXE_SUFFIX;
 
 use anyhow::Result;
 
 use super::Options;
-use super::outcome::{self, Contender, Outcome, fastest};
+use super::outcome::{self, Contender, Outcome};
 use super::summary::Race;
 use super::text::{SOURCES, first_lines};
-use crate::decoding::COMPUTE_TYPES;
 use crate::model::{self, Format};
+use crate::peers::Peer;
 use crate::protocol::{Setup, Task};
 use crate::python::{Packages, Python};
 use crate::worker::{BUILD, Program};
@@ -18,39 +19,108 @@ use crate::{process, workspace};
 const GENERATORS: [&str; 2] = ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"];
 const ENCODER: &str = "sentence-transformers/all-MiniLM-L6-v2";
 const TOKENS: usize = 128;
-const PROMPTS: usize = 8;
+const PROMPTS: usize = 4;
+/// The words that make about 480 of SmolLM2's tokens.
+const PROMPT_WORDS: usize = 385;
 const SENTENCES: usize = 1000;
+/// Perplexity is measured on so many passages, of so many lines each.
+const PASSAGES: [usize; 2] = [40, 8];
+
+/// Latimer or a peer, its compute type, and what it does.
+type Engine = (Option<Peer>, &'static str, Task);
 
 /// How much speculative decoding gains depends on the text, so Latimer runs both with and without it,
 /// and on several prompts.
 pub(super) fn generate(options: &Options) -> Result<Vec<Race>> {
-    let tasks = [true, false].map(|speculates| Task::Generate { tokens: TOKENS, speculates });
+    let task = |speculates| Task::Generate { tokens: TOKENS, speculates };
     let prompts = first_lines(options, SOURCES, PROMPTS)?;
-    let outcomes = race(options, GENERATORS[0], [&tasks, &tasks[..1]], &prompts, PROMPTS * TOKENS)?;
-    let peer = fastest(&outcomes[2..]);
-    let race = |(ours, name): (&Outcome, &str)| Race {
-        workload: name.into(),
-        ours: ours.clone(),
-        peer: peer.clone(),
-        target: 2.5,
-        memory: Some((0.5, peer.clone())),
+    let run = |engines: Vec<Engine>| race(options, GENERATORS[0], engines, &prompts);
+    let peers = |types: &[(Peer, &'static str)]| {
+        Vec::from_iter(types.iter().map(|&(peer, name)| (Some(peer), name, task(false))))
     };
-    Ok(outcomes.iter().zip(["`generate`", "`generate`, without speculation"]).map(race).collect())
+    let of_8_bits = peers(&[
+        (Peer::CTranslate2, "int8"),
+        (Peer::CTranslate2, "float32"),
+        (Peer::OpenVino, "int8"),
+        (Peer::LlamaCpp, "Q8_0"),
+        (Peer::LlamaCpp, "Q8_0 with flash attention"),
+    ]);
+    let of_4_bits =
+        peers(&[(Peer::LlamaCpp, "Q4_0"), (Peer::LlamaCpp, "Q4_0 with flash attention")]);
+    let ours = vec![(None, "int8", task(true)), (None, "int8", task(false))];
+    let int8 = run([ours, of_8_bits].concat())?;
+    let int4 = run([vec![(None, "int4", task(false))], of_4_bits].concat())?;
+    let races = [
+        Race::new("`generate`", &int8[0], &int8[2..]),
+        Race::new("`generate`, no speculation", &int8[1], &int8[2..]),
+        Race::new("The same in `int4`", &int4[0], &int4[1..]),
+    ];
+    Ok(races.into_iter().flatten().collect())
 }
 
-/// The peer gets sentences in the order of their lengths, in small batches and in large ones.
-pub(super) fn embed(options: &Options) -> Result<Race> {
-    let tasks = [(16, false), (64, false), (16, true)]
-        .map(|(batch_size, parallel)| Task::Embed { batch_size, parallel });
-    let outcomes = race(
-        options,
-        ENCODER,
-        [&tasks[..1], &tasks],
-        &first_lines(options, SOURCES, SENTENCES)?,
-        SENTENCES,
-    )?;
-    let (ours, peer) = (outcomes[0].clone(), fastest(&outcomes[1..]).clone());
-    Ok(Race { workload: "`embed`".into(), ours, target: 1.3, memory: None, peer })
+/// The time to the first token.
+pub(super) fn prompt(options: &Options) -> Result<Option<Race>> {
+    let text = first_lines(options, SOURCES, 100)?.join(" ");
+    let prompt = Vec::from_iter(text.split(' ').take(PROMPT_WORDS)).join(" ");
+    let types = [
+        (None, "int8"),
+        (Some(Peer::CTranslate2), "int8"),
+        (Some(Peer::OpenVino), "int8"),
+        (Some(Peer::OpenVino), "fp16"),
+        (Some(Peer::LlamaCpp), "Q8_0 with flash attention"),
+        (Some(Peer::LlamaCpp), "Q4_0 with flash attention"),
+    ];
+    let task = Task::Generate { tokens: 1, speculates: false };
+    let engines = types.map(|(peer, name)| (peer, name, task.clone()));
+    let outcomes = race(options, GENERATORS[0], engines.into(), &[prompt])?;
+    Ok(Race::new("`prompt`", &outcomes[0], &outcomes[1..]))
+}
+
+/// With each engine's default type, and in 8 bits. A peer gets sentences in the order of their
+/// lengths, in small batches and in large ones.
+pub(super) fn embed(options: &Options) -> Result<Vec<Race>> {
+    let sentences = first_lines(options, SOURCES, SENTENCES)?;
+    let run = |name: &str, ours: &'static str, peers: &[(Peer, &'static str)]| {
+        let task = |(batch_size, parallel)| Task::Embed { batch_size, parallel };
+        let mut engines = vec![(None, ours, task((16, false)))];
+        for &(peer, compute_type) in peers {
+            let ways = [(16, false), (64, false), (16, true)].into_iter();
+            let ways = ways.filter(|&(_, parallel)| !parallel || peer != Peer::OnnxRuntime);
+            engines.extend(ways.map(|way| (Some(peer), compute_type, task(way))));
+        }
+        let outcomes = race(options, ENCODER, engines, &sentences)?;
+        anyhow::Ok(Race::new(name, &outcomes[0], &outcomes[1..]))
+    };
+    let peers = [Peer::CTranslate2, Peer::OpenVino, Peer::OnnxRuntime];
+    let usual = Vec::from_iter(peers.into_iter().zip(["float32", "fp32", "float32"]));
+    let races = [
+        run("`embed`", "auto", &usual)?,
+        run("`embed` in `int8`", "int8", &peers.map(|peer| (peer, "int8")))?,
+    ];
+    Ok(races.into_iter().flatten().collect())
+}
+
+/// Scores passages of news with each engine, in each of its types.
+pub(super) fn perplexity(options: &Options) -> Result<()> {
+    let lines = first_lines(options, SOURCES, PASSAGES[0] * PASSAGES[1])?;
+    let passages = Vec::from_iter(lines.chunks(PASSAGES[1]).map(|lines| lines.join(" ")));
+    let ours = ["float32", "bfloat16", "int8", "int4"].map(|name| (None, name));
+    let peers = [(Peer::CTranslate2, "int8"), (Peer::LlamaCpp, "Q8_0"), (Peer::LlamaCpp, "Q4_0")];
+    for model in GENERATORS {
+        println!("\n| {model} | Perplexity | Rise |\n| --- | --- | --- |");
+        let mut exact = None;
+        for (peer, name) in ours.into_iter().chain(peers.map(|(peer, name)| (Some(peer), name))) {
+            let Some(mut program) = program(options, model, (peer, name, Task::Score))? else {
+                continue;
+            };
+            let log_probs = program.start()?.ask(&passages)?.vectors.concat();
+            let sum: f64 = log_probs.iter().copied().map(f64::from).sum();
+            let perplexity = (-sum / log_probs.len() as f64).exp();
+            let rise = 100.0 * (perplexity / *exact.get_or_insert(perplexity) - 1.0);
+            println!("| {} | {perplexity:.2} | {rise:.1}% |", program.name);
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn agreement(options: &Options) -> Result<()> {
@@ -60,49 +130,50 @@ pub(super) fn agreement(options: &Options) -> Result<()> {
     let mut script = Python::with(Packages::Converter)?.script("compare_stacks.py");
     script.env("LATIMER", program("latimer")).env("WORKER", program("latimer-worker"));
     script.arg(options.data_file(SOURCES)?).arg(options.data_file("librispeech/refs.tsv")?);
-    for id in GENERATORS.into_iter().chain([ENCODER]) {
-        script.arg(id).arg(model::text(id, Format::Ct2)?);
-    }
-    process::run(&mut script)
+    process::run(script.args(GENERATORS).arg(ENCODER).arg(model::text(ENCODER, Format::Ct2)?))
 }
 
-/// Latimer with each of its tasks, and then the peer with each of its own in each compute type. A
-/// request is `texts`, and counts as so many `units`.
+/// The engine with the `usual` model, unless it is a peer that is left out.
+fn program(options: &Options, usual: &str, engine: Engine) -> Result<Option<Program>> {
+    let (decoding, (peer, compute_type, task)) = (&options.decoding, engine);
+    let setup = |format| {
+        let setup = decoding.language(usual, format, task)?;
+        anyhow::Ok(Setup { compute_type: compute_type.into(), ..setup })
+    };
+    match peer {
+        None => Program::latimer(&setup(decoding.format)?).map(Some),
+        Some(peer) if !options.includes(peer) => Ok(None),
+        Some(Peer::CTranslate2) => Program::peer(&setup(Format::Ct2)?).map(Some),
+        Some(peer) => Program::exported(peer, &setup(Format::Hf)?).map(Some),
+    }
+}
+
+/// Each text starts with the number of the request, so that no engine finds it in its KV cache.
 fn race(
     options: &Options,
     model: &str,
-    [own, theirs]: [&[Task]; 2],
+    engines: Vec<Engine>,
     texts: &[String],
-    units: usize,
 ) -> Result<Vec<Outcome>> {
-    let warm = |mut program: Program| {
-        let mut worker = program.start()?;
-        worker.ask(&texts[..texts.len().div_ceil(32)])?;
-        anyhow::Ok(Contender::new(worker, move |worker| worker.ask(texts)))
-    };
-    let (decoding, mut contenders) = (&options.decoding, Vec::new());
-    let ours = decoding.language(model, decoding.format, own[0].clone())?;
-    for task in own.iter().cloned() {
-        contenders.push(warm(Program::latimer(&Setup { task, ..ours.clone() })?)?);
-    }
-    for task in theirs {
-        for compute_type in COMPUTE_TYPES.map(str::to_owned) {
-            let setup =
-                Setup { compute_type, ..decoding.language(model, Format::Ct2, task.clone())? };
-            let mut contender =
-                Contender { rivalry: Some("peer"), ..warm(Program::peer(&setup)?)? };
-            if let Task::Embed { batch_size, .. } = task {
-                contender.name += &format!(", batch {batch_size}");
-            }
-            contenders.push(contender);
-        }
+    let mut contenders = Vec::new();
+    for engine in engines {
+        let rivalry = engine.0.map(|_| "peer");
+        let Some(mut program) = program(options, model, engine)? else { continue };
+        let (mut worker, requests) = (program.start()?, Cell::new(0));
+        let numbered = move |texts: &[String]| {
+            let number = requests.replace(requests.get() + 1);
+            Vec::from_iter(texts.iter().map(|text| format!("{number} {text}")))
+        };
+        worker.ask(numbered(&texts[..texts.len().div_ceil(8)]))?;
+        let contender = Contender::new(worker, move |worker| worker.ask(numbered(texts)));
+        contenders.push(Contender { rivalry, ..contender });
     }
     let outcomes = outcome::take_turns(contenders, options.runs)?;
 
-    println!("\n{} lines of {SOURCES}, {ours}\n", texts.len());
-    outcome::print_header(&["Each second"]);
+    println!("\n{model}, on {} texts from {SOURCES}\n", texts.len());
+    outcome::print_header(&["Tokens generated"]);
     for outcome in &outcomes {
-        outcome.print_row(&[format!("{:.0}", units as f64 / outcome.timings.median)]);
+        outcome.print_row(&outcomes[0], &[outcome.reply.tokens.to_string()]);
     }
     Ok(outcomes)
 }

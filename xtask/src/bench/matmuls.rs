@@ -18,11 +18,10 @@ pub(super) fn run(options: &Options) -> Result<[Share; 2]> {
     }
     matmuls.sort_by_key(|matmul| (matmul.is_step, matmul.name.clone()));
 
-    println!("\nProducts in {}, {setup}\n", setup.compute_type);
+    println!("\nMatmuls in {}, {setup}\n", setup.compute_type);
     println!("| Matmul | GMAC/s | Peak | GB/s | Bandwidth | Share of the limit (range) |");
     println!("|{}", " --- |".repeat(6));
-    let mut shares = [("Large matmuls", 85.0), ("Decode-step matmuls", 80.0)]
-        .map(|(ops, target)| Share { ops, shapes: Vec::new(), target });
+    let mut shares = ["Large matmuls", "Decode-step matmuls"].map(|ops| Share { ops, shapes: Vec::new() });
     for runs in matmuls.chunk_by(|a, b| (a.is_step, &a.name) == (b.is_step, &b.name)) {
         let of = |figure: fn(&Matmul) -> f64| Timings::of(runs.iter().map(figure));
         let rates = [

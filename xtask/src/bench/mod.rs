@@ -1,4 +1,4 @@
-//! `cargo xtask bench`: Latimer against each configuration of the peer, taking turns.
+//! `cargo xtask bench`: Latimer against each configuration of its peers, taking turns.
 //!
 //! Turns spread a machine's changing load over all the engines, so the ratio means more than the
 //! times. Each workload has new processes, so that their peak memory is that workload's.
@@ -20,6 +20,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use crate::decoding::Decoding;
+use crate::peers::Peer;
 use summary::Summary;
 
 #[derive(clap::Args)]
@@ -31,9 +32,12 @@ pub(crate) struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "clip,clip-small,long,translate,generate,embed,process,matmuls"
+        default_value = "clip,greedy,clip-small,long,translate,generate,prompt,embed,process,matmuls"
     )]
     workload: Vec<Workload>,
+    /// What to compare with
+    #[arg(long, value_delimiter = ',', default_value = "ctranslate2,openvino,onnxruntime,llamacpp")]
+    peers: Vec<Peer>,
     /// Timed runs of each engine
     #[arg(long, default_value = "5")]
     runs: NonZero<usize>,
@@ -48,18 +52,24 @@ pub(crate) struct Options {
 enum Workload {
     /// 11 seconds of speech
     Clip,
-    /// The same with whisper-small
+    /// The same with greedy search
+    Greedy,
+    /// `clip` with whisper-small
     ClipSmall,
     /// 327 seconds of speech
     Long,
     /// 200 sentences of news, from English to German
     Translate,
-    /// 128 tokens from SmolLM2-135M-Instruct, for each of 8 prompts in turn
+    /// 128 tokens from SmolLM2-135M-Instruct, for each of 4 prompts in turn
     Generate,
+    /// Its first token after a prompt of about 480
+    Prompt,
     /// 1,000 sentences of news with all-MiniLM-L6-v2
     Embed,
     /// No times: how near generation, embeddings and wav2vec2 come to Transformers' results
     Agreement,
+    /// No times: the perplexity of SmolLM2 and gpt2 in each compute type
+    Perplexity,
     /// Starting, loading and then `clip`
     Process,
     /// whisper-small's matmuls, against the processor's limits
@@ -75,17 +85,25 @@ enum Workload {
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
-    let mut summary = Summary::default();
+    let (mut summary, decoding) = (Summary::default(), &options.decoding);
     for workload in &options.workload {
         match workload {
-            Workload::Clip => summary.races.push(speech::clip(options, None)?),
-            Workload::ClipSmall => summary.races.push(speech::clip(options, Some("small"))?),
-            Workload::Long => summary.races.push(speech::long(options)?),
-            Workload::Translate => summary.races.push(text::run(options)?),
+            Workload::Clip => summary.races.extend(speech::clip(options, "`clip`", decoding)?),
+            Workload::Greedy => {
+                summary.races.extend(speech::clip(options, "`greedy`", &decoding.greedy())?);
+            }
+            Workload::ClipSmall => {
+                let small = decoding.with_model(Some("small"));
+                summary.races.extend(speech::clip(options, "`clip-small`", &small)?);
+            }
+            Workload::Long => summary.races.extend(speech::long(options)?),
+            Workload::Translate => summary.races.extend(text::run(options)?),
             Workload::Generate => summary.races.extend(language::generate(options)?),
-            Workload::Embed => summary.races.push(language::embed(options)?),
+            Workload::Prompt => summary.races.extend(language::prompt(options)?),
+            Workload::Embed => summary.races.extend(language::embed(options)?),
             Workload::Agreement => language::agreement(options)?,
-            Workload::Process => summary.races.push(speech::process(options)?),
+            Workload::Perplexity => language::perplexity(options)?,
+            Workload::Process => summary.races.extend(speech::process(options)?),
             Workload::Matmuls => summary.shares.extend(matmuls::run(options)?),
             Workload::Providers => providers::run(options)?,
             Workload::Serve => serve::run(options)?,
@@ -99,6 +117,11 @@ pub(crate) fn run(options: &Options) -> Result<()> {
 }
 
 impl Options {
+    /// ONNX Runtime cannot be kept to AVX2.
+    fn includes(&self, peer: Peer) -> bool {
+        self.peers.contains(&peer) && !(self.decoding.avx2 && peer == Peer::OnnxRuntime)
+    }
+
     fn data_file(&self, name: &str) -> Result<PathBuf> {
         let path = self.data.join(name);
         let advice = "name its folder's parent with --data";

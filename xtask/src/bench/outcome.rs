@@ -76,26 +76,22 @@ pub(super) fn take_turns(
 
 /// Starts a table that has a workload's own `columns` after the usual ones.
 pub(super) fn print_header(columns: &[&str]) {
-    let columns = [&["Engine", "Runs", "Median (range), peak memory"], columns].concat();
+    let columns = [&["Engine", "Runs", "Median (range), peak memory", "Ratio"], columns].concat();
     println!("| {} |\n|{}", columns.join(" | "), " --- |".repeat(columns.len()));
 }
 
-/// The one with the lowest median, of at least one.
-pub(super) fn fastest(outcomes: &[Outcome]) -> &Outcome {
-    let by_median = |a: &&Outcome, b: &&Outcome| a.timings.median.total_cmp(&b.timings.median);
-    outcomes.iter().min_by(by_median).expect("there is one")
-}
-
 impl Outcome {
-    pub(super) fn print_row(&self, cells: &[String]) {
-        let usual = [self.name.clone(), self.runs.to_string(), self.figures()];
+    /// Its ratio is to the time of the table's `first` row.
+    pub(super) fn print_row(&self, first: &Self, cells: &[String]) {
+        let ratio = format!("{:.2}", self.timings.median / first.timings.median);
+        let usual = [self.name.clone(), self.runs.to_string(), self.figures(), ratio];
         println!("| {} |", [&usual, cells].concat().join(" | "));
     }
 
-    /// Such as `0.81 s (0.76 to 1.05), 167 MB`.
+    /// Such as `0.812 s (0.760 to 1.054), 167 MB`.
     pub(super) fn figures(&self) -> String {
         let Timings { median, least, most } = self.timings;
         let memory = self.reply.peak_memory.map(|bytes| format!(", {} MB", bytes / 1_000_000));
-        format!("{median:.2} s ({least:.2} to {most:.2}){}", memory.unwrap_or_default())
+        format!("{median:.3} s ({least:.3} to {most:.3}){}", memory.unwrap_or_default())
     }
 }

@@ -25,6 +25,6 @@ pub(super) fn run(options: &Options) -> Result<()> {
     let outcomes = outcome::take_turns(contenders, options.runs)?;
     println!("\nProviders, {}\n", decoding.speech(decoding.format, true)?);
     outcome::print_header(&[]);
-    outcomes.iter().for_each(|outcome| outcome.print_row(&[]));
+    outcomes.iter().for_each(|outcome| outcome.print_row(&outcomes[0], &[]));
     Ok(())
 }

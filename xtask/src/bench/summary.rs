@@ -1,4 +1,4 @@
-//! The table that ends a benchmark: each figure beside its target.
+//! The table that ends a benchmark: Latimer beside the fastest peer on each workload.
 
 use super::Options;
 use super::outcome::Outcome;
@@ -10,15 +10,11 @@ pub(super) struct Summary {
     pub(super) shares: Vec<Share>,
 }
 
-/// Latimer against the peer's fastest configuration.
+/// Latimer against the fastest configuration of any peer.
 pub(super) struct Race {
     pub(super) workload: String,
     pub(super) ours: Outcome,
     pub(super) peer: Outcome,
-    /// How many times as fast Latimer should be.
-    pub(super) target: f64,
-    /// The most of a configuration's memory that Latimer should take, if there is such a target.
-    pub(super) memory: Option<(f64, Outcome)>,
 }
 
 /// How near some ops come to the processor's limit, in percent.
@@ -26,10 +22,15 @@ pub(super) struct Share {
     pub(super) ops: &'static str,
     /// The median of each shape.
     pub(super) shapes: Vec<f64>,
-    pub(super) target: f64,
 }
 
 impl Race {
+    /// `None` if no peer took part.
+    pub(super) fn new(workload: &str, ours: &Outcome, peers: &[Outcome]) -> Option<Self> {
+        let peer = peers.iter().min_by(|a, b| a.timings.median.total_cmp(&b.timings.median))?;
+        Some(Self { workload: workload.into(), ours: ours.clone(), peer: peer.clone() })
+    }
+
     pub(super) fn ratio(&self) -> f64 {
         self.peer.timings.median / self.ours.timings.median
     }
@@ -41,24 +42,16 @@ impl Summary {
             return;
         }
         println!("\n{}, {} runs\n", machine::processor(), options.runs);
-        println!("| Workload | Latimer | The peer's fastest | Result | Target |");
+        println!("| Workload | Latimer | The fastest peer | Its time | Ratio |");
         println!("|{}", " --- |".repeat(5));
-        for race @ Race { workload, ours, peer, target, memory } in &self.races {
-            let (mut result, mut goal) =
-                (format!("{:.2} times", race.ratio()), format!("{target}"));
-            if let Some((most, other)) = memory
-                && let Some((used, theirs)) = ours.reply.peak_memory.zip(other.reply.peak_memory)
-            {
-                result += &format!(", {:.2} of the memory", used as f64 / theirs as f64);
-                goal += &format!(", {most:.2}");
-            }
+        for race @ Race { workload, ours, peer } in &self.races {
             let (ours, name, peer) = (ours.figures(), &peer.name, peer.figures());
-            println!("| {workload} | {ours} | {peer}; {name} | {result} | {goal} |");
+            println!("| {workload} | {ours} | {name} | {peer} | {:.2} |", race.ratio());
         }
-        for Share { ops, shapes, target } in &self.shares {
+        for Share { ops, shapes } in &self.shares {
             let [least, most] =
                 [f64::min, f64::max].map(|pick| shapes.iter().copied().fold(f64::NAN, pick));
-            println!("| {ops} | | | {least:.0}% to {most:.0}% of the limit | {target}% |");
+            println!("| {ops} | {least:.0}% to {most:.0}% of the limit | | | |");
         }
     }
 }

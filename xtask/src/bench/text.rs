@@ -5,10 +5,11 @@ use std::fs;
 use anyhow::Result;
 
 use super::Options;
-use super::outcome::{self, Contender, Outcome, fastest};
+use super::outcome::{self, Contender, Outcome};
 use super::summary::Race;
 use crate::decoding::{COMPUTE_TYPES, Decoding};
 use crate::model::Format;
+use crate::peers::Peer;
 use crate::process;
 use crate::protocol::{Setup, Task};
 use crate::python::{Packages, Python};
@@ -20,7 +21,7 @@ const LINES: usize = 200;
 const WARM_UP_LINES: usize = 8;
 
 /// Latimer, and then the peer in each compute type, with both uses of its threads.
-pub(super) fn run(options: &Options) -> Result<Race> {
+pub(super) fn run(options: &Options) -> Result<Option<Race>> {
     let (sources, references) =
         (&first_lines(options, SOURCES, LINES)?, first_lines(options, REFERENCES, LINES)?);
     let warm = |mut program: Program| {
@@ -31,7 +32,7 @@ pub(super) fn run(options: &Options) -> Result<Race> {
     let decoding = &options.decoding;
     let ours = setup(decoding, decoding.format, false)?;
     let mut contenders = vec![warm(Program::latimer(&ours)?)?];
-    for parallel in [false, true] {
+    for parallel in [false, true].into_iter().filter(|_| options.includes(Peer::CTranslate2)) {
         for compute_type in COMPUTE_TYPES.map(str::to_owned) {
             let setup = Setup { compute_type, ..setup(decoding, Format::Ct2, parallel)? };
             contenders.push(Contender { rivalry: Some("peer"), ..warm(Program::peer(&setup)?)? });
@@ -45,16 +46,9 @@ pub(super) fn run(options: &Options) -> Result<Race> {
         let tokens = outcome.reply.tokens;
         let rate = tokens as f64 / outcome.timings.median;
         let bleu = bleu(outcome, &references)?;
-        outcome.print_row(&[tokens.to_string(), format!("{rate:.0}"), format!("{bleu:.2}")]);
+        outcome.print_row(&outcomes[0], &[tokens.to_string(), format!("{rate:.0}"), format!("{bleu:.2}")]);
     }
-    let (ours, peer) = (outcomes[0].clone(), fastest(&outcomes[1..]).clone());
-    Ok(Race {
-        workload: "`translate`".into(),
-        ours,
-        target: 1.7,
-        memory: Some((0.5, peer.clone())),
-        peer,
-    })
+    Ok(Race::new("`translate`", &outcomes[0], &outcomes[1..]))
 }
 
 pub(super) fn first_lines(options: &Options, name: &str, count: usize) -> Result<Vec<String>> {

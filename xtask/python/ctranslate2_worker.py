@@ -1,19 +1,14 @@
-"""Runs faster-whisper or CTranslate2 on request, by the protocol in xtask/src/protocol.rs."""
+"""Runs faster-whisper or CTranslate2 on request."""
 
-import importlib.util
-import json
-import sys
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import ctranslate2
 import numpy as np
 from tokenizers import Tokenizer
 
-Fields = dict[str, Any]
+from worker_protocol import Answer, Fields, embedder, load_tokenizer, serve
 
 
 def transcriber(setup: Fields) -> Callable[[str], Fields]:
@@ -43,11 +38,8 @@ def transcriber(setup: Fields) -> Callable[[str], Fields]:
 
 def text_model(kind: Any, setup: Fields) -> tuple[Tokenizer, Any]:  # noqa: ANN401
     """Load a tokenizer, and a model of CTranslate2's class `kind`."""
-    tokenizer = Tokenizer.from_file(str(Path(setup["model"]) / "tokenizer.json"))
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
     threads = "inter_threads" if setup.get("parallel") else "intra_threads"
-    return tokenizer, kind(
+    return load_tokenizer(setup), kind(
         setup["model"],
         device="cpu",
         compute_type=setup["compute_type"],
@@ -76,24 +68,16 @@ def generator(setup: Fields) -> Callable[[list[str]], Fields]:
     return answer
 
 
-def encoder(setup: Fields) -> Callable[[list[str]], Fields]:
-    """Load an encoder-only model, and return what gives each text the unit mean of its states."""
-    tokenizer, model = text_model(ctranslate2.Encoder, setup)
+def encoder(setup: Fields) -> Answer:
+    """Load an encoder-only model, and return what embeds a list of texts."""
+    _, model = text_model(ctranslate2.Encoder, setup)
 
-    def embed(batch: list[list[int]]) -> list[Any]:
-        states = np.asarray(model.forward_batch(batch).last_hidden_state)
-        means = [rows[: len(ids)].mean(0) for rows, ids in zip(states, batch, strict=True)]
-        return [mean / np.linalg.norm(mean) for mean in means]
-
-    def answer(texts: list[str]) -> Fields:
-        ids = [encoding.ids for encoding in tokenizer.encode_batch(texts)]
-        order, size = np.argsort([len(each) for each in ids]), setup["batch_size"]
-        batches = [[ids[i] for i in order[at : at + size]] for at in range(0, len(ids), size)]
+    def states(batches: list[list[list[int]]]) -> list[Any]:
         with ThreadPoolExecutor(model.num_encoders) as pool:
-            vectors = np.concatenate(list(pool.map(embed, batches)))
-        return {"vectors": vectors[np.argsort(order)].tolist()}
+            outputs = pool.map(model.forward_batch, batches)
+            return [np.array(output.last_hidden_state) for output in outputs]
 
-    return answer
+    return embedder(setup, states)
 
 
 def translator(setup: Fields) -> Callable[[list[str]], Fields]:
@@ -113,26 +97,13 @@ def translator(setup: Fields) -> Callable[[list[str]], Fields]:
     return answer
 
 
-def main() -> None:
-    """Load the model, then answer each line of standard input."""
-    if importlib.util.find_spec("torch") is not None:
-        sys.exit(f"PyTorch would distort the peer's time and memory; remove it from {sys.prefix}")
-
-    setup = json.loads(sys.argv[1])
-    loaders: dict[str, Callable[[Fields], Callable[[Any], Fields]]] = {
-        "embed": encoder,
-        "generate": generator,
-        "score": generator,
-        "transcribe": transcriber,
-        "translate": translator,
-    }
-    answer = loaders[setup["task"]](setup)
-    for line in sys.stdin.buffer:
-        request = json.loads(line)
-        start = time.perf_counter()
-        reply = answer(request)
-        print(json.dumps(reply | {"seconds": time.perf_counter() - start}), flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    serve(
+        {
+            "embed": encoder,
+            "generate": generator,
+            "score": generator,
+            "transcribe": transcriber,
+            "translate": translator,
+        }
+    )

@@ -6,7 +6,7 @@ use latimer_engine_core::backend::{
     Backend, Batch, Capabilities, ComputeType, Cost, Demand, Layout, Outputs, Profiler, ProgramId,
     Programs, Registry, Role, Sizes, StateId, StateSpec, States, WeightId, Weights,
 };
-use latimer_engine_core::graph::Graph;
+use latimer_engine_core::graph::{Cache, Graph};
 use latimer_engine_core::passes::Plan;
 use latimer_engine_core::tensor::Tensor;
 use latimer_engine_core::{Error, Result};
@@ -14,10 +14,9 @@ use latimer_engine_core::{Error, Result};
 use crate::budget::{Member, trim_heap};
 use crate::buffer::Buffer;
 use crate::kernels::Kernels;
-use crate::matmul::FloatPanels;
 use crate::run::{Operands, Run, Workspace};
 use crate::simd::MAX_LANES;
-use crate::slab::Slab;
+use crate::slab::{Packing, Slab};
 use crate::state::{Format, State};
 use crate::threads::ThreadPool;
 use crate::weight::Loaded;
@@ -27,6 +26,7 @@ use crate::{Gemm, Settings};
 pub(crate) struct Cpu {
     kernels: Kernels,
     cache_format: Format,
+    gemm: Gemm,
     capabilities: Capabilities,
     pool: ThreadPool,
     slab: Slab,
@@ -48,12 +48,13 @@ impl Cpu {
     pub(crate) fn new(settings: Settings, member: Member) -> Result<Self> {
         let Settings { set, gemm, compute_type, threads } = settings;
         let kernels = set.kernels()?;
-        let (half, free_rows) = match compute_type {
-            ComputeType::Float32 => (false, kernels.float_rows),
-            ComputeType::Int8 => (true, kernels.int_rows),
+        let free_rows = match compute_type {
+            ComputeType::Float32 => kernels.float_rows,
+            ComputeType::Int16 | ComputeType::Int8 | ComputeType::Int4 => kernels.int_rows,
             other => {
-                let why = format!("the CPU does not compute in {other}; use int8 or float32");
-                return Err(Error::Unavailable(why));
+                return Err(Error::Unavailable(format!(
+                    "the CPU does not compute in {other}; use int4, int8, int16 or float32"
+                )));
             }
         };
         let plural = if threads.get() == 1 { "" } else { "s" };
@@ -62,7 +63,11 @@ impl Cpu {
             _ => format!("CPU ({set} and {gemm}, {threads} thread{plural})"),
         };
         Ok(Self {
-            cache_format: Format { half, panel: kernels.panel },
+            cache_format: Format {
+                narrow: compute_type.has_inputs_in_int8(),
+                panel: kernels.panel,
+            },
+            gemm,
             capabilities: Capabilities {
                 description,
                 compute_type,
@@ -74,7 +79,7 @@ impl Cpu {
             pool: ThreadPool::new(threads)?,
             slab: Slab::new(
                 member.budget(),
-                WeightCache::of_user(format!("{set}-{compute_type}"))?,
+                WeightCache::of_user(format!("{set}-{compute_type}-{gemm}"))?,
             ),
             weights: Registry::default(),
             states: Registry::default(),
@@ -86,6 +91,20 @@ impl Cpu {
             kernels,
             member,
         })
+    }
+
+    fn packing(&self, role: Role) -> Packing {
+        // Only x86 multiplies 16-bit integers faster than floats. A library takes floats.
+        let narrows_filters = cfg!(target_arch = "x86_64") && self.gemm == Gemm::Builtin;
+        match (role, self.capabilities.compute_type) {
+            (Role::Table, _) => Packing::Table,
+            (Role::PositionKeys, _) | (_, ComputeType::Float32) => Packing::Float,
+            (_, ComputeType::Int16) => Packing::Int16,
+            (Role::Filter, _) if narrows_filters => Packing::Int16,
+            (Role::Filter, _) => Packing::Float,
+            (Role::Matrix, ComputeType::Int4) => Packing::Int4,
+            _ => Packing::Int8,
+        }
     }
 
     /// Frees what is kept only for speed.
@@ -123,13 +142,16 @@ impl Cpu {
         self.pool.work(|workers| {
             let (states, workspace) = (&mut self.states, &mut self.workspace);
             let mut run = Run {
-                half_caches: self.cache_format.half,
+                half_caches: self.cache_format.narrow,
+                int8_attention: (self.cache_format.narrow && graph.may_quantise_attention())
+                    .then_some(&*self.kernels.attention),
                 workers,
                 states,
                 workspace,
                 batch,
                 layout,
                 outputs: Outputs::default(),
+                rotations_of: None,
             };
             let mut start = Instant::now();
             for (index, node) in nodes.iter().enumerate() {
@@ -155,18 +177,10 @@ impl Backend for Cpu {
     }
 
     fn load(&mut self, role: Role, tensor: &Tensor) -> Result<WeightId> {
-        let loaded =
-            self.retry_if_full(|Self { kernels, pool, slab, capabilities, .. }| {
-                match (role, capabilities.compute_type) {
-                    (Role::Table, _) => Loaded::table(slab, tensor),
-                    (Role::Matrix, ComputeType::Int8) => pool
-                        .work(|workers| (kernels.pack_int8)(workers, slab, tensor))
-                        .map(Loaded::Int8),
-                    (Role::Matrix | Role::Filter, _) => pool.work(|workers| {
-                        FloatPanels::pack(kernels.panel, workers, slab, tensor).map(Loaded::Float)
-                    }),
-                }
-            })?;
+        let packing = self.packing(role);
+        let loaded = self.retry_if_full(|Self { kernels, pool, slab, .. }| {
+            pool.work(|workers| (kernels.pack)(packing, workers, slab, tensor))
+        })?;
         Ok(self.weights.insert(loaded))
     }
 
@@ -206,9 +220,27 @@ impl Backend for Cpu {
             cache.close();
         }
         let plan = Plan::new(&graph);
-        let matrix = if self.capabilities.compute_type == ComputeType::Int8 { 1 } else { 4 };
-        let profiler =
-            Profiler::new(&graph, Sizes { matrix, value: 4, cached: self.cache_format.size() });
+        let size = |role| match self.packing(role) {
+            Packing::Table | Packing::Float => 4.0,
+            Packing::Int16 => 2.0,
+            Packing::Int8 => 1.0,
+            Packing::Int4 => 4.5 / 8.0,
+        };
+        let cached = self.cache_format.size() as f32;
+        let cross = graph.cache(Cache::CrossAttention);
+        let sizes = Sizes {
+            matrix: size(Role::Matrix),
+            sensitive: size(Role::SensitiveMatrix),
+            filter: size(Role::Filter),
+            value: 4.0,
+            cached,
+            cross_cached: if cross.is_some_and(|kv| self.cache_format.quantises(kv)) {
+                1.0
+            } else {
+                cached
+            },
+        };
+        let profiler = Profiler::new(&graph, sizes);
         Ok(self.programs.insert((graph, plan, profiler)))
     }
 

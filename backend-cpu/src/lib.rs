@@ -1,4 +1,4 @@
-//! Latimer's CPU backend, in `float32` and `int8`.
+//! Latimer's CPU backend, in `float32`, `int16`, `int8` and `int4`.
 //!
 //! Every kernel is written once over the vector operations in `simd`, and the instruction set is
 //! chosen at run time. No sum's order depends on the other rows of a batch or on the number of
@@ -50,7 +50,7 @@ pub struct Settings {
     pub set: InstructionSet,
     /// What runs large matmuls.
     pub gemm: Gemm,
-    /// `Float32` or `Int8`.
+    /// `Float32`, `Int16`, `Int8` or `Int4`.
     pub compute_type: ComputeType,
     /// The threads, the calling one included.
     pub threads: NonZeroUsize,

@@ -41,7 +41,9 @@ impl Limits {
             (count * tasks) as f64 / start.elapsed().as_nanos() as f64
         };
         let gmac_per_s = match compute_type {
-            ComputeType::Int8 => rate(4 * probes.lanes() * SUMS * STEPS, &|_| probes.dots()),
+            ComputeType::Int8 | ComputeType::Int4 => {
+                rate(4 * probes.lanes() * SUMS * STEPS, &|_| probes.dots())
+            }
             _ => rate(probes.lanes() * SUMS * STEPS, &|_| probes.multiply_adds()),
         };
         let mut memory = Buffer::<f32>::zeroed(&Budget::of_process(), STREAM_BYTES / 4)?;

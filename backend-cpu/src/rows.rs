@@ -1,22 +1,8 @@
 //! The small ops that need no vector code of their own.
 
-use latimer_engine_core::graph::{Pooling, Rope};
+use latimer_engine_core::graph::Pooling;
 
 use crate::view::View;
-
-/// Turns every head of `row` by the angles of `position`.
-pub(crate) fn rotate(row: &mut [f32], position: usize, rope: &Rope, frequencies: &[f32]) {
-    for (pair, frequency) in frequencies.iter().enumerate() {
-        let (sin, cos) = (position as f32 * frequency).sin_cos();
-        let (sin, cos) = (sin * rope.amplitude, cos * rope.amplitude);
-        let (first, second) = rope.columns(pair);
-        for head in row.chunks_exact_mut(rope.head_dim) {
-            let (x, y) = (head[first], head[second]);
-            head[first] = x * cos - y * sin;
-            head[second] = y * cos + x * sin;
-        }
-    }
-}
 
 /// Sums up the sequence `x` in one row.
 pub(crate) fn pool(x: View<'_>, pooling: Pooling, out: &mut [f32]) {

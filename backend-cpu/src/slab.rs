@@ -10,7 +10,6 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use latimer_engine_core::Result;
-use latimer_engine_core::backend::Role;
 use latimer_engine_core::tensor::Tensor;
 use memmap2::MmapRaw;
 
@@ -24,6 +23,16 @@ const SHARED_BYTES: usize = MAPPING_BYTES / 4;
 pub(crate) const CACHE_LINE: usize = 64;
 
 type Mapping = Arc<(Arc<MmapRaw>, Reservation)>;
+
+/// The layout that a tensor is given. The cache may hold one tensor in several.
+#[derive(Clone, Copy)]
+pub(crate) enum Packing {
+    Table,
+    Float,
+    Int16,
+    Int8,
+    Int4,
+}
 
 pub(crate) struct Slab {
     budget: Budget,
@@ -45,17 +54,18 @@ impl Slab {
         Self { budget: budget.clone(), cache, current: None, used: 0 }
     }
 
-    /// The `len` elements that `pack` makes of `tensor` for `role`, starting from zeros. It is not
+    /// The `len` elements that `pack` makes of `tensor` in `packing`, starting from zeros. It is not
     /// called if the cache has them.
     pub(crate) fn packed<T: Pod>(
         &mut self,
-        role: Role,
+        packing: Packing,
         tensor: &Tensor,
         len: usize,
         pack: impl FnOnce(&mut [T]),
     ) -> Result<Piece<T>> {
         let bytes = len.saturating_mul(size_of::<T>());
-        if let Some((map, offset)) = self.cache.as_mut().and_then(|it| it.get(role, tensor, bytes))
+        if let Some((map, offset)) =
+            self.cache.as_mut().and_then(|it| it.get(packing, tensor, bytes))
         {
             let mapping = Arc::new((map, self.budget.reserve(bytes)?));
             return Ok(Piece { mapping, offset, len, element: PhantomData });
@@ -67,7 +77,7 @@ impl Slab {
             from_raw_parts_mut(piece.mapping.0.as_mut_ptr().add(piece.offset).cast(), len)
         });
         if let Some(cache) = &mut self.cache {
-            cache.put(role, tensor, bytemuck::cast_slice(&piece));
+            cache.put(packing, tensor, bytemuck::cast_slice(&piece));
         }
         Ok(piece)
     }
@@ -116,7 +126,7 @@ mod tests {
                 assert!(piece.as_ptr().addr().is_multiple_of(64) && *piece == *vec![0; len]);
                 piece.fill(mark);
             };
-            (slab.packed(Role::Table, &tensor, len, pack).unwrap(), mark)
+            (slab.packed(Packing::Table, &tensor, len, pack).unwrap(), mark)
         };
         let pieces = Vec::from_iter(lens.iter().zip(1..).map(fill));
         drop(slab);

@@ -2,28 +2,32 @@
 
 use std::ops::Range;
 
-use bytemuck::{cast_slice, cast_slice_mut};
 use latimer_engine_core::backend::StateSpec;
+use latimer_engine_core::graph::KvShape;
 use latimer_engine_core::{Error, Result};
 
-use crate::attention::{Layer, packed_head_len, slot_len};
+use crate::attention::{Groups, packed_head_len, slot_len};
 use crate::budget::{Budget, Reservation};
 use crate::buffer::{Buffer, floats};
-use crate::simd::Element;
 
 /// How keys and values are stored.
 #[derive(Clone, Copy)]
 pub(crate) struct Format {
-    /// Whether they are `f16`, and not `f32`.
-    pub half: bool,
+    /// Whether they are `f16` or [quantised](Self::quantises), and not `f32`.
+    pub narrow: bool,
     /// The columns of a panel, in a cross-attention cache.
     pub panel: usize,
 }
 
 impl Format {
-    /// The bytes of one number.
+    /// The bytes of one float.
     pub(crate) fn size(self) -> usize {
-        if self.half { 2 } else { 4 }
+        if self.narrow { 2 } else { 4 }
+    }
+
+    /// Whether such a cache is held in 8 bits.
+    pub(crate) fn quantises(self, kv: KvShape) -> bool {
+        self.narrow && kv.may_quantise && Groups::suits(kv.heads)
     }
 }
 
@@ -40,13 +44,20 @@ pub(crate) struct State {
 
 impl State {
     pub(crate) fn new(budget: &Budget, format: Format, spec: StateSpec) -> Result<Self> {
-        let (kv, head_len, stored) = match spec {
-            StateSpec::KvCache { slots, kv } => (kv, slots * slot_len(kv.heads.dim), 0),
-            StateSpec::EncoderOutput { rows, width, kv } => {
-                (kv, packed_head_len(format.panel, rows, kv.heads.dim), rows * width)
+        let (kv, head_bytes, stored) = match spec {
+            StateSpec::KvCache { slots, kv } => {
+                (kv, slots * slot_len(kv.heads.dim) * format.size(), 0)
             }
+            StateSpec::EncoderOutput { rows, width, kv } if format.quantises(kv) => {
+                (kv, Groups::new(rows, kv.heads.dim).bytes(), rows * width)
+            }
+            StateSpec::EncoderOutput { rows, width, kv } => (
+                kv,
+                packed_head_len(format.panel, rows, kv.heads.dim) * format.size(),
+                rows * width,
+            ),
         };
-        let layer_bytes = kv.heads.count * head_len * format.size();
+        let layer_bytes = kv.heads.count * head_bytes;
         let kv = Buffer::zeroed(budget, kv.layers * layer_bytes)?;
         let (stored, _stored_reservation) = floats(budget, stored)?;
         Ok(Self { spec, kv, stored, _stored_reservation, layer_bytes, format })
@@ -93,15 +104,13 @@ impl State {
         Ok(())
     }
 
-    pub(crate) fn layer(&self, layer: usize) -> Layer<'_> {
-        let bytes = &self.kv[self.layer_range(layer)];
-        if self.format.half { Layer::F16(cast_slice(bytes)) } else { Layer::F32(cast_slice(bytes)) }
+    pub(crate) fn layer(&self, layer: usize) -> &[u8] {
+        &self.kv[self.layer_range(layer)]
     }
 
-    /// `E` must be the type of its format.
-    pub(crate) fn layer_mut<E: Element>(&mut self, layer: usize) -> &mut [E] {
+    pub(crate) fn layer_mut(&mut self, layer: usize) -> &mut [u8] {
         let range = self.layer_range(layer);
-        cast_slice_mut(&mut self.kv[range])
+        &mut self.kv[range]
     }
 
     fn layer_range(&self, layer: usize) -> Range<usize> {

@@ -1,17 +1,18 @@
 //! A loaded tensor, in the form that its role calls for.
 
 use latimer_engine_core::Result;
-use latimer_engine_core::backend::Role;
 use latimer_engine_core::tensor::Tensor;
 
-use crate::matmul::{FloatPanels, Int8Matrix};
-use crate::slab::{Piece, Slab};
+use crate::matmul::{FloatPanels, Int8Matrix, QuantisedMatrix};
+use crate::slab::{Packing, Piece, Slab};
 
 pub(crate) enum Loaded {
     /// Row-major.
     Table(Piece<f32>),
     Float(FloatPanels),
     Int8(Box<dyn Int8Matrix>),
+    /// In 4 or 16 bits.
+    Quantised(Box<dyn QuantisedMatrix>),
 }
 
 impl Loaded {
@@ -20,7 +21,7 @@ impl Loaded {
             let rows = values.chunks_exact_mut(tensor.cols()).enumerate();
             rows.for_each(|(row, out)| tensor.read_row(row, out));
         };
-        slab.packed(Role::Table, tensor, tensor.rows() * tensor.cols(), read).map(Self::Table)
+        slab.packed(Packing::Table, tensor, tensor.rows() * tensor.cols(), read).map(Self::Table)
     }
 
     /// Copies one row to `out`, which is as long as a row.
@@ -29,6 +30,7 @@ impl Loaded {
             Self::Table(values) => out.copy_from_slice(&values[row * out.len()..][..out.len()]),
             Self::Float(panels) => panels.read_row(row, out),
             Self::Int8(panels) => panels.read_row(row, out),
+            Self::Quantised(panels) => panels.read_row(row, out),
         }
     }
 }

@@ -13,17 +13,16 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use bytemuck::{Pod, Zeroable};
-use latimer_engine_core::backend::Role;
 use latimer_engine_core::cache_dir::cache_dir;
 use latimer_engine_core::tensor::{Origin, Tensor};
 use latimer_engine_core::{Error, Result};
 use memmap2::{MmapOptions, MmapRaw};
 use tempfile::NamedTempFile;
 
-use crate::slab::CACHE_LINE;
+use crate::slab::{CACHE_LINE, Packing};
 
 /// Raise it when the layout of an entry or of a packed matrix changes.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const LIMIT_VARIABLE: &str = "LATIMER_WEIGHT_CACHE_MB";
 const DEFAULT_LIMIT: u64 = 10_000_000_000;
 /// A smaller file is packed in about a tenth of a second.
@@ -40,7 +39,7 @@ pub(crate) struct WeightCache {
     limit: u64,
     smallest_source: usize,
     /// The instruction set and the compute type.
-    packing: String,
+    variant: String,
     path: PathBuf,
     state: State,
 }
@@ -53,7 +52,7 @@ enum State {
     Closed,
 }
 
-/// A tensor's digest and its role.
+/// A tensor's digest and its packing.
 type Key = [u64; 2];
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -67,7 +66,7 @@ struct Record {
 
 impl WeightCache {
     /// The user's, unless it is turned off.
-    pub(crate) fn of_user(packing: String) -> Result<Option<Self>> {
+    pub(crate) fn of_user(variant: String) -> Result<Option<Self>> {
         let limit = match std::env::var(LIMIT_VARIABLE).unwrap_or_default().trim() {
             "" => DEFAULT_LIMIT,
             text => text.parse::<u64>().map(|it| it.saturating_mul(1_000_000)).map_err(|_| {
@@ -75,18 +74,18 @@ impl WeightCache {
             })?,
         };
         let directory = cache_dir("weights").filter(|_| limit > 0);
-        Ok(directory.map(|directory| Self::new(directory, limit, SMALLEST_SOURCE, packing)))
+        Ok(directory.map(|directory| Self::new(directory, limit, SMALLEST_SOURCE, variant)))
     }
 
-    fn new(directory: PathBuf, limit: u64, smallest_source: usize, packing: String) -> Self {
+    fn new(directory: PathBuf, limit: u64, smallest_source: usize, variant: String) -> Self {
         let (path, state) = (PathBuf::new(), State::Unopened);
-        Self { directory, limit, smallest_source, packing, path, state }
+        Self { directory, limit, smallest_source, variant, path, state }
     }
 
     /// The mapping and the aligned place that hold the `len` packed bytes of `tensor`.
     pub(crate) fn get(
         &mut self,
-        role: Role,
+        packing: Packing,
         tensor: &Tensor,
         len: usize,
     ) -> Option<(Arc<MmapRaw>, usize)> {
@@ -95,7 +94,7 @@ impl WeightCache {
             self.state = self.open(origin).unwrap_or_else(give_up);
         }
         let State::Reading(map, records) = &self.state else { return None };
-        let place = records.get(&[digest, role as u64]).and_then(|record| {
+        let place = records.get(&[digest, packing as u64]).and_then(|record| {
             let start = usize::try_from(record.start).ok()?;
             let content = bytes(map, start..start.checked_add(len)?)?;
             let is_whole =
@@ -109,7 +108,7 @@ impl WeightCache {
     }
 
     /// Takes the packed form of a tensor that [`get`](Self::get) did not have.
-    pub(crate) fn put(&mut self, role: Role, tensor: &Tensor, packed: &[u8]) {
+    pub(crate) fn put(&mut self, packing: Packing, tensor: &Tensor, packed: &[u8]) {
         let (State::Writing(file, records), Some((_, digest))) =
             (&mut self.state, tensor.identity())
         else {
@@ -119,7 +118,7 @@ impl WeightCache {
         let (start, len) =
             (records.last().map_or(0, |it| it.start + padded(it.len)), packed.len() as u64);
         records.push(Record {
-            key: [digest, role as u64],
+            key: [digest, packing as u64],
             start,
             len,
             crc: crc32fast::hash(packed).into(),
@@ -155,7 +154,7 @@ impl WeightCache {
         if bytes < self.smallest_source {
             return Ok(State::Closed);
         }
-        let (release, packing) = (env!("CARGO_PKG_VERSION"), &self.packing);
+        let (release, packing) = (env!("CARGO_PKG_VERSION"), &self.variant);
         let name = format!("{digest:016x}-{packing}-{release}-{VERSION}.{EXTENSION}");
         self.path = self.directory.join(name);
         if let Some(state) = self.read() {
@@ -235,12 +234,12 @@ mod tests {
         for (_, tensor) in read_weights(model).unwrap().iter() {
             let values = tensor.to_vec();
             let packed: &[u8] = bytemuck::cast_slice(&values);
-            match cache.get(Role::Matrix, tensor, packed.len()) {
+            match cache.get(Packing::Int8, tensor, packed.len()) {
                 Some((map, start)) => {
                     assert_eq!(bytes(&map, start..start + packed.len()), Some(packed))
                 }
                 None => {
-                    cache.put(Role::Matrix, tensor, packed);
+                    cache.put(Packing::Int8, tensor, packed);
                     count += 1;
                 }
             }

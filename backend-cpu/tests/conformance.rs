@@ -63,24 +63,16 @@ fn sums_are_the_exact_integers(settings: Settings) -> Result<(), Failed> {
 
 fn main() -> std::process::ExitCode {
     type Check = fn(Settings) -> Result<(), Failed>;
-    let checks: [(_, _, Check); _] = [
-        (
-            ComputeType::Float32,
-            "every_op_agrees_with_the_reference",
-            every_op_agrees_with_the_reference,
-        ),
-        (
-            ComputeType::Int8,
-            "every_op_agrees_with_the_reference",
-            every_op_agrees_with_the_reference,
-        ),
-        (ComputeType::Int8, "sums_are_the_exact_integers", sums_are_the_exact_integers),
-    ];
+    use ComputeType::{Float32, Int4, Int8, Int16};
+    let agrees: (_, Check) =
+        ("every_op_agrees_with_the_reference", every_op_agrees_with_the_reference);
+    let mut checks = Vec::from([Float32, Int16, Int8, Int4].map(|kind| (kind, agrees)));
+    checks.push((Int8, ("sums_are_the_exact_integers", sums_are_the_exact_integers)));
     let builtin = InstructionSet::ALL.iter().map(|&set| (Gemm::Builtin, set));
     let libraries = Gemm::ALL[1..].iter().map(|&gemm| (gemm, InstructionSet::best()));
     let mut trials = Vec::new();
     for (gemm, set) in builtin.chain(libraries) {
-        for (compute_type, name, check) in checks {
+        for &(compute_type, (name, check)) in &checks {
             // An odd number of threads divides nothing evenly.
             let settings =
                 Settings { set, gemm, compute_type, threads: NonZeroUsize::new(3).unwrap() };

@@ -44,7 +44,7 @@ fn conforms(blas: Blas, launch_limit: Option<usize>, suite: fn(&mut dyn Backend)
 
 /// An encoder output of `gibibytes` in `float16`.
 fn encoder_output(gibibytes: usize) -> StateSpec {
-    let kv = KvShape { layers: 0, heads: Heads { count: 1, dim: 64 } };
+    let kv = KvShape::new(0, Heads { count: 1, dim: 64 });
     StateSpec::EncoderOutput { rows: gibibytes << 19, width: 1024, kv }
 }
 

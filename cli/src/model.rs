@@ -59,8 +59,7 @@ impl LoadArguments {
 
     /// Whether nothing is chosen that only the CPU has.
     pub(crate) fn suits_gpu(&self) -> bool {
-        self.compute_type != ComputeType::Int8
-            && !matches!(self.cpu_gemm, CpuGemm::Mkl | CpuGemm::OneDnn)
+        !self.compute_type.needs_cpu() && !matches!(self.cpu_gemm, CpuGemm::Mkl | CpuGemm::OneDnn)
     }
 
     /// How many devices will work at once.

@@ -18,7 +18,8 @@ use crate::{Conformer, languages};
 /// The frames of features that count as one row of a batch. The encoder has fewer rows still, but
 /// the first convolution's result would then take too much memory.
 pub(crate) fn batch_scale(compute_type: ComputeType) -> usize {
-    if matches!(compute_type, ComputeType::Float32 | ComputeType::Int8) { 3 } else { 6 }
+    use ComputeType::{Float32, Int4, Int8, Int16};
+    if matches!(compute_type, Float32 | Int16 | Int8 | Int4) { 3 } else { 6 }
 }
 
 /// A Parakeet, running on one device.

@@ -30,7 +30,7 @@ named!(Device, "device", { Auto => "auto", Cpu => "cpu", Hip => "hip", Cuda => "
 #[non_exhaustive]
 pub enum ComputeType {
     /// On a CPU, [`Int8`](Self::Int8), except that an encoder or a wav2vec2 with floating-point
-    /// weights gets [`Float32`](Self::Float32). On a GPU, [`Float16`](Self::Float16), except for
+    /// weights gets [`Int16`](Self::Int16), or on Arm [`Float32`](Self::Float32). On a GPU, [`Float16`](Self::Float16), except for
     /// models that may overflow it: T5 gets `Float32`, and a generator [`Bfloat16`](Self::Bfloat16).
     #[default]
     Auto,
@@ -49,9 +49,15 @@ pub enum ComputeType {
     Int8Float16,
     /// [`Bfloat16`](Self::Bfloat16), with the weights of linear layers in 8-bit integers.
     Int8Bfloat16,
+    /// Linear layers in 16-bit integers, on a CPU. It is nearly exact, and on x86 quicker than
+    /// [`Float32`](Self::Float32).
+    Int16,
+    /// [`Int8`](Self::Int8), with the weights of linear layers in 4 bits, except for embeddings and
+    /// logits.
+    Int4,
 }
 
-named!(ComputeType, "compute type", { Auto => "auto", Stored => "stored", Float32 => "float32", Float16 => "float16", Int8 => "int8", Bfloat16 => "bfloat16", Int8Float16 => "int8_float16", Int8Bfloat16 => "int8_bfloat16" });
+named!(ComputeType, "compute type", { Auto => "auto", Stored => "stored", Float32 => "float32", Float16 => "float16", Int8 => "int8", Bfloat16 => "bfloat16", Int8Float16 => "int8_float16", Int8Bfloat16 => "int8_bfloat16", Int16 => "int16", Int4 => "int4" });
 
 /// What [`ComputeType::Auto`] and [`ComputeType::Stored`] need to know about a model.
 #[derive(Clone, Copy, Debug, Default)]
@@ -71,14 +77,21 @@ impl ComputeType {
     pub(crate) const OF_GPU_ALONE: [Self; 4] =
         [Self::Float16, Self::Bfloat16, Self::Int8Float16, Self::Int8Bfloat16];
 
+    /// Whether a CPU has it and a GPU lacks it.
+    pub fn needs_cpu(self) -> bool {
+        matches!(self, Self::Int16 | Self::Int8 | Self::Int4)
+    }
+
     pub(super) fn resolve(self, device: Device, model: PrecisionHints) -> backend::ComputeType {
-        use backend::ComputeType::{Bfloat16, Float16, Float32, Int8, Int8Float16};
+        use backend::ComputeType::{Bfloat16, Float16, Float32, Int8, Int8Float16, Int16};
 
         let PrecisionHints { stored, overflows_float16, suits_bfloat16, avoids_int8 } = model;
         match self {
             Self::Auto | Self::Stored => match (self, stored, device) {
                 (Self::Auto, _, Device::Cpu) if !avoids_int8 => Int8,
                 (_, Some(Element::I8), Device::Cpu) => Int8,
+                (Self::Auto, _, Device::Cpu) if cfg!(target_arch = "x86_64") => Int16,
+                (Self::Stored, Some(Element::I16), Device::Cpu) => Int16,
                 (_, _, Device::Cpu) => Float32,
                 (Self::Stored, Some(Element::Bf16), _) => Bfloat16,
                 (Self::Auto, Some(Element::Bf16), _) if suits_bfloat16 => Bfloat16,
@@ -90,7 +103,9 @@ impl ComputeType {
             },
             Self::Float32 => backend::ComputeType::Float32,
             Self::Float16 => backend::ComputeType::Float16,
+            Self::Int16 => Int16,
             Self::Int8 => backend::ComputeType::Int8,
+            Self::Int4 => backend::ComputeType::Int4,
             Self::Bfloat16 => backend::ComputeType::Bfloat16,
             Self::Int8Float16 => backend::ComputeType::Int8Float16,
             Self::Int8Bfloat16 => backend::ComputeType::Int8Bfloat16,
@@ -101,7 +116,9 @@ impl ComputeType {
         match backend {
             backend::ComputeType::Float32 => Self::Float32,
             backend::ComputeType::Float16 => Self::Float16,
+            backend::ComputeType::Int16 => Self::Int16,
             backend::ComputeType::Int8 => Self::Int8,
+            backend::ComputeType::Int4 => Self::Int4,
             backend::ComputeType::Bfloat16 => Self::Bfloat16,
             backend::ComputeType::Int8Float16 => Self::Int8Float16,
             backend::ComputeType::Int8Bfloat16 => Self::Int8Bfloat16,

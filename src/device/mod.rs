@@ -68,7 +68,7 @@ pub(crate) fn open<T>(
     }
     for (device, reason) in reasons {
         let has_fast_gpu = || gpu::survey(device).gpus.iter().any(|gpu| !gpu.slower_than_cpu);
-        if options.compute_type != ComputeType::Int8 && has_fast_gpu() {
+        if !options.compute_type.needs_cpu() && has_fast_gpu() {
             tracing::warn!("a GPU is present, but the CPU is used: {reason}");
         } else {
             tracing::debug!("{device} is not used: {reason}");

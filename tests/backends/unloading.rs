@@ -35,7 +35,7 @@ fn free_mebibytes() -> usize {
     let settings = Settings::new(CARD.compute_type);
     let mut backend = latimer_backend_hip::open(Vendor::Nvidia, &settings).unwrap();
     // A slot is 1 KiB.
-    let kv = KvShape { layers: 1, heads: Heads { count: 1, dim: 256 } };
+    let kv = KvShape::new(1, Heads { count: 1, dim: 256 });
     let fill = |size: usize| {
         let pool = StateSpec::KvCache { slots: size << 10, kv };
         size * std::iter::from_fn(|| backend.allocate(pool).ok()).count()

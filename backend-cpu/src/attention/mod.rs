@@ -5,6 +5,7 @@
 //! values, and rescaling the last two when the first rises. Blocks start at fixed keys, so a
 //! query's result does not depend on which others share its band.
 
+mod int8;
 mod packed;
 mod paged;
 mod source;
@@ -15,15 +16,17 @@ use std::ops::Range;
 
 use latimer_engine_core::graph::Attention;
 
+pub(crate) use int8::{Groups, Int8Attention};
 pub(crate) use packed::{pack, packed_head_len};
 pub(crate) use paged::{slot_len, write_slots};
 pub(crate) use source::{Layer, Source};
 pub(crate) use term::Term;
 pub(crate) use wide::Wide;
 
+use int8::{Block, Queries};
 use packed::Packed;
 use paged::Paged;
-use source::dispatch;
+use source::{Unpacked, dispatch};
 
 use crate::simd::math::{capped, exp, largest, log_sum_exp};
 use crate::simd::{MAX_LANES, MAX_VECTORS, Simd};
@@ -54,8 +57,10 @@ impl<'a> Band<'a> {
         source: Source<'a>,
         first: usize,
     ) -> impl Iterator<Item = Self> {
-        rows.clone().step_by(QUERIES).map(move |top| Self {
-            rows: top..rows.end.min(top + QUERIES),
+        let most =
+            if let Layer::Int8(_, kernels) = source.layer { kernels.queries() } else { QUERIES };
+        rows.clone().step_by(most).map(move |top| Self {
+            rows: top..rows.end.min(top + most),
             source,
             first: first + top - rows.start,
         })
@@ -114,9 +119,10 @@ impl Kernel<'_> {
         scratch: &mut Scratch,
     ) {
         let (count, stride) = (band.rows.len(), self.stride());
-        let [queries, scores, sums, totals, shifts] = scratch.split([
-            count * stride,
-            count * KEYS + term::SPARE,
+        let [queries, scores, spare, sums, totals, shifts] = scratch.split([
+            self.queries_len(band),
+            count * KEYS,
+            self.spare_len(band),
             count * stride,
             count * S::LANES,
             count,
@@ -130,22 +136,30 @@ impl Kernel<'_> {
         let end = visible(count - 1).end;
         for start in (visible(0).start / KEYS * KEYS..end).step_by(KEYS) {
             let keys = start..end.min(start + KEYS);
-            self.score(s, band, head, queries, keys.clone(), scores);
+            self.score(s, band, head, queries, keys.clone(), [scores, spare]);
+            let (key_head, len) =
+                (self.attention.key_head(head), keys.len().next_multiple_of(S::LANES));
             let rows = scores.chunks_exact_mut(KEYS).zip(sums.chunks_exact_mut(stride));
             for (((scores, sums), total), shift) in
                 rows.zip(totals.chunks_exact_mut(S::LANES)).zip(&mut *shifts)
             {
-                exponentiate(
-                    s,
-                    &mut scores[..keys.len().next_multiple_of(S::LANES)],
-                    sums,
-                    total,
-                    shift,
-                );
+                raise_shift(s, &scores[..len], sums, total, shift);
+                if !matches!(band.source.layer, Layer::Int8(..)) {
+                    exponentiate(s, &mut scores[..len], total, *shift);
+                }
             }
-            let weights = View::new(&scores[..count * KEYS], KEYS).slice_cols(0..keys.len());
-            let key_head = self.attention.key_head(head);
-            dispatch!(band.source, mix(s, key_head, weights, keys, sums, stride));
+            if let Layer::Int8(layer, kernels) = band.source.layer {
+                kernels.mix(
+                    Block::new(layer, &band.source, key_head, keys),
+                    scores,
+                    shifts,
+                    totals,
+                    sums,
+                );
+                continue;
+            }
+            let weights = View::new(scores, KEYS).slice_cols(0..keys.len());
+            dispatch!(band.source, mix(s, key_head, weights, keys, (sums, stride), spare));
         }
 
         for ((row, sums), total) in
@@ -161,7 +175,21 @@ impl Kernel<'_> {
         self.attention.heads.dim.next_multiple_of(MAX_VECTORS * MAX_LANES)
     }
 
-    /// Copies one head of the band's queries to `buffer`, scaled and padded.
+    /// The floats that [`queries`](Self::queries) needs.
+    fn queries_len(&self, band: &Band<'_>) -> usize {
+        let is_quantised = matches!(band.source.layer, Layer::Int8(..));
+        band.rows.len() * self.stride() + if is_quantised { size_of::<Queries>() / 4 } else { 0 }
+    }
+
+    /// The floats that the band's kernels work in.
+    fn spare_len(&self, band: &Band<'_>) -> usize {
+        let (queries, dim) = (band.rows.len(), self.attention.heads.dim);
+        let gathered = band.source.slots.map_or(0, |_| paged::spare_len(queries, dim));
+        gathered.max(self.term.as_ref().map_or(0, Term::spare_len))
+    }
+
+    /// Copies one head of the band's queries to `buffer`, scaled and padded, and if the keys are
+    /// quantised, also in 8 bits.
     #[inline(always)]
     fn queries<'b, S: Simd>(
         &self,
@@ -169,7 +197,8 @@ impl Kernel<'_> {
         band: &Band<'_>,
         head: usize,
         buffer: &'b mut [f32],
-    ) -> View<'b> {
+    ) -> (View<'b>, Option<&'b Queries>) {
+        let (buffer, rest) = buffer.split_at_mut(band.rows.len() * self.stride());
         let scale = s.splat(self.attention.scale);
         let q = self.q.slice_rows(band.rows.clone()).slice_cols(self.attention.heads.columns(head));
         for (padded, query) in buffer.chunks_exact_mut(self.stride()).zip(q.iter()) {
@@ -177,26 +206,31 @@ impl Kernel<'_> {
             inlined!(s.zip(scaled, query), |_, x| s.mul(x, scale));
             padding.fill(0.0);
         }
-        View::new(buffer, self.stride())
+        let floats = View::new(buffer, self.stride());
+        let Layer::Int8(_, kernels) = band.source.layer else { return (floats, None) };
+        let quantised = &mut bytemuck::cast_slice_mut(rest)[0];
+        kernels.quantise(floats, quantised);
+        (floats, Some(quantised))
     }
 
     /// The final scores of one block. Masked keys, and the rest of the last vector, get -∞.
-    /// `scores` ends in [`term::SPARE`] floats to work in.
     #[inline(always)]
     fn score<S: Simd>(
         &self,
         s: S,
         band: &Band<'_>,
         head: usize,
-        queries: View<'_>,
+        (queries, quantised): (View<'_>, Option<&Queries>),
         keys: Range<usize>,
-        scores: &mut [f32],
+        [scores, spare]: [&mut [f32]; 2],
     ) {
-        let (scores, spare) = scores.split_at_mut(queries.rows() * KEYS);
-        dispatch!(
-            band.source,
-            score(s, self.attention.key_head(head), queries, keys.clone(), scores)
-        );
+        let key_head = self.attention.key_head(head);
+        if let (Layer::Int8(layer, kernels), Some(quantised)) = (band.source.layer, quantised) {
+            let block = Block::new(layer, &band.source, key_head, keys.clone());
+            kernels.score(block, queries, quantised, scores);
+        } else {
+            dispatch!(band.source, score(s, key_head, queries, keys.clone(), scores, spare));
+        }
         if let Some(term) = self.term {
             let queries = queries.slice_cols(0..self.attention.heads.dim);
             term.add_products(s, (head, band.first), queries, keys.clone(), scores, spare);
@@ -233,16 +267,17 @@ impl Kernel<'_> {
         scratch: &'b mut Scratch,
     ) -> View<'b> {
         let count = band.rows.len();
-        let [queries, scores, weights] = scratch.split([
-            count * self.stride(),
-            count * KEYS + term::SPARE,
+        let [queries, scores, spare, weights] = scratch.split([
+            self.queries_len(band),
+            count * KEYS,
+            self.spare_len(band),
             count * band.source.keys,
         ]);
         enter!(s, {
             let queries = self.queries(s, band, head, queries);
             for start in (0..band.source.keys).step_by(KEYS) {
                 let keys = start..band.source.keys.min(start + KEYS);
-                self.score(s, band, head, queries, keys.clone(), scores);
+                self.score(s, band, head, queries, keys.clone(), [scores, spare]);
                 for (weights, scores) in
                     weights.chunks_exact_mut(band.source.keys).zip(scores.chunks_exact(KEYS))
                 {
@@ -279,29 +314,31 @@ impl Kernel<'_> {
     }
 }
 
-/// Turns one query's block of `scores` into weights, and adds them to the lanes of `total`.
-///
-/// Weights are relative to `shift`, the largest score so far. If this block raises it, what others
-/// left in `sums` and `total` is scaled down to match.
+/// Weights are relative to `shift`, a query's largest score so far. If its block of `scores` raises
+/// that, what others left in `sums` and in the lanes of `total` is scaled down to match.
 #[inline(always)]
-fn exponentiate<S: Simd>(
+fn raise_shift<S: Simd>(
     s: S,
-    scores: &mut [f32],
+    scores: &[f32],
     sums: &mut [f32],
     total: &mut [f32],
     shift: &mut f32,
 ) {
-    let mut lanes = s.load(total);
     let most = largest(s, scores, FLOOR);
     if most > *shift {
         let decay = exp(s, s.splat(*shift - most));
         inlined!(s.map(sums), |sum| s.mul(sum, decay));
-        lanes = s.mul(lanes, decay);
+        s.store(s.mul(s.load(total), decay), total);
         *shift = most;
     }
-    let shift = s.splat(*shift);
+}
+
+/// Turns one query's block of `scores` into weights, and adds them to the lanes of `total`.
+#[inline(always)]
+fn exponentiate<S: Simd>(s: S, scores: &mut [f32], total: &mut [f32], shift: f32) {
+    let mut lanes = s.load(total);
     for scores in scores.chunks_exact_mut(S::LANES) {
-        let weights = exp(s, s.sub(s.load(scores), shift));
+        let weights = exp(s, s.sub(s.load(scores), s.splat(shift)));
         lanes = s.add(lanes, weights);
         s.store(weights, scores);
     }

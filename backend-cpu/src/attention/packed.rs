@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use latimer_engine_core::graph::Heads;
 
-use super::KEYS;
+use super::{KEYS, Unpacked};
 use crate::matmul::multiply;
 use crate::simd::{Element, MAX_LANES, MAX_VECTORS, Simd};
 use crate::threads::Workers;
@@ -32,16 +32,16 @@ fn keys_len(panel: usize, keys: usize, dim: usize) -> usize {
 }
 
 /// Packs each sequence's keys and values into the space beside them.
-pub(crate) fn pack<'a, S: Simd, E: Element>(
+pub(crate) fn pack<S: Simd, E: Element>(
     s: S,
     workers: &mut Workers<'_>,
     heads: Heads,
-    sequences: Vec<(View<'a>, View<'a>, &'a mut [E])>,
+    sequences: Vec<Unpacked<'_>>,
 ) {
     // A task packs the same few panels of keys for every head, so that it reads whole rows.
     let (depth, share) = (heads.dim.div_ceil(S::PANEL), MAX_VECTORS * MAX_LANES);
     let tasks = sequences.into_iter().flat_map(|(k, v, out)| {
-        let mut places = Vec::new();
+        let (mut places, out) = (Vec::new(), bytemuck::cast_slice_mut::<_, E>(out));
         for head in out.chunks_exact_mut(packed_head_len(S::PANEL, k.rows(), heads.dim)) {
             let (keys, values) = head.split_at_mut(keys_len(S::PANEL, k.rows(), heads.dim));
             places.push(keys.chunks_mut(share * heads.dim));
@@ -101,6 +101,7 @@ impl<E: Element> Packed<'_, E> {
         queries: View<'_>,
         keys: Range<usize>,
         scores: &mut [f32],
+        _spare: &mut [f32],
     ) {
         let (panels, _) = self.head::<S>(head);
         for key in keys.clone().step_by(S::PANEL) {
@@ -116,8 +117,8 @@ impl<E: Element> Packed<'_, E> {
         head: usize,
         weights: View<'_>,
         keys: Range<usize>,
-        sums: &mut [f32],
-        stride: usize,
+        (sums, stride): (&mut [f32], usize),
+        _spare: &mut [f32],
     ) {
         let (_, panels) = self.head::<S>(head);
         for (index, panel) in panels.chunks_exact(self.keys * S::PANEL).enumerate() {

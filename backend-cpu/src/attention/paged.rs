@@ -7,12 +7,15 @@ use std::ops::Range;
 use latimer_engine_core::graph::Heads;
 
 use super::KEYS;
+use crate::matmul::multiply;
 use crate::simd::{Element, MAX_LANES, MAX_VECTORS, Simd};
 use crate::threads::Workers;
 use crate::view::View;
 
 /// How many keys ahead of a kernel they are fetched.
 const AHEAD: usize = 8;
+/// From this many queries on, keys and values are first gathered as `f32`. That changes no result.
+const GATHERED_QUERIES: usize = 6;
 /// The least that a task writes.
 const TASK_ENTRIES: usize = 64;
 
@@ -29,6 +32,12 @@ pub(crate) fn slot_len(dim: usize) -> usize {
     2 * dim.next_multiple_of(MAX_LANES)
 }
 
+/// The floats in which so many `queries` gather keys or values of `dim`.
+pub(super) fn spare_len(queries: usize, dim: usize) -> usize {
+    let len = MAX_LANES * (slot_len(dim) / 2).max(KEYS * MAX_VECTORS);
+    if queries < GATHERED_QUERIES { 0 } else { len }
+}
+
 /// Writes the rows of `k` and `v` to `slots` of one layer.
 pub(crate) fn write_slots<S: Simd, E: Element>(
     s: S,
@@ -36,8 +45,9 @@ pub(crate) fn write_slots<S: Simd, E: Element>(
     [k, v]: [View<'_>; 2],
     heads: Heads,
     slots: &[u32],
-    layer: &mut [E],
+    layer: &mut [u8],
 ) {
+    let layer: &mut [E] = bytemuck::cast_slice_mut(layer);
     let (len, head_len) = (slot_len(heads.dim), layer.len() / heads.count);
     let share = TASK_ENTRIES.div_ceil(slots.len());
     workers.each_item(layer.chunks_mut(share * head_len).enumerate(), |(task, entries), _| {
@@ -96,6 +106,7 @@ impl<E: Element> Paged<'_, E> {
         queries: View<'_>,
         keys: Range<usize>,
         scores: &mut [f32],
+        spare: &mut [f32],
     ) {
         let slots = &self.slots[keys];
         inlined!(self.with_head(s, head), |entries| {
@@ -103,18 +114,25 @@ impl<E: Element> Paged<'_, E> {
             for &slot in slots.iter().take(AHEAD) {
                 s.prefetch_all(entries.at(slot));
             }
-            for (query, scores) in queries.iter().zip(scores.chunks_exact_mut(KEYS)) {
-                let query = &query[..entries.width];
-                for (index, score) in scores[..slots.len()].iter_mut().enumerate() {
+            for first in (0..slots.len()).step_by(S::LANES) {
+                let mut keys = [&[][..]; MAX_LANES];
+                for (index, key) in (first..).zip(&mut keys[..S::LANES]) {
                     if let Some(&later) = slots.get(index + AHEAD) {
                         s.prefetch_all(entries.at(later));
                     }
-                    let (key, mut sum) = (entries.at(slots[index]), s.splat(0.0));
-                    for at in (0..entries.width / S::LANES).map(|v| v * S::LANES) {
-                        sum = s.mul_add(s.load(&query[at..]), E::load(s, &key[at..]), sum);
-                    }
-                    *score = s.sum_lanes(sum);
+                    *key = &entries.at(slots[index.min(slots.len() - 1)])[..entries.width];
                 }
+                if queries.rows() < GATHERED_QUERIES {
+                    dots(s, queries, &keys, entries.width, &mut scores[first..]);
+                    continue;
+                }
+                let mut gathered = [&[][..]; MAX_LANES];
+                let places = spare[..S::LANES * entries.width].chunks_exact_mut(entries.width);
+                for ((gathered, key), place) in gathered.iter_mut().zip(keys).zip(places) {
+                    widen(s, key, place);
+                    *gathered = place;
+                }
+                dots(s, queries, &gathered, entries.width, &mut scores[first..]);
             }
         });
     }
@@ -125,9 +143,12 @@ impl<E: Element> Paged<'_, E> {
         head: usize,
         weights: View<'_>,
         keys: Range<usize>,
-        sums: &mut [f32],
-        stride: usize,
+        (sums, stride): (&mut [f32], usize),
+        spare: &mut [f32],
     ) {
+        if weights.rows() >= GATHERED_QUERIES {
+            return self.mix_gathered(s, head, weights, &self.slots[keys], (sums, stride), spare);
+        }
         // Several vectors at a time, so that one sum's latency hides behind the others.
         let (slots, step) = (&self.slots[keys], MAX_VECTORS * S::LANES);
         inlined!(self.with_head(s, head), |entries| {
@@ -152,5 +173,54 @@ impl<E: Element> Paged<'_, E> {
                 }
             }
         });
+    }
+
+    fn mix_gathered<S: Simd>(
+        self,
+        s: S,
+        head: usize,
+        weights: View<'_>,
+        slots: &[u32],
+        (sums, stride): (&mut [f32], usize),
+        spare: &mut [f32],
+    ) {
+        let panel = &mut spare[..slots.len() * S::PANEL];
+        for left in (0..self.heads.dim).step_by(S::PANEL) {
+            inlined!(self.with_head(s, head), |entries| {
+                for (&slot, row) in slots.iter().zip(panel.chunks_exact_mut(S::PANEL)) {
+                    widen(s, &entries.at(slot)[entries.width + left..], row);
+                }
+            });
+            multiply(s, weights, panel, &mut sums[left..], stride, true);
+        }
+    }
+}
+
+/// Fills `to` with the first of `from`, and then zeros. Both are whole vectors.
+#[inline(always)]
+fn widen<S: Simd, E: Element>(s: S, from: &[E], to: &mut [f32]) {
+    for (at, to) in (0..).step_by(S::LANES).zip(to.chunks_exact_mut(S::LANES)) {
+        s.store(if at < from.len() { E::load(s, &from[at..]) } else { s.splat(0.0) }, to);
+    }
+}
+
+/// Writes the dot products of each query with a vector's worth of `keys` to its row of `scores`.
+#[inline(always)]
+fn dots<S: Simd, E: Element>(
+    s: S,
+    queries: View<'_>,
+    keys: &[&[E]; MAX_LANES],
+    width: usize,
+    scores: &mut [f32],
+) {
+    for (query, scores) in queries.iter().zip(scores.chunks_mut(KEYS)) {
+        let (query, mut sums) = (&query[..width], [s.splat(0.0); MAX_LANES]);
+        for at in (0..width / S::LANES).map(|v| v * S::LANES) {
+            let query = s.load(&query[at..][..S::LANES]);
+            for lane in 0..S::LANES {
+                sums[lane] = s.mul_add(query, E::load(s, &keys[lane][..width][at..]), sums[lane]);
+            }
+        }
+        s.store(s.sum_each(sums), &mut scores[..S::LANES]);
     }
 }

@@ -14,8 +14,6 @@ use crate::view::View;
 const QUERIES: usize = 12;
 /// The most entries that those need for a block of keys, in whole panels.
 const ENTRIES: usize = KEYS + 2 * MAX_VECTORS * MAX_LANES + MAX_LANES;
-/// The floats that [`Term::add_products`] works in.
-pub(super) const SPARE: usize = QUERIES * ENTRIES;
 
 /// A [`PositionTerm`] with its tables resolved.
 #[derive(Clone, Copy)]
@@ -27,6 +25,11 @@ pub(crate) enum Term<'a> {
 }
 
 impl Term<'_> {
+    /// The floats that [`add_products`](Self::add_products) works in.
+    pub(super) fn spare_len(&self) -> usize {
+        if matches!(self, Self::TransformerXl { .. }) { QUERIES * ENTRIES } else { 0 }
+    }
+
     pub(super) fn has_values(&self) -> bool {
         matches!(self, Self::Shaw { values: Some(_), .. })
     }

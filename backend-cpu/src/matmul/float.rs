@@ -3,12 +3,11 @@
 use std::ops::Range;
 
 use latimer_engine_core::Result;
-use latimer_engine_core::backend::Role;
 use latimer_engine_core::tensor::Tensor;
 
-use super::{Sums, each_input, with_rows};
+use super::{Sums, each_input, rows_of, with_rows};
 use crate::simd::{Element, MAX_VECTORS, Simd};
-use crate::slab::{Piece, Slab};
+use crate::slab::{Packing, Piece, Slab};
 use crate::threads::Workers;
 use crate::view::View;
 
@@ -32,7 +31,7 @@ impl FloatPanels {
     ) -> Result<Self> {
         let (outputs, inputs) = (tensor.rows(), tensor.cols());
         let len = outputs.next_multiple_of(width) * inputs;
-        let values = slab.packed(Role::Filter, tensor, len, |values| {
+        let values = slab.packed(Packing::Float, tensor, len, |values| {
             workers.each_item(
                 values.chunks_mut(width * inputs).enumerate(),
                 |(panel, values), scratch| {
@@ -139,11 +138,4 @@ fn tile<S: Simd, E: Element, const ROWS: usize>(
             s.store(tile[row][v], &mut sums[v * S::LANES..]);
         }
     }
-}
-
-/// Where each of a register tile's rows starts.
-#[inline(always)]
-fn rows_of<const ROWS: usize>(x: View<'_>) -> [*const f32; ROWS] {
-    // If the compiler sees that they are evenly spaced, it adds up the stride anew for each input.
-    std::hint::black_box(std::array::from_fn(|row| x.row(row).as_ptr()))
 }

@@ -7,14 +7,13 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use latimer_engine_core::Result;
-use latimer_engine_core::backend::Role;
 use latimer_engine_core::tensor::Tensor;
 
-use super::quantiser::{Quantised, Quantiser};
-use super::stripe::{Excess, MAX_ROWS, Stripe};
-use super::{Sums, each_input, each_input_in_streams, with_rows};
+use super::quantiser::{Quantised, Quantiser, quads_of};
+use super::stripe::{Excess, MAX_ROWS, STEP, Stripe};
+use super::{PREFETCH_BYTES, Sums, each_input, each_input_in_streams, load_panel, with_rows};
 use crate::simd::{MAX_VECTORS, Simd};
-use crate::slab::{Piece, Slab};
+use crate::slab::{Packing, Piece, Slab};
 use crate::threads::Workers;
 use crate::view::View;
 
@@ -58,10 +57,10 @@ impl<S: Simd> Int8Panels<S> {
         tensor: &Tensor,
     ) -> Result<Self> {
         let (outputs, inputs) = (tensor.rows(), tensor.cols());
-        let quads = inputs.div_ceil(4);
+        let quads = quads_of(inputs);
         let padded = outputs.next_multiple_of(S::PANEL);
         let quants =
-            slab.packed(Role::Matrix, tensor, padded * (quads + 1), |all: &mut [Quad]| {
+            slab.packed(Packing::Int8, tensor, padded * (quads + 1), |all: &mut [Quad]| {
                 let (quants, scales) = all.split_at_mut(padded * quads);
                 let scales: &mut [f32] = cast_slice_mut(scales);
                 let panels = quants.chunks_mut(S::PANEL * quads).zip(scales.chunks_mut(S::PANEL));
@@ -191,36 +190,20 @@ fn tile<S: Simd, const ROWS: usize>(
 ) {
     let Operands { quads, stripe, quants, fetch } = operands;
     assert!(ROWS <= S::INT_ROWS && quads.len() >= quants.len() / S::PANEL * S::INT_ROWS);
-    let (mut totals, mut quads) = (splat::<S, ROWS>(s, &stripe.origins), quads.as_ptr());
+    let (mut totals, quads) = (splat::<S, ROWS>(s, &stripe.origins), quads.as_ptr());
     // There are no registers for these, and the compiler would keep two copies in memory.
     let totals = if S::SATURATES { std::hint::black_box(&mut totals) } else { &mut totals };
-    if S::SATURATES && !stripe.runs.is_empty() {
-        let mut rest = quants;
-        for run in &stripe.runs {
-            let quants;
-            (quants, rest) = rest.split_at(run.quads * S::PANEL);
-            let mut short = splat::<S, ROWS>(s, &run.origins);
-            // SAFETY: runs divide the panel, for all of which the assertion found inputs.
-            unsafe { add::<S, ROWS, true>(s, &mut quads, quants, fetch, &mut short) };
-            for row in 0..ROWS {
-                for v in 0..S::VECTORS {
-                    totals[row][v] = s.widen(totals[row][v], short[row][v]);
-                }
-            }
-        }
-    } else {
-        let mut copy = splat::<S, ROWS>(s, &stripe.origins);
-        // SAFETY: the assertion found inputs for the whole panel.
-        unsafe { add::<S, ROWS, false>(s, &mut quads, quants, fetch, &mut copy) };
-        for row in 0..ROWS {
-            for v in 0..S::VECTORS {
-                totals[row][v] = copy[row][v];
-            }
+    // SAFETY: the assertion found inputs for the whole panel.
+    unsafe {
+        match fetch {
+            _ if !S::SATURATES => add::<S, ROWS>(s, quads, quants, fetch, totals),
+            Fetch::Cached => add_in_runs::<S, ROWS, false>(s, quads, quants, stripe, totals),
+            _ => add_in_runs::<S, ROWS, true>(s, quads, quants, stripe, totals),
         }
     }
     if S::SATURATES {
         for &Excess { quad, row, quants: inputs } in &stripe.excess {
-            let weights = load(s, &quants[quad * S::PANEL..][..S::PANEL]);
+            let weights = load_panel(s, &quants[quad * S::PANEL..][..S::PANEL]);
             for v in 0..S::VECTORS {
                 totals[row][v] = s.dot(totals[row][v], weights[v], s.splat_int(inputs));
             }
@@ -236,53 +219,92 @@ fn tile<S: Simd, const ROWS: usize>(
     }
 }
 
-/// Adds the products of `quants` and the next `quads` to `sums`, which may be `SHORT` ones. Only
-/// where sums saturate is it called again, and has to move `quads` on.
+/// Adds the products of `quants` and `quads` to `totals`.
 ///
 /// # Safety
 ///
 /// `quads` must have a stripe's inputs for each quad of `quants`, and the stripe at least `ROWS`.
 #[inline(always)]
-unsafe fn add<S: Simd, const ROWS: usize, const SHORT: bool>(
+unsafe fn add<S: Simd, const ROWS: usize>(
     s: S,
-    quads: &mut *const i32,
+    mut quads: *const i32,
     quants: &[Quad],
     fetch: Fetch,
-    sums: &mut Totals<S, ROWS>,
+    totals: &mut Totals<S, ROWS>,
 ) {
+    let mut sums = *totals;
     if fetch == Fetch::InStreams {
-        let start = *quads;
-        return inlined!(each_input_in_streams(s, quants), |quad, quants| {
+        inlined!(each_input_in_streams(s, quants), |quad, quants| {
             // SAFETY: the caller's promise.
-            unsafe { add_quad::<S, ROWS, SHORT>(s, start.add(quad * S::INT_ROWS), quants, sums) }
+            unsafe { add_quad::<S, ROWS>(s, quads.add(quad * S::INT_ROWS), quants, &mut sums) }
+        });
+    } else {
+        inlined!(each_input(s, quants, fetch == Fetch::Ahead), |_, quants| {
+            // SAFETY: the caller's promise.
+            unsafe { add_quad::<S, ROWS>(s, quads, quants, &mut sums) };
+            quads = quads.wrapping_add(S::INT_ROWS);
         });
     }
-    inlined!(each_input(s, quants, fetch == Fetch::Ahead), |_, quants| {
-        // SAFETY: the caller's promise.
-        unsafe { add_quad::<S, ROWS, SHORT>(s, *quads, quants, sums) };
-        *quads = quads.wrapping_add(S::INT_ROWS);
-    });
+    *totals = sums;
+}
+
+/// The same in 16 bits, as `stripe` has planned.
+///
+/// # Safety
+///
+/// As for [`add`]. `quants` must be the whole panel that the stripe was planned for.
+#[inline(always)]
+unsafe fn add_in_runs<S: Simd, const ROWS: usize, const PREFETCH: bool>(
+    s: S,
+    mut quads: *const i32,
+    quants: &[Quad],
+    stripe: &Stripe,
+    totals: &mut Totals<S, ROWS>,
+) {
+    let Range { start: mut weights, end } = quants.as_ptr_range();
+    for origins in &stripe.runs {
+        let mut short = splat::<S, ROWS>(s, origins);
+        let end = end.min(weights.wrapping_add(stripe.run_len * S::PANEL));
+        loop {
+            for _ in 0..STEP {
+                // SAFETY: each run has at least one whole step of the panel, and its inputs.
+                let quants = unsafe { std::slice::from_raw_parts(weights, S::PANEL) };
+                if PREFETCH {
+                    s.prefetch_ahead(quants, PREFETCH_BYTES);
+                }
+                // SAFETY: the caller's promise.
+                unsafe { add_quad::<S, ROWS>(s, quads, quants, &mut short) };
+                (weights, quads) =
+                    (weights.wrapping_add(S::PANEL), quads.wrapping_add(S::INT_ROWS));
+            }
+            if weights >= end {
+                break;
+            }
+        }
+        for row in 0..ROWS {
+            for v in 0..S::VECTORS {
+                totals[row][v] = s.widen(totals[row][v], short[row][v]);
+            }
+        }
+    }
 }
 
 /// # Safety
 ///
 /// `inputs` must have a quad for each of `ROWS`.
 #[inline(always)]
-unsafe fn add_quad<S: Simd, const ROWS: usize, const SHORT: bool>(
+unsafe fn add_quad<S: Simd, const ROWS: usize>(
     s: S,
     inputs: *const i32,
     quants: &[Quad],
     sums: &mut Totals<S, ROWS>,
 ) {
-    let weights = load(s, quants);
+    let weights = load_panel(s, quants);
     for (row, sums) in sums.iter_mut().enumerate() {
         // SAFETY: the caller's promise.
         let x = s.splat_int(unsafe { *inputs.add(row) });
         for v in 0..S::VECTORS {
-            sums[v] = match SHORT {
-                true => s.dot_short(sums[v], weights[v], x),
-                false => s.dot(sums[v], weights[v], x),
-            };
+            sums[v] = s.dot_bounded(sums[v], weights[v], x);
         }
     }
 }
@@ -294,14 +316,4 @@ fn splat<S: Simd, const ROWS: usize>(s: S, origins: &[i32; MAX_ROWS]) -> Totals<
         totals[row][..S::VECTORS].fill(s.splat_int(origins[row]));
     }
     totals
-}
-
-/// One quad's weights for all the outputs of a panel.
-#[inline(always)]
-fn load<S: Simd>(s: S, quants: &[Quad]) -> [S::Ints; MAX_VECTORS] {
-    let mut vectors = [s.splat_int(0); MAX_VECTORS];
-    for (vector, quants) in vectors.iter_mut().zip(quants.chunks_exact(S::LANES)) {
-        *vector = s.load_bytes(cast_slice(quants));
-    }
-    vectors
 }

@@ -6,6 +6,8 @@
 //! cache, each panel is fetched once for it, and the epilogue is applied as the sums leave.
 
 mod float;
+mod int16;
+mod int4;
 mod int8;
 mod quantiser;
 mod stripe;
@@ -17,12 +19,14 @@ use latimer_engine_core::graph::{ConvShape, Weight};
 use latimer_engine_core::tensor::quantise;
 
 pub(crate) use float::{FloatPanels, multiply};
+pub(crate) use int4::Int4Panels;
 pub(crate) use int8::{Int8Matrix, Int8Panels};
+pub(crate) use int16::Int16Panels;
 pub(crate) use quantiser::Quantiser;
 
 use crate::epilogue::Epilogue;
-use crate::simd::Simd;
-use crate::threads::{Tile, Workers, cuts};
+use crate::simd::{MAX_VECTORS, Simd};
+use crate::threads::{Scratch, Tile, Workers, cuts};
 use crate::view::View;
 
 /// Bands are multiples of this many rows: whole register tiles in every instruction set.
@@ -50,7 +54,61 @@ macro_rules! with_rows {
         }
     };
 }
-use with_rows;
+pub(crate) use with_rows;
+
+/// A packed matrix whose input each task quantises for itself, with the kernels of the instruction
+/// set that it is packed for.
+pub(crate) trait QuantisedMatrix: Send + Sync {
+    /// Unpacks the weights of one output.
+    fn read_row(&self, output: usize, out: &mut [f32]);
+
+    /// The words that a quantised row of inputs takes.
+    fn row_len(&self) -> usize;
+
+    /// Quantises the rows of `x` into those of `out`.
+    fn quantise(&self, x: View<'_>, out: &mut [f32]);
+
+    /// Writes the matmul of the quantised `x` and some `panels` to `sums`.
+    fn multiply(&self, x: View<'_>, panels: Range<usize>, sums: Sums<'_>);
+}
+
+/// A matrix whose tasks read their input as floats.
+#[derive(Clone, Copy)]
+pub(crate) enum Panels<'a> {
+    Float(&'a FloatPanels),
+    Quantised(&'a dyn QuantisedMatrix),
+}
+
+impl Panels<'_> {
+    /// The words of scratch memory that a task needs for each row, besides its sums.
+    fn row_len(self) -> usize {
+        match self {
+            Self::Float(_) => 0,
+            Self::Quantised(matrix) => matrix.row_len(),
+        }
+    }
+
+    /// Computes `tile` from `x`, which has just its rows.
+    fn fill<S: Simd>(
+        self,
+        s: S,
+        x: View<'_>,
+        tile: &mut Tile<'_>,
+        [sums, quantised]: [&mut [f32]; 2],
+        epilogue: &Epilogue<'_>,
+    ) {
+        match self {
+            Self::Float(matrix) => {
+                fill(s, tile, sums, epilogue, &|panels, sums| matrix.multiply(s, x, panels, sums));
+            }
+            Self::Quantised(matrix) => {
+                matrix.quantise(x, quantised);
+                let x = View::new(quantised, matrix.row_len());
+                fill(s, tile, sums, epilogue, &|panels, sums| matrix.multiply(x, panels, sums));
+            }
+        }
+    }
+}
 
 /// One linear layer, or one sequence's convolution.
 pub(crate) struct Matmul<'a, 'c> {
@@ -64,10 +122,12 @@ pub(crate) struct Matmul<'a, 'c> {
 }
 
 impl Matmul<'_, '_> {
-    pub(crate) fn float<S: Simd>(self, s: S, weight: &FloatPanels) {
-        let x = self.x;
-        self.linear(s, 4, 1, &|rows, panels, sums| {
-            weight.multiply(s, x.slice_rows(rows), panels, sums);
+    pub(crate) fn linear<S: Simd>(self, s: S, weight: Panels<'_>) {
+        let (x, epilogue, row_len) = (self.x, self.epilogue, weight.row_len());
+        let words = if row_len == 0 { x.cols() } else { row_len };
+        self.each_task::<S>(4 * words, &|mut tile, scratch| {
+            let scratch = scratch.split([STRIDE, row_len].map(|len| tile.rows().len() * len));
+            weight.fill(s, x.slice_rows(tile.rows()), &mut tile, scratch, epilogue);
         });
     }
 
@@ -79,43 +139,41 @@ impl Matmul<'_, '_> {
         weight: &dyn Int8Matrix,
         quantiser: &mut Quantiser,
     ) -> Result<()> {
-        if !self.weight.two_pass {
-            let x = weight.quantise(quantiser, self.workers, self.x)?;
-            self.linear(s, 1, 1, &|rows, panels, sums| weight.multiply(x, rows, panels, sums));
-            return Ok(());
-        }
-        let pairs = with_rounding_errors(self.x);
-        let x = weight.quantise(quantiser, self.workers, View::new(&pairs, self.x.cols()))?;
-        self.linear(s, 1, 2, &|rows, panels, Sums { values, stride }| {
-            let width = panels.len() * S::PANEL;
-            weight.multiply(x, 2 * rows.start..2 * rows.end, panels, Sums { values, stride });
-            for row in 0..rows.len() {
-                let (rounded, rest) = values[2 * row * stride..].split_at_mut(stride);
-                rounded[..width].iter_mut().zip(rest).for_each(|(sum, rest)| *sum += *rest);
-                values.copy_within(2 * row * stride..2 * row * stride + width, row * stride);
-            }
+        let (epilogue, passes) = (self.epilogue, 1 + usize::from(self.weight.two_pass));
+        let pairs = self.weight.two_pass.then(|| with_rounding_errors(self.x));
+        let x = pairs.as_ref().map_or(self.x, |pairs| View::new(pairs, self.x.cols()));
+        let (bytes, x) = (passes * x.cols(), weight.quantise(quantiser, self.workers, x)?);
+        self.each_task::<S>(bytes, &|mut tile, scratch| {
+            let rows = passes * tile.rows().start..passes * tile.rows().end;
+            let [sums] = scratch.split([rows.len() * STRIDE]);
+            fill(s, &mut tile, sums, epilogue, &|panels, Sums { values, stride }| {
+                let width = panels.len() * S::PANEL;
+                weight.multiply(x, rows.clone(), panels, Sums { values, stride });
+                for row in 0..rows.len() - rows.len() / passes {
+                    let (rounded, rest) = values[2 * row * stride..].split_at_mut(stride);
+                    rounded[..width].iter_mut().zip(rest).for_each(|(sum, rest)| *sum += *rest);
+                    values.copy_within(2 * row * stride..2 * row * stride + width, row * stride);
+                }
+            });
         });
         Ok(())
     }
 
-    /// `kernel` reads `passes` rows of `size`-byte inputs for each row, and writes as many of sums.
-    fn linear<S: Simd>(self, s: S, size: usize, passes: usize, kernel: &Kernel<'_>) {
-        let Self { workers, x, weight, epilogue, rows, out } = self;
-        let cuts: Vec<usize> = cuts(rows, band(x.rows(), size * passes * x.cols())).collect();
+    /// Divides a linear layer whose kernel reads so many `bytes` for each row.
+    fn each_task<S: Simd>(self, bytes: usize, task: &(dyn Fn(Tile<'_>, &mut Scratch) + Sync)) {
+        let Self { workers, weight, rows, out, .. } = self;
+        let cuts: Vec<usize> = cuts(rows.clone(), band(rows.len(), bytes)).collect();
         // Several tasks for each thread even out their speeds. Few rows are split by columns.
         let columns = (4 * workers.threads()).div_ceil(cuts.len() - 1);
         let cols = weight.rows.div_ceil(columns).min(2 * BLOCK).next_multiple_of(S::PANEL);
-        workers.each_tile(out, weight.rows, &cuts, cols, &|mut tile, scratch| {
-            let [sums] = scratch.split([passes * tile.rows().len() * STRIDE]);
-            fill(s, &mut tile, sums, epilogue, kernel);
-        });
+        workers.each_tile(out, weight.rows, &cuts, cols, task);
     }
 
     /// A convolution, as a matmul of its unfolded windows (im2col).
     pub(crate) fn convolve<S: Simd>(
         self,
         s: S,
-        filter: &FloatPanels,
+        filter: Panels<'_>,
         window: ConvShape,
         groups: usize,
     ) {
@@ -124,8 +182,8 @@ impl Matmul<'_, '_> {
         let depth = window.taps * inputs;
         let cuts: Vec<usize> = cuts(rows.clone(), band(rows.len(), 4 * depth)).collect();
         workers.each_tile(out, weight.rows, &cuts, outputs, &|mut tile, scratch| {
-            let [sums, unfolded] =
-                scratch.split([STRIDE, depth].map(|len| tile.rows().len() * len));
+            let lens = [STRIDE, filter.row_len(), depth].map(|len| tile.rows().len() * len);
+            let [sums, quantised, unfolded] = scratch.split(lens);
             let group = tile.cols().start / outputs;
             let x = x.slice_cols(group * inputs..(group + 1) * inputs);
             for (row, taps) in tile.rows().zip(unfolded.chunks_exact_mut(depth)) {
@@ -136,10 +194,7 @@ impl Matmul<'_, '_> {
                     }
                 }
             }
-            let unfolded = View::new(unfolded, depth);
-            fill(s, &mut tile, sums, epilogue, &|_, panels, sums| {
-                filter.multiply(s, unfolded, panels, sums)
-            });
+            filter.fill(s, View::new(unfolded, depth), &mut tile, [sums, quantised], epilogue);
         });
     }
 }
@@ -167,8 +222,8 @@ pub(crate) struct Sums<'a> {
     stride: usize,
 }
 
-/// Writes the matmul of some rows with some panels.
-type Kernel<'a> = dyn Fn(Range<usize>, Range<usize>, Sums<'_>) + Sync + 'a;
+/// Writes the matmul of a task's rows with some panels.
+type Kernel<'a> = dyn Fn(Range<usize>, Sums<'_>) + 'a;
 
 /// Computes `tile` from the panels that it overlaps.
 fn fill<S: Simd>(
@@ -178,13 +233,30 @@ fn fill<S: Simd>(
     epilogue: &Epilogue<'_>,
     kernel: &Kernel<'_>,
 ) {
-    let (rows, cols) = (tile.rows(), tile.cols());
+    let cols = tile.cols();
     for left in (cols.start / S::PANEL * S::PANEL..cols.end).step_by(BLOCK) {
         let shared = left.max(cols.start)..cols.end.min(left + BLOCK);
         let panels = left / S::PANEL..shared.end.div_ceil(S::PANEL);
-        kernel(rows.clone(), panels, Sums { values: sums, stride: STRIDE });
+        kernel(panels, Sums { values: sums, stride: STRIDE });
         epilogue.finish(s, &sums[shared.start - left..], STRIDE, shared, tile);
     }
+}
+
+/// One word for each output of a panel, as vectors.
+#[inline(always)]
+pub(crate) fn load_panel<S: Simd>(s: S, words: &[[u8; 4]]) -> [S::Ints; MAX_VECTORS] {
+    let mut vectors = [s.splat_int(0); MAX_VECTORS];
+    for (vector, words) in vectors.iter_mut().zip(words[..S::PANEL].chunks_exact(S::LANES)) {
+        *vector = s.load_bytes(words.as_flattened());
+    }
+    vectors
+}
+
+/// Where each of a register tile's rows starts.
+#[inline(always)]
+fn rows_of<const ROWS: usize>(x: View<'_>) -> [*const f32; ROWS] {
+    // If the compiler sees that they are evenly spaced, it adds up the stride anew for each input.
+    std::hint::black_box(std::array::from_fn(|row| x.row(row).as_ptr()))
 }
 
 /// Calls `step` with the index of each input of `panel` and its weights, and if asked, fetches the
@@ -199,9 +271,7 @@ fn each_input<S: Simd, T>(s: S, panel: &[T], prefetch: bool, mut step: impl FnMu
         return;
     }
     for (input, weights) in inputs {
-        for offset in (0..size_of_val(weights)).step_by(64) {
-            s.prefetch(weights.as_ptr().cast::<u8>().wrapping_add(PREFETCH_BYTES + offset));
-        }
+        s.prefetch_ahead(weights, PREFETCH_BYTES);
         step(input, weights);
     }
 }
@@ -216,9 +286,7 @@ fn each_input_in_streams<S: Simd, T>(s: S, panel: &[T], mut step: impl FnMut(usi
     // The compiler would unroll an inner loop over the streams, and run out of registers.
     for _ in 0..inputs {
         let weights = &panel[input * S::PANEL..][..S::PANEL];
-        for offset in (0..size_of_val(weights)).step_by(64) {
-            s.prefetch(weights.as_ptr().cast::<u8>().wrapping_add(PREFETCH_BYTES / 2 + offset));
-        }
+        s.prefetch_ahead(weights, PREFETCH_BYTES / 2);
         step(input, weights);
         input += len;
         if input >= inputs {

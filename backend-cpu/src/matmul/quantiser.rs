@@ -6,7 +6,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use latimer_engine_core::Result;
 use latimer_engine_core::tensor::quantise;
 
-use super::stripe::{MAX_ROWS, Stripe};
+use super::stripe::{MAX_ROWS, STEP, Stripe, Totals};
 use crate::budget::Budget;
 use crate::buffer::Buffer;
 use crate::simd::Simd;
@@ -41,7 +41,7 @@ impl Quantiser {
         workers: &mut Workers<'_>,
         x: View<'_>,
     ) -> Result<Quantised<'_>> {
-        let (count, depth) = (x.rows().div_ceil(S::INT_ROWS), x.cols().div_ceil(4));
+        let (count, depth) = (x.rows().div_ceil(S::INT_ROWS), quads_of(x.cols()));
         let len = (depth * S::INT_ROWS + MAX_ROWS).next_multiple_of(16);
         let quads = self.quads.scratch(count * len)?;
         self.stripes.resize_with(self.stripes.len().max(count), Stripe::default);
@@ -50,12 +50,16 @@ impl Quantiser {
         let share = TASK.div_ceil(4 * len);
         let tasks = quads.chunks_mut(share * len).zip(stripes.chunks_mut(share));
         workers.each_item(tasks.enumerate(), |(task, (quads, stripes)), scratch| {
-            let [quants] = scratch.split([S::INT_ROWS * depth]);
+            let [quants, steps] =
+                scratch.split([S::INT_ROWS * depth, depth / STEP * size_of::<Totals>() / 4]);
             let tops = (task * share * S::INT_ROWS..).step_by(S::INT_ROWS);
             enter!(s, {
                 for ((top, quads), stripe) in tops.zip(quads.chunks_mut(len)).zip(stripes) {
                     let x = x.slice_rows(top..x.rows().min(top + S::INT_ROWS));
                     fill::<S>(x, cast_slice_mut(quants), quads, stripe);
+                    if S::SATURATES {
+                        stripe.plan(quads, S::INT_ROWS, x.rows(), cast_slice_mut(steps));
+                    }
                 }
             });
         });
@@ -63,19 +67,27 @@ impl Quantiser {
     }
 }
 
+/// The quads that hold so many `inputs`, in whole steps.
+pub(super) fn quads_of(inputs: usize) -> usize {
+    inputs.div_ceil(4).next_multiple_of(STEP)
+}
+
 /// Quantises the rows of `x` into those of `quants`, and interleaves them in `quads`.
 #[inline(always)]
 fn fill<S: Simd>(x: View<'_>, quants: &mut [i32], quads: &mut [i32], stripe: &mut Stripe) {
-    let depth = x.cols().div_ceil(4);
+    let depth = quads_of(x.cols());
     for (row, quants) in quants.chunks_exact_mut(depth).enumerate() {
         if row >= x.rows() {
             quants.fill(0);
             continue;
         }
-        quants[depth - 1] = 0;
+        quants[depth - STEP..].fill(0);
         stripe.scales[row] = quantise(x.row(row), cast_slice_mut(quants));
-        let sum = cast_slice::<_, i8>(quants).iter().map(|&quant| i32::from(quant));
-        stripe.origins[row] = sum.fold(0, i32::wrapping_add).wrapping_mul(-i32::from(S::OFFSET));
+        if !S::SATURATES {
+            let all = cast_slice::<_, i8>(quants).iter().map(|&quant| i32::from(quant));
+            stripe.origins[row] =
+                all.fold(0, i32::wrapping_add).wrapping_mul(-i32::from(S::OFFSET));
+        }
     }
     let quants = &quants[..S::INT_ROWS * depth];
     for (quad, quads) in quads[..S::INT_ROWS * depth].chunks_exact_mut(S::INT_ROWS).enumerate() {
@@ -83,9 +95,6 @@ fn fill<S: Simd>(x: View<'_>, quants: &mut [i32], quads: &mut [i32], stripe: &mu
             // SAFETY: `quants` was cut to that many rows of `depth` quads.
             *place = unsafe { *quants.get_unchecked(row * depth + quad) };
         }
-    }
-    if S::SATURATES {
-        stripe.plan(&mut quads[..S::INT_ROWS * depth + MAX_ROWS], S::INT_ROWS);
     }
 }
 

@@ -3,23 +3,30 @@
 //! Without VNNI, an instruction multiplies bytes and adds each adjacent pair of products,
 //! saturating at 16 bits. Two facts about the inputs make that both exact and quick:
 //!
-//! - A pair cannot saturate while its inputs sum to at most 128 in magnitude, and few inputs come
-//!   near their row's largest. From every other pair, one input moves to a short list.
+//! - A pair cannot saturate while its inputs sum to at most 128 in magnitude.
 //! - While the magnitudes of the inputs that pass through a 16-bit lane add up to at most 255, its
 //!   sum fits whatever the weights are. So pairs are added in 16 bits for a *run* of inputs, and
 //!   only then widened: two instructions for each product instead of three.
+//!
+//! Few inputs come near their row's largest. Those that break either limit move to a short list.
+//! A stripe's runs all have one length, so that the processor predicts their ends.
 
 use std::array::from_fn;
+use std::ops::Range;
 
-use bytemuck::cast;
+use bytemuck::{cast, cast_slice_mut};
 
 /// At least the rows of any register tile.
 pub(super) const MAX_ROWS: usize = 8;
-/// Shorter runs than this, on average, save less than their ends cost.
-const WORTHWHILE_QUADS: usize = 4;
+/// The quads of inputs in one turn of the innermost loop.
+pub(super) const STEP: usize = 2;
+/// The lengths that a run may have, in steps.
+const RUN_LENGTHS: [usize; 10] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32];
+const PAIR_LIMIT: i16 = 128;
+const RUN_LIMIT: i16 = 255;
 
-/// One number for each pair of one quad of every row.
-type Pairs = [i16; 2 * MAX_ROWS];
+/// One number for each 16-bit lane: the first and the second pair of a quad, for every row.
+type Lanes = [i16; 2 * MAX_ROWS];
 
 /// The scales of one register tile's rows, and the plan for summing them.
 #[derive(Default)]
@@ -28,17 +35,12 @@ pub(super) struct Stripe {
     pub scales: [f32; MAX_ROWS],
     /// Where each row's sums start, which undoes the weights' offset.
     pub origins: [i32; MAX_ROWS],
-    /// They cover all the quads, unless there are none and each product is widened.
-    pub runs: Vec<Run>,
+    /// The quads in each run but the last.
+    pub run_len: usize,
+    /// For each run, where each row's two 16-bit sums start. The weights' offset makes them wrap
+    /// round, to no harm.
+    pub runs: Vec<[i32; MAX_ROWS]>,
     pub excess: Vec<Excess>,
-}
-
-/// Adjacent quads whose sums fit in 16 bits.
-pub(super) struct Run {
-    pub quads: usize,
-    /// Where each row's two 16-bit sums start. The weights' offset makes them wrap round, to no
-    /// harm.
-    pub origins: [i32; MAX_ROWS],
 }
 
 /// A quantised input that was taken out, alone in its quad.
@@ -48,44 +50,71 @@ pub(super) struct Excess {
     pub quants: i32,
 }
 
-impl Stripe {
-    /// Finds the runs of `quads` and takes out their excess. They are laid out `[quad][row]`, with
-    /// [`MAX_ROWS`] more elements of any value.
-    #[inline(always)]
-    pub(super) fn plan(&mut self, quads: &mut [i32], rows: usize) {
-        self.runs.clear();
-        self.excess.clear();
-        let depth = (quads.len() - MAX_ROWS) / rows;
-        let present: [i32; MAX_ROWS] = from_fn(|row| if row < rows { -1 } else { 0 });
-        let (mut start, mut sums, mut sizes) = (0, [0; 2 * MAX_ROWS], [0; 2 * MAX_ROWS]);
-        let mut quad = 0;
-        while quad < depth {
-            let quants = &mut quads[quad * rows..][..MAX_ROWS];
-            let pairs: Pairs =
-                cast::<[i32; MAX_ROWS], _>(from_fn(|row| quants[row] & present[row]));
-            let (first, second) = (pairs.map(|pair| pair << 8 >> 8), pairs.map(|pair| pair >> 8));
-            let sum: Pairs = from_fn(|lane| first[lane] + second[lane]);
-            let grown: Pairs = from_fn(|lane| sizes[lane] + first[lane].abs() + second[lane].abs());
-            // A pair whose sum is too large has a size of at least 256 with this added.
-            let worst: Pairs = from_fn(|lane| grown[lane] | (sum[lane].abs() + 127));
-            if cast::<_, [u64; 4]>(worst).iter().fold(0, |all, part| all | part)
-                & !0x00FF_00FF_00FF_00FF
-                == 0
-            {
-                (sums, sizes) = (from_fn(|lane| sums[lane] + sum[lane]), grown);
-                quad += 1;
-            } else if sum.iter().fold(false, |any, sum| any | (sum.abs() > 128)) {
-                self.take_out(quad, &mut quants[..rows]);
-            } else {
-                self.end_run(quad - start, sums);
-                (start, sums, sizes) = (quad, [0; 2 * MAX_ROWS], [0; 2 * MAX_ROWS]);
-            }
-        }
-        self.end_run(depth - start, sums);
+/// Of some inputs in each lane, their sum and the sum of their magnitudes.
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub(super) struct Totals {
+    sums: Lanes,
+    sizes: Lanes,
+}
 
-        if self.runs.len() * WORTHWHILE_QUADS > depth {
-            self.runs.clear();
-            return;
+impl Totals {
+    #[inline(always)]
+    fn of_quad(quants: &[i32], rows: usize) -> Self {
+        let quants = &quants[..MAX_ROWS];
+        let present: [i32; MAX_ROWS] = from_fn(|row| if row < rows { -1 } else { 0 });
+        let pairs: Lanes = cast::<[i32; MAX_ROWS], _>(from_fn(|row| quants[row] & present[row]));
+        let (first, second) = (pairs.map(|pair| pair << 8 >> 8), pairs.map(|pair| pair >> 8));
+        Self {
+            sums: from_fn(|lane| first[lane] + second[lane]),
+            sizes: from_fn(|lane| first[lane].abs() + second[lane].abs()),
+        }
+    }
+
+    #[inline(always)]
+    fn of_all(parts: &[Self]) -> Self {
+        let mut all = Self::default();
+        for part in parts {
+            all.sums = from_fn(|lane| all.sums[lane] + part.sums[lane]);
+            all.sizes = from_fn(|lane| all.sizes[lane] + part.sizes[lane]);
+        }
+        all
+    }
+}
+
+impl Stripe {
+    /// Chooses the runs of `quads` and takes out their excess. They are laid out `[quad][row]`, with
+    /// [`MAX_ROWS`] more elements of any value. The first rows are `used`, and `steps` is scratch.
+    #[inline(always)]
+    pub(super) fn plan(
+        &mut self,
+        quads: &mut [i32],
+        rows: usize,
+        used: usize,
+        steps: &mut [Totals],
+    ) {
+        self.excess.clear();
+        for (step, totals) in steps.iter_mut().enumerate() {
+            let mut parts = [Totals::default(); STEP];
+            for (quad, part) in (step * STEP..).zip(&mut parts) {
+                *part = Totals::of_quad(&quads[quad * rows..], rows);
+                if exceeds(part.sums.map(i16::abs), PAIR_LIMIT) {
+                    self.limit_pairs(quads, rows, quad, part.sums);
+                    *part = Totals::of_quad(&quads[quad * rows..], rows);
+                }
+            }
+            *totals = Totals::of_all(&parts);
+        }
+
+        let len = cheapest_run_len(steps, used);
+        self.run_len = len * STEP;
+        self.runs.clear();
+        for (first, steps) in (0..).step_by(self.run_len).zip(steps.chunks(len)) {
+            let mut totals = Totals::of_all(steps);
+            if exceeds(totals.sizes, RUN_LIMIT) {
+                self.limit_run(quads, rows, first..first + steps.len() * STEP, &mut totals);
+            }
+            self.runs.push(cast(totals.sums.map(|sum| sum.wrapping_mul(-128))));
         }
         self.origins = [0; MAX_ROWS];
         for &Excess { row, quants, .. } in &self.excess {
@@ -94,24 +123,77 @@ impl Stripe {
         }
     }
 
-    #[inline(always)]
-    fn end_run(&mut self, quads: usize, sums: Pairs) {
-        self.runs.push(Run { quads, origins: cast(sums.map(|sum| sum.wrapping_mul(-128))) });
+    #[inline(never)]
+    fn limit_pairs(&mut self, quads: &mut [i32], rows: usize, quad: usize, sums: Lanes) {
+        for lane in (0..2 * rows).filter(|&lane| sums[lane].abs() > PAIR_LIMIT) {
+            self.take_largest(quads, rows, quad..quad + 1, lane);
+        }
     }
 
-    /// Moves the larger input out of each pair that could saturate.
     #[inline(never)]
-    fn take_out(&mut self, quad: usize, rows: &mut [i32]) {
-        for (row, quants) in bytemuck::cast_slice_mut::<_, [i8; 4]>(rows).iter_mut().enumerate() {
-            for pair in [0, 2] {
-                let [first, second] = [quants[pair], quants[pair + 1]].map(i16::from);
-                if (first + second).abs() > 128 {
-                    let (larger, mut moved) =
-                        (pair + usize::from(second.abs() > first.abs()), [0; 4]);
-                    moved[larger] = std::mem::take(&mut quants[larger]);
-                    self.excess.push(Excess { quad, row, quants: cast::<[i8; 4], _>(moved) });
-                }
+    fn limit_run(
+        &mut self,
+        quads: &mut [i32],
+        rows: usize,
+        run: Range<usize>,
+        totals: &mut Totals,
+    ) {
+        for lane in 0..2 * rows {
+            while totals.sizes[lane] > RUN_LIMIT {
+                let taken = i16::from(self.take_largest(quads, rows, run.clone(), lane));
+                totals.sizes[lane] -= taken.abs();
+                totals.sums[lane] -= taken;
             }
         }
     }
+
+    /// Moves the largest input of a `lane` within some quads to the excess, and returns it.
+    fn take_largest(
+        &mut self,
+        quads: &mut [i32],
+        rows: usize,
+        within: Range<usize>,
+        lane: usize,
+    ) -> i8 {
+        let quants: &mut [i8] = cast_slice_mut(quads);
+        let mut largest = (0, 0);
+        for first in within.map(|quad| 4 * rows * quad + 2 * lane) {
+            for at in [first, first + 1] {
+                largest = largest.max((quants[at].unsigned_abs(), at));
+            }
+        }
+        let (at, mut moved) = (largest.1, [0; 4]);
+        moved[at % 4] = std::mem::take(&mut quants[at]);
+        self.excess.push(Excess { quad: at / (4 * rows), row: lane / 2, quants: cast(moved) });
+        moved[at % 4]
+    }
+}
+
+#[inline(always)]
+fn exceeds(lanes: Lanes, limit: i16) -> bool {
+    cast::<Lanes, [u64; 4]>(lanes.map(|x| (x - limit).max(0))).iter().fold(0, |all, it| all | it)
+        != 0
+}
+
+/// The steps in a run that take the fewest instructions, for a tile of `rows`.
+#[inline(always)]
+fn cheapest_run_len(steps: &[Totals], rows: usize) -> usize {
+    /// What an input that is taken out costs, with its share of this planning.
+    const EXCESS: usize = 24;
+    let (end_of_run, mut best) = (7 * rows + 8, (usize::MAX, 1));
+    for len in RUN_LENGTHS {
+        let mut excess = [0u16; 2 * MAX_ROWS];
+        for run in steps.chunks(len) {
+            // Each input that is taken out lowers the size by about 64.
+            let over = Totals::of_all(run).sizes.map(|size| ((size - RUN_LIMIT).max(0) + 63) >> 6);
+            excess = from_fn(|lane| excess[lane].saturating_add(over[lane].cast_unsigned()));
+        }
+        let excess: usize = excess.into_iter().map(usize::from).sum();
+        let cost = end_of_run * steps.len().div_ceil(len) + EXCESS * excess;
+        if cost >= best.0 {
+            break;
+        }
+        best = (cost, len);
+    }
+    best.1
 }

@@ -6,7 +6,7 @@ use latimer_engine_core::graph::ConvShape;
 use super::Workspace;
 use super::operands::misloaded;
 use crate::library::HAS_LIBRARY;
-use crate::matmul::Matmul;
+use crate::matmul::{Matmul, Panels};
 use crate::simd::Simd;
 use crate::weight::Loaded;
 
@@ -21,7 +21,8 @@ impl Workspace {
             (Loaded::Int8(panels), Some(provider)) if HAS_LIBRARY && !op.weight.two_pass => {
                 provider.int8(s, op, &**panels)?
             }
-            (Loaded::Float(panels), _) => op.float(s, panels),
+            (Loaded::Float(panels), _) => op.linear(s, Panels::Float(panels)),
+            (Loaded::Quantised(panels), _) => op.linear(s, Panels::Quantised(&**panels)),
             (Loaded::Int8(panels), _) => op.int8(s, &**panels, &mut self.quantiser)?,
         }
         Ok(())
@@ -35,12 +36,17 @@ impl Workspace {
         window: ConvShape,
         groups: usize,
     ) -> Result<()> {
-        let Loaded::Float(filter) = filter else { return Err(misloaded(op.weight)) };
-        match &mut self.provider {
-            Some(provider) if HAS_LIBRARY && provider.takes_convolution(op.rows.len(), groups) => {
+        let provider =
+            self.provider.as_mut().filter(|it| it.takes_convolution(op.rows.len(), groups));
+        match (filter, provider) {
+            (Loaded::Float(filter), Some(provider)) if HAS_LIBRARY => {
                 provider.floats(s, op, filter, Some(window))?
             }
-            _ => op.convolve(s, filter, window, groups),
+            (Loaded::Float(filter), _) => op.convolve(s, Panels::Float(filter), window, groups),
+            (Loaded::Quantised(filter), _) => {
+                op.convolve(s, Panels::Quantised(&**filter), window, groups)
+            }
+            _ => return Err(misloaded(op.weight)),
         }
         Ok(())
     }

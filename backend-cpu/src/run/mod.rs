@@ -3,15 +3,17 @@
 mod caches;
 mod matmul;
 mod operands;
+mod rotation;
 mod transducer;
 
 use latimer_engine_core::Result;
-use latimer_engine_core::backend::{Batch, Layout, Outputs, Registry, States};
-use latimer_engine_core::graph::{Cache, Index, Node, NormKind, Op, Rope, Value};
+use latimer_engine_core::backend::{Batch, Layout, Outputs, Registry, States, WeightId};
+use latimer_engine_core::graph::{Cache, Index, Node, NormKind, Op, Rows};
 use latimer_engine_core::select::Selected;
 
 pub(crate) use operands::Operands;
 
+use crate::attention::Int8Attention;
 use crate::budget::Budget;
 use crate::buffer::{Buffer, floats};
 use crate::depthwise::Convolution;
@@ -30,19 +32,27 @@ pub(crate) struct Workspace {
     provider: Option<Provider>,
     /// Keys that are being rotated or packed.
     keys: Buffer<f32>,
+    /// For each row, its sines and then its cosines.
+    rotations: Buffer<f32>,
 }
 
 impl Workspace {
     pub(crate) fn new(gemm: Gemm, saturates: bool, budget: &Budget) -> Result<Self> {
         let (quantiser, provider) =
             (Quantiser::new(budget), Provider::new(gemm, saturates, budget)?);
-        Ok(Self { quantiser, provider, keys: Buffer::empty(budget) })
+        Ok(Self {
+            quantiser,
+            provider,
+            keys: Buffer::empty(budget),
+            rotations: Buffer::empty(budget),
+        })
     }
 
     /// Frees all that the next run can allocate again.
     pub(crate) fn free(&mut self) {
         self.quantiser = Quantiser::new(self.keys.budget());
         self.keys.free();
+        self.rotations.free();
         self.provider.iter_mut().for_each(Provider::free_scratch);
     }
 }
@@ -51,6 +61,10 @@ impl Workspace {
 pub(crate) struct Run<'a, 'c> {
     /// Whether keys and values are cached as `f16`.
     pub half_caches: bool,
+    /// The kernels for attention in 8 bits, if the program and the compute type allow that.
+    pub int8_attention: Option<&'a dyn Int8Attention>,
+    /// The frequencies, rows and amplitude that the workspace's rotations are for.
+    pub rotations_of: Option<(WeightId, Rows, f32)>,
     pub workers: &'a mut Workers<'c>,
     pub states: &'a mut Registry<States, State>,
     pub workspace: &'a mut Workspace,
@@ -140,14 +154,24 @@ impl Run<'_, '_> {
                     enter!(s, epilogue.apply(s, x.row(row), (row, 0), &[], out));
                 });
             }
-            Op::Rope { x, rope } => rotate(workers, layout, operands, *x, rope, out)?,
+            Op::Rope { x, rope } => self.rotate(s, operands, *x, rope, out)?,
             &Op::KvWrite { k, v, cache, layer, heads, ref rope } => {
-                let write = if self.half_caches {
-                    Self::kv_write::<S, half::f16>
-                } else {
-                    Self::kv_write::<S, f32>
+                let Some(rope) = rope else {
+                    return self.kv_write(
+                        s,
+                        [k, v].map(|it| operands.value(it)),
+                        k.rows,
+                        heads,
+                        (cache, layer),
+                    );
                 };
-                write(self, s, operands, [k, v], rope.as_ref(), heads, (cache, layer))?;
+                let spare = Buffer::empty(self.workspace.keys.budget());
+                let mut space = std::mem::replace(&mut self.workspace.keys, spare);
+                let rotated = space.scratch(layout.rows(k.rows) * k.width)?;
+                self.rotate(s, operands, k, rope, rotated)?;
+                let entries = [View::new(rotated, k.width), operands.value(v)];
+                self.kv_write(s, entries, k.rows, heads, (cache, layer))?;
+                self.workspace.keys = space;
             }
             Op::Attention { q, keys, attention } => {
                 self.attention(s, operands, *q, *keys, attention, out)?
@@ -186,21 +210,4 @@ impl Run<'_, '_> {
         }
         Ok(())
     }
-}
-
-fn rotate(
-    workers: &mut Workers<'_>,
-    layout: &Layout,
-    operands: &Operands<'_>,
-    x: Value,
-    rope: &Rope,
-    out: &mut [f32],
-) -> Result<()> {
-    let positions: Vec<usize> = layout.positions(x.rows).collect();
-    let (x, frequencies) = (operands.value(x), operands.vector(&rope.frequencies)?);
-    workers.each_row(out, x.cols(), &|row, out| {
-        out.copy_from_slice(x.row(row));
-        rows::rotate(out, positions[row], rope, frequencies);
-    });
-    Ok(())
 }

@@ -1,10 +1,11 @@
 //! AVX2: 16 registers of 8 lanes.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 use half::f16;
 
-use super::Simd;
+use super::{MAX_LANES, Simd};
 
 /// Proof of AVX2, FMA and F16C, and of AVX-VNNI if the parameter says so.
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +35,38 @@ fn enter<R>(kernel: impl FnOnce() -> R) -> R {
 #[target_feature(enable = "avx2,fma,f16c,avxvnni")]
 fn enter_with_vnni<R>(kernel: impl FnOnce() -> R) -> R {
     kernel()
+}
+
+/// Defines a multiplication and an addition as one piece of assembly. Given intrinsics, the compiler
+/// reorders the sums of an unrolled loop, and then copies or spills them.
+macro_rules! multiply_add {
+    ($name:ident, $multiply:literal, $add:literal) => {
+        #[target_feature(enable = "avx2")]
+        #[inline]
+        fn $name(mut sum: __m256i, a: __m256i, b: __m256i) -> __m256i {
+            // SAFETY: the function's features have the instructions, which only use these registers.
+            unsafe {
+                asm!(
+                    concat!($multiply, " {product}, {a}, {b}"),
+                    concat!($add, " {sum}, {sum}, {product}"),
+                    sum = inout(ymm_reg) sum, product = out(ymm_reg) _,
+                    a = in(ymm_reg) a, b = in(ymm_reg) b,
+                    options(pure, nomem, nostack, preserves_flags),
+                );
+            }
+            sum
+        }
+    };
+}
+
+multiply_add!(add_byte_products, "vpmaddubsw", "vpaddw");
+multiply_add!(add_half_products, "vpmaddwd", "vpaddd");
+
+/// In each half of the vector, the sums of adjacent lanes of `a`, and then those of `b`.
+#[target_feature(enable = "avx2")]
+#[inline]
+fn add_neighbours(a: __m256, b: __m256) -> __m256 {
+    _mm256_add_ps(_mm256_shuffle_ps::<0x88>(a, b), _mm256_shuffle_ps::<0xDD>(a, b))
 }
 
 /// Combines the eight lanes of `$x` with the 128-bit instruction `$combine`.
@@ -128,9 +161,6 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
         fn max(a: __m256, b: __m256) -> __m256 { _mm256_max_ps(a, b) }
         fn min(a: __m256, b: __m256) -> __m256 { _mm256_min_ps(a, b) }
         fn abs(x: __m256) -> __m256 { _mm256_andnot_ps(_mm256_set1_ps(-0.0), x) }
-        fn shift_to_exponent(x: __m256) -> __m256 {
-            _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(x)))
-        }
         fn interleave(a: __m256, b: __m256) -> [__m256; 2] {
             let (low, high) = (_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));
             [_mm256_permute2f128_ps::<0x20>(low, high), _mm256_permute2f128_ps::<0x31>(low, high)]
@@ -148,11 +178,26 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
             _mm256_add_epi32(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)))
         }
         fn dot_short(sum: __m256i, weights: __m256i, inputs: __m256i) -> __m256i {
-            _mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, inputs))
+            add_byte_products(sum, weights, inputs)
         }
         fn widen(sum: __m256i, short: __m256i) -> __m256i {
             _mm256_add_epi32(sum, _mm256_madd_epi16(short, _mm256_set1_epi16(1)))
         }
+        fn dot_halves(sum: __m256i, a: __m256i, b: __m256i) -> __m256i {
+            if VNNI { _mm256_dpwssd_avx_epi32(sum, a, b) } else { add_half_products(sum, a, b) }
+        }
+        fn and(a: __m256i, b: __m256i) -> __m256i { _mm256_and_si256(a, b) }
+        fn xor(a: __m256i, b: __m256i) -> __m256i { _mm256_xor_si256(a, b) }
+        fn shift_left(x: __m256i, bits: i32) -> __m256i { _mm256_sllv_epi32(x, _mm256_set1_epi32(bits)) }
+        fn shift_right(x: __m256i, bits: i32) -> __m256i { _mm256_srlv_epi32(x, _mm256_set1_epi32(bits)) }
         fn to_floats(x: __m256i) -> __m256 { _mm256_cvtepi32_ps(x) }
+        fn bits_of(x: __m256) -> __m256i { _mm256_castps_si256(x) }
+        fn with_bits(x: __m256i) -> __m256 { _mm256_castsi256_ps(x) }
+
+        fn sum_each(x: [__m256; MAX_LANES]) -> __m256 {
+            let low = add_neighbours(add_neighbours(x[0], x[1]), add_neighbours(x[2], x[3]));
+            let high = add_neighbours(add_neighbours(x[4], x[5]), add_neighbours(x[6], x[7]));
+            _mm256_add_ps(_mm256_permute2f128_ps::<0x20>(low, high), _mm256_permute2f128_ps::<0x31>(low, high))
+        }
     }
 }

@@ -111,9 +111,6 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
         fn max(a: __m512, b: __m512) -> __m512 { _mm512_max_ps(a, b) }
         fn min(a: __m512, b: __m512) -> __m512 { _mm512_min_ps(a, b) }
         fn abs(x: __m512) -> __m512 { _mm512_abs_ps(x) }
-        fn shift_to_exponent(x: __m512) -> __m512 {
-            _mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(x)))
-        }
         fn interleave(a: __m512, b: __m512) -> [__m512; 2] {
             let low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
             let high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
@@ -137,6 +134,15 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
         fn widen(sum: __m512i, short: __m512i) -> __m512i {
             _mm512_add_epi32(sum, _mm512_madd_epi16(short, _mm512_set1_epi16(1)))
         }
+        fn dot_halves(sum: __m512i, a: __m512i, b: __m512i) -> __m512i {
+            if VNNI { _mm512_dpwssd_epi32(sum, a, b) } else { _mm512_add_epi32(sum, _mm512_madd_epi16(a, b)) }
+        }
+        fn and(a: __m512i, b: __m512i) -> __m512i { _mm512_and_si512(a, b) }
+        fn xor(a: __m512i, b: __m512i) -> __m512i { _mm512_xor_si512(a, b) }
+        fn shift_left(x: __m512i, bits: i32) -> __m512i { _mm512_sllv_epi32(x, _mm512_set1_epi32(bits)) }
+        fn shift_right(x: __m512i, bits: i32) -> __m512i { _mm512_srlv_epi32(x, _mm512_set1_epi32(bits)) }
         fn to_floats(x: __m512i) -> __m512 { _mm512_cvtepi32_ps(x) }
+        fn bits_of(x: __m512) -> __m512i { _mm512_castps_si512(x) }
+        fn with_bits(x: __m512i) -> __m512 { _mm512_castsi512_ps(x) }
     }
 }

@@ -10,22 +10,30 @@ use super::Simd;
 /// slower. So the exponent is made too low by 63, which runs it into zero, and the factor too high.
 #[inline(always)]
 pub(crate) fn exp2<S: Simd>(s: S, x: S::Floats) -> S::Floats {
+    exp2_with(s, x, [1.0, 0.693_146_97, 0.240_222_42, 0.055_507_34, 0.009_671_52, 0.001_326_474_6])
+}
+
+/// The same within 2e-3, for results that are rounded to 8 bits.
+#[inline(always)]
+pub(crate) fn coarse_exp2<S: Simd>(s: S, x: S::Floats) -> S::Floats {
+    exp2_with(s, x, [1.000_443, 0.703_448, 0.238_429])
+}
+
+/// `coefficients` give two to the power of a fraction from -0.5 to 0.5.
+#[inline(always)]
+fn exp2_with<S: Simd, const N: usize>(s: S, x: S::Floats, coefficients: [f32; N]) -> S::Floats {
     /// Adding this rounds to a whole number, and leaves that exponent in the lowest bits.
     const ROUNDER: f32 = 1.5 * (1 << 23) as f32 + 64.0;
     const RAISE: f32 = (1u64 << 63) as f32;
-    const FRACTION: [f32; 6] = [
-        RAISE,
-        0.693_146_97 * RAISE,
-        0.240_222_42 * RAISE,
-        0.055_507_34 * RAISE,
-        0.009_671_52 * RAISE,
-        0.001_326_474_6 * RAISE,
-    ];
 
+    let mut raised = coefficients;
+    for coefficient in &mut raised {
+        *coefficient *= RAISE;
+    }
     let x = s.max(s.splat(-64.0), x);
     let rounded = s.add(x, s.splat(ROUNDER));
     let fraction = s.sub(x, s.sub(rounded, s.splat(ROUNDER)));
-    s.mul(polynomial(s, fraction, &FRACTION), s.shift_to_exponent(rounded))
+    s.mul(polynomial(s, fraction, &raised), s.with_bits(s.shift_left(s.bits_of(rounded), 23)))
 }
 
 /// e to the power `x`, with the limits of [`exp2`].

@@ -17,8 +17,8 @@ macro_rules! enter {
 
 /// Makes a call with one more argument: a closure that is always inlined.
 macro_rules! inlined {
-    ($($callee:ident).+($($argument:expr),*), |$($parameter:pat_param),*| $body:expr) => {
-        $($callee).+($($argument,)* #[inline(always)] |$($parameter),*| $body)
+    ($($callee:ident).+ $(::<$($generic:tt),*>)? ($($argument:expr),*), |$($parameter:pat_param),*| $body:expr) => {
+        $($callee).+ $(::<$($generic),*>)? ($($argument,)* #[inline(always)] |$($parameter),*| $body)
     };
 }
 
@@ -116,8 +116,6 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// Gives `b` if either is NaN.
     fn min(self, a: Self::Floats, b: Self::Floats) -> Self::Floats;
     fn abs(self, x: Self::Floats) -> Self::Floats;
-    /// Shifts each lane's lowest bits up into its exponent.
-    fn shift_to_exponent(self, x: Self::Floats) -> Self::Floats;
     /// A lane of `a`, then one of `b`, and so on.
     fn interleave(self, a: Self::Floats, b: Self::Floats) -> [Self::Floats; 2];
     fn sum_lanes(self, x: Self::Floats) -> f32;
@@ -128,7 +126,16 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// Adds to each lane of `sum` the products of its four bytes of offset `weights` and of
     /// `inputs`.
     fn dot(self, sum: Self::Ints, weights: Self::Ints, inputs: Self::Ints) -> Self::Ints;
+    /// Adds to each lane of `sum` the products of its two signed halves of `a` and of `b`.
+    fn dot_halves(self, sum: Self::Ints, a: Self::Ints, b: Self::Ints) -> Self::Ints;
+    fn and(self, a: Self::Ints, b: Self::Ints) -> Self::Ints;
+    fn xor(self, a: Self::Ints, b: Self::Ints) -> Self::Ints;
+    fn shift_left(self, x: Self::Ints, bits: i32) -> Self::Ints;
+    /// Shifts zeros in.
+    fn shift_right(self, x: Self::Ints, bits: i32) -> Self::Ints;
     fn to_floats(self, x: Self::Ints) -> Self::Floats;
+    fn bits_of(self, x: Self::Floats) -> Self::Ints;
+    fn with_bits(self, x: Self::Ints) -> Self::Floats;
 
     /// Like [`dot`](Self::dot), but each pair of products goes to one half of its lane, and wraps.
     fn dot_short(self, _sum: Self::Ints, _weights: Self::Ints, _inputs: Self::Ints) -> Self::Ints {
@@ -140,6 +147,35 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
         unreachable!("only the sets that saturate have short sums")
     }
 
+    /// [`dot_short`](Self::dot_short) where sums saturate, and otherwise [`dot`](Self::dot). The
+    /// caller sees to it that each half of a lane ends up within 16 bits.
+    #[inline(always)]
+    fn dot_bounded(self, sum: Self::Ints, unsigned: Self::Ints, signed: Self::Ints) -> Self::Ints {
+        match Self::SATURATES {
+            true => self.dot_short(sum, unsigned, signed),
+            false => self.dot(sum, unsigned, signed),
+        }
+    }
+
+    /// The value of each sum that [`dot_bounded`](Self::dot_bounded) made.
+    #[inline(always)]
+    fn bounded_to_floats(self, sum: Self::Ints) -> Self::Floats {
+        self.to_floats(if Self::SATURATES { self.widen(self.splat_int(0), sum) } else { sum })
+    }
+
+    /// The vector whose lanes are the sums of the first [`LANES`](Self::LANES) of `vectors`.
+    #[inline(always)]
+    fn sum_each(self, mut vectors: [Self::Floats; MAX_LANES]) -> Self::Floats {
+        for step in 1..=Self::LANES.ilog2() {
+            let half = Self::LANES >> step;
+            for index in 0..half {
+                let [low, high] = self.interleave(vectors[index], vectors[half + index]);
+                vectors[index] = self.add(low, high);
+            }
+        }
+        vectors[0]
+    }
+
     /// Lanes past the end of `from` become zero.
     #[inline(always)]
     fn load(self, from: &[f32]) -> Self::Floats {
@@ -149,8 +185,14 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// Asks for the cache lines of `x`.
     #[inline(always)]
     fn prefetch_all<T>(self, x: &[T]) {
+        self.prefetch_ahead(x, 0);
+    }
+
+    /// Asks for as many cache lines, so many `bytes` further on.
+    #[inline(always)]
+    fn prefetch_ahead<T>(self, x: &[T], bytes: usize) {
         for offset in (0..size_of_val(x)).step_by(64) {
-            self.prefetch(x.as_ptr().cast::<u8>().wrapping_add(offset));
+            self.prefetch(x.as_ptr().cast::<u8>().wrapping_add(bytes + offset));
         }
     }
 

@@ -136,9 +136,6 @@ impl<const DOT: bool> Simd for Neon<DOT> {
         fn max(a: float32x4_t, b: float32x4_t) -> float32x4_t { vbslq_f32(vcgtq_f32(a, b), a, b) }
         fn min(a: float32x4_t, b: float32x4_t) -> float32x4_t { vbslq_f32(vcltq_f32(a, b), a, b) }
         fn abs(x: float32x4_t) -> float32x4_t { vabsq_f32(x) }
-        fn shift_to_exponent(x: float32x4_t) -> float32x4_t {
-            vreinterpretq_f32_u32(vshlq_n_u32::<23>(vreinterpretq_u32_f32(x)))
-        }
         fn interleave(a: float32x4_t, b: float32x4_t) -> [float32x4_t; 2] { [vzip1q_f32(a, b), vzip2q_f32(a, b)] }
         fn sum_lanes(x: float32x4_t) -> f32 { vaddvq_f32(x) }
         fn max_lane(x: float32x4_t) -> f32 { vmaxnmvq_f32(x) }
@@ -154,6 +151,18 @@ impl<const DOT: bool> Simd for Neon<DOT> {
             let (low, high) = (vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b));
             vpadalq_s16(sum, vpaddq_s16(low, high))
         }
+        fn dot_halves(sum: int32x4_t, a: int32x4_t, b: int32x4_t) -> int32x4_t {
+            let (a, b) = (vreinterpretq_s16_s32(a), vreinterpretq_s16_s32(b));
+            vaddq_s32(sum, vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b)))
+        }
+        fn and(a: int32x4_t, b: int32x4_t) -> int32x4_t { vandq_s32(a, b) }
+        fn xor(a: int32x4_t, b: int32x4_t) -> int32x4_t { veorq_s32(a, b) }
+        fn shift_left(x: int32x4_t, bits: i32) -> int32x4_t { vshlq_s32(x, vdupq_n_s32(bits)) }
+        fn shift_right(x: int32x4_t, bits: i32) -> int32x4_t {
+            vreinterpretq_s32_u32(vshlq_u32(vreinterpretq_u32_s32(x), vdupq_n_s32(-bits)))
+        }
         fn to_floats(x: int32x4_t) -> float32x4_t { vcvtq_f32_s32(x) }
+        fn bits_of(x: float32x4_t) -> int32x4_t { vreinterpretq_s32_f32(x) }
+        fn with_bits(x: int32x4_t) -> float32x4_t { vreinterpretq_f32_s32(x) }
     }
 }

@@ -94,7 +94,6 @@ impl Simd for Portable {
         fn max(a, b) { if a > b { a } else { b } }
         fn min(a, b) { if a < b { a } else { b } }
         fn abs(x) { x.abs() }
-        fn shift_to_exponent(x) { f32::from_bits(x.to_bits() << 23) }
     }
 
     #[inline(always)]
@@ -136,6 +135,45 @@ impl Simd for Portable {
             let pair = |products: [i32; 8]| products[2 * lane] + products[2 * lane + 1];
             sum[lane].wrapping_add(pair(even)).wrapping_add(pair(odd))
         })
+    }
+
+    #[inline(always)]
+    fn dot_halves(self, sum: [i32; 4], a: [i32; 4], b: [i32; 4]) -> [i32; 4] {
+        let (a, b): ([i16; 8], [i16; 8]) = (bytemuck::cast(a), bytemuck::cast(b));
+        let products: [i32; 8] = from_fn(|i| i32::from(a[i]) * i32::from(b[i]));
+        from_fn(|lane| {
+            sum[lane].wrapping_add(products[2 * lane].wrapping_add(products[2 * lane + 1]))
+        })
+    }
+
+    #[inline(always)]
+    fn and(self, a: [i32; 4], b: [i32; 4]) -> [i32; 4] {
+        from_fn(|lane| a[lane] & b[lane])
+    }
+
+    #[inline(always)]
+    fn xor(self, a: [i32; 4], b: [i32; 4]) -> [i32; 4] {
+        from_fn(|lane| a[lane] ^ b[lane])
+    }
+
+    #[inline(always)]
+    fn shift_left(self, x: [i32; 4], bits: i32) -> [i32; 4] {
+        x.map(|x| x << bits)
+    }
+
+    #[inline(always)]
+    fn shift_right(self, x: [i32; 4], bits: i32) -> [i32; 4] {
+        x.map(|x| (x.cast_unsigned() >> bits).cast_signed())
+    }
+
+    #[inline(always)]
+    fn bits_of(self, x: [f32; 4]) -> [i32; 4] {
+        bytemuck::cast(x)
+    }
+
+    #[inline(always)]
+    fn with_bits(self, x: [i32; 4]) -> [f32; 4] {
+        bytemuck::cast(x)
     }
 
     #[inline(always)]

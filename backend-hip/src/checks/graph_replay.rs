@@ -79,7 +79,7 @@ fn compile_decoder(gpu: &mut Gpu) -> Result<ProgramId> {
 /// The outputs of every step, in a KV cache of their own. Tokens, lengths and slots all change
 /// from one step to the next, and the launches do not.
 fn decode(gpu: &mut Gpu, decoder: ProgramId) -> Result<Vec<Vec<f32>>> {
-    let kv = KvShape { layers: LAYERS, heads: HEADS };
+    let kv = KvShape::new(LAYERS, HEADS);
     let kv_cache = Some(gpu.allocate(StateSpec::KvCache { slots: SEQUENCES * STEPS, kv })?);
     let (mut slots, mut outputs) = ([const { Vec::new() }; SEQUENCES], Vec::new());
     for position in 0..STEPS {

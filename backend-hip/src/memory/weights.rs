@@ -51,9 +51,9 @@ impl Weights {
         tensor: &Tensor,
     ) -> Result<WeightId> {
         let rows = match role {
-            Role::Matrix if self.quantised => self.load_int8(heap, tensor)?,
-            Role::Matrix | Role::Filter => self.load_floats(heap, self.precision, tensor)?,
             Role::Table => self.load_floats(heap, Precision::F32, tensor)?,
+            _ if role.is_matrix() && self.quantised => self.load_int8(heap, tensor)?,
+            _ => self.load_floats(heap, self.precision, tensor)?,
         };
         Ok(self.loaded.insert(Loaded { rows, description: (role, tensor.rows(), tensor.cols()) }))
     }

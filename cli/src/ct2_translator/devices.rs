@@ -79,9 +79,8 @@ impl Precision {
             (Self::Float32, _) => (ComputeType::Float32, true),
             (Self::Int8 | Self::Int8Float32, Device::Cpu) => (ComputeType::Int8, true),
             (Self::Int8Float16 | Self::Int8Bfloat16, Device::Cpu) => (ComputeType::Int8, false),
-            (Self::Float16 | Self::Bfloat16 | Self::Int16, Device::Cpu) => {
-                (ComputeType::Float32, false)
-            }
+            (Self::Int16, Device::Cpu) => (ComputeType::Int16, true),
+            (Self::Float16 | Self::Bfloat16, Device::Cpu) => (ComputeType::Float32, false),
             (Self::Float16, _) => (ComputeType::Float16, true),
             (Self::Bfloat16, _) => (ComputeType::Bfloat16, true),
             (Self::Int8Float16, _) => (ComputeType::Int8Float16, true),

@@ -10,10 +10,19 @@ pub enum ComputeType {
     /// Matrices, activations and caches in `f16`, with sums in `f32`.
     Float16,
     /// Each row of a matrix, and of a linear layer's input, is [quantised] to 8 bits, and their
-    /// products are summed exactly. Caches may be `f16`. Everything else is `f32`.
+    /// products are summed exactly. Caches may be `f16`, convolutions [`Int16`](Self::Int16), and
+    /// attention 8-bit where a graph [allows] it. Everything else is `f32`.
     ///
     /// [quantised]: crate::tensor::quantise
+    /// [allows]: crate::graph::Builder::allow_quantised_attention
     Int8,
+    /// As [`Int8`](Self::Int8), but a [`Matrix`](super::Role::Matrix) is held in 4-bit [groups], and
+    /// its input is quantised to 8 bits group by group.
+    ///
+    /// [groups]: crate::tensor::Group
+    Int4,
+    /// Matmuls in 16-bit integers, which are about as precise as `f16`. Everything else is `f32`.
+    Int16,
     /// As [`Float16`](Self::Float16), in `bf16`.
     Bfloat16,
     /// As [`Float16`](Self::Float16), but each row of a linear layer's weight is quantised.
@@ -23,6 +32,11 @@ pub enum ComputeType {
 }
 
 impl ComputeType {
+    /// Whether the inputs of linear layers are quantised to 8 bits.
+    pub fn has_inputs_in_int8(self) -> bool {
+        matches!(self, Self::Int8 | Self::Int4)
+    }
+
     /// Whether the weights of linear layers are quantised, and their inputs are not.
     pub fn has_only_weights_in_int8(self) -> bool {
         matches!(self, Self::Int8Float16 | Self::Int8Bfloat16)
@@ -35,6 +49,8 @@ impl fmt::Display for ComputeType {
             Self::Float32 => "float32",
             Self::Float16 => "float16",
             Self::Int8 => "int8",
+            Self::Int4 => "int4",
+            Self::Int16 => "int16",
             Self::Bfloat16 => "bfloat16",
             Self::Int8Float16 => "int8_float16",
             Self::Int8Bfloat16 => "int8_bfloat16",

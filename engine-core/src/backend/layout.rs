@@ -266,5 +266,5 @@ fn check_slots(
 }
 
 fn holds(cache: KvShape, used: KvShape) -> bool {
-    cache.heads == used.heads && cache.layers >= used.layers
+    KvShape { layers: used.layers, ..cache } == used && cache.layers >= used.layers
 }

@@ -112,10 +112,21 @@ pub enum Role {
     /// The weight of a linear layer, held in the compute type. It can serve as an embedding table
     /// too, so a tied output layer is loaded once.
     Matrix,
-    /// The weight of a convolution, or another matrix that is never quantised.
+    /// A [`Matrix`](Self::Matrix) that is never held in fewer than 8 bits.
+    SensitiveMatrix,
+    /// The weight of a convolution, or another matrix that is never held in fewer than 16 bits.
     Filter,
+    /// The keys of Transformer-XL's positions, held in floats.
+    PositionKeys,
     /// A vector or small table, held in `f32`.
     Table,
+}
+
+impl Role {
+    /// Whether it is the weight of a linear layer.
+    pub fn is_matrix(self) -> bool {
+        matches!(self, Self::Matrix | Self::SensitiveMatrix)
+    }
 }
 
 /// Memory that outlives a run.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Batch, Layout};
+use super::{Batch, Layout, Role};
 use crate::graph::{Attention, Cache, Graph, Keys, Node, Op, PositionTerm, Value};
 
 /// The work of some ops that are alike.
@@ -31,12 +31,18 @@ impl Cost {
 /// The bytes of one number, wherever a backend keeps it.
 #[derive(Clone, Copy, Debug)]
 pub struct Sizes {
-    /// In a linear layer's weight.
-    pub matrix: usize,
-    /// In a value of the graph, or a convolution's weight.
-    pub value: usize,
-    /// In a KV cache or a cross-attention cache.
-    pub cached: usize,
+    /// In a [`Role::Matrix`].
+    pub matrix: f32,
+    /// In a [`Role::SensitiveMatrix`].
+    pub sensitive: f32,
+    /// In a convolution's weight.
+    pub filter: f32,
+    /// In a value of the graph.
+    pub value: f32,
+    /// In the KV cache.
+    pub cached: f32,
+    /// In a cross-attention cache.
+    pub cross_cached: f32,
 }
 
 /// A cost for each node of one graph.
@@ -66,26 +72,31 @@ impl Profiler {
         layout: &Layout,
         time: Duration,
     ) {
-        let (Sizes { matrix, value, cached }, rows) = (self.sizes, layout.rows(node.rows));
+        let (sizes, rows) = (self.sizes, layout.rows(node.rows));
+        let bytes = |count: usize, size: f32| (count as f64 * f64::from(size)) as u64;
         let (macs, fetched) = match &node.op {
             _ if rows == 0 => return,
-            Op::Linear { weight, .. } => {
-                (rows * weight.rows * weight.cols, weight.rows * weight.cols * matrix)
-            }
-            Op::Conv1d { weight, .. } => {
-                (rows * weight.rows * weight.cols, weight.rows * weight.cols * value)
+            Op::Linear { weight, .. } | Op::Conv1d { weight, .. } => {
+                let size = match weight.role {
+                    Role::Matrix => sizes.matrix,
+                    Role::SensitiveMatrix => sizes.sensitive,
+                    _ => sizes.filter,
+                };
+                (rows * weight.rows * weight.cols, bytes(weight.rows * weight.cols, size))
             }
             Op::Depthwise { conv, .. } => (rows * node.width * conv.filter.rows, 0),
             Op::Attention { q, keys, attention } => {
+                let is_cross = matches!(keys, Keys::Cached { cache: Cache::CrossAttention, .. });
+                let size = if is_cross { sizes.cross_cached } else { sizes.cached };
                 let (pairs, keys) = attended(*q, *keys, attention, batch, layout);
                 let widths = (attention.heads.width(), attention.key_heads().width());
                 let is_xl = matches!(attention.position, Some(PositionTerm::TransformerXl { .. }));
-                ((2 + usize::from(is_xl)) * pairs * widths.0, 2 * keys * widths.1 * cached)
+                ((2 + usize::from(is_xl)) * pairs * widths.0, bytes(2 * keys * widths.1, size))
             }
             _ => (0, 0),
         };
         let (_, columns, cost) = &mut self.nodes[index];
-        let bytes = (fetched + rows * *columns * value) as u64;
+        let bytes = fetched + bytes(rows * *columns, sizes.value);
         cost.add(&Cost { calls: 1, time, macs: macs as u64, bytes });
     }
 

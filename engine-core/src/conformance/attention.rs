@@ -125,8 +125,11 @@ pub(super) fn add(suite: &mut Suite) {
 
 /// Attention over an input that holds queries, keys and values side by side, and its width.
 pub(super) fn graph(attention: Attention) -> (Builder, usize) {
+    graph_in(Builder::default(), attention)
+}
+
+pub(super) fn graph_in(mut g: Builder, attention: Attention) -> (Builder, usize) {
     let (queries, keys) = (attention.heads.width(), attention.key_heads().width());
-    let mut g = Builder::default();
     let (q, rest) = g.input(queries + 2 * keys).split(queries);
     let (k, v) = rest.split(keys);
     let y = g.attention(q, Keys::Inline { k, v }, attention);

@@ -50,7 +50,7 @@ pub(super) fn add(suite: &mut Suite) {
                 format!("cross-attention over {rows} rows, {variant:?}, heads of {dim}"),
                 move |script| {
                     let attention = variant.build(script, dim, Mask::FULL)?;
-                    cross_attend(script, &attention, rows)
+                    cross_attend(script, &attention, rows, false)
                 },
             );
         }
@@ -110,7 +110,7 @@ fn take_steps(
     steps: &[&[(usize, usize)]],
 ) -> Result<()> {
     let (program, width) = decoder(script, attention, rotated)?;
-    let kv = KvShape { layers: LAYERS, heads: attention.key_heads() };
+    let kv = KvShape::new(LAYERS, attention.key_heads());
     let mut slots = steps[0].iter().map(|&(_, len)| len).sum();
     let kv_cache = script.allocate(StateSpec::KvCache { slots, kv })?;
     let mut free: Vec<u32> = (0..slots as u32).collect();
@@ -147,9 +147,14 @@ pub(super) fn cross_attend(
     script: &mut Script<'_>,
     attention: &Attention,
     rows: usize,
+    may_quantise: bool,
 ) -> Result<()> {
     let heads = attention.key_heads();
     let (mut encoder, mut decoder) = (Builder::default(), Builder::default());
+    if may_quantise {
+        encoder.allow_quantised_attention();
+        decoder.allow_quantised_attention();
+    }
     let width = 5 + 2 * LAYERS * heads.width();
     let (stored, mut rest) = encoder.input(width).split(5);
     encoder.store(stored);
@@ -169,7 +174,7 @@ pub(super) fn cross_attend(
     let (encoder, decoder) = (script.compile(encoder)?, script.compile(decoder)?);
 
     let lengths = [rows, 1, 33];
-    let kv = KvShape { layers: LAYERS, heads };
+    let kv = KvShape { layers: LAYERS, heads, may_quantise };
     let allocate = |&rows| script.allocate(StateSpec::EncoderOutput { rows, width: 5, kv });
     let encoder_outputs = lengths.iter().map(allocate).collect::<Result<Vec<_>>>()?;
     let run = |script: &mut Script<'_>, program, width, sequences: &[(usize, usize)]| {
@@ -196,7 +201,7 @@ pub(super) fn cross_attend(
 fn refusals(script: &mut Script<'_>) -> Result<()> {
     let attention = Variant::Plain.build(script, 8, Mask::CAUSAL)?;
     let (program, width) = decoder(script, &attention, false)?;
-    let kv = KvShape { layers: LAYERS, heads: attention.heads };
+    let kv = KvShape::new(LAYERS, attention.heads);
     let kv_cache = script.allocate(StateSpec::KvCache { slots: 4, kv })?;
     let shallow =
         script.allocate(StateSpec::KvCache { slots: 4, kv: KvShape { layers: 1, ..kv } })?;

@@ -48,7 +48,7 @@ pub(super) fn add_attention(suite: &mut Suite, heads: Heads, lengths: &'static [
     suite.case(name, move |script| {
         let zero = lengths.iter().max().map_or(0, |longest| longest - 1);
         let keys = script.numbers((2 * zero + 1) * heads.width(), 1.0);
-        let keys = script.load(Role::Filter, 2 * zero + 1, &keys)?;
+        let keys = script.load(Role::PositionKeys, 2 * zero + 1, &keys)?;
         let bias = script.weight(Role::Table, heads.count, keys.rows)?;
         let position = Some(PositionTerm::TransformerXl { keys, bias, zero });
         let (g, width) = attention::graph(Attention { position, ..Attention::new(heads) });

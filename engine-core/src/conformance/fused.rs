@@ -26,7 +26,7 @@ pub(super) fn add(suite: &mut Suite) {
             }
             let program = script.compile(g)?;
 
-            let kv = KvShape { layers: 2, heads };
+            let kv = KvShape::new(2, heads);
             let mut slots: Vec<u32> = (0..rows as u32).collect();
             script.rng.shuffle(&mut slots);
             let features = script.features(&[rows], 40);

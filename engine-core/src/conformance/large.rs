@@ -23,7 +23,7 @@ pub(super) fn add(suite: &mut Suite) {
         script.run_random(g, &[1500], width)
     });
     suite.case("cross-attention over 1500 rows in 20 heads", |script| {
-        caches::cross_attend(script, &Attention::new(HEADS), 1500)
+        caches::cross_attend(script, &Attention::new(HEADS), 1500, false)
     });
     suite.case("paged attention after 440 rows in 20 heads", |script| {
         caches::decode(

@@ -74,13 +74,31 @@ pub(super) fn add(suite: &mut Suite) {
             let weights = Vec::from_iter(
                 (0..).zip(weights).map(|(at, x)| if at % 70 == 0 { 0.0 } else { x }),
             );
-            let y = g.linear(x, &script.load(Role::Matrix, 300, &weights)?.with_two_passes());
+            let weight = script.load(Role::SensitiveMatrix, 300, &weights)?;
+            let y = g.linear(x, &weight.with_two_passes());
             let y = g.bias(y, &script.vector(300)?);
             g.output(y);
             let (program, mut features) = (script.compile(g)?, script.features(&[rows], 70));
             features[0].iter_mut().step_by(70).for_each(|x| *x = 64.0);
             script.run(program, &batch_of(&features))
         });
+    }
+
+    for rows in [1, 13] {
+        suite.case(
+            format!("linear of {rows} rows whose weights need zero points"),
+            move |script| {
+                let weights = script.numbers(70 * 100, 0.1);
+                let weights = Vec::from_iter(weights.into_iter().map(f32::abs));
+                let (weight, mut g) =
+                    (script.load(Role::Matrix, 70, &weights)?, Builder::default());
+                let x = g.input(100);
+                let (y, table) = (g.linear(x, &weight), g.embed_positions(&weight, x.rows));
+                g.output(y);
+                g.output(table);
+                script.run_random(g, &[rows], 100)
+            },
+        );
     }
 
     suite.case("one program at growing and shrinking row counts", |script| {

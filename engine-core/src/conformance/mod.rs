@@ -11,6 +11,7 @@ mod conformer;
 mod fused;
 mod large;
 mod matmul;
+mod quantised;
 mod rows;
 mod script;
 mod selection;
@@ -51,6 +52,7 @@ pub fn run(backend: &mut dyn Backend) -> impl Iterator<Item = Outcome> {
     caches::add(&mut suite);
     conformer::add(&mut suite);
     fused::add(&mut suite);
+    quantised::add(&mut suite);
     selection::add(&mut suite);
     suite.play(backend)
 }
@@ -64,16 +66,21 @@ pub fn run_large(backend: &mut dyn Backend) -> impl Iterator<Item = Outcome> {
 
 /// The largest error allowed, relative to the largest expected value of an observation.
 ///
-/// `f16` keeps 11 bits, and a few roundings add up; `bf16` keeps 3 fewer. Int8 is compared with a
-/// reference that quantises alike, which leaves its `f16` caches and the odd input that rounds the
-/// other way.
+/// `f16` keeps 11 bits, and a few roundings add up; `bf16` keeps 3 fewer, and int16 about as many.
+/// Int8 and int4 are compared with a reference that quantises alike, which leaves their 16-bit caches
+/// and convolutions, and the odd input that rounds the other way.
 fn tolerance(compute_type: ComputeType) -> f32 {
     match compute_type {
         ComputeType::Float32 => 2e-5,
-        ComputeType::Float16 | ComputeType::Int8Float16 | ComputeType::Int8 => 4e-3,
+        ComputeType::Float16 | ComputeType::Int8Float16 | ComputeType::Int16 => 4e-3,
+        ComputeType::Int8 | ComputeType::Int4 => 4e-3,
         ComputeType::Bfloat16 | ComputeType::Int8Bfloat16 => 8.0 * 4e-3,
     }
 }
+
+/// The same for attention in 8 bits, which is compared with exact attention. Queries, keys, weights
+/// and values are each rounded by about a hundredth of their size, and the errors add up.
+const QUANTISED_ATTENTION: f32 = 4e-2;
 
 #[derive(Default)]
 struct Suite {
@@ -90,7 +97,16 @@ impl Suite {
         name: impl Into<String>,
         play: impl Fn(&mut Script<'_>) -> Result<()> + 'static,
     ) {
-        self.cases.push(Case { name: name.into(), play: Box::new(play) });
+        self.cases.push(Case { name: name.into(), play: Box::new(play), may_quantise: false });
+    }
+
+    /// A case whose graphs allow quantised attention.
+    fn quantised_case(
+        &mut self,
+        name: String,
+        play: impl Fn(&mut Script<'_>) -> Result<()> + 'static,
+    ) {
+        self.cases.push(Case { name, play: Box::new(play), may_quantise: true });
     }
 }
 
@@ -99,6 +115,7 @@ type Play = dyn Fn(&mut Script<'_>) -> Result<()>;
 struct Case {
     name: String,
     play: Box<Play>,
+    may_quantise: bool,
 }
 
 impl Case {
@@ -114,11 +131,12 @@ impl Case {
         if actual.len() != expected.len() || expected.is_empty() {
             return Err(format!("{} results instead of {}", actual.len(), expected.len()));
         }
+        let is_quantised = self.may_quantise && compute_type.has_inputs_in_int8();
+        let tolerance = if is_quantised { QUANTISED_ATTENTION } else { tolerance(compute_type) };
         let pairs = actual.iter().zip(&expected).enumerate();
         pairs
             .map(|(index, (actual, expected))| {
-                compare(actual, expected, tolerance(compute_type))
-                    .map_err(|why| format!("result {index}: {why}"))
+                compare(actual, expected, tolerance).map_err(|why| format!("result {index}: {why}"))
             })
             .try_fold(0.0, |worst, error| Ok(error?.max(worst)))
     }

@@ -77,9 +77,7 @@ impl<'b> Script<'b> {
     /// exactly.
     pub(super) fn load(&mut self, role: Role, rows: usize, values: &[f32]) -> Result<Weight> {
         let (mut values, cols) = (values.to_vec(), values.len() / rows);
-        if role == Role::Matrix
-            && self.backend.capabilities().compute_type.has_only_weights_in_int8()
-        {
+        if role.is_matrix() && self.backend.capabilities().compute_type.has_only_weights_in_int8() {
             let mut quants = vec![0; cols];
             for row in values.chunks_mut(cols) {
                 let scale = quantise(row, &mut quants);

@@ -32,6 +32,15 @@ pub struct KvShape {
     pub layers: usize,
     /// The heads of a key, and of a value.
     pub heads: Heads,
+    /// Whether a backend [may](super::Builder::allow_quantised_attention) hold them in 8 bits.
+    pub may_quantise: bool,
+}
+
+impl KvShape {
+    /// Of a cache that is never quantised.
+    pub const fn new(layers: usize, heads: Heads) -> Self {
+        Self { layers, heads, may_quantise: false }
+    }
 }
 
 /// A place where keys and values outlive a run.
@@ -142,7 +151,7 @@ pub enum PositionTerm {
     /// Shaw's relative positions: adds `keys[entry]` to the key and `values[entry]` to the value,
     /// alike in every head.
     Shaw { keys: Weight, values: Option<Weight>, zero: usize },
-    /// Transformer-XL's: adds the head's columns of `keys[entry]`, a filter, to the key, and
+    /// Transformer-XL's: adds the head's columns of `keys[entry]` to the key, and
     /// `bias[head][entry]` to the score. No sequence may reach past either end of the tables.
     TransformerXl { keys: Weight, bias: Weight, zero: usize },
 }

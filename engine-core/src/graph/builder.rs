@@ -18,8 +18,13 @@ pub struct Builder {
 
 impl Default for Builder {
     fn default() -> Self {
-        let graph =
-            Graph { nodes: Vec::new(), derived: Vec::new(), kv_cache: None, cross_cache: None };
+        let graph = Graph {
+            nodes: Vec::new(),
+            derived: Vec::new(),
+            kv_cache: None,
+            cross_cache: None,
+            may_quantise_attention: false,
+        };
         Self { graph, fault: None }
     }
 }
@@ -28,6 +33,13 @@ impl Builder {
     /// The graph, or the first op whose operands did not fit.
     pub fn finish(self) -> Result<Graph> {
         self.fault.map_or(Ok(self.graph), |fault| Err(Error::Graph(fault)))
+    }
+
+    /// Lets a backend that quantises the inputs of linear layers do so in attention too, except over
+    /// the KV cache. Results then move by a few hundredths of their size. Call it before any op.
+    pub fn allow_quantised_attention(&mut self) {
+        self.require(self.graph.nodes.is_empty(), "quantised attention is for a whole graph");
+        self.graph.may_quantise_attention = true;
     }
 
     /// The batch's features, `width` to a row.
@@ -61,7 +73,7 @@ impl Builder {
 
     /// `x` times the transpose of `weight`.
     pub fn linear(&mut self, x: Value, weight: &Weight) -> Value {
-        self.require(weight.role == Role::Matrix, "a linear layer needs a matrix");
+        self.require(weight.role.is_matrix(), "a linear layer needs a matrix");
         self.require(weight.cols == x.width, "the matrix does not fit its input");
         let op = Op::Linear { x, weight: weight.clone(), epilogue: Epilogue::default() };
         self.push(op, x.rows, weight.rows)
@@ -245,7 +257,8 @@ impl Builder {
     }
 
     fn embed(&mut self, table: &Weight, index: Index, scale: f32, rows: Rows) -> Value {
-        self.require(table.role != Role::Filter, "a filter is no embedding table");
+        let fits = table.role.is_matrix() || table.role == Role::Table;
+        self.require(fits, "a filter is no embedding table");
         self.push(Op::Embed { table: table.clone(), index, scale }, rows, table.cols)
     }
 
@@ -282,11 +295,12 @@ impl Builder {
             cache == Cache::CrossAttention || rows == Rows::Input,
             "slots belong to input rows",
         );
+        let may_quantise = self.graph.may_quantise_attention && cache == Cache::CrossAttention;
         let shape = match cache {
             Cache::SelfAttention => &mut self.graph.kv_cache,
             Cache::CrossAttention => &mut self.graph.cross_cache,
         };
-        let shape = shape.get_or_insert(KvShape { layers: 0, heads });
+        let shape = shape.get_or_insert(KvShape { layers: 0, heads, may_quantise });
         shape.layers = shape.layers.max(layer + 1);
         let alike = shape.heads == heads;
         self.require(alike, "the layers of a cache must have the same heads");
@@ -304,7 +318,9 @@ impl Builder {
             PositionTerm::TransformerXl { keys, bias, zero } => {
                 self.require_table(bias, heads.count, keys.rows);
                 self.require(
-                    keys.role == Role::Filter && keys.cols == heads.width() && *zero < keys.rows,
+                    keys.role == Role::PositionKeys
+                        && keys.cols == heads.width()
+                        && *zero < keys.rows,
                     "the keys of the positions do not fit the heads",
                 );
             }

@@ -28,6 +28,7 @@ pub struct Graph {
     pub(crate) derived: Vec<(Rows, ConvShape)>,
     pub(crate) kv_cache: Option<KvShape>,
     pub(crate) cross_cache: Option<KvShape>,
+    pub(crate) may_quantise_attention: bool,
 }
 
 impl Graph {
@@ -42,6 +43,11 @@ impl Graph {
             Cache::SelfAttention => self.kv_cache,
             Cache::CrossAttention => self.cross_cache,
         }
+    }
+
+    /// Whether its builder [allowed](Builder::allow_quantised_attention) that.
+    pub fn may_quantise_attention(&self) -> bool {
+        self.may_quantise_attention
     }
 
     /// The value that this graph stores as each sequence's encoder output.
@@ -128,7 +134,7 @@ pub struct Weight {
     pub rows: usize,
     /// The number of columns.
     pub cols: usize,
-    /// Whether a matmul that rounds its input to 8 bits multiplies the rounding error too.
+    /// Whether a matmul that rounds whole rows to 8 bits multiplies the rounding error too.
     pub two_pass: bool,
 }
 

@@ -60,7 +60,7 @@ const FIELDS: usize = 3;
 impl Transducer {
     /// What its matrices are loaded as. Only a backend that also quantises inputs has them in 8 bits.
     pub fn role(compute_type: ComputeType) -> Role {
-        if compute_type == ComputeType::Int8 { Role::Matrix } else { Role::Filter }
+        if compute_type.has_inputs_in_int8() { Role::SensitiveMatrix } else { Role::Filter }
     }
 
     /// The number of tokens, with the blank.

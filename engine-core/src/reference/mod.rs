@@ -16,16 +16,34 @@ use crate::backend::{
     Role, StateId, StateSpec, States, WeightId, Weights,
 };
 use crate::graph::Graph;
-use crate::tensor::Tensor;
+use crate::tensor::{GROUP, Group, Tensor};
 use crate::{Error, Result};
 
 /// A matrix, as a list of rows.
 type Matrix = Vec<Vec<f32>>;
 
+/// What shares a scale when a matrix and its input are quantised.
+#[derive(Clone, Copy, PartialEq)]
+enum Rounding {
+    None,
+    Rows,
+    Groups,
+}
+
+impl Rounding {
+    fn of(role: Role, compute_type: ComputeType) -> Self {
+        match (role, compute_type) {
+            (Role::Matrix, ComputeType::Int4) => Self::Groups,
+            _ if role.is_matrix() && compute_type.has_inputs_in_int8() => Self::Rows,
+            _ => Self::None,
+        }
+    }
+}
+
 /// The backend that all others are compared with.
 ///
-/// In [`ComputeType::Int8`] it quantises as that type prescribes. In any other it computes at full
-/// precision, which is what a narrower float approximates.
+/// In [`ComputeType::Int8`] and [`ComputeType::Int4`] it quantises linear layers as those prescribe.
+/// All else it computes at full precision, which is what a narrower type approximates.
 #[derive(Debug)]
 pub struct Reference {
     compute_type: ComputeType,
@@ -67,16 +85,19 @@ impl Backend for Reference {
     }
 
     fn load(&mut self, role: Role, tensor: &Tensor) -> Result<WeightId> {
-        let quantised = role == Role::Matrix && self.compute_type == ComputeType::Int8;
+        let rounding = Rounding::of(role, self.compute_type);
+        let has_zero_points = rounding == Rounding::Groups && tensor.needs_zero_points();
         let read = |row| {
-            let mut values = vec![0.0; tensor.cols()];
-            if !quantised {
-                tensor.read_row(row, &mut values);
-                return values;
+            let (mut values, mut quants) = (vec![0.0; tensor.cols()], vec![0; tensor.cols()]);
+            if rounding == Rounding::Rows {
+                let scale = tensor.read_row_int8(row, &mut values, &mut quants);
+                return ops::dequantised(&quants, scale);
             }
-            let mut quants = vec![0; tensor.cols()];
-            let scale = tensor.read_row_int8(row, &mut values, &mut quants);
-            ops::dequantised(&quants, scale)
+            tensor.read_row(row, &mut values);
+            for group in values.chunks_mut(GROUP).filter(|_| rounding == Rounding::Groups) {
+                group.copy_from_slice(&Group::new(group, has_zero_points).values()[..group.len()]);
+            }
+            values
         };
         Ok(self.weights.insert((0..tensor.rows()).map(read).collect()))
     }
@@ -105,7 +126,7 @@ impl Backend for Reference {
         let graph = self.programs.get(program)?;
         let layout = Layout::new(graph, batch, |id| Ok(self.states.get(id)?.spec))?;
         let run = run::Run {
-            quantised: self.compute_type == ComputeType::Int8,
+            compute_type: self.compute_type,
             weights: &self.weights,
             states: &mut self.states,
             batch,

@@ -14,20 +14,18 @@ pub(super) fn dequantised(quants: &[i8], scale: f32) -> Vec<f32> {
     quants.iter().map(|&quant| f32::from(quant) * scale).collect()
 }
 
-/// Each row is rounded to 8 bits in so many `passes`, each of which takes what the last left over.
-pub(super) fn linear(x: &Matrix, weight: &Matrix, passes: Option<usize>) -> Matrix {
-    let refine = |row: &[f32], kept: Vec<f32>| {
-        let rest = Vec::from_iter(row.iter().zip(&kept).map(|(x, kept)| x - kept));
-        let mut quants = vec![0; row.len()];
+/// `x`, rounded to 8 bits in so many `passes`, each of which takes what the last left over.
+pub(super) fn rounded(x: &[f32], passes: usize) -> Vec<f32> {
+    (0..passes).fold(vec![0.0; x.len()], |kept, _| {
+        let rest = Vec::from_iter(x.iter().zip(&kept).map(|(x, kept)| x - kept));
+        let mut quants = vec![0; x.len()];
         let scale = quantise(&rest, &mut quants);
         dequantised(&quants, scale).iter().zip(kept).map(|(more, kept)| kept + more).collect()
-    };
-    let multiply = |row: &Vec<f32>| {
-        let rounded = passes
-            .map(|passes| (0..passes).fold(vec![0.0; row.len()], |kept, _| refine(row, kept)));
-        weight.iter().map(|output| dot(rounded.as_ref().unwrap_or(row), output) as f32).collect()
-    };
-    x.iter().map(multiply).collect()
+    })
+}
+
+pub(super) fn linear(x: &Matrix, weight: &Matrix) -> Matrix {
+    x.iter().map(|row| weight.iter().map(|output| dot(row, output) as f32).collect()).collect()
 }
 
 pub(super) fn conv1d(x: &Matrix, filter: &Matrix, window: ConvShape, groups: usize) -> Matrix {

@@ -1,16 +1,17 @@
 //! Walks a graph, fetching each op's operands and keeping its result.
 
 use super::attention::{Term, attend};
-use super::{Matrix, State, ops, select};
-use crate::backend::{Batch, Layout, Outputs, Registry, Role, StateId, States, Weights};
+use super::{Matrix, Rounding, State, ops, select};
+use crate::backend::{Batch, ComputeType, Layout, Outputs, Registry, StateId, States, Weights};
 use crate::graph::{
     Attention, Cache, Epilogue, Graph, Index, Keys, Node, NormKind, Op, PositionTerm, Rope, Value,
     Weight,
 };
+use crate::tensor::GROUP;
 use crate::{Error, Result};
 
 pub(super) struct Run<'a> {
-    pub quantised: bool,
+    pub compute_type: ComputeType,
     pub weights: &'a Registry<Weights, Matrix>,
     pub states: &'a mut Registry<States, State>,
     pub batch: &'a Batch<'a>,
@@ -124,9 +125,14 @@ impl<'a> Run<'a> {
     }
 
     pub(super) fn linear(&self, x: &Matrix, weight: &Weight) -> Result<Matrix> {
-        let is_quantised = self.quantised && weight.role == Role::Matrix;
-        let passes = is_quantised.then_some(1 + usize::from(weight.two_pass));
-        Ok(ops::linear(x, self.weight(weight)?, passes))
+        let round = |row: &Vec<f32>| match Rounding::of(weight.role, self.compute_type) {
+            Rounding::None => row.clone(),
+            Rounding::Rows => ops::rounded(row, 1 + usize::from(weight.two_pass)),
+            Rounding::Groups => {
+                row.chunks(GROUP).flat_map(|group| ops::rounded(group, 1)).collect()
+            }
+        };
+        Ok(ops::linear(&x.iter().map(round).collect(), self.weight(weight)?))
     }
 
     fn epilogue(&self, x: Matrix, epilogue: &Epilogue) -> Result<Matrix> {

@@ -2,6 +2,7 @@
 
 mod bytes;
 mod element;
+mod groups;
 mod identity;
 mod quantise;
 
@@ -11,8 +12,9 @@ use std::sync::Arc;
 
 pub(crate) use bytes::Bytes;
 pub use element::Element;
+pub use groups::{GROUP, Group, MIDDLE};
 pub use identity::Origin;
-pub use quantise::quantise;
+pub use quantise::{ROUNDER, quantise};
 
 /// A stored array of at least one number. Cloning and stacking copy no data.
 ///

@@ -1,14 +1,14 @@
 //! Symmetric 8-bit quantisation of a row: the one definition that int8 backends share.
 
+/// Adding this leaves a small number, rounded, in the low bits of the sum.
+pub const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+
 /// Writes `row` as integers between -127 and 127, and returns their scale.
 ///
 /// Its largest magnitude becomes 127, and halves round to even, as in CTranslate2. It is written
 /// so that the compiler vectorises it for whichever instruction set it is inlined into.
 #[inline(always)]
 pub fn quantise(row: &[f32], quants: &mut [i8]) -> f32 {
-    /// Adding this leaves a small number, rounded, in the low bits of the sum.
-    const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
-
     // Magnitudes order as their bits do, and a maximum of integers vectorises.
     let largest = row.iter().map(|x| x.abs().to_bits() as i32).fold(0, i32::max);
     let largest = f32::from_bits(largest as u32);

@@ -72,7 +72,7 @@ impl Network<'_> {
                 pairs.map(|(head, key)| of_entry(head, key)).collect()
             });
         Ok(PositionTerm::TransformerXl {
-            keys: self.load(&format!("{name}.position_keys"), Role::Filter, &keys)?,
+            keys: self.load(&format!("{name}.position_keys"), Role::PositionKeys, &keys)?,
             bias: self.load(&format!("{name}.position_bias"), Role::Table, &bias)?,
             zero,
         })

@@ -15,7 +15,7 @@ impl Transformer {
         let stack = &self.spec.decoder;
         let projected = net.weights.has("decoder/project_in/weight");
         let shape = [None, (!projected).then_some(stack.width)];
-        let table = net.weights.load("decoder/embeddings/weight", Role::Matrix, &shape)?;
+        let table = net.weights.load("decoder/embeddings/weight", Role::SensitiveMatrix, &shape)?;
         let mut x = net.graph.embed_tokens(&table, stack.embedding_scale);
         if self.spec.starts_from_zero {
             // A gate that is shut at the first position, so that the table can stay tied.
@@ -40,7 +40,7 @@ impl Transformer {
         let name = |factor| format!("encoder/embeddings_{factor}/weight");
         let factors = self.source_embeddings().len();
         if factors < 2 {
-            let table = net.weights.load(&name(0), Role::Matrix, &[None, Some(width)])?;
+            let table = net.weights.load(&name(0), Role::SensitiveMatrix, &[None, Some(width)])?;
             return Ok(net.graph.embed_tokens(&table, scale));
         }
 
@@ -54,7 +54,7 @@ impl Transformer {
             tables.push((table, column));
             column += if added { 0 } else { table.cols() };
         }
-        let table = net.weights.derive("encoder/factors", Role::Matrix, || {
+        let table = net.weights.derive("encoder/factors", Role::SensitiveMatrix, || {
             let widened = tables.iter().map(|&(table, column)| widen(table, column, width));
             let stacked = widened.collect::<Option<Vec<_>>>().and_then(|all| Tensor::stack(&all));
             stacked.ok_or_else(|| "the factors' embeddings do not fit together".into())

@@ -2,6 +2,7 @@
 
 mod attention;
 mod embeddings;
+mod logits;
 mod network;
 mod positions;
 mod single;
@@ -13,7 +14,7 @@ use latimer_engine_core::Result;
 use latimer_engine_core::backend::Backend;
 use latimer_engine_core::engine::{EncoderGraphs, Model};
 use latimer_engine_core::formats::Checkpoint;
-use latimer_engine_core::graph::{Activation, Graph, Value};
+use latimer_engine_core::graph::{Graph, Value};
 
 pub use network::Network;
 pub(crate) use single::{EncoderGraph, GeneratorGraph};
@@ -61,18 +62,27 @@ impl Transformer {
         let encoder = Stack { spec: &self.spec.encoder, side: Side::Encoder };
         let reader = Stack { spec: &self.spec.decoder, side: Side::Decoder { exposed } };
         let encode = Network::build(weights, |net| {
+            self.choose_attention(net);
             let x = stem(net)?;
             let x = encoder.layers(net, x)?;
             let x = encoder.final_norm(net, x)?;
             reader.remember(net, x)
         })?;
         let restore = Network::build(weights, |net| {
+            self.choose_attention(net);
             let x = net.graph.input(encoder.spec.width);
             reader.remember(net, x)
         })?;
         weights.finish()?;
         let encoder = Some(EncoderGraphs { encode, restore });
         Ok(Model { encoder, decoder: Some(decoder), exposing_decoder, ..Model::default() })
+    }
+
+    /// Only Whisper's sequences are long enough to gain by quantised attention.
+    fn choose_attention(&self, net: &mut Network<'_, '_>) {
+        if self.spec.family == Family::Whisper {
+            net.graph.allow_quantised_attention();
+        }
     }
 
     /// The tensors, with the scale of the output folded into them. A norm takes it if there is one
@@ -101,18 +111,15 @@ impl Transformer {
     fn decoder(&self, weights: &mut Weights<'_>, side: Side<'_>, output: bool) -> Result<Graph> {
         let stack = Stack { spec: &self.spec.decoder, side };
         Network::build(weights, |net| {
+            self.choose_attention(net);
+            // This reads the embeddings, whose pages are given back once they are loaded.
+            let correction = self.correction(net)?;
             let x = self.embed_target(net)?;
             let x = stack.layers(net, x)?;
             let x = net.graph.gather_rows(x);
             let x = stack.final_norm(net, x)?;
             let x = net.optional_linear(x, "decoder/project_out", None)?;
-            // A language model's last states have a few huge columns, which 8 bits would leave alone
-            // to decide the logits.
-            let fine = matches!(side, Side::Generator { .. });
-            let logits =
-                net.product(x, "decoder/projection", Some(self.vocabulary_size()?), fine)?;
-            let cap = self.spec.output_cap.map(Activation::Cap);
-            let logits = cap.map_or(logits, |cap| net.graph.activate(logits, cap));
+            let logits = self.logits(net, x, correction)?;
             if output {
                 net.graph.output(logits);
             }

@@ -68,23 +68,9 @@ impl<'n, 'w> Network<'n, 'w> {
 
     /// The linear layer in `scope`, with its bias if it has one.
     pub(super) fn linear(&mut self, x: Value, scope: &str, outputs: Dim) -> Result<Value> {
-        self.product(x, scope, outputs, false)
-    }
-
-    /// The same, with a product that may be [`fine`](latimer_engine_core::graph::Weight::fine).
-    pub(super) fn product(
-        &mut self,
-        x: Value,
-        scope: &str,
-        outputs: Dim,
-        fine: bool,
-    ) -> Result<Value> {
-        let weight = self.weights.load(
-            &format!("{scope}/weight"),
-            Role::Matrix,
-            &[outputs, Some(x.width)],
-        )?;
-        let y = self.graph.linear(x, &if fine { weight.with_two_passes() } else { weight });
+        let shape = [outputs, Some(x.width)];
+        let weight = self.weights.load(&format!("{scope}/weight"), Role::Matrix, &shape)?;
+        let y = self.graph.linear(x, &weight);
         self.bias(y, scope)
     }
 
@@ -118,7 +104,7 @@ impl<'n, 'w> Network<'n, 'w> {
         Ok(Norm { kind, scale, shift, epsilon })
     }
 
-    fn bias(&mut self, x: Value, scope: &str) -> Result<Value> {
+    pub(super) fn bias(&mut self, x: Value, scope: &str) -> Result<Value> {
         let bias = self.weights.optional_vector(&format!("{scope}/bias"), x.width)?;
         Ok(bias.map_or(x, |bias| self.graph.bias(x, &bias)))
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use latimer_engine_core::Result;
-use latimer_engine_core::backend::{Backend, Role};
+use latimer_engine_core::backend::{Backend, ComputeType, Role};
 use latimer_engine_core::formats::Checkpoint;
 use latimer_engine_core::graph::Weight;
 use latimer_engine_core::tensor::Tensor;
@@ -21,6 +21,10 @@ pub(super) struct Weights<'a> {
 impl<'a> Weights<'a> {
     pub(super) fn new(backend: &'a mut dyn Backend, tensors: &'a Checkpoint) -> Self {
         Self { backend, tensors, loaded: Vec::new(), used: BTreeSet::new() }
+    }
+
+    pub(super) fn compute_type(&self) -> ComputeType {
+        self.backend.capabilities().compute_type
     }
 
     pub(super) fn has(&self, name: &str) -> bool {

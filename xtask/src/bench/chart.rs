@@ -37,5 +37,10 @@ fn row(race: &Race, top: usize) -> String {
             "#1f6feb",
             format!("Latimer {ours:.2} s, {:.2} times as fast", race.ratio()),
         )
-        + &bar(top + 20, peer, "#adb5bd", format!("{} {peer:.2} s", race.peer.name.split(',').next().unwrap_or_default()))
+        + &bar(
+            top + 20,
+            peer,
+            "#adb5bd",
+            format!("{} {peer:.2} s", race.peer.name.split(',').next().unwrap_or_default()),
+        )
 }

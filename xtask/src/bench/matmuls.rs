@@ -21,7 +21,8 @@ pub(super) fn run(options: &Options) -> Result<[Share; 2]> {
     println!("\nMatmuls in {}, {setup}\n", setup.compute_type);
     println!("| Matmul | GMAC/s | Peak | GB/s | Bandwidth | Share of the limit (range) |");
     println!("|{}", " --- |".repeat(6));
-    let mut shares = ["Large matmuls", "Decode-step matmuls"].map(|ops| Share { ops, shapes: Vec::new() });
+    let mut shares =
+        ["Large matmuls", "Decode-step matmuls"].map(|ops| Share { ops, shapes: Vec::new() });
     for runs in matmuls.chunk_by(|a, b| (a.is_step, &a.name) == (b.is_step, &b.name)) {
         let of = |figure: fn(&Matmul) -> f64| Timings::of(runs.iter().map(figure));
         let rates = [

@@ -36,7 +36,11 @@ pub(crate) struct Options {
     )]
     workload: Vec<Workload>,
     /// What to compare with
-    #[arg(long, value_delimiter = ',', default_value = "ctranslate2,openvino,onnxruntime,llamacpp")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "ctranslate2,openvino,onnxruntime,llamacpp"
+    )]
     peers: Vec<Peer>,
     /// Timed runs of each engine
     #[arg(long, default_value = "5")]

@@ -88,10 +88,13 @@ fn race<'a>(
     outcome::print_header(&["Text, against Latimer's"]);
     for outcome in &outcomes {
         let texts = (&outcomes[0].reply.text, &outcome.reply.text);
-        outcome.print_row(&outcomes[0], &[match texts.0 == texts.1 {
-            true => "identical".to_owned(),
-            false => format!("differs; when normalised, by {}", WordErrors::count([texts])?),
-        }]);
+        outcome.print_row(
+            &outcomes[0],
+            &[match texts.0 == texts.1 {
+                true => "identical".to_owned(),
+                false => format!("differs; when normalised, by {}", WordErrors::count([texts])?),
+            }],
+        );
     }
     Ok(outcomes)
 }

@@ -46,7 +46,10 @@ pub(super) fn run(options: &Options) -> Result<Option<Race>> {
         let tokens = outcome.reply.tokens;
         let rate = tokens as f64 / outcome.timings.median;
         let bleu = bleu(outcome, &references)?;
-        outcome.print_row(&outcomes[0], &[tokens.to_string(), format!("{rate:.0}"), format!("{bleu:.2}")]);
+        outcome.print_row(
+            &outcomes[0],
+            &[tokens.to_string(), format!("{rate:.0}"), format!("{bleu:.2}")],
+        );
     }
     Ok(Race::new("`translate`", &outcomes[0], &outcomes[1..]))
 }

@@ -29,7 +29,10 @@ pub(super) fn run(options: &Options) -> Result<()> {
     println!("\nThreads, {usual}\n");
     outcome::print_header(&["Time, against the first"]);
     for outcome in &outcomes {
-        outcome.print_row(&outcomes[0], &[format!("{:.2}", outcome.timings.median / outcomes[0].timings.median)]);
+        outcome.print_row(
+            &outcomes[0],
+            &[format!("{:.2}", outcome.timings.median / outcomes[0].timings.median)],
+        );
     }
     Ok(())
 }

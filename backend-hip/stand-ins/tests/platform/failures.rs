@@ -85,7 +85,7 @@ fn apu() -> Site {
 
 /// A memory of `mebibytes` in `float16`.
 fn memory(mebibytes: usize) -> StateSpec {
-    let kv = KvShape { layers: 0, heads: Heads { count: 1, dim: 64 } };
+    let kv = KvShape::new(0, Heads { count: 1, dim: 64 });
     StateSpec::EncoderOutput { rows: mebibytes << 9, width: 1024, kv }
 }
 
@@ -177,7 +177,7 @@ fn again_and_again() {
     for _ in 0..10 {
         let mut backend = open(MIOPEN).unwrap();
         exercise(&mut *backend).unwrap();
-        let kv = KvShape { layers: 1, heads: Heads { count: 1, dim: 64 } };
+        let kv = KvShape::new(1, Heads { count: 1, dim: 64 });
         let kv_cache = backend.allocate(StateSpec::KvCache { slots: 8, kv }).unwrap();
         backend.grow(kv_cache, 16).unwrap();
         thread::spawn(move || drop(backend)).join().unwrap();

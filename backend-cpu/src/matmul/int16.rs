@@ -9,7 +9,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use latimer_engine_core::Result;
 use latimer_engine_core::tensor::{ROUNDER, Tensor};
 
-use super::{PREFETCH_BYTES, QuantisedMatrix, Sums, load_panel, rows_of, with_rows};
+use super::{QuantisedMatrix, Sums, load_panel, rows_of, with_rows};
 use crate::simd::{MAX_VECTORS, Simd};
 use crate::slab::{Packing, Piece, Slab};
 use crate::threads::Workers;
@@ -137,7 +137,7 @@ fn tile<S: Simd, const ROWS: usize>(
     let mut sums = [[s.splat_int(0); MAX_VECTORS]; ROWS];
     for (step, weights) in weights.chunks_exact(STEP * S::PANEL).enumerate() {
         if first {
-            s.prefetch_ahead(weights, PREFETCH_BYTES);
+            s.prefetch_ahead(weights, S::PREFETCH_BYTES);
         }
         for pair in 0..STEP {
             let weights = load_panel(s, &weights[pair * S::PANEL..]);

@@ -11,7 +11,7 @@ use half::f16;
 use latimer_engine_core::Result;
 use latimer_engine_core::tensor::{GROUP, Group, MIDDLE, Tensor, quantise};
 
-use super::{PREFETCH_BYTES, QuantisedMatrix, Sums, load_panel, with_rows};
+use super::{QuantisedMatrix, Sums, load_panel, twins, with_rows};
 use crate::simd::{MAX_VECTORS, Simd};
 use crate::slab::{Packing, Piece, Slab};
 use crate::threads::Workers;
@@ -87,13 +87,28 @@ impl<S: Simd> Int4Panels<S> {
 
     fn sweep<const ZERO_POINTS: bool>(&self, x: View<'_>, panels: Range<usize>, sums: Sums<'_>) {
         let s = self.simd;
+        if x.rows() == 1 {
+            // Memory is the bottleneck, and a core gets more from it over two streams.
+            return enter!(s, {
+                for twins in twins(panels.clone()) {
+                    let words = [self.panel(twins[0]), self.panel(twins[1])];
+                    let totals = tile::<S, 1, 2>(s, x, words, ZERO_POINTS);
+                    for (panel, totals) in twins.into_iter().zip(&totals) {
+                        store(s, totals, &mut sums.values[(panel - panels.start) * S::PANEL..], 0);
+                    }
+                }
+            });
+        }
         enter!(s, {
             for (left, panel) in (0..).step_by(S::PANEL).zip(panels) {
                 let panel = self.panel(panel);
                 for top in (0..x.rows()).step_by(S::INT_ROWS) {
                     let x = x.slice_rows(top..x.rows().min(top + S::INT_ROWS));
                     let out = &mut sums.values[top * sums.stride + left..];
-                    with_rows!(x.rows(), tile::<S>(s, x, (panel, ZERO_POINTS), out, sums.stride));
+                    with_rows!(
+                        x.rows(),
+                        single_tile::<S>(s, x, (panel, ZERO_POINTS), out, sums.stride)
+                    );
                 }
             }
         });
@@ -167,57 +182,96 @@ impl Inputs {
     }
 }
 
+type Totals<S, const ROWS: usize> = [[<S as Simd>::Floats; MAX_VECTORS]; ROWS];
+
 /// Writes one register tile's results to rows of `out` that lie `stride` apart.
 #[inline(always)]
-fn tile<S: Simd, const ROWS: usize>(
+fn single_tile<S: Simd, const ROWS: usize>(
     s: S,
     x: View<'_>,
     (panel, has_zero_points): (&[Word], bool),
     out: &mut [f32],
     stride: usize,
 ) {
-    assert!(ROWS <= S::INT_ROWS);
-    let groups = panel.chunks_exact(group_len::<S>(has_zero_points));
-    let rows: [&[Inputs]; ROWS] =
-        std::array::from_fn(|row| &cast_slice(x.row(row))[..groups.len()]);
-    let mut totals = [[s.splat(0.0); MAX_VECTORS]; ROWS];
-    // A tall tile has no registers for these, and the compiler would spill the other sums instead.
-    let totals = if ROWS > 2 { std::hint::black_box(&mut totals) } else { &mut totals };
-    for (group, words) in groups.enumerate() {
-        s.prefetch_ahead(words, PREFETCH_BYTES);
-        let mut sums = [[s.splat_int(0); MAX_VECTORS]; ROWS];
-        for word in 0..WORDS {
-            for half in 0..2 {
-                let mut weights = load_panel(s, &words[word * S::PANEL..]);
-                for weights in &mut weights[..S::VECTORS] {
-                    *weights = s.and(s.shift_right(*weights, 4 * half), s.splat_int(0x0F0F_0F0F));
-                }
-                for row in 0..ROWS {
-                    let x = s.splat_int(rows[row][group].quads[2 * word + half as usize]);
-                    for v in 0..S::VECTORS {
-                        sums[row][v] = s.dot_bounded(sums[row][v], weights[v], x);
-                    }
-                }
-            }
-        }
-        let halves: &[f16] = cast_slice(&words[WORDS * S::PANEL..]);
-        for v in 0..S::VECTORS {
-            let scales = s.load_halves(&halves[v * S::LANES..]);
-            for row in 0..ROWS {
-                let Inputs { scale, offset, .. } = rows[row][group];
-                let mut offset = s.splat(offset);
-                if has_zero_points {
-                    offset = s.mul(offset, s.load_halves(&halves[S::PANEL + v * S::LANES..]));
-                }
-                let sum = s.mul_add(s.bounded_to_floats(sums[row][v]), s.splat(scale), offset);
-                totals[row][v] = s.mul_add(sum, scales, totals[row][v]);
-            }
-        }
-    }
+    store(s, &tile::<S, ROWS, 1>(s, x, [panel], has_zero_points)[0], out, stride);
+}
+
+#[inline(always)]
+fn store<S: Simd, const ROWS: usize>(
+    s: S,
+    totals: &Totals<S, ROWS>,
+    out: &mut [f32],
+    stride: usize,
+) {
     for row in 0..ROWS {
         let out = &mut out[row * stride..][..S::PANEL];
         for v in 0..S::VECTORS {
             s.store(totals[row][v], &mut out[v * S::LANES..]);
+        }
+    }
+}
+
+#[inline(always)]
+fn tile<S: Simd, const ROWS: usize, const PANELS: usize>(
+    s: S,
+    x: View<'_>,
+    panels: [&[Word]; PANELS],
+    has_zero_points: bool,
+) -> [Totals<S, ROWS>; PANELS] {
+    assert!(ROWS <= S::INT_ROWS);
+    let len = group_len::<S>(has_zero_points);
+    let groups = panels[0].len() / len;
+    let rows: [&[Inputs]; ROWS] = std::array::from_fn(|row| &cast_slice(x.row(row))[..groups]);
+    let mut totals = [[[s.splat(0.0); MAX_VECTORS]; ROWS]; PANELS];
+    // A tall tile has no registers for these, and the compiler would spill the other sums instead.
+    let totals = if ROWS > 2 { std::hint::black_box(&mut totals) } else { &mut totals };
+    for group in 0..groups {
+        for (totals, panel) in totals.iter_mut().zip(panels) {
+            let words = &panel[group * len..][..len];
+            if PANELS == 1 || !S::IS_PLAIN_AVX2 {
+                s.prefetch_ahead(words, S::PREFETCH_BYTES);
+            }
+            add_group(s, &rows, group, words, has_zero_points, totals);
+        }
+    }
+    *totals
+}
+
+#[inline(always)]
+fn add_group<S: Simd, const ROWS: usize>(
+    s: S,
+    rows: &[&[Inputs]; ROWS],
+    group: usize,
+    words: &[Word],
+    has_zero_points: bool,
+    totals: &mut Totals<S, ROWS>,
+) {
+    let mut sums = [[s.splat_int(0); MAX_VECTORS]; ROWS];
+    for word in 0..WORDS {
+        for half in 0..2 {
+            let mut weights = load_panel(s, &words[word * S::PANEL..]);
+            for weights in &mut weights[..S::VECTORS] {
+                *weights = s.and(s.shift_right(*weights, 4 * half), s.splat_int(0x0F0F_0F0F));
+            }
+            for row in 0..ROWS {
+                let x = s.splat_int(rows[row][group].quads[2 * word + half as usize]);
+                for v in 0..S::VECTORS {
+                    sums[row][v] = s.dot_bounded(sums[row][v], weights[v], x);
+                }
+            }
+        }
+    }
+    let halves: &[f16] = cast_slice(&words[WORDS * S::PANEL..]);
+    for v in 0..S::VECTORS {
+        let scales = s.load_halves(&halves[v * S::LANES..]);
+        for row in 0..ROWS {
+            let Inputs { scale, offset, .. } = rows[row][group];
+            let mut offset = s.splat(offset);
+            if has_zero_points {
+                offset = s.mul(offset, s.load_halves(&halves[S::PANEL + v * S::LANES..]));
+            }
+            let sum = s.mul_add(s.bounded_to_floats(sums[row][v]), s.splat(scale), offset);
+            totals[row][v] = s.mul_add(sum, scales, totals[row][v]);
         }
     }
 }

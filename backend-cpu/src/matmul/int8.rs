@@ -10,15 +10,16 @@ use latimer_engine_core::Result;
 use latimer_engine_core::tensor::Tensor;
 
 use super::quantiser::{Quantised, Quantiser, quads_of};
-use super::stripe::{Excess, MAX_ROWS, STEP, Stripe};
-use super::{PREFETCH_BYTES, Sums, each_input, each_input_in_streams, load_panel, with_rows};
+use super::runs::{self, Prefetch};
+use super::stripe::{MAX_ROWS, STEP, Stripe};
+use super::{Sums, each_input, each_input_in_streams, load_panel, twins, with_rows};
 use crate::simd::{MAX_VECTORS, Simd};
 use crate::slab::{Packing, Piece, Slab};
 use crate::threads::Workers;
 use crate::view::View;
 
 /// Four adjacent inputs' weights for one output, each plus [`Simd::OFFSET`].
-type Quad = [u8; 4];
+pub(super) type Quad = [u8; 4];
 
 /// A packed matrix, with the kernels of the instruction set that it is packed for.
 pub(crate) trait Int8Matrix: Send + Sync {
@@ -114,9 +115,36 @@ impl<S: Simd> Int8Panels<S> {
                         0 => Fetch::Ahead,
                         _ => Fetch::Cached,
                     };
-                    let operands = Operands { quads, stripe, quants, fetch };
+                    let prefetch = prefetch::<S>(quants, index, rows.len().div_ceil(S::INT_ROWS));
+                    let operands = Operands { quads, stripe, quants, fetch, prefetch };
                     let out = &mut sums.values[index * S::INT_ROWS * sums.stride + left..];
                     with_rows!(count, tile::<S>(s, operands, scales, out, sums.stride));
+                }
+            }
+        });
+    }
+
+    /// Multiplies one stripe of `ROWS` by two panels at a time.
+    fn sweep_twins<const ROWS: usize>(
+        &self,
+        x: (&[i32], &Stripe),
+        panels: Range<usize>,
+        sums: Sums<'_>,
+    ) {
+        let s = self.simd;
+        enter!(s, {
+            for twins in twins(panels.clone()) {
+                let mut totals = [splat::<S, ROWS>(s, &x.1.origins); 2];
+                runs::add_panels(
+                    s,
+                    x,
+                    [self.quants(twins[0]), self.quants(twins[1])],
+                    None,
+                    &mut totals,
+                );
+                for (panel, totals) in twins.into_iter().zip(&totals) {
+                    let out = &mut sums.values[(panel - panels.start) * S::PANEL..];
+                    store(s, totals, x.1, &self.scales[panel * S::PANEL..], out, sums.stride);
                 }
             }
         });
@@ -152,12 +180,31 @@ impl<S: Simd> Int8Matrix for Int8Panels<S> {
     fn multiply(&self, x: Quantised<'_>, rows: Range<usize>, panels: Range<usize>, sums: Sums<'_>) {
         // With few rows, memory is the bottleneck. With both loops in one function, the compiler
         // spills sums.
-        if !S::SATURATES && rows.len() <= 2 * S::INT_ROWS {
+        if S::IS_PLAIN_AVX2
+            && let Some((count @ ..=2, quads, stripe)) = x.stripes::<S>(rows.clone()).next()
+        {
+            match count {
+                1 => self.sweep_twins::<1>((quads, stripe), panels, sums),
+                _ => self.sweep_twins::<2>((quads, stripe), panels, sums),
+            }
+        } else if !S::SATURATES && rows.len() <= 2 * S::INT_ROWS {
             self.sweep::<true>(self.simd, x, rows, panels, sums);
         } else {
             self.sweep::<false>(self.simd, x, rows, panels, sums);
         }
     }
+}
+
+/// What the tile at `index` among so many `tiles` fetches while it reads `panel`. The first few
+/// share the next panel, so that none waits for memory.
+#[inline(always)]
+fn prefetch<S: Simd>(panel: &[Quad], index: usize, tiles: usize) -> Option<Prefetch> {
+    let (len, shares) = (size_of_val(panel), if tiles < 4 { 2 } else { 4 });
+    let (ahead, shares) =
+        if tiles == 1 { (S::PREFETCH_BYTES, 1) } else { (len + index * len / shares, shares) };
+    let from = panel.as_ptr().cast::<u8>().wrapping_add(ahead);
+    (index < shares)
+        .then_some(Prefetch { from, bytes: STEP * S::PANEL * size_of::<Quad>() / shares })
 }
 
 /// What one register tile reads.
@@ -167,6 +214,8 @@ struct Operands<'a> {
     stripe: &'a Stripe,
     quants: &'a [Quad],
     fetch: Fetch,
+    /// In place of `fetch`, where sums saturate.
+    prefetch: Option<Prefetch>,
 }
 
 /// How a tile gets its panel. Only the first to read one has to fetch it.
@@ -177,7 +226,7 @@ enum Fetch {
     InStreams,
 }
 
-type Totals<S, const ROWS: usize> = [[<S as Simd>::Ints; MAX_VECTORS]; ROWS];
+pub(super) type Totals<S, const ROWS: usize> = [[<S as Simd>::Ints; MAX_VECTORS]; ROWS];
 
 /// Writes one register tile's results to rows of `out` that lie `stride` apart.
 #[inline(always)]
@@ -188,28 +237,29 @@ fn tile<S: Simd, const ROWS: usize>(
     out: &mut [f32],
     stride: usize,
 ) {
-    let Operands { quads, stripe, quants, fetch } = operands;
+    let Operands { quads, stripe, quants, fetch, prefetch } = operands;
     assert!(ROWS <= S::INT_ROWS && quads.len() >= quants.len() / S::PANEL * S::INT_ROWS);
-    let (mut totals, quads) = (splat::<S, ROWS>(s, &stripe.origins), quads.as_ptr());
-    // There are no registers for these, and the compiler would keep two copies in memory.
-    let totals = if S::SATURATES { std::hint::black_box(&mut totals) } else { &mut totals };
-    // SAFETY: the assertion found inputs for the whole panel.
-    unsafe {
-        match fetch {
-            _ if !S::SATURATES => add::<S, ROWS>(s, quads, quants, fetch, totals),
-            Fetch::Cached => add_in_runs::<S, ROWS, false>(s, quads, quants, stripe, totals),
-            _ => add_in_runs::<S, ROWS, true>(s, quads, quants, stripe, totals),
-        }
-    }
+    let mut totals = splat::<S, ROWS>(s, &stripe.origins);
     if S::SATURATES {
-        for &Excess { quad, row, quants: inputs } in &stripe.excess {
-            let weights = load_panel(s, &quants[quad * S::PANEL..][..S::PANEL]);
-            for v in 0..S::VECTORS {
-                totals[row][v] = s.dot(totals[row][v], weights[v], s.splat_int(inputs));
-            }
-        }
+        // There are no registers for these, and the compiler would keep two copies in memory.
+        let totals = std::hint::black_box(&mut totals);
+        runs::add::<S, ROWS>(s, (quads, stripe), quants, prefetch, totals);
+        return store(s, totals, stripe, scales, out, stride);
     }
+    // SAFETY: the assertion found inputs for the whole panel.
+    unsafe { add::<S, ROWS>(s, quads.as_ptr(), quants, fetch, &mut totals) };
+    store(s, &totals, stripe, scales, out, stride);
+}
 
+#[inline(always)]
+fn store<S: Simd, const ROWS: usize>(
+    s: S,
+    totals: &Totals<S, ROWS>,
+    stripe: &Stripe,
+    scales: &[f32],
+    out: &mut [f32],
+    stride: usize,
+) {
     for row in 0..ROWS {
         let out = &mut out[row * stride..][..S::PANEL];
         for v in 0..S::VECTORS {
@@ -248,47 +298,6 @@ unsafe fn add<S: Simd, const ROWS: usize>(
     *totals = sums;
 }
 
-/// The same in 16 bits, as `stripe` has planned.
-///
-/// # Safety
-///
-/// As for [`add`]. `quants` must be the whole panel that the stripe was planned for.
-#[inline(always)]
-unsafe fn add_in_runs<S: Simd, const ROWS: usize, const PREFETCH: bool>(
-    s: S,
-    mut quads: *const i32,
-    quants: &[Quad],
-    stripe: &Stripe,
-    totals: &mut Totals<S, ROWS>,
-) {
-    let Range { start: mut weights, end } = quants.as_ptr_range();
-    for origins in &stripe.runs {
-        let mut short = splat::<S, ROWS>(s, origins);
-        let end = end.min(weights.wrapping_add(stripe.run_len * S::PANEL));
-        loop {
-            for _ in 0..STEP {
-                // SAFETY: each run has at least one whole step of the panel, and its inputs.
-                let quants = unsafe { std::slice::from_raw_parts(weights, S::PANEL) };
-                if PREFETCH {
-                    s.prefetch_ahead(quants, PREFETCH_BYTES);
-                }
-                // SAFETY: the caller's promise.
-                unsafe { add_quad::<S, ROWS>(s, quads, quants, &mut short) };
-                (weights, quads) =
-                    (weights.wrapping_add(S::PANEL), quads.wrapping_add(S::INT_ROWS));
-            }
-            if weights >= end {
-                break;
-            }
-        }
-        for row in 0..ROWS {
-            for v in 0..S::VECTORS {
-                totals[row][v] = s.widen(totals[row][v], short[row][v]);
-            }
-        }
-    }
-}
-
 /// # Safety
 ///
 /// `inputs` must have a quad for each of `ROWS`.
@@ -304,13 +313,16 @@ unsafe fn add_quad<S: Simd, const ROWS: usize>(
         // SAFETY: the caller's promise.
         let x = s.splat_int(unsafe { *inputs.add(row) });
         for v in 0..S::VECTORS {
-            sums[v] = s.dot_bounded(sums[v], weights[v], x);
+            sums[v] = s.dot(sums[v], weights[v], x);
         }
     }
 }
 
 #[inline(always)]
-fn splat<S: Simd, const ROWS: usize>(s: S, origins: &[i32; MAX_ROWS]) -> Totals<S, ROWS> {
+pub(super) fn splat<S: Simd, const ROWS: usize>(
+    s: S,
+    origins: &[i32; MAX_ROWS],
+) -> Totals<S, ROWS> {
     let mut totals = [[s.splat_int(0); MAX_VECTORS]; ROWS];
     for row in 0..ROWS {
         totals[row][..S::VECTORS].fill(s.splat_int(origins[row]));

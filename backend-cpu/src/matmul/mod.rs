@@ -10,6 +10,7 @@ mod int16;
 mod int4;
 mod int8;
 mod quantiser;
+mod runs;
 mod stripe;
 
 use std::ops::Range;
@@ -38,8 +39,6 @@ const BAND_BYTES: usize = 256 << 10;
 const BLOCK: usize = 256;
 /// From one row of a block's sums to the next. The extra line spreads them over the cache's sets.
 const STRIDE: usize = BLOCK + 16;
-/// How far ahead of a kernel its panel is fetched from memory.
-const PREFETCH_BYTES: usize = 2048;
 
 /// Calls `$kernel::<ROWS>` for a register tile of `$rows` rows.
 macro_rules! with_rows {
@@ -162,10 +161,10 @@ impl Matmul<'_, '_> {
     /// Divides a linear layer whose kernel reads so many `bytes` for each row.
     fn each_task<S: Simd>(self, bytes: usize, task: &(dyn Fn(Tile<'_>, &mut Scratch) + Sync)) {
         let Self { workers, weight, rows, out, .. } = self;
-        let cuts: Vec<usize> = cuts(rows.clone(), band(rows.len(), bytes)).collect();
+        let cuts = Vec::from_iter(cuts(rows.clone(), band(rows.len(), bytes, workers.threads())));
         // Several tasks for each thread even out their speeds. Few rows are split by columns.
         let columns = (4 * workers.threads()).div_ceil(cuts.len() - 1);
-        let cols = weight.rows.div_ceil(columns).min(2 * BLOCK).next_multiple_of(S::PANEL);
+        let cols = weight.rows.div_ceil(columns).min(2 * BLOCK).next_multiple_of(S::PANEL.max(32));
         workers.each_tile(out, weight.rows, &cuts, cols, task);
     }
 
@@ -180,7 +179,8 @@ impl Matmul<'_, '_> {
         let Self { workers, x, weight, epilogue, rows, out } = self;
         let (inputs, outputs) = (x.cols() / groups, weight.rows / groups);
         let depth = window.taps * inputs;
-        let cuts: Vec<usize> = cuts(rows.clone(), band(rows.len(), 4 * depth)).collect();
+        let cuts: Vec<usize> =
+            cuts(rows.clone(), band(rows.len(), 4 * depth, workers.threads())).collect();
         workers.each_tile(out, weight.rows, &cuts, outputs, &|mut tile, scratch| {
             let lens = [STRIDE, filter.row_len(), depth].map(|len| tile.rows().len() * len);
             let [sums, quantised, unfolded] = scratch.split(lens);
@@ -210,10 +210,12 @@ fn with_rounding_errors(x: View<'_>) -> Vec<f32> {
     pairs
 }
 
-/// The rows of a band, such that `rows` of `bytes` each fall into bands that are nearly equal.
-fn band(rows: usize, bytes: usize) -> usize {
+/// The rows of a band, such that `rows` of `bytes` each fall into bands that are nearly equal. If
+/// there are enough, each thread gets its own, and so keeps them in its cache from op to op.
+fn band(rows: usize, bytes: usize, threads: usize) -> usize {
     let most = (BAND_BYTES / bytes / GRAIN * GRAIN).clamp(GRAIN, BAND_ROWS);
-    rows.div_ceil(rows.div_ceil(most)).next_multiple_of(GRAIN)
+    let shares = if 2 * rows >= 3 * GRAIN * threads { threads } else { 1 };
+    rows.div_ceil(rows.div_ceil(most).next_multiple_of(shares)).next_multiple_of(GRAIN)
 }
 
 /// Where a matmul writes: the starts of rows that lie `stride` apart.
@@ -240,6 +242,15 @@ fn fill<S: Simd>(
         kernel(panels, Sums { values: sums, stride: STRIDE });
         epilogue.finish(s, &sums[shared.start - left..], STRIDE, shared, tile);
     }
+}
+
+/// Pairs each panel of the first half with one of the second, to be read as two streams. With an odd
+/// number, the last is paired with itself.
+#[inline(always)]
+fn twins(panels: Range<usize>) -> impl Iterator<Item = [usize; 2]> {
+    let half = panels.len() / 2;
+    let last = (panels.len() % 2 == 1).then(|| [panels.end - 1; 2]);
+    (panels.start..panels.start + half).map(move |first| [first, first + half]).chain(last)
 }
 
 /// One word for each output of a panel, as vectors.
@@ -271,7 +282,7 @@ fn each_input<S: Simd, T>(s: S, panel: &[T], prefetch: bool, mut step: impl FnMu
         return;
     }
     for (input, weights) in inputs {
-        s.prefetch_ahead(weights, PREFETCH_BYTES);
+        s.prefetch_ahead(weights, S::PREFETCH_BYTES);
         step(input, weights);
     }
 }
@@ -286,7 +297,7 @@ fn each_input_in_streams<S: Simd, T>(s: S, panel: &[T], mut step: impl FnMut(usi
     // The compiler would unroll an inner loop over the streams, and run out of registers.
     for _ in 0..inputs {
         let weights = &panel[input * S::PANEL..][..S::PANEL];
-        s.prefetch_ahead(weights, PREFETCH_BYTES / 2);
+        s.prefetch_ahead(weights, S::PREFETCH_BYTES / 2);
         step(input, weights);
         input += len;
         if input >= inputs {

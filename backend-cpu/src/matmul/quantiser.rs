@@ -56,7 +56,7 @@ impl Quantiser {
             enter!(s, {
                 for ((top, quads), stripe) in tops.zip(quads.chunks_mut(len)).zip(stripes) {
                     let x = x.slice_rows(top..x.rows().min(top + S::INT_ROWS));
-                    fill::<S>(x, cast_slice_mut(quants), quads, stripe);
+                    fill(s, x, cast_slice_mut(quants), quads, stripe);
                     if S::SATURATES {
                         stripe.plan(quads, S::INT_ROWS, x.rows(), cast_slice_mut(steps));
                     }
@@ -74,7 +74,7 @@ pub(super) fn quads_of(inputs: usize) -> usize {
 
 /// Quantises the rows of `x` into those of `quants`, and interleaves them in `quads`.
 #[inline(always)]
-fn fill<S: Simd>(x: View<'_>, quants: &mut [i32], quads: &mut [i32], stripe: &mut Stripe) {
+fn fill<S: Simd>(s: S, x: View<'_>, quants: &mut [i32], quads: &mut [i32], stripe: &mut Stripe) {
     let depth = quads_of(x.cols());
     for (row, quants) in quants.chunks_exact_mut(depth).enumerate() {
         if row >= x.rows() {
@@ -90,7 +90,21 @@ fn fill<S: Simd>(x: View<'_>, quants: &mut [i32], quads: &mut [i32], stripe: &mu
         }
     }
     let quants = &quants[..S::INT_ROWS * depth];
-    for (quad, quads) in quads[..S::INT_ROWS * depth].chunks_exact_mut(S::INT_ROWS).enumerate() {
+    // Each vector overwrites the spare lanes of the last.
+    let transposed = if S::LANES == MAX_ROWS { depth - depth % S::LANES } else { 0 };
+    for left in (0..transposed).step_by(S::LANES) {
+        let columns = inlined!(s.transpose(), |row| match row < S::INT_ROWS {
+            true => s.load(cast_slice(&quants[row * depth + left..][..S::LANES])),
+            false => s.splat(0.0),
+        });
+        let out =
+            cast_slice_mut(&mut quads[left * S::INT_ROWS..][..S::LANES * S::INT_ROWS + MAX_ROWS]);
+        for quad in 0..S::LANES {
+            s.store(columns[quad], &mut out[quad * S::INT_ROWS..][..S::LANES]);
+        }
+    }
+    let rest = quads[transposed * S::INT_ROWS..S::INT_ROWS * depth].chunks_exact_mut(S::INT_ROWS);
+    for (quad, quads) in (transposed..).zip(rest) {
         for (row, place) in quads.iter_mut().enumerate() {
             // SAFETY: `quants` was cut to that many rows of `depth` quads.
             *place = unsafe { *quants.get_unchecked(row * depth + quad) };

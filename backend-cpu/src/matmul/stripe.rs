@@ -171,8 +171,7 @@ impl Stripe {
 
 #[inline(always)]
 fn exceeds(lanes: Lanes, limit: i16) -> bool {
-    cast::<Lanes, [u64; 4]>(lanes.map(|x| (x - limit).max(0))).iter().fold(0, |all, it| all | it)
-        != 0
+    lanes.into_iter().fold(false, |any, lane| any | (lane > limit))
 }
 
 /// The steps in a run that take the fewest instructions, for a tile of `rows`.

@@ -86,6 +86,12 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// Whether [`dot`](Self::dot) saturates each pair of products at 16 bits.
     const SATURATES: bool;
 
+    /// Whether this is AVX2 without VNNI. Its processors get most from memory over two streams that
+    /// they are left to prefetch themselves, as measured on Zen 3.
+    const IS_PLAIN_AVX2: bool = Self::SATURATES && Self::LANES == 8;
+    /// How far ahead of a kernel its panel is fetched from memory.
+    const PREFETCH_BYTES: usize = if Self::IS_PLAIN_AVX2 { 512 } else { 2048 };
+
     fn base(self) -> Self::Base;
 
     /// Calls `kernel`, which must be `#[inline(always)]`, with this set's instructions enabled.

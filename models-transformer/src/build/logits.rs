@@ -50,14 +50,16 @@ impl Transformer {
             .map_or(logits, |cap| net.graph.activate(logits, Activation::Cap(cap))))
     }
 
-    /// There is none unless the backend rounds the output layer, and that has outlying columns.
+    /// There is none unless the backend rounds the output layer, and that is a language model's with
+    /// outlying columns.
     pub(super) fn correction(&self, net: &mut Network<'_, '_>) -> Result<Option<Correction>> {
         let (weights, width) = (&mut *net.weights, self.spec.decoder.width);
         let compute_type = weights.compute_type();
         let is_rounded =
             compute_type.has_inputs_in_int8() || compute_type.has_only_weights_in_int8();
         let norm = "decoder/layer_norm/gamma";
-        if !is_rounded || !weights.has(norm) || weights.has("decoder/project_out/weight") {
+        let follows_norm = weights.has(norm) && !weights.has("decoder/project_out/weight");
+        if !is_rounded || !follows_norm || self.spec.family != Family::Generator {
             return Ok(None);
         }
         let offset = f32::from(u8::from(self.spec.decoder.norms_from_one));

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download, snapshot_download
-from transformers import AutoConfig
+from transformers import AutoConfig, AutoModelForCausalLM
 
 
 def export(*arguments: str | Path) -> None:
@@ -45,8 +45,10 @@ def llama_cpp(name: str, weights: str, folder: Path) -> None:
     import llama_cpp as library
 
     converter = Path(os.environ["PYTHONPATH"]) / "vendor" / "llama.cpp" / "convert_hf_to_gguf.py"
-    source = snapshot_download(name, allow_patterns=["*.json", "*.txt", "model.safetensors"])
-    whole = folder / "whole.gguf"
+    source, whole = folder / "source", folder / "whole.gguf"
+    # Saving it again drops the buffers of old checkpoints, which the converter refuses.
+    AutoModelForCausalLM.from_pretrained(name).save_pretrained(source)
+    snapshot_download(name, allow_patterns=["*token*.json", "vocab.json", "*.txt"], local_dir=source)
     subprocess.check_call([sys.executable, converter, source, "--outtype=f32", "--outfile", whole])
     settings = library.llama_model_quantize_default_params()
     settings.ftype = getattr(library, f"LLAMA_FTYPE_MOSTLY_{weights}")
@@ -54,6 +56,7 @@ def llama_cpp(name: str, weights: str, folder: Path) -> None:
     if library.llama_model_quantize(*paths, ctypes.byref(settings)):
         sys.exit(f"llama.cpp cannot quantise {name}")
     whole.unlink()
+    shutil.rmtree(source)
 
 
 def main() -> None:

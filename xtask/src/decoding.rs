@@ -21,7 +21,7 @@ pub(crate) struct Decoding {
     #[arg(long, default_value = "hf")]
     pub(crate) format: Format,
     /// Latimer's arithmetic for speech and translation. A benchmark tries each of a peer's
-    #[arg(long, default_value = "int8", value_parser = ["int4", "int8", "bfloat16", "float32"])]
+    #[arg(long, default_value = "int8", value_parser = ["int4", "int8", "int16", "float32"])]
     compute_type: String,
     /// Threads for each engine
     #[arg(long, default_value_t = thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN))]

@@ -24,6 +24,7 @@ mod protocol;
 mod python;
 mod references;
 mod soak;
+mod spills;
 mod summaries;
 mod timings;
 mod wheel;
@@ -68,6 +69,8 @@ enum Chore {
     Parity(parity::Options),
     /// Run a server under a cap on memory, with greedy and ordinary requests mixed
     Soak(soak::Options),
+    /// Check that the CPU kernels' inner loops keep their sums in registers
+    Spills(spills::Options),
     /// Compare a summariser's text with Transformers', before and after converting it
     Summaries(summaries::Options),
     /// Build the Python package's wheel, and test it
@@ -92,6 +95,7 @@ fn main() -> ExitCode {
         Chore::Parakeet(options) => parakeet::run(&options),
         Chore::Parity(options) => parity::run(&options),
         Chore::Soak(options) => soak::run(&options),
+        Chore::Spills(options) => spills::run(&options),
         Chore::Summaries(options) => summaries::run(&options),
         Chore::Wheel(options) => wheel::run(&options),
         Chore::Windows(options) => windows::run(&options),

@@ -16,7 +16,7 @@ use crate::threads::Workers;
 use crate::view::View;
 
 /// The pairs of inputs in one turn of the innermost loop.
-const STEP: usize = 4;
+const STEP: usize = 2;
 /// The length of a quantised row. It leaves room for rounding, should one number be all of it.
 const LENGTH: f32 = 32_700.0;
 

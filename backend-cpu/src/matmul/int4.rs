@@ -4,6 +4,7 @@
 //! quad in the bytes' high halves; then each output's scale; and then perhaps its zero point. A
 //! group's products fit in 16 bits whatever they are.
 
+use std::convert::identity;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
@@ -12,7 +13,7 @@ use latimer_engine_core::Result;
 use latimer_engine_core::tensor::{GROUP, Group, MIDDLE, Tensor, quantise};
 
 use super::{QuantisedMatrix, Sums, load_panel, twins, with_rows};
-use crate::simd::{MAX_VECTORS, Simd};
+use crate::simd::{MAX_VECTORS, Simd, unrolled};
 use crate::slab::{Packing, Piece, Slab};
 use crate::threads::Workers;
 use crate::view::View;
@@ -43,6 +44,12 @@ pub(crate) struct Int4Panels<S> {
 #[inline(always)]
 fn group_len<S: Simd>(has_zero_points: bool) -> usize {
     WORDS * S::PANEL + (1 + usize::from(has_zero_points)) * S::PANEL / 2
+}
+
+/// With 16 registers, unpacking the weights leaves room for only five rows.
+#[inline(always)]
+fn tile_rows<S: Simd>() -> usize {
+    if S::LANES == 8 { 5 } else { S::INT_ROWS }
 }
 
 impl<S: Simd> Int4Panels<S> {
@@ -102,8 +109,8 @@ impl<S: Simd> Int4Panels<S> {
         enter!(s, {
             for (left, panel) in (0..).step_by(S::PANEL).zip(panels) {
                 let panel = self.panel(panel);
-                for top in (0..x.rows()).step_by(S::INT_ROWS) {
-                    let x = x.slice_rows(top..x.rows().min(top + S::INT_ROWS));
+                for top in (0..x.rows()).step_by(tile_rows::<S>()) {
+                    let x = x.slice_rows(top..x.rows().min(top + tile_rows::<S>()));
                     let out = &mut sums.values[top * sums.stride + left..];
                     with_rows!(
                         x.rows(),
@@ -218,60 +225,73 @@ fn tile<S: Simd, const ROWS: usize, const PANELS: usize>(
     panels: [&[Word]; PANELS],
     has_zero_points: bool,
 ) -> [Totals<S, ROWS>; PANELS] {
-    assert!(ROWS <= S::INT_ROWS);
+    assert!(ROWS <= tile_rows::<S>());
     let len = group_len::<S>(has_zero_points);
     let groups = panels[0].len() / len;
     let rows: [&[Inputs]; ROWS] = std::array::from_fn(|row| &cast_slice(x.row(row))[..groups]);
     let mut totals = [[[s.splat(0.0); MAX_VECTORS]; ROWS]; PANELS];
-    // A tall tile has no registers for these, and the compiler would spill the other sums instead.
-    let totals = if ROWS > 2 { std::hint::black_box(&mut totals) } else { &mut totals };
+    // There are no registers for these, and the compiler would spill the other sums instead.
+    let totals = std::hint::black_box(&mut totals);
     for group in 0..groups {
-        for (totals, panel) in totals.iter_mut().zip(panels) {
-            let words = &panel[group * len..][..len];
+        let mut words = panels;
+        for words in &mut words {
+            *words = &words[group * len..][..len];
             if PANELS == 1 || !S::IS_PLAIN_AVX2 {
                 s.prefetch_ahead(words, S::PREFETCH_BYTES);
             }
-            add_group(s, &rows, group, words, has_zero_points, totals);
         }
+        let sums = multiply_group(s, &rows, group, words);
+        inlined!(unrolled(PANELS), |panel| inlined!(unrolled(S::VECTORS), |v| {
+            let halves: &[f16] = cast_slice(&words[panel][WORDS * S::PANEL..]);
+            let scales = s.load_halves(&halves[v * S::LANES..]);
+            inlined!(unrolled(ROWS), |row| {
+                let Inputs { scale, offset, .. } = rows[row][group];
+                let mut offset = s.splat(offset);
+                if has_zero_points {
+                    offset = s.mul(offset, s.load_halves(&halves[S::PANEL + v * S::LANES..]));
+                }
+                let sum =
+                    s.mul_add(s.bounded_to_floats(sums[panel][row][v]), s.splat(scale), offset);
+                totals[panel][row][v] = s.mul_add(sum, scales, totals[panel][row][v]);
+            });
+        }));
     }
     *totals
 }
 
+/// The integer sums of one `group`, whose `words` come from each panel.
 #[inline(always)]
-fn add_group<S: Simd, const ROWS: usize>(
+fn multiply_group<S: Simd, const ROWS: usize, const PANELS: usize>(
     s: S,
     rows: &[&[Inputs]; ROWS],
     group: usize,
-    words: &[Word],
-    has_zero_points: bool,
-    totals: &mut Totals<S, ROWS>,
-) {
-    let mut sums = [[s.splat_int(0); MAX_VECTORS]; ROWS];
-    for word in 0..WORDS {
-        for half in 0..2 {
-            let mut weights = load_panel(s, &words[word * S::PANEL..]);
+    words: [&[Word]; PANELS],
+) -> [[[S::Ints; MAX_VECTORS]; ROWS]; PANELS] {
+    let mut sums = [[[s.splat_int(0); MAX_VECTORS]; ROWS]; PANELS];
+    let mut add = inlined!(identity(), |word, half| {
+        let (word, half): (usize, usize) = (word, half);
+        for panel in 0..PANELS {
+            let mut weights = load_panel(s, &words[panel][word * S::PANEL..]);
             for weights in &mut weights[..S::VECTORS] {
-                *weights = s.and(s.shift_right(*weights, 4 * half), s.splat_int(0x0F0F_0F0F));
+                *weights =
+                    s.and(s.shift_right(*weights, 4 * half as i32), s.splat_int(0x0F0F_0F0F));
             }
             for row in 0..ROWS {
-                let x = s.splat_int(rows[row][group].quads[2 * word + half as usize]);
+                let x = s.splat_int(rows[row][group].quads[2 * word + half]);
                 for v in 0..S::VECTORS {
-                    sums[row][v] = s.dot_bounded(sums[row][v], weights[v], x);
+                    sums[panel][row][v] = s.dot_bounded(sums[panel][row][v], weights[v], x);
                 }
             }
         }
+    });
+    if ROWS == 1 {
+        inlined!(unrolled(WORDS), |word| inlined!(unrolled(2), |half| add(word, half)));
+    } else {
+        // Unrolled, this would keep each word for its high halves, and run out of registers.
+        let count = std::hint::black_box(WORDS).min(WORDS);
+        inlined!(unrolled(2), |half| for word in 0..count {
+            add(word, half)
+        });
     }
-    let halves: &[f16] = cast_slice(&words[WORDS * S::PANEL..]);
-    for v in 0..S::VECTORS {
-        let scales = s.load_halves(&halves[v * S::LANES..]);
-        for row in 0..ROWS {
-            let Inputs { scale, offset, .. } = rows[row][group];
-            let mut offset = s.splat(offset);
-            if has_zero_points {
-                offset = s.mul(offset, s.load_halves(&halves[S::PANEL + v * S::LANES..]));
-            }
-            let sum = s.mul_add(s.bounded_to_floats(sums[row][v]), s.splat(scale), offset);
-            totals[row][v] = s.mul_add(sum, scales, totals[row][v]);
-        }
-    }
+    sums
 }

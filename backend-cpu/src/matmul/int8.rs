@@ -29,12 +29,14 @@ pub(crate) trait Int8Matrix: Send + Sync {
     /// Unpacks the quantised values of one output, and returns their scale.
     fn read_quants(&self, output: usize, out: &mut [i8]) -> f32;
 
-    /// Quantises `x` for [`multiply`](Self::multiply).
+    /// Quantises `x` for [`multiply`](Self::multiply). With two `passes`, each row is followed by its
+    /// rounding error.
     fn quantise<'a>(
         &self,
         quantiser: &'a mut Quantiser,
         workers: &mut Workers<'_>,
         x: View<'_>,
+        passes: usize,
     ) -> Result<Quantised<'a>>;
 
     /// Writes the matmul of some `rows` of `x` and some `panels` to `sums`.
@@ -173,8 +175,9 @@ impl<S: Simd> Int8Matrix for Int8Panels<S> {
         quantiser: &'a mut Quantiser,
         workers: &mut Workers<'_>,
         x: View<'_>,
+        passes: usize,
     ) -> Result<Quantised<'a>> {
-        quantiser.quantise(self.simd, workers, x)
+        quantiser.quantise(self.simd, workers, x, passes)
     }
 
     fn multiply(&self, x: Quantised<'_>, rows: Range<usize>, panels: Range<usize>, sums: Sums<'_>) {

@@ -17,7 +17,6 @@ use std::ops::Range;
 
 use latimer_engine_core::Result;
 use latimer_engine_core::graph::{ConvShape, Weight};
-use latimer_engine_core::tensor::quantise;
 
 pub(crate) use float::{FloatPanels, multiply};
 pub(crate) use int4::Int4Panels;
@@ -139,9 +138,8 @@ impl Matmul<'_, '_> {
         quantiser: &mut Quantiser,
     ) -> Result<()> {
         let (epilogue, passes) = (self.epilogue, 1 + usize::from(self.weight.two_pass));
-        let pairs = self.weight.two_pass.then(|| with_rounding_errors(self.x));
-        let x = pairs.as_ref().map_or(self.x, |pairs| View::new(pairs, self.x.cols()));
-        let (bytes, x) = (passes * x.cols(), weight.quantise(quantiser, self.workers, x)?);
+        let (bytes, x) =
+            (passes * self.x.cols(), weight.quantise(quantiser, self.workers, self.x, passes)?);
         self.each_task::<S>(bytes, &|mut tile, scratch| {
             let rows = passes * tile.rows().start..passes * tile.rows().end;
             let [sums] = scratch.split([rows.len() * STRIDE]);
@@ -197,17 +195,6 @@ impl Matmul<'_, '_> {
             filter.fill(s, View::new(unfolded, depth), &mut tile, [sums, quantised], epilogue);
         });
     }
-}
-
-/// Each row of `x`, followed by what quantising it loses.
-fn with_rounding_errors(x: View<'_>) -> Vec<f32> {
-    let (mut pairs, mut quants) = (Vec::with_capacity(2 * x.rows() * x.cols()), vec![0; x.cols()]);
-    for row in x.iter() {
-        let scale = quantise(row, &mut quants);
-        pairs.extend(row);
-        pairs.extend(row.iter().zip(&quants).map(|(x, &quant)| x - f32::from(quant) * scale));
-    }
-    pairs
 }
 
 /// The rows of a band, such that `rows` of `bytes` each fall into bands that are nearly equal. If

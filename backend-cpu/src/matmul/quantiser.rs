@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use latimer_engine_core::Result;
-use latimer_engine_core::tensor::quantise;
+use latimer_engine_core::tensor::{ROUNDER, quantise};
 
 use super::stripe::{MAX_ROWS, STEP, Stripe, Totals};
 use crate::budget::Budget;
@@ -40,8 +40,10 @@ impl Quantiser {
         s: S,
         workers: &mut Workers<'_>,
         x: View<'_>,
+        passes: usize,
     ) -> Result<Quantised<'_>> {
-        let (count, depth) = (x.rows().div_ceil(S::INT_ROWS), quads_of(x.cols()));
+        let all = passes * x.rows();
+        let (count, depth) = (all.div_ceil(S::INT_ROWS), quads_of(x.cols()));
         let len = (depth * S::INT_ROWS + MAX_ROWS).next_multiple_of(16);
         let quads = self.quads.scratch(count * len)?;
         self.stripes.resize_with(self.stripes.len().max(count), Stripe::default);
@@ -55,10 +57,10 @@ impl Quantiser {
             let tops = (task * share * S::INT_ROWS..).step_by(S::INT_ROWS);
             enter!(s, {
                 for ((top, quads), stripe) in tops.zip(quads.chunks_mut(len)).zip(stripes) {
-                    let x = x.slice_rows(top..x.rows().min(top + S::INT_ROWS));
-                    fill(s, x, cast_slice_mut(quants), quads, stripe);
+                    let rows = top..all.min(top + S::INT_ROWS);
+                    fill(s, (x, passes), rows.clone(), cast_slice_mut(quants), quads, stripe);
                     if S::SATURATES {
-                        stripe.plan(quads, S::INT_ROWS, x.rows(), cast_slice_mut(steps));
+                        stripe.plan(quads, S::INT_ROWS, rows.len(), cast_slice_mut(steps));
                     }
                 }
             });
@@ -72,17 +74,28 @@ pub(super) fn quads_of(inputs: usize) -> usize {
     inputs.div_ceil(4).next_multiple_of(STEP)
 }
 
-/// Quantises the rows of `x` into those of `quants`, and interleaves them in `quads`.
+/// Quantises some `rows`, of which `x` has one for so many `passes`, into those of
+/// `quants`, and interleaves them in `quads`.
 #[inline(always)]
-fn fill<S: Simd>(s: S, x: View<'_>, quants: &mut [i32], quads: &mut [i32], stripe: &mut Stripe) {
+fn fill<S: Simd>(
+    s: S,
+    (x, passes): (View<'_>, usize),
+    rows: Range<usize>,
+    quants: &mut [i32],
+    quads: &mut [i32],
+    stripe: &mut Stripe,
+) {
     let depth = quads_of(x.cols());
     for (row, quants) in quants.chunks_exact_mut(depth).enumerate() {
-        if row >= x.rows() {
+        if row >= rows.len() {
             quants.fill(0);
             continue;
         }
         quants[depth - STEP..].fill(0);
-        stripe.scales[row] = quantise(x.row(row), cast_slice_mut(quants));
+        let (x, pass) = (x.row((rows.start + row) / passes), (rows.start + row) % passes);
+        let scale = quantise(x, cast_slice_mut(quants));
+        stripe.scales[row] =
+            if pass == 0 { scale } else { refine(x, scale, cast_slice_mut(quants)) };
         if !S::SATURATES {
             let all = cast_slice::<_, i8>(quants).iter().map(|&quant| i32::from(quant));
             stripe.origins[row] =
@@ -110,6 +123,18 @@ fn fill<S: Simd>(s: S, x: View<'_>, quants: &mut [i32], quads: &mut [i32], strip
             *place = unsafe { *quants.get_unchecked(row * depth + quad) };
         }
     }
+}
+
+/// Replaces the `quants` of `x` by their rounding errors, and returns the scale of those. They are
+/// spread evenly, so they get only 7 bits, in which no pair can saturate.
+#[inline(always)]
+fn refine(x: &[f32], scale: f32, quants: &mut [i8]) -> f32 {
+    const STEPS: f32 = 126.0;
+    let factor = scale.recip();
+    for (quant, x) in quants.iter_mut().zip(x) {
+        *quant = ((x * factor - f32::from(*quant)) * STEPS + ROUNDER).to_bits() as i8;
+    }
+    scale / STEPS
 }
 
 impl<'a> Quantised<'a> {

@@ -65,7 +65,7 @@ pub(super) fn add_panels<S: Simd, const ROWS: usize, const PANELS: usize>(
                     // SAFETY: the second found inputs.
                     let x = s.splat_int(unsafe { *quads.get_unchecked(quad * S::INT_ROWS + row) });
                     for v in 0..S::VECTORS {
-                        short[v] = s.dot_short(short[v], weights[v], x);
+                        short[v] = s.dot_bounded(short[v], weights[v], x);
                     }
                 }
             }

@@ -1,6 +1,5 @@
 //! AVX2: 16 registers of 8 lanes.
 
-use std::arch::asm;
 use std::arch::x86_64::*;
 
 use half::f16;
@@ -37,30 +36,10 @@ fn enter_with_vnni<R>(kernel: impl FnOnce() -> R) -> R {
     kernel()
 }
 
-/// Defines a multiplication and an addition as one piece of assembly. Given intrinsics, the compiler
-/// reorders the sums of an unrolled loop, and then copies or spills them.
-macro_rules! multiply_add {
-    ($name:ident, $multiply:literal, $add:literal) => {
-        #[target_feature(enable = "avx2")]
-        #[inline]
-        fn $name(mut sum: __m256i, a: __m256i, b: __m256i) -> __m256i {
-            // SAFETY: the function's features have the instructions, which only use these registers.
-            unsafe {
-                asm!(
-                    concat!($multiply, " {product}, {a}, {b}"),
-                    concat!($add, " {sum}, {sum}, {product}"),
-                    sum = inout(ymm_reg) sum, product = out(ymm_reg) _,
-                    a = in(ymm_reg) a, b = in(ymm_reg) b,
-                    options(pure, nomem, nostack, preserves_flags),
-                );
-            }
-            sum
-        }
-    };
-}
-
-multiply_add!(add_byte_products, "vpmaddubsw", "vpaddw");
-multiply_add!(add_half_products, "vpmaddwd", "vpaddd");
+accumulate!(add_byte_products, "avx2", __m256i, ymm_reg, "vpmaddubsw", "vpaddw");
+accumulate!(add_half_products, "avx2", __m256i, ymm_reg, "vpmaddwd", "vpaddd");
+accumulate!(dpbusd, "avx2,avxvnni", __m256i, ymm_reg, "{{vex}} vpdpbusd");
+accumulate!(dpwssd, "avx2,avxvnni", __m256i, ymm_reg, "{{vex}} vpdpwssd");
 
 /// In each half of the vector, the sums of adjacent lanes of `a`, and then those of `b`.
 #[target_feature(enable = "avx2")]
@@ -177,14 +156,14 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
             let pairs = _mm256_maddubs_epi16(unsigned, signed);
             _mm256_add_epi32(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)))
         }
-        fn dot_short(sum: __m256i, weights: __m256i, inputs: __m256i) -> __m256i {
-            add_byte_products(sum, weights, inputs)
+        fn dot_bounded(sum: __m256i, unsigned: __m256i, signed: __m256i) -> __m256i {
+            if VNNI { dpbusd(sum, unsigned, signed) } else { add_byte_products(sum, unsigned, signed) }
         }
         fn widen(sum: __m256i, short: __m256i) -> __m256i {
             _mm256_add_epi32(sum, _mm256_madd_epi16(short, _mm256_set1_epi16(1)))
         }
         fn dot_halves(sum: __m256i, a: __m256i, b: __m256i) -> __m256i {
-            if VNNI { _mm256_dpwssd_avx_epi32(sum, a, b) } else { add_half_products(sum, a, b) }
+            if VNNI { dpwssd(sum, a, b) } else { add_half_products(sum, a, b) }
         }
         fn and(a: __m256i, b: __m256i) -> __m256i { _mm256_and_si256(a, b) }
         fn xor(a: __m256i, b: __m256i) -> __m256i { _mm256_xor_si256(a, b) }

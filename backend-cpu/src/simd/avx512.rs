@@ -31,6 +31,11 @@ fn enter_with_vnni<R>(kernel: impl FnOnce() -> R) -> R {
     kernel()
 }
 
+accumulate!(add_byte_products, "avx512f,avx512bw", __m512i, zmm_reg, "vpmaddubsw", "vpaddw");
+accumulate!(add_half_products, "avx512f,avx512bw", __m512i, zmm_reg, "vpmaddwd", "vpaddd");
+accumulate!(dpbusd, "avx512f,avx512vnni", __m512i, zmm_reg, "vpdpbusd");
+accumulate!(dpwssd, "avx512f,avx512vnni", __m512i, zmm_reg, "vpdpwssd");
+
 impl<const VNNI: bool> Simd for Avx512<VNNI> {
     type Floats = __m512;
     type Ints = __m512i;
@@ -128,14 +133,14 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
             let pairs = _mm512_maddubs_epi16(unsigned, signed);
             _mm512_add_epi32(sum, _mm512_madd_epi16(pairs, _mm512_set1_epi16(1)))
         }
-        fn dot_short(sum: __m512i, weights: __m512i, inputs: __m512i) -> __m512i {
-            _mm512_add_epi16(sum, _mm512_maddubs_epi16(weights, inputs))
+        fn dot_bounded(sum: __m512i, unsigned: __m512i, signed: __m512i) -> __m512i {
+            if VNNI { dpbusd(sum, unsigned, signed) } else { add_byte_products(sum, unsigned, signed) }
         }
         fn widen(sum: __m512i, short: __m512i) -> __m512i {
             _mm512_add_epi32(sum, _mm512_madd_epi16(short, _mm512_set1_epi16(1)))
         }
         fn dot_halves(sum: __m512i, a: __m512i, b: __m512i) -> __m512i {
-            if VNNI { _mm512_dpwssd_epi32(sum, a, b) } else { _mm512_add_epi32(sum, _mm512_madd_epi16(a, b)) }
+            if VNNI { dpwssd(sum, a, b) } else { add_half_products(sum, a, b) }
         }
         fn and(a: __m512i, b: __m512i) -> __m512i { _mm512_and_si512(a, b) }
         fn xor(a: __m512i, b: __m512i) -> __m512i { _mm512_xor_si512(a, b) }

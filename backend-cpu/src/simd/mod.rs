@@ -34,6 +34,38 @@ macro_rules! intrinsics {
     )*};
 }
 
+/// Defines `fn(sum, a, b)` in assembly, as one instruction or as a multiplication and an addition.
+/// Given intrinsics, the compiler splits the one, and reorders the others until it has to spill.
+#[cfg(target_arch = "x86_64")]
+macro_rules! accumulate {
+    ($name:ident, $features:literal, $type:ty, $class:ident, $multiply:literal $(, $add:literal)?) => {
+        #[target_feature(enable = $features)]
+        #[inline]
+        fn $name(mut sum: $type, a: $type, b: $type) -> $type {
+            // SAFETY: the function's features have the instructions, which only use these registers.
+            unsafe { accumulate!(sum, a, b, $class, $multiply $(, $add)?) };
+            sum
+        }
+    };
+    ($sum:ident, $a:ident, $b:ident, $class:ident, $fused:literal) => {
+        std::arch::asm!(
+            concat!($fused, " {}, {}, {}"),
+            inout($class) $sum, in($class) $a, in($class) $b,
+            options(nomem, nostack, preserves_flags),
+        )
+    };
+    ($sum:ident, $a:ident, $b:ident, $class:ident, $multiply:literal, $add:literal) => {{
+        // Without a type, the compiler names the register wrongly.
+        let mut _product = $sum;
+        std::arch::asm!(
+            concat!($multiply, " {3}, {1}, {2}"),
+            concat!($add, " {0}, {0}, {3}"),
+            inout($class) $sum, in($class) $a, in($class) $b, out($class) _product,
+            options(nomem, nostack, preserves_flags),
+        )
+    }};
+}
+
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
@@ -58,6 +90,16 @@ pub(crate) use {avx2::Avx2, avx512::Avx512};
 pub(crate) const MAX_LANES: usize = 16;
 /// The most vectors across a panel.
 pub(crate) const MAX_VECTORS: usize = 4;
+
+/// Calls `visit` with each index below `count`, which is at most six. A loop with a large body might
+/// not be unrolled, and a register tile that it indexes would then live in memory.
+#[inline(always)]
+pub(crate) fn unrolled(count: usize, mut visit: impl FnMut(usize)) {
+    macro_rules! visit {
+        ($($row:literal)*) => { $(if $row < count { visit($row) })* };
+    }
+    visit!(0 1 2 3 4 5);
+}
 
 /// An instruction set. Operations on slices use their first [`LANES`](Self::LANES) elements.
 pub(crate) trait Simd: Copy + Send + Sync + 'static {
@@ -143,24 +185,16 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     fn bits_of(self, x: Self::Floats) -> Self::Ints;
     fn with_bits(self, x: Self::Ints) -> Self::Floats;
 
-    /// Like [`dot`](Self::dot), but each pair of products goes to one half of its lane, and wraps.
-    fn dot_short(self, _sum: Self::Ints, _weights: Self::Ints, _inputs: Self::Ints) -> Self::Ints {
-        unreachable!("only the sets that saturate have short sums")
-    }
-
     /// Adds both halves of each lane of `short` to that of `sum`.
     fn widen(self, _sum: Self::Ints, _short: Self::Ints) -> Self::Ints {
         unreachable!("only the sets that saturate have short sums")
     }
 
-    /// [`dot_short`](Self::dot_short) where sums saturate, and otherwise [`dot`](Self::dot). The
-    /// caller sees to it that each half of a lane ends up within 16 bits.
+    /// Like [`dot`](Self::dot), but where sums saturate, each pair of products goes to one half of its
+    /// lane, and wraps. The caller sees to it that each half ends up within 16 bits.
     #[inline(always)]
     fn dot_bounded(self, sum: Self::Ints, unsigned: Self::Ints, signed: Self::Ints) -> Self::Ints {
-        match Self::SATURATES {
-            true => self.dot_short(sum, unsigned, signed),
-            false => self.dot(sum, unsigned, signed),
-        }
+        self.dot(sum, unsigned, signed)
     }
 
     /// The value of each sum that [`dot_bounded`](Self::dot_bounded) made.

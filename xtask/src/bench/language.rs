@@ -104,7 +104,7 @@ pub(super) fn embed(options: &Options) -> Result<Vec<Race>> {
 pub(super) fn perplexity(options: &Options) -> Result<()> {
     let lines = first_lines(options, SOURCES, PASSAGES[0] * PASSAGES[1])?;
     let passages = Vec::from_iter(lines.chunks(PASSAGES[1]).map(|lines| lines.join(" ")));
-    let ours = ["float32", "bfloat16", "int8", "int4"].map(|name| (None, name));
+    let ours = ["float32", "int16", "int8", "int4"].map(|name| (None, name));
     let peers = [(Peer::CTranslate2, "int8"), (Peer::LlamaCpp, "Q8_0"), (Peer::LlamaCpp, "Q4_0")];
     for model in GENERATORS {
         println!("\n| {model} | Perplexity | Rise |\n| --- | --- | --- |");

@@ -4,11 +4,11 @@ use super::groups::Part;
 use super::{GROUP, Query, Weights};
 use crate::attention::KEYS;
 use crate::matmul::load_panel;
-use crate::simd::{MAX_VECTORS, Simd};
+use crate::simd::{MAX_VECTORS, Simd, unrolled};
 use crate::view::View;
 
 /// The quads in one turn of the innermost loop.
-const STEP: usize = 4;
+const STEP: usize = 2;
 
 type Sums<S, const ROWS: usize> = [[<S as Simd>::Ints; MAX_VECTORS]; ROWS];
 
@@ -51,14 +51,15 @@ pub(super) fn score_tile<S: Simd, const ROWS: usize>(
             inlined!(add::<S, ROWS, true>(s, quads, &mut sums), |row, quad| quantised[row].quads
                 [step * STEP + quad]);
         }
-        for (v, left) in (0..S::VECTORS).map(|v| (v, panel * S::PANEL + v * S::LANES)) {
+        inlined!(unrolled(S::VECTORS), |v| {
+            let left = panel * S::PANEL + v * S::LANES;
             let scales = s.load_halves(&scales[left..]);
-            for row in 0..ROWS {
+            inlined!(unrolled(ROWS), |row| {
                 let sum = s.mul(s.bounded_to_floats(sums[row][v]), scales);
                 let score = s.mul_add(sum, s.splat(quantised[row].scale), s.splat(of_mean[row]));
                 s.store(score, &mut scores[row * KEYS + left..][..S::LANES]);
-            }
-        }
+            });
+        });
     }
 }
 
@@ -74,16 +75,18 @@ pub(super) fn mix_tile<S: Simd, const ROWS: usize>(
     let (weights, width) = (&weights[..ROWS], values.mean.len());
     s.prefetch_ahead(values.mean, values.ahead);
     s.prefetch_ahead(values.scales, values.ahead);
+    // If the compiler unrolls the steps, it keeps every weight for the next panel, and spills.
+    let steps = std::hint::black_box(usize::MAX).min(GROUP / 4 / STEP);
     for (panel, quads) in values.quads.chunks_exact(GROUP / 4 * S::PANEL).enumerate() {
         let mut sums = [[s.splat_int(0); MAX_VECTORS]; ROWS];
-        for (step, quads) in quads.chunks_exact(STEP * S::PANEL).enumerate() {
+        for (step, quads) in (0..steps).zip(quads.chunks_exact(STEP * S::PANEL)) {
             s.prefetch_ahead(quads, values.ahead);
             inlined!(add::<S, ROWS, false>(s, quads, &mut sums), |row, quad| weights[row].quads
                 [step * STEP + quad]);
         }
         let left = panel * S::PANEL;
         let (scales, mean) = (&values.scales[left..][..S::PANEL], &values.mean[left..][..S::PANEL]);
-        for row in 0..ROWS {
+        inlined!(unrolled(ROWS), |row| {
             let out = &mut out[row * width + left..][..S::PANEL];
             for (v, at) in (0..S::VECTORS).map(|v| (v, v * S::LANES)) {
                 let sum = s.mul(s.bounded_to_floats(sums[row][v]), s.load_halves(&scales[at..]));
@@ -91,7 +94,7 @@ pub(super) fn mix_tile<S: Simd, const ROWS: usize>(
                 let total = s.mul_add(s.splat(weights[row].sum), s.load_halves(&mean[at..]), total);
                 s.store(total, &mut out[at..]);
             }
-        }
+        });
     }
 }
 

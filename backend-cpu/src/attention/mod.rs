@@ -96,7 +96,11 @@ impl Kernel<'_> {
         workers.each_tile(out, heads.width(), &cuts, heads.dim, &|mut tile, scratch| {
             let (rows, head) = (tile.rows(), tile.cols().start / heads.dim);
             let index = |row| bands.partition_point(|band| band.rows.start < row);
-            for band in &bands[index(rows.start)..index(rows.end)] {
+            for at in index(rows.start)..index(rows.end) {
+                let band = &bands[at];
+                if let (Some(known), Some(next)) = (band.source.slots, bands.get(at + 1)) {
+                    dispatch!(next.source, prefetch(s, self.attention.key_head(head), known));
+                }
                 enter!(s, self.attend(s, band, head, &mut tile, scratch));
                 if let Some(term) = self.term.filter(Term::has_values) {
                     let (weights, rows) = (self.weights(s, band, head, scratch), band.rows.clone());

@@ -91,6 +91,9 @@ impl<'a, E> Packed<'a, E> {
 }
 
 impl<E: Element> Packed<'_, E> {
+    /// They lie in order, so the kernel fetches them as it goes.
+    pub(super) fn prefetch<S: Simd>(self, _: S, _head: usize, _known: &[u32]) {}
+
     /// Writes the dot products of `queries` with `keys`, which start at a multiple of [`KEYS`], to
     /// rows of `scores` that lie as many apart. Queries are padded with zeros, and what follows the
     /// scores of a row is undefined.

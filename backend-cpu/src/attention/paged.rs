@@ -98,7 +98,53 @@ impl<'a, E> Entries<'a, E> {
     }
 }
 
+impl<E: Element> Entries<'_, E> {
+    /// Adds the values of `slots`, times `weights`, to `sums`, from column `left` on and for as long as
+    /// there are `VECTORS` more. Returns the column that it came to.
+    #[inline(always)]
+    fn mix<S: Simd, const VECTORS: usize>(
+        self,
+        s: S,
+        mut left: usize,
+        slots: &[u32],
+        weights: &[f32],
+        sums: &mut [f32],
+    ) -> usize {
+        let len = VECTORS * S::LANES;
+        while left + len <= self.width {
+            let (sums, mut vectors) = (&mut sums[left..][..len], [s.splat(0.0); VECTORS]);
+            for (v, vector) in vectors.iter_mut().enumerate() {
+                *vector = s.load(&sums[v * S::LANES..]);
+            }
+            for (&slot, &weight) in slots.iter().zip(weights) {
+                let value = &self.at(slot)[self.width + left..][..len];
+                for (v, vector) in vectors.iter_mut().enumerate() {
+                    *vector =
+                        s.mul_add(s.splat(weight), E::load(s, &value[v * S::LANES..]), *vector);
+                }
+            }
+            for (v, &vector) in vectors.iter().enumerate() {
+                s.store(vector, &mut sums[v * S::LANES..]);
+            }
+            left += len;
+        }
+        left
+    }
+}
+
 impl<E: Element> Paged<'_, E> {
+    /// Fetches a short sequence's entries, but for those that it shares with the `known` slots.
+    pub(super) fn prefetch<S: Simd>(self, s: S, head: usize, known: &[u32]) {
+        const KEYS: usize = 48;
+        inlined!(self.with_head(s, head), |entries| {
+            for (index, &slot) in self.slots.iter().take(KEYS).enumerate() {
+                if known.get(index) != Some(&slot) {
+                    s.prefetch_all(entries.at(slot));
+                }
+            }
+        });
+    }
+
     pub(super) fn score<S: Simd>(
         self,
         s: S,
@@ -149,28 +195,13 @@ impl<E: Element> Paged<'_, E> {
         if weights.rows() >= GATHERED_QUERIES {
             return self.mix_gathered(s, head, weights, &self.slots[keys], (sums, stride), spare);
         }
-        // Several vectors at a time, so that one sum's latency hides behind the others.
-        let (slots, step) = (&self.slots[keys], MAX_VECTORS * S::LANES);
+        let slots = &self.slots[keys];
         inlined!(self.with_head(s, head), |entries| {
             for (weights, sums) in weights.iter().zip(sums.chunks_exact_mut(stride)) {
-                for left in (0..entries.width.div_ceil(step)).map(|part| part * step) {
-                    let (sums, mut vectors) =
-                        (&mut sums[left..][..step], [s.splat(0.0); MAX_VECTORS]);
-                    for (v, vector) in vectors.iter_mut().enumerate() {
-                        *vector = s.load(&sums[v * S::LANES..]);
-                    }
-                    for (&slot, &weight) in slots.iter().zip(weights) {
-                        let value = &entries.at(slot)[entries.width + left..];
-                        for (v, vector) in vectors.iter_mut().enumerate() {
-                            if let Some(value) = value.get(v * S::LANES..(v + 1) * S::LANES) {
-                                *vector = s.mul_add(s.splat(weight), E::load(s, value), *vector);
-                            }
-                        }
-                    }
-                    for (v, &vector) in vectors.iter().enumerate() {
-                        s.store(vector, &mut sums[v * S::LANES..]);
-                    }
-                }
+                // Several vectors at a time, so that one sum's latency hides behind the others.
+                let done = entries.mix::<S, 8>(s, 0, slots, weights, sums);
+                let done = entries.mix::<S, 4>(s, done, slots, weights, sums);
+                entries.mix::<S, 1>(s, done, slots, weights, sums);
             }
         });
     }

@@ -27,7 +27,7 @@ pub(crate) struct Source<'a> {
     pub slots: Option<&'a [u32]>,
 }
 
-/// Calls `score` or `mix` of the source's layout, `Paged` or `Packed`, in its float format.
+/// Calls a method of the source's layout, `Paged` or `Packed`, in its float format.
 macro_rules! dispatch {
     ($source:expr, $call:ident $arguments:tt) => {{
         let Source { layer, heads, keys, slots } = $source;

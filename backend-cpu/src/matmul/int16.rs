@@ -143,10 +143,8 @@ fn tile<S: Simd, const ROWS: usize>(
             let weights = load_panel(s, &weights[pair * S::PANEL..]);
             for row in 0..ROWS {
                 // SAFETY: the assertion found an input for each pair.
-                let x = s.splat_int(unsafe { *rows[row].add(step * STEP + pair).cast() });
-                for v in 0..S::VECTORS {
-                    sums[row][v] = s.dot_halves(sums[row][v], weights[v], x);
-                }
+                let x = s.splat_row(unsafe { *rows[row].add(step * STEP + pair).cast() });
+                s.dot_halves(&mut sums[row], weights, x);
             }
         }
     }

@@ -277,10 +277,8 @@ fn multiply_group<S: Simd, const ROWS: usize, const PANELS: usize>(
                     s.and(s.shift_right(*weights, 4 * half as i32), s.splat_int(0x0F0F_0F0F));
             }
             for row in 0..ROWS {
-                let x = s.splat_int(rows[row][group].quads[2 * word + half]);
-                for v in 0..S::VECTORS {
-                    sums[panel][row][v] = s.dot_bounded(sums[panel][row][v], weights[v], x);
-                }
+                let x = s.splat_row(rows[row][group].quads[2 * word + half]);
+                s.dot_bounded(&mut sums[panel][row], weights, x);
             }
         }
     });

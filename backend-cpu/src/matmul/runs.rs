@@ -63,10 +63,8 @@ pub(super) fn add_panels<S: Simd, const ROWS: usize, const PANELS: usize>(
                 });
                 for (row, short) in short.iter_mut().enumerate() {
                     // SAFETY: the second found inputs.
-                    let x = s.splat_int(unsafe { *quads.get_unchecked(quad * S::INT_ROWS + row) });
-                    for v in 0..S::VECTORS {
-                        short[v] = s.dot_bounded(short[v], weights[v], x);
-                    }
+                    let x = s.splat_row(unsafe { *quads.get_unchecked(quad * S::INT_ROWS + row) });
+                    s.dot_bounded(short, weights, x);
                 }
             }
         }
@@ -120,7 +118,7 @@ fn add_avx2<S: Simd, const ROWS: usize, const PREFETCH: usize>(
             "lea {stop}, [{weights} + {run_bytes}]",
             "cmp {stop}, {end}",
             "cmova {stop}, {end}",
-            ".irp r, 0, 1, 2, 3, 4",
+            ".irp r, 0, 1, 2, 3, 4, 5",
             ".if \\r < {ROWS}",
             "vpbroadcastd ymm\\r, dword ptr [{origins} + 4 * \\r]",
             "vmovdqa ymm1\\r, ymm\\r",
@@ -135,12 +133,12 @@ fn add_avx2<S: Simd, const ROWS: usize, const PREFETCH: usize>(
             ".irp q, 0, 1",
             "vmovdqu ymm6, [{weights} + 64 * \\q]",
             "vmovdqu ymm7, [{weights} + 64 * \\q + 32]",
-            ".irp r, 0, 1, 2, 3, 4",
+            ".irp r, 0, 1, 2, 3, 4, 5",
             ".if \\r < {ROWS}",
             "vpbroadcastd ymm8, dword ptr [{inputs} + {QUAD_BYTES} * \\q + 4 * \\r]",
             "vpmaddubsw ymm9, ymm6, ymm8",
-            "vpaddw ymm\\r, ymm\\r, ymm9",
             "vpmaddubsw ymm8, ymm7, ymm8",
+            "vpaddw ymm\\r, ymm\\r, ymm9",
             "vpaddw ymm1\\r, ymm1\\r, ymm8",
             ".endif",
             ".endr",
@@ -150,7 +148,7 @@ fn add_avx2<S: Simd, const ROWS: usize, const PREFETCH: usize>(
             "cmp {weights}, {stop}",
             "jb 3b",
             "vmovdqu ymm8, [{ones}]",
-            ".irp r, 0, 1, 2, 3, 4",
+            ".irp r, 0, 1, 2, 3, 4, 5",
             ".if \\r < {ROWS}",
             "vpmaddwd ymm\\r, ymm\\r, ymm8",
             "vpmaddwd ymm1\\r, ymm1\\r, ymm8",
@@ -178,9 +176,9 @@ fn add_avx2<S: Simd, const ROWS: usize, const PREFETCH: usize>(
             ahead_bytes = in(reg) prefetch.bytes,
             totals = in(reg) totals.as_mut_ptr(),
             ones = in(reg) &[1i16; 16],
-            out("ymm0") _, out("ymm1") _, out("ymm2") _, out("ymm3") _, out("ymm4") _,
+            out("ymm0") _, out("ymm1") _, out("ymm2") _, out("ymm3") _, out("ymm4") _, out("ymm5") _,
             out("ymm6") _, out("ymm7") _, out("ymm8") _, out("ymm9") _,
-            out("ymm10") _, out("ymm11") _, out("ymm12") _, out("ymm13") _, out("ymm14") _,
+            out("ymm10") _, out("ymm11") _, out("ymm12") _, out("ymm13") _, out("ymm14") _, out("ymm15") _,
             options(nostack),
         );
     }

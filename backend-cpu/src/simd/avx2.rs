@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use half::f16;
 
-use super::{MAX_LANES, Simd};
+use super::{MAX_LANES, Row, Simd};
 
 /// Proof of AVX2, FMA and F16C, and of AVX-VNNI if the parameter says so.
 #[derive(Clone, Copy, Debug)]
@@ -65,8 +65,7 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
     const LANES: usize = 8;
     const VECTORS: usize = 2;
     const FLOAT_ROWS: usize = 6;
-    // Without VNNI, `dot` needs two more registers than a multiply-add does.
-    const INT_ROWS: usize = if VNNI { 6 } else { 5 };
+    const INT_ROWS: usize = 6;
     const WIDE_ROWS: usize = 6;
     const OFFSET: u8 = 128;
     const SATURATES: bool = !VNNI;
@@ -156,14 +155,14 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
             let pairs = _mm256_maddubs_epi16(unsigned, signed);
             _mm256_add_epi32(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)))
         }
-        fn dot_bounded(sum: __m256i, unsigned: __m256i, signed: __m256i) -> __m256i {
-            if VNNI { dpbusd(sum, unsigned, signed) } else { add_byte_products(sum, unsigned, signed) }
+        fn dot_bounded(sums: &mut Row<Self>, a: Row<Self>, b: Row<Self>) -> () {
+            if VNNI { dpbusd(sums, &a, &b) } else { add_byte_products(sums, &a, &b) }
         }
         fn widen(sum: __m256i, short: __m256i) -> __m256i {
             _mm256_add_epi32(sum, _mm256_madd_epi16(short, _mm256_set1_epi16(1)))
         }
-        fn dot_halves(sum: __m256i, a: __m256i, b: __m256i) -> __m256i {
-            if VNNI { dpwssd(sum, a, b) } else { add_half_products(sum, a, b) }
+        fn dot_halves(sums: &mut Row<Self>, a: Row<Self>, b: Row<Self>) -> () {
+            if VNNI { dpwssd(sums, &a, &b) } else { add_half_products(sums, &a, &b) }
         }
         fn and(a: __m256i, b: __m256i) -> __m256i { _mm256_and_si256(a, b) }
         fn xor(a: __m256i, b: __m256i) -> __m256i { _mm256_xor_si256(a, b) }

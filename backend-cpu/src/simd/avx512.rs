@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use half::f16;
 
-use super::Simd;
+use super::{Row, Simd};
 
 /// Proof of AVX-512 F, BW, DQ and VL, and of VNNI if the parameter says so.
 #[derive(Clone, Copy, Debug)]
@@ -133,14 +133,20 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
             let pairs = _mm512_maddubs_epi16(unsigned, signed);
             _mm512_add_epi32(sum, _mm512_madd_epi16(pairs, _mm512_set1_epi16(1)))
         }
-        fn dot_bounded(sum: __m512i, unsigned: __m512i, signed: __m512i) -> __m512i {
-            if VNNI { dpbusd(sum, unsigned, signed) } else { add_byte_products(sum, unsigned, signed) }
+        fn dot_bounded(sums: &mut Row<Self>, a: Row<Self>, b: Row<Self>) -> () {
+            for v in [0, 2] {
+                let (sums, a, b) = (&mut sums[v..], &a[v..], &b[v..]);
+                if VNNI { dpbusd(sums, a, b) } else { add_byte_products(sums, a, b) }
+            }
         }
         fn widen(sum: __m512i, short: __m512i) -> __m512i {
             _mm512_add_epi32(sum, _mm512_madd_epi16(short, _mm512_set1_epi16(1)))
         }
-        fn dot_halves(sum: __m512i, a: __m512i, b: __m512i) -> __m512i {
-            if VNNI { dpwssd(sum, a, b) } else { add_half_products(sum, a, b) }
+        fn dot_halves(sums: &mut Row<Self>, a: Row<Self>, b: Row<Self>) -> () {
+            for v in [0, 2] {
+                let (sums, a, b) = (&mut sums[v..], &a[v..], &b[v..]);
+                if VNNI { dpwssd(sums, a, b) } else { add_half_products(sums, a, b) }
+            }
         }
         fn and(a: __m512i, b: __m512i) -> __m512i { _mm512_and_si512(a, b) }
         fn xor(a: __m512i, b: __m512i) -> __m512i { _mm512_xor_si512(a, b) }

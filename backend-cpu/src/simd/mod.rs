@@ -34,35 +34,44 @@ macro_rules! intrinsics {
     )*};
 }
 
-/// Defines `fn(sum, a, b)` in assembly, as one instruction or as a multiplication and an addition.
-/// Given intrinsics, the compiler splits the one, and reorders the others until it has to spill.
+/// Defines `fn(sums, a, b)` for two vectors of each, in assembly: one instruction for a vector, or a
+/// multiplication and an addition. Given intrinsics, the compiler splits the one, and reorders the
+/// others until it has to spill. Multiplying both before adding either is 6% quicker on Zen 3.
 #[cfg(target_arch = "x86_64")]
 macro_rules! accumulate {
     ($name:ident, $features:literal, $type:ty, $class:ident, $multiply:literal $(, $add:literal)?) => {
         #[target_feature(enable = $features)]
         #[inline]
-        fn $name(mut sum: $type, a: $type, b: $type) -> $type {
+        fn $name(sums: &mut [$type], a: &[$type], b: &[$type]) {
             // SAFETY: the function's features have the instructions, which only use these registers.
-            unsafe { accumulate!(sum, a, b, $class, $multiply $(, $add)?) };
-            sum
+            unsafe { accumulate!(sums, a, b, $class, $multiply $(, $add)?) }
         }
     };
-    ($sum:ident, $a:ident, $b:ident, $class:ident, $fused:literal) => {
-        std::arch::asm!(
-            concat!($fused, " {}, {}, {}"),
-            inout($class) $sum, in($class) $a, in($class) $b,
-            options(nomem, nostack, preserves_flags),
-        )
+    ($sums:ident, $a:ident, $b:ident, $class:ident, $fused:literal) => {
+        for v in 0..2 {
+            std::arch::asm!(
+                concat!($fused, " {}, {}, {}"),
+                inout($class) $sums[v], in($class) $a[v], in($class) $b[v],
+                options(nomem, nostack, preserves_flags),
+            )
+        }
     };
-    ($sum:ident, $a:ident, $b:ident, $class:ident, $multiply:literal, $add:literal) => {{
-        // Without a type, the compiler names the register wrongly.
-        let mut _product = $sum;
-        std::arch::asm!(
-            concat!($multiply, " {3}, {1}, {2}"),
-            concat!($add, " {0}, {0}, {3}"),
-            inout($class) $sum, in($class) $a, in($class) $b, out($class) _product,
-            options(nomem, nostack, preserves_flags),
-        )
+    ($sums:ident, $a:ident, $b:ident, $class:ident, $multiply:literal, $add:literal) => {{
+        let mut products = [$a[0]; 2];
+        for v in 0..2 {
+            std::arch::asm!(
+                concat!($multiply, " {}, {}, {}"),
+                lateout($class) products[v], in($class) $a[v], in($class) $b[v],
+                options(nomem, nostack, preserves_flags),
+            )
+        }
+        for v in 0..2 {
+            std::arch::asm!(
+                concat!($add, " {0}, {0}, {1}"),
+                inout($class) $sums[v], in($class) products[v],
+                options(nomem, nostack, preserves_flags),
+            )
+        }
     }};
 }
 
@@ -90,6 +99,9 @@ pub(crate) use {avx2::Avx2, avx512::Avx512};
 pub(crate) const MAX_LANES: usize = 16;
 /// The most vectors across a panel.
 pub(crate) const MAX_VECTORS: usize = 4;
+
+/// One row of a register tile of integers. Its first [`Simd::VECTORS`] count.
+pub(crate) type Row<S> = [<S as Simd>::Ints; MAX_VECTORS];
 
 /// Calls `visit` with each index below `count`, which is at most six. A loop with a large body might
 /// not be unrolled, and a register tile that it indexes would then live in memory.
@@ -174,8 +186,8 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// Adds to each lane of `sum` the products of its four bytes of offset `weights` and of
     /// `inputs`.
     fn dot(self, sum: Self::Ints, weights: Self::Ints, inputs: Self::Ints) -> Self::Ints;
-    /// Adds to each lane of `sum` the products of its two signed halves of `a` and of `b`.
-    fn dot_halves(self, sum: Self::Ints, a: Self::Ints, b: Self::Ints) -> Self::Ints;
+    /// Adds to each lane of `sums` the products of its two signed halves of `a` and of `b`.
+    fn dot_halves(self, sums: &mut Row<Self>, a: Row<Self>, b: Row<Self>);
     fn and(self, a: Self::Ints, b: Self::Ints) -> Self::Ints;
     fn xor(self, a: Self::Ints, b: Self::Ints) -> Self::Ints;
     fn shift_left(self, x: Self::Ints, bits: i32) -> Self::Ints;
@@ -190,11 +202,18 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
         unreachable!("only the sets that saturate have short sums")
     }
 
-    /// Like [`dot`](Self::dot), but where sums saturate, each pair of products goes to one half of its
+    /// [`dot`](Self::dot) for a row. But where sums saturate, each pair of products goes to one half of its
     /// lane, and wraps. The caller sees to it that each half ends up within 16 bits.
     #[inline(always)]
-    fn dot_bounded(self, sum: Self::Ints, unsigned: Self::Ints, signed: Self::Ints) -> Self::Ints {
-        self.dot(sum, unsigned, signed)
+    fn dot_bounded(self, sums: &mut Row<Self>, unsigned: Row<Self>, signed: Row<Self>) {
+        for v in 0..Self::VECTORS {
+            sums[v] = self.dot(sums[v], unsigned[v], signed[v]);
+        }
+    }
+
+    #[inline(always)]
+    fn splat_row(self, x: i32) -> Row<Self> {
+        [self.splat_int(x); MAX_VECTORS]
     }
 
     /// The value of each sum that [`dot_bounded`](Self::dot_bounded) made.

@@ -5,7 +5,7 @@ use std::arch::{asm, is_aarch64_feature_detected};
 
 use half::f16;
 
-use super::Simd;
+use super::{Row, Simd};
 
 /// Proof of NEON, and of its 8-bit dot product if the parameter says so.
 #[derive(Clone, Copy, Debug)]
@@ -151,9 +151,12 @@ impl<const DOT: bool> Simd for Neon<DOT> {
             let (low, high) = (vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b));
             vpadalq_s16(sum, vpaddq_s16(low, high))
         }
-        fn dot_halves(sum: int32x4_t, a: int32x4_t, b: int32x4_t) -> int32x4_t {
-            let (a, b) = (vreinterpretq_s16_s32(a), vreinterpretq_s16_s32(b));
-            vaddq_s32(sum, vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b)))
+        fn dot_halves(sums: &mut Row<Self>, a: Row<Self>, b: Row<Self>) -> () {
+            for v in 0..Self::VECTORS {
+                let (a, b) = (vreinterpretq_s16_s32(a[v]), vreinterpretq_s16_s32(b[v]));
+                let (low, high) = (vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
+                sums[v] = vaddq_s32(sums[v], vpaddq_s32(low, high));
+            }
         }
         fn and(a: int32x4_t, b: int32x4_t) -> int32x4_t { vandq_s32(a, b) }
         fn xor(a: int32x4_t, b: int32x4_t) -> int32x4_t { veorq_s32(a, b) }

@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use half::f16;
 
-use super::Simd;
+use super::{Row, Simd};
 
 /// The instruction set that every processor has.
 #[derive(Clone, Copy, Debug)]
@@ -138,12 +138,13 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
-    fn dot_halves(self, sum: [i32; 4], a: [i32; 4], b: [i32; 4]) -> [i32; 4] {
-        let (a, b): ([i16; 8], [i16; 8]) = (bytemuck::cast(a), bytemuck::cast(b));
-        let products: [i32; 8] = from_fn(|i| i32::from(a[i]) * i32::from(b[i]));
-        from_fn(|lane| {
-            sum[lane].wrapping_add(products[2 * lane].wrapping_add(products[2 * lane + 1]))
-        })
+    fn dot_halves(self, sums: &mut Row<Self>, a: Row<Self>, b: Row<Self>) {
+        for v in 0..Self::VECTORS {
+            let (a, b): ([i16; 8], [i16; 8]) = (bytemuck::cast(a[v]), bytemuck::cast(b[v]));
+            let products: [i32; 8] = from_fn(|i| i32::from(a[i]) * i32::from(b[i]));
+            let pair = |lane: usize| products[2 * lane].wrapping_add(products[2 * lane + 1]);
+            sums[v] = from_fn(|lane| sums[v][lane].wrapping_add(pair(lane)));
+        }
     }
 
     #[inline(always)]

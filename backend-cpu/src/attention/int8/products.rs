@@ -110,11 +110,9 @@ fn add<S: Simd, const ROWS: usize, const KEYS: bool>(
     for quad in 0..STEP {
         let vectors = load_panel(s, &panel[quad * S::PANEL..]);
         for (row, sums) in sums.iter_mut().enumerate() {
-            let x = s.splat_int(quad_of(row, quad));
-            for v in 0..S::VECTORS {
-                let (unsigned, signed) = if KEYS { (vectors[v], x) } else { (x, vectors[v]) };
-                sums[v] = s.dot_bounded(sums[v], unsigned, signed);
-            }
+            let x = s.splat_row(quad_of(row, quad));
+            let (unsigned, signed) = if KEYS { (vectors, x) } else { (x, vectors) };
+            s.dot_bounded(sums, unsigned, signed);
         }
     }
 }

@@ -34,13 +34,16 @@ fn quants(rng: &mut fastrand::Rng, rows: usize, cols: usize, usual: i8, against:
 /// Small inputs are summed in 16 bits, and weights at full scale take those sums to their limit.
 fn sums_are_the_exact_integers(settings: Settings) -> Result<(), Failed> {
     let (mut rng, mut backend) = (fastrand::Rng::with_seed(5), open(settings)?);
-    for case in 0..60 {
-        let rows = if case % 10 == 0 { rng.usize(64..97) } else { rng.usize(1..20) };
+    for case in 0..105 {
+        let rows = if case % 11 == 0 { rng.usize(64..97) } else { rng.usize(1..20) };
         let (inputs, outputs) = (rng.usize(1..700), rng.usize(1..300));
-        let x = quants(&mut rng, rows, inputs, [127, 40, 12, 3][case % 4], [0, 1, -1][case % 3]);
+        let x =
+            quants(&mut rng, rows, inputs, [127, 70, 40, 12, 3][case % 5], [0, 1, -1][case % 3]);
         let w = match case % 7 {
             0..3 => (0..outputs).flat_map(|row| vec![[127.0, -127.0][row % 2]; inputs]).collect(),
-            _ => quants(&mut rng, outputs, inputs, 127, 0),
+            // Small weights that are parallel to a row of inputs take a longer run to its limit.
+            3..5 => x.iter().copied().cycle().take(outputs * inputs).collect(),
+            _ => quants(&mut rng, outputs, inputs, [127, 50][case % 2], 0),
         };
         let dot = |x: &[f32], w: &[f32]| {
             x.iter().zip(w).map(|(&x, &w)| x as i64 * w as i64).sum::<i64>() as f32

@@ -12,7 +12,7 @@ use latimer_engine_core::tensor::Tensor;
 use super::quantiser::{Quantised, Quantiser, quads_of};
 use super::runs::{self, Prefetch};
 use super::stripe::{MAX_ROWS, STEP, Stripe};
-use super::{Sums, each_input, each_input_in_streams, load_panel, twins, with_rows};
+use super::{Sums, each_input, each_input_in_streams, headroom, load_panel, twins, with_rows};
 use crate::simd::{MAX_VECTORS, Simd};
 use crate::slab::{Packing, Piece, Slab};
 use crate::threads::Workers;
@@ -44,7 +44,7 @@ pub(crate) trait Int8Matrix: Send + Sync {
 }
 
 pub(crate) struct Int8Panels<S> {
-    /// The panels, and then the scales as the cache keeps them.
+    /// The panels, then the scales as the cache keeps them, and then any [`headroom`].
     quants: Piece<Quad>,
     /// The scale of each output of every panel.
     scales: Vec<f32>,
@@ -62,32 +62,33 @@ impl<S: Simd> Int8Panels<S> {
         let (outputs, inputs) = (tensor.rows(), tensor.cols());
         let quads = quads_of(inputs);
         let padded = outputs.next_multiple_of(S::PANEL);
-        let quants =
-            slab.packed(Packing::Int8, tensor, padded * (quads + 1), |all: &mut [Quad]| {
-                let (quants, scales) = all.split_at_mut(padded * quads);
-                let scales: &mut [f32] = cast_slice_mut(scales);
-                let panels = quants.chunks_mut(S::PANEL * quads).zip(scales.chunks_mut(S::PANEL));
-                workers.each_item(panels.enumerate(), |(panel, (quants, scales)), scratch| {
-                    let [floats, row] = scratch.split([inputs, quads]);
-                    let row: &mut [i8] = cast_slice_mut(row);
-                    row.fill(0);
-                    enter!(s, {
-                        for (column, output) in
-                            (panel * S::PANEL..outputs).take(S::PANEL).enumerate()
+        let len = padded * (quads + 1) + if S::SATURATES { headroom::count(quads) } else { 0 };
+        let quants = slab.packed(Packing::Int8, tensor, len, |all: &mut [Quad]| {
+            let (quants, rest) = all.split_at_mut(padded * quads);
+            let (scales, limits) = rest.split_at_mut(padded);
+            let scales: &mut [f32] = cast_slice_mut(scales);
+            let panels = quants.chunks_mut(S::PANEL * quads).zip(scales.chunks_mut(S::PANEL));
+            workers.each_item(panels.enumerate(), |(panel, (quants, scales)), scratch| {
+                let [floats, row] = scratch.split([inputs, quads]);
+                let row: &mut [i8] = cast_slice_mut(row);
+                row.fill(0);
+                enter!(s, {
+                    for (column, output) in (panel * S::PANEL..outputs).take(S::PANEL).enumerate() {
+                        scales[column] = tensor.read_row_int8(output, floats, &mut row[..inputs]);
+                        for (quants, quad) in
+                            quants.chunks_exact_mut(S::PANEL).zip(cast_slice::<_, u32>(row))
                         {
-                            scales[column] =
-                                tensor.read_row_int8(output, floats, &mut row[..inputs]);
-                            for (quants, quad) in
-                                quants.chunks_exact_mut(S::PANEL).zip(cast_slice::<_, u32>(row))
-                            {
-                                quants[column] =
-                                    (quad ^ u32::from_ne_bytes([S::OFFSET; 4])).to_ne_bytes();
-                            }
+                            quants[column] =
+                                (quad ^ u32::from_ne_bytes([S::OFFSET; 4])).to_ne_bytes();
                         }
-                    });
+                    }
                 });
-            })?;
-        let scales = cast_slice(&quants[padded * quads..]).to_vec();
+            });
+            if S::SATURATES {
+                headroom::measure(s, workers, quants, quads, cast_slice_mut(limits));
+            }
+        })?;
+        let scales = cast_slice(&quants[padded * quads..][..padded]).to_vec();
         Ok(Self { quants, scales, quads, simd: s })
     }
 
@@ -177,7 +178,8 @@ impl<S: Simd> Int8Matrix for Int8Panels<S> {
         x: View<'_>,
         passes: usize,
     ) -> Result<Quantised<'a>> {
-        quantiser.quantise(self.simd, workers, x, passes)
+        let limits = cast_slice(&self.quants[self.scales.len() * (self.quads + 1)..]);
+        quantiser.quantise(self.simd, workers, x, passes, limits)
     }
 
     fn multiply(&self, x: Quantised<'_>, rows: Range<usize>, panels: Range<usize>, sums: Sums<'_>) {

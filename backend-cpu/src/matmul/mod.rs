@@ -6,6 +6,7 @@
 //! cache, each panel is fetched once for it, and the epilogue is applied as the sums leave.
 
 mod float;
+mod headroom;
 mod int16;
 mod int4;
 mod int8;

@@ -6,6 +6,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use latimer_engine_core::Result;
 use latimer_engine_core::tensor::{ROUNDER, quantise};
 
+use super::headroom::Limit;
 use super::stripe::{MAX_ROWS, STEP, Stripe, Totals};
 use crate::budget::Budget;
 use crate::buffer::Buffer;
@@ -41,6 +42,7 @@ impl Quantiser {
         workers: &mut Workers<'_>,
         x: View<'_>,
         passes: usize,
+        limits: &[Limit],
     ) -> Result<Quantised<'_>> {
         let all = passes * x.rows();
         let (count, depth) = (all.div_ceil(S::INT_ROWS), quads_of(x.cols()));
@@ -60,7 +62,7 @@ impl Quantiser {
                     let rows = top..all.min(top + S::INT_ROWS);
                     fill(s, (x, passes), rows.clone(), cast_slice_mut(quants), quads, stripe);
                     if S::SATURATES {
-                        stripe.plan(quads, S::INT_ROWS, rows.len(), cast_slice_mut(steps));
+                        stripe.plan(quads, S::INT_ROWS, rows.len(), limits, cast_slice_mut(steps));
                     }
                 }
             });

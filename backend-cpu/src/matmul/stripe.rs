@@ -6,7 +6,8 @@
 //! - A pair cannot saturate while its inputs sum to at most 128 in magnitude.
 //! - While the magnitudes of the inputs that pass through a 16-bit lane add up to at most 255, its
 //!   sum fits whatever the weights are. So pairs are added in 16 bits for a *run* of inputs, and
-//!   only then widened: two instructions for each product instead of three.
+//!   only then widened: two instructions for each product instead of three. A run may also be as
+//!   large as the matrix's [`headroom`](super::headroom) allows.
 //!
 //! Few inputs come near their row's largest. Those that break either limit move to a short list.
 //! A stripe's runs all have one length, so that the processor predicts their ends.
@@ -16,12 +17,14 @@ use std::ops::Range;
 
 use bytemuck::{cast, cast_slice_mut};
 
+use super::headroom::Limit;
+
 /// At least the rows of any register tile.
 pub(super) const MAX_ROWS: usize = 8;
 /// The quads of inputs in one turn of the innermost loop.
 pub(super) const STEP: usize = 2;
 /// The lengths that a run may have, in steps.
-const RUN_LENGTHS: [usize; 10] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32];
+pub(super) const RUN_LENGTHS: [usize; 10] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32];
 const PAIR_LIMIT: i16 = 128;
 const RUN_LIMIT: i16 = 255;
 
@@ -50,12 +53,14 @@ pub(super) struct Excess {
     pub quants: i32,
 }
 
-/// Of some inputs in each lane, their sum and the sum of their magnitudes.
+/// Of some inputs in each lane, the sums of themselves, of their magnitudes and of their squares.
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub(super) struct Totals {
     sums: Lanes,
     sizes: Lanes,
+    /// They saturate.
+    squares: [u16; 2 * MAX_ROWS],
 }
 
 impl Totals {
@@ -68,6 +73,7 @@ impl Totals {
         Self {
             sums: from_fn(|lane| first[lane] + second[lane]),
             sizes: from_fn(|lane| first[lane].abs() + second[lane].abs()),
+            squares: from_fn(|lane| (first[lane].pow(2) + second[lane].pow(2)).cast_unsigned()),
         }
     }
 
@@ -77,8 +83,22 @@ impl Totals {
         for part in parts {
             all.sums = from_fn(|lane| all.sums[lane] + part.sums[lane]);
             all.sizes = from_fn(|lane| all.sizes[lane] + part.sizes[lane]);
+            all.squares = from_fn(|lane| all.squares[lane].saturating_add(part.squares[lane]));
         }
         all
+    }
+
+    /// About how many inputs must be taken out of each lane of a run, and zero just if it fits.
+    #[inline(always)]
+    fn excess(&self, limit: Limit) -> Lanes {
+        let limits: [u16; 2 * MAX_ROWS] = cast([cast::<_, u32>(limit); MAX_ROWS]);
+        // Such an input has a magnitude of about 64.
+        from_fn(|lane| {
+            let by_size = ((self.sizes[lane] - RUN_LIMIT).max(0) + 63) >> 6;
+            let by_squares =
+                self.squares[lane].saturating_sub(limits[lane]).saturating_add(4095) >> 12;
+            by_size.min(by_squares.cast_signed())
+        })
     }
 }
 
@@ -91,6 +111,7 @@ impl Stripe {
         quads: &mut [i32],
         rows: usize,
         used: usize,
+        limits: &[Limit],
         steps: &mut [Totals],
     ) {
         self.excess.clear();
@@ -106,13 +127,15 @@ impl Stripe {
             *totals = Totals::of_all(&parts);
         }
 
-        let len = cheapest_run_len(steps, used);
+        let (len, limits) = cheapest_runs(steps, limits, used);
         self.run_len = len * STEP;
         self.runs.clear();
-        for (first, steps) in (0..).step_by(self.run_len).zip(steps.chunks(len)) {
+        for ((first, steps), &limit) in
+            (0..).step_by(self.run_len).zip(steps.chunks(len)).zip(limits)
+        {
             let mut totals = Totals::of_all(steps);
-            if exceeds(totals.sizes, RUN_LIMIT) {
-                self.limit_run(quads, rows, first..first + steps.len() * STEP, &mut totals);
+            if exceeds(totals.excess(limit), 0) {
+                self.limit_run(quads, rows, first..first + steps.len() * STEP, limit, &mut totals);
             }
             self.runs.push(cast(totals.sums.map(|sum| sum.wrapping_mul(-128))));
         }
@@ -136,13 +159,19 @@ impl Stripe {
         quads: &mut [i32],
         rows: usize,
         run: Range<usize>,
+        limit: Limit,
         totals: &mut Totals,
     ) {
-        for lane in 0..2 * rows {
-            while totals.sizes[lane] > RUN_LIMIT {
+        let excess = totals.excess(limit);
+        for lane in (0..2 * rows).filter(|&lane| excess[lane] > 0) {
+            let (size, squares) = (&mut totals.sizes[lane], &mut totals.squares[lane]);
+            while *size > RUN_LIMIT && *squares > limit[lane % 2] {
                 let taken = i16::from(self.take_largest(quads, rows, run.clone(), lane));
-                totals.sizes[lane] -= taken.abs();
                 totals.sums[lane] -= taken;
+                *size -= taken.abs();
+                if *squares < u16::MAX {
+                    *squares -= taken.pow(2).cast_unsigned();
+                }
             }
         }
     }
@@ -174,25 +203,26 @@ fn exceeds(lanes: Lanes, limit: i16) -> bool {
     lanes.into_iter().fold(false, |any, lane| any | (lane > limit))
 }
 
-/// The steps in a run that take the fewest instructions, for a tile of `rows`.
+/// The steps in a run that take the fewest instructions for a tile of `rows`, and the limits of such
+/// runs, from among `all`.
 #[inline(always)]
-fn cheapest_run_len(steps: &[Totals], rows: usize) -> usize {
+fn cheapest_runs<'a>(steps: &[Totals], mut all: &'a [Limit], rows: usize) -> (usize, &'a [Limit]) {
     /// What an input that is taken out costs, with its share of this planning.
     const EXCESS: usize = 24;
-    let (end_of_run, mut best) = (7 * rows + 8, (usize::MAX, 1));
+    let (end_of_run, mut least, mut best) = (7 * rows + 8, usize::MAX, (1, all));
     for len in RUN_LENGTHS {
-        let mut excess = [0u16; 2 * MAX_ROWS];
-        for run in steps.chunks(len) {
-            // Each input that is taken out lowers the size by about 64.
-            let over = Totals::of_all(run).sizes.map(|size| ((size - RUN_LIMIT).max(0) + 63) >> 6);
-            excess = from_fn(|lane| excess[lane].saturating_add(over[lane].cast_unsigned()));
+        let (limits, mut excess);
+        ((limits, all), excess) = (all.split_at(steps.len().div_ceil(len)), [0i16; 2 * MAX_ROWS]);
+        for (run, &limit) in steps.chunks(len).zip(limits) {
+            let more = Totals::of_all(run).excess(limit);
+            excess = from_fn(|lane| excess[lane].saturating_add(more[lane]));
         }
-        let excess: usize = excess.into_iter().map(usize::from).sum();
-        let cost = end_of_run * steps.len().div_ceil(len) + EXCESS * excess;
-        if cost >= best.0 {
+        let excess: usize = excess.into_iter().map(|count| count as usize).sum();
+        let cost = end_of_run * limits.len() + EXCESS * excess;
+        if cost >= least {
             break;
         }
-        best = (cost, len);
+        (least, best) = (cost, (len, limits));
     }
-    best.1
+    best
 }

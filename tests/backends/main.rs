@@ -35,11 +35,15 @@ struct Target {
 
 impl Target {
     fn all() -> Vec<Self> {
-        use ComputeType::{Bfloat16, Float16, Float32, Int8, Int8Bfloat16, Int8Float16};
+        use ComputeType::{
+            Bfloat16, Float16, Float32, Int4, Int8, Int8Bfloat16, Int8Float16, Int16,
+        };
         let cpus = InstructionSet::ALL
             .iter()
             .flat_map(|&set| [Float32, Int8].map(|kind| (Processor::Cpu(set), kind)));
         let others = [
+            (Processor::Cpu(InstructionSet::best()), Int16),
+            (Processor::Cpu(InstructionSet::best()), Int4),
             (Processor::Cuda, Float32),
             (Processor::Cuda, Float16),
             (Processor::Cuda, Bfloat16),
@@ -51,6 +55,14 @@ impl Target {
             .chain(Rig::all().map(|(rig, kind)| (Processor::StandIn(rig), kind)))
             .map(|(processor, compute_type)| Self { processor, compute_type })
             .collect()
+    }
+
+    /// The fixtures' models are so narrow that 8 bits change their answers, and `bfloat16` has no more.
+    fn keeps_answers(self) -> bool {
+        matches!(
+            self.compute_type,
+            ComputeType::Float32 | ComputeType::Float16 | ComputeType::Int16
+        )
     }
 
     fn name(self) -> String {

@@ -29,8 +29,7 @@ struct Case {
 }
 
 pub(crate) fn add(trials: &mut Trials<'_>) {
-    // These models are so narrow that 8 bits change their answers, and `bfloat16` has no more.
-    if matches!(trials.target.compute_type, ComputeType::Float32 | ComputeType::Float16) {
+    if trials.target.keeps_answers() {
         for expected in
             read_json::<Vec<Expected>>(&Path::new(FIXTURES).join("expected.json")).unwrap()
         {

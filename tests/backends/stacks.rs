@@ -61,8 +61,7 @@ struct Speech {
 }
 
 pub(crate) fn add(trials: &mut Trials<'_>) {
-    // These models are so narrow that 8 bits change their answers, and `bfloat16` has no more.
-    if matches!(trials.target.compute_type, ComputeType::Float32 | ComputeType::Float16) {
+    if trials.target.keeps_answers() {
         let expected: Expected = read_json(&Path::new(FIXTURES).join("expected.json")).unwrap();
         add_each(trials, expected.decoders, check_decoder);
         add_each(trials, expected.encoders, check_encoder);

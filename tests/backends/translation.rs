@@ -36,10 +36,8 @@ struct Case {
 
 pub(crate) fn add(trials: &mut Trials<'_>) {
     let families: Vec<Family> = read_json(&Path::new(FIXTURES).join("expected.json")).unwrap();
-    // These models are so narrow that 8 bits change their answers, so int8 is held only to itself.
-    // `bfloat16` has no more.
-    let quantised =
-        !matches!(trials.target.compute_type, ComputeType::Float32 | ComputeType::Float16);
+    // A narrower type is held only to itself.
+    let quantised = !trials.target.keeps_answers();
     let stand_in = matches!(trials.target.processor, Processor::StandIn(_));
     for Family { mut models, cases } in families {
         models.retain(|model| !stand_in || model == FOR_STAND_INS);

@@ -40,7 +40,11 @@ struct Row {
 pub(crate) fn add(trials: &mut Trials<'_>) {
     // These take seconds over a window, and storage is no concern of a backend.
     let slow = matches!(trials.target.processor, Processor::Reference | Processor::StandIn(_));
-    let count = if slow { 1 } else { MODELS.len() };
+    let count = match trials.target.compute_type {
+        ComputeType::Int4 => 0,
+        _ if slow => 1,
+        _ => MODELS.len(),
+    };
     for (model, source, storage_error) in MODELS.into_iter().take(count) {
         trials.add(&format!("whisper_{model}_agrees_with_transformers"), move |target| {
             agrees_with_transformers(target, model, source, storage_error);
@@ -64,10 +68,11 @@ pub(crate) fn agrees_with_transformers(
     let tolerance = storage_error
         + match target.compute_type {
             ComputeType::Float32 => 2e-5,
-            ComputeType::Float16 => 5e-3,
+            ComputeType::Float16 | ComputeType::Int16 => 5e-3,
             ComputeType::Bfloat16 => 8.0 * 5e-3,
             // Transformers itself moves by up to 0.067 when its linear layers are rounded so.
             ComputeType::Int8 | ComputeType::Int8Float16 | ComputeType::Int8Bfloat16 => 0.1,
+            ComputeType::Int4 => unreachable!("4 bits are too few for so narrow a model"),
         };
 
     assert_eq!(model.mels(), expected.mels);

@@ -5,6 +5,7 @@
 
 mod embedding;
 mod generation;
+mod quantisation;
 mod refusals;
 mod settings;
 mod speech;

@@ -74,6 +74,14 @@ fn the_defaults_on_a_cpu_are_int8_and_hear_the_sample() {
 }
 
 #[test]
+fn int4_and_int16_hear_it_too() {
+    for compute_type in [ComputeType::Int4, ComputeType::Int16] {
+        let transcript = load(compute_type, 2).transcribe(SAMPLE, &TranscribeOptions::default());
+        assert_eq!(transcript.unwrap().text(), SENTENCE, "{compute_type}");
+    }
+}
+
+#[test]
 fn a_result_depends_on_neither_its_neighbours_nor_the_number_of_threads() {
     let beam = TranscribeOptions::default();
     let jobs = [

@@ -7,11 +7,12 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use latimer_engine_core::Result;
+use latimer_engine_core::graph::InputRounding;
 use latimer_engine_core::tensor::Tensor;
 
 use super::quantiser::{Quantised, Quantiser, quads_of};
 use super::runs::{self, Prefetch};
-use super::stripe::{MAX_ROWS, STEP, Stripe};
+use super::stripe::{MAX_ROWS, Outlier, STEP, Stripe};
 use super::{Sums, each_input, each_input_in_streams, headroom, load_panel, twins, with_rows};
 use crate::simd::{MAX_VECTORS, Simd};
 use crate::slab::{Packing, Piece, Slab};
@@ -29,14 +30,14 @@ pub(crate) trait Int8Matrix: Send + Sync {
     /// Unpacks the quantised values of one output, and returns their scale.
     fn read_quants(&self, output: usize, out: &mut [i8]) -> f32;
 
-    /// Quantises `x` for [`multiply`](Self::multiply). With two `passes`, each row is followed by its
+    /// Quantises `x` for [`multiply`](Self::multiply). With two passes, each row is followed by its
     /// rounding error.
     fn quantise<'a>(
         &self,
         quantiser: &'a mut Quantiser,
         workers: &mut Workers<'_>,
         x: View<'_>,
-        passes: usize,
+        rounding: InputRounding,
     ) -> Result<Quantised<'a>>;
 
     /// Writes the matmul of some `rows` of `x` and some `panels` to `sums`.
@@ -122,6 +123,7 @@ impl<S: Simd> Int8Panels<S> {
                     let operands = Operands { quads, stripe, quants, fetch, prefetch };
                     let out = &mut sums.values[index * S::INT_ROWS * sums.stride + left..];
                     with_rows!(count, tile::<S>(s, operands, scales, out, sums.stride));
+                    add_outliers(s, stripe, quants, scales, out, sums.stride);
                 }
             }
         });
@@ -147,7 +149,9 @@ impl<S: Simd> Int8Panels<S> {
                 );
                 for (panel, totals) in twins.into_iter().zip(&totals) {
                     let out = &mut sums.values[(panel - panels.start) * S::PANEL..];
-                    store(s, totals, x.1, &self.scales[panel * S::PANEL..], out, sums.stride);
+                    let scales = &self.scales[panel * S::PANEL..];
+                    store(s, totals, x.1, scales, out, sums.stride);
+                    add_outliers(s, x.1, self.quants(panel), scales, out, sums.stride);
                 }
             }
         });
@@ -176,10 +180,10 @@ impl<S: Simd> Int8Matrix for Int8Panels<S> {
         quantiser: &'a mut Quantiser,
         workers: &mut Workers<'_>,
         x: View<'_>,
-        passes: usize,
+        rounding: InputRounding,
     ) -> Result<Quantised<'a>> {
         let limits = cast_slice(&self.quants[self.scales.len() * (self.quads + 1)..]);
-        quantiser.quantise(self.simd, workers, x, passes, limits)
+        quantiser.quantise(self.simd, workers, x, rounding, limits)
     }
 
     fn multiply(&self, x: Quantised<'_>, rows: Range<usize>, panels: Range<usize>, sums: Sums<'_>) {
@@ -270,6 +274,31 @@ fn store<S: Simd, const ROWS: usize>(
         for v in 0..S::VECTORS {
             let scale = s.mul(s.splat(stripe.scales[row]), s.load(&scales[v * S::LANES..]));
             s.store(s.mul(s.to_floats(totals[row][v]), scale), &mut out[v * S::LANES..]);
+        }
+    }
+}
+
+/// Adds the products of a stripe's outliers and a `panel` to its rows of `out`.
+#[inline(always)]
+fn add_outliers<S: Simd>(
+    s: S,
+    stripe: &Stripe,
+    panel: &[Quad],
+    scales: &[f32],
+    out: &mut [f32],
+    stride: usize,
+) {
+    let scales = &scales[..S::PANEL];
+    for &Outlier { row, input, value } in &stripe.outliers {
+        let (quads, out) =
+            (load_panel(s, &panel[input / 4 * S::PANEL..]), &mut out[row * stride..][..S::PANEL]);
+        for (v, at) in (0..S::VECTORS).map(|v| (v, v * S::LANES)) {
+            let signed = s.xor(quads[v], s.splat_int(i32::from_ne_bytes([S::OFFSET; 4])));
+            // In a lane's highest byte, a weight is 2²⁴ times too large.
+            let highest = s.shift_left(s.shift_right(signed, 8 * (input % 4) as i32), 24);
+            let weights = s.mul(s.to_floats(highest), s.load(&scales[at..]));
+            let sum = s.mul_add(weights, s.splat(value / (1 << 24) as f32), s.load(&out[at..]));
+            s.store(sum, &mut out[at..]);
         }
     }
 }

@@ -130,7 +130,7 @@ impl Matmul<'_, '_> {
         });
     }
 
-    /// With a two-pass weight, each row's rounding error is quantised as a second row, and the two
+    /// With two passes, each row's rounding error is quantised as a second row, and the two
     /// results are added.
     pub(crate) fn int8<S: Simd>(
         self,
@@ -138,9 +138,11 @@ impl Matmul<'_, '_> {
         weight: &dyn Int8Matrix,
         quantiser: &mut Quantiser,
     ) -> Result<()> {
-        let (epilogue, passes) = (self.epilogue, 1 + usize::from(self.weight.two_pass));
-        let (bytes, x) =
-            (passes * self.x.cols(), weight.quantise(quantiser, self.workers, self.x, passes)?);
+        let (epilogue, passes) = (self.epilogue, quantiser::passes(self.weight.rounding));
+        let (bytes, x) = (
+            passes * self.x.cols(),
+            weight.quantise(quantiser, self.workers, self.x, self.weight.rounding)?,
+        );
         self.each_task::<S>(bytes, &|mut tile, scratch| {
             let rows = passes * tile.rows().start..passes * tile.rows().end;
             let [sums] = scratch.split([rows.len() * STRIDE]);

@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use latimer_engine_core::Result;
-use latimer_engine_core::tensor::{ROUNDER, quantise};
+use latimer_engine_core::graph::InputRounding;
+use latimer_engine_core::tensor::{ROUNDER, quantise, quantise_inliers};
 
 use super::headroom::Limit;
-use super::stripe::{MAX_ROWS, STEP, Stripe, Totals};
+use super::stripe::{MAX_ROWS, Outlier, STEP, Stripe, Totals};
 use crate::budget::Budget;
 use crate::buffer::Buffer;
 use crate::simd::Simd;
@@ -41,10 +42,10 @@ impl Quantiser {
         s: S,
         workers: &mut Workers<'_>,
         x: View<'_>,
-        passes: usize,
+        rounding: InputRounding,
         limits: &[Limit],
     ) -> Result<Quantised<'_>> {
-        let all = passes * x.rows();
+        let all = passes(rounding) * x.rows();
         let (count, depth) = (all.div_ceil(S::INT_ROWS), quads_of(x.cols()));
         let len = (depth * S::INT_ROWS + MAX_ROWS).next_multiple_of(16);
         let quads = self.quads.scratch(count * len)?;
@@ -60,7 +61,7 @@ impl Quantiser {
             enter!(s, {
                 for ((top, quads), stripe) in tops.zip(quads.chunks_mut(len)).zip(stripes) {
                     let rows = top..all.min(top + S::INT_ROWS);
-                    fill(s, (x, passes), rows.clone(), cast_slice_mut(quants), quads, stripe);
+                    fill(s, (x, rounding), rows.clone(), cast_slice_mut(quants), quads, stripe);
                     if S::SATURATES {
                         stripe.plan(quads, S::INT_ROWS, rows.len(), limits, cast_slice_mut(steps));
                     }
@@ -76,18 +77,23 @@ pub(super) fn quads_of(inputs: usize) -> usize {
     inputs.div_ceil(4).next_multiple_of(STEP)
 }
 
-/// Quantises some `rows`, of which `x` has one for so many `passes`, into those of
-/// `quants`, and interleaves them in `quads`.
+/// The quantised rows that each row of inputs becomes.
+pub(super) fn passes(rounding: InputRounding) -> usize {
+    1 + usize::from(rounding == InputRounding::TwoPasses)
+}
+
+/// Makes some quantised `rows` of `x` in those of `quants`, and interleaves them in `quads`.
 #[inline(always)]
 fn fill<S: Simd>(
     s: S,
-    (x, passes): (View<'_>, usize),
+    (x, rounding): (View<'_>, InputRounding),
     rows: Range<usize>,
     quants: &mut [i32],
     quads: &mut [i32],
     stripe: &mut Stripe,
 ) {
-    let depth = quads_of(x.cols());
+    let (depth, passes) = (quads_of(x.cols()), passes(rounding));
+    stripe.outliers.clear();
     for (row, quants) in quants.chunks_exact_mut(depth).enumerate() {
         if row >= rows.len() {
             quants.fill(0);
@@ -95,7 +101,12 @@ fn fill<S: Simd>(
         }
         quants[depth - STEP..].fill(0);
         let (x, pass) = (x.row((rows.start + row) / passes), (rows.start + row) % passes);
-        let scale = quantise(x, cast_slice_mut(quants));
+        let scale = match rounding {
+            InputRounding::Inliers => quantise_inliers(x, cast_slice_mut(quants), |input| {
+                stripe.outliers.push(Outlier { row, input, value: x[input] });
+            }),
+            _ => quantise(x, cast_slice_mut(quants)),
+        };
         stripe.scales[row] =
             if pass == 0 { scale } else { refine(x, scale, cast_slice_mut(quants)) };
         if !S::SATURATES {

@@ -44,6 +44,14 @@ pub(super) struct Stripe {
     /// round, to no harm.
     pub runs: Vec<[i32; MAX_ROWS]>,
     pub excess: Vec<Excess>,
+    pub outliers: Vec<Outlier>,
+}
+
+/// An input that was not quantised.
+pub(super) struct Outlier {
+    pub row: usize,
+    pub input: usize,
+    pub value: f32,
 }
 
 /// A quantised input that was taken out, alone in its quad.

@@ -1,7 +1,7 @@
 //! Sends linear layers and convolutions to a library, or to Latimer's kernels.
 
 use latimer_engine_core::Result;
-use latimer_engine_core::graph::ConvShape;
+use latimer_engine_core::graph::{ConvShape, InputRounding};
 
 use super::Workspace;
 use super::operands::misloaded;
@@ -18,7 +18,9 @@ impl Workspace {
             (Loaded::Float(panels), Some(provider)) if HAS_LIBRARY => {
                 provider.floats(s, op, panels, None)?
             }
-            (Loaded::Int8(panels), Some(provider)) if HAS_LIBRARY && !op.weight.two_pass => {
+            (Loaded::Int8(panels), Some(provider))
+                if HAS_LIBRARY && op.weight.rounding == InputRounding::Whole =>
+            {
                 provider.int8(s, op, &**panels)?
             }
             (Loaded::Float(panels), _) => op.linear(s, Panels::Float(panels)),

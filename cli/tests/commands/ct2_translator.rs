@@ -171,7 +171,7 @@ fn what_cannot_be_honoured_exactly_gets_a_warning() {
     assert_eq!(plain.err, "");
     let warnings = [
         ("--compute_type=bfloat16", "using float32"),
-        ("--cpu_compute_type=int16", "using float32"),
+        ("--cpu_compute_type=float16", "using float32"),
         ("--use_vmap", "no vmap.txt"),
         ("--with_tokens_score", "--task score"),
         ("--sampling_temperature=2", "--sampling_topk"),

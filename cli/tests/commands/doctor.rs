@@ -14,7 +14,7 @@ fn without_a_gpu_it_succeeds_and_says_why_there_is_none() {
     let report: Value = serde_json::from_str(&run(LATIMER, &["doctor", "--json"], "").out).unwrap();
     assert_eq!(report["system"], std::env::consts::OS);
     assert_eq!(report["cpu"]["instruction_sets"][0], "portable");
-    assert_eq!(report["cpu"]["compute_types"], json!(["int8", "float32"]));
+    assert_eq!(report["cpu"]["compute_types"], json!(["int4", "int8", "int16", "float32"]));
     let drivers = report["drivers"].as_array().unwrap();
     assert_eq!(Vec::from_iter(drivers.iter().map(|driver| &driver["device"])), ["hip", "cuda"]);
     for driver in drivers {
@@ -34,7 +34,10 @@ fn the_self_test_covers_each_compute_type_of_the_device() {
     assert_eq!(run.status, 0, "{}", run.err);
     let report: Value = serde_json::from_str(&run.out).unwrap();
     let tests = report["self_tests"].as_array().unwrap();
-    assert_eq!(Vec::from_iter(tests.iter().map(|test| &test["compute_type"])), ["int8", "float32"]);
+    assert_eq!(
+        Vec::from_iter(tests.iter().map(|test| &test["compute_type"])),
+        ["int4", "int8", "int16", "float32"]
+    );
     for cases in tests.iter().map(|test| test["cases"].as_array().unwrap()) {
         assert!(cases.len() > 100 && cases.iter().all(|case| case["error"].is_number()));
     }

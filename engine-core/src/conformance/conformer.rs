@@ -5,7 +5,8 @@ use super::{Suite, attention};
 use crate::backend::Role;
 use crate::biasing::{Biasing, Boost};
 use crate::graph::{
-    Activation, Attention, Builder, ConvShape, Depthwise, Heads, Lstm, PositionTerm, Transducer,
+    Activation, Attention, Builder, ConvShape, Depthwise, Heads, InputRounding, Lstm, PositionTerm,
+    Transducer,
 };
 use crate::{Result, TokenId};
 
@@ -97,7 +98,7 @@ fn random_transducer(
     let role = Transducer::role(script.backend.capabilities().compute_type);
     let matrix = |script: &mut Script<'_>, rows: usize| {
         let values = script.numbers(rows * width, 2.0 / (width as f32).sqrt());
-        script.load(role, rows, &values).map(|weight| weight.with_two_passes())
+        script.load(role, rows, &values).map(|weight| weight.with(InputRounding::TwoPasses))
     };
     let mut layers = Vec::new();
     for _ in 0..1 + usize::from(is_tdt) {

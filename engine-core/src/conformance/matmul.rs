@@ -3,7 +3,7 @@
 use super::Suite;
 use super::script::batch_of;
 use crate::backend::Role;
-use crate::graph::{Activation, Builder, ConvShape};
+use crate::graph::{Activation, Builder, ConvShape, InputRounding};
 
 pub(super) fn add(suite: &mut Suite) {
     let shapes = [
@@ -75,11 +75,28 @@ pub(super) fn add(suite: &mut Suite) {
                 (0..).zip(weights).map(|(at, x)| if at % 70 == 0 { 0.0 } else { x }),
             );
             let weight = script.load(Role::SensitiveMatrix, 300, &weights)?;
-            let y = g.linear(x, &weight.with_two_passes());
+            let y = g.linear(x, &weight.with(InputRounding::TwoPasses));
             let y = g.bias(y, &script.vector(300)?);
             g.output(y);
             let (program, mut features) = (script.compile(g)?, script.features(&[rows], 70));
             features[0].iter_mut().step_by(70).for_each(|x| *x = 64.0);
+            script.run(program, &batch_of(&features))
+        });
+    }
+
+    for rows in [1, 2, 20] {
+        suite.case(format!("linear of {rows} rows whose outliers are kept apart"), move |script| {
+            let weight = script.weight(Role::SensitiveMatrix, 150, 701)?;
+            let (mut g, mut features) = (Builder::default(), script.features(&[rows], 701));
+            let x = g.input(701);
+            let y = g.linear(x, &weight.with(InputRounding::Inliers));
+            g.output(y);
+            for (x, size) in
+                features[0].iter_mut().step_by(175).zip([20.0, -30.0, 1.0].repeat(rows * 2))
+            {
+                *x = size;
+            }
+            let program = script.compile(g)?;
             script.run(program, &batch_of(&features))
         });
     }

@@ -134,8 +134,19 @@ pub struct Weight {
     pub rows: usize,
     /// The number of columns.
     pub cols: usize,
-    /// Whether a matmul that rounds whole rows to 8 bits multiplies the rounding error too.
-    pub two_pass: bool,
+    /// How a matmul that rounds whole rows of its input to 8 bits does so.
+    pub rounding: InputRounding,
+}
+
+/// Ways to round a row of inputs to 8 bits, from the quickest to the most precise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InputRounding {
+    /// [All of it](crate::tensor::quantise).
+    Whole,
+    /// [All but its outliers](crate::tensor::quantise_inliers), which are multiplied as floats.
+    Inliers,
+    /// All of it, and then its rounding error too.
+    TwoPasses,
 }
 
 impl Weight {
@@ -154,13 +165,13 @@ impl Weight {
             role,
             rows: tensor.rows(),
             cols: tensor.cols(),
-            two_pass: false,
+            rounding: InputRounding::Whole,
         })
     }
 
-    /// The same weight, for matmuls that are [`two_pass`](Self::two_pass).
+    /// The same weight, with another [`rounding`](Self::rounding).
     #[must_use]
-    pub fn with_two_passes(self) -> Self {
-        Self { two_pass: true, ..self }
+    pub fn with(self, rounding: InputRounding) -> Self {
+        Self { rounding, ..self }
     }
 }

@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
 use super::Matrix;
 use crate::graph::{Activation, ConvShape, Depthwise, NormKind, Pooling, Rope};
-use crate::tensor::quantise;
+use crate::tensor::{quantise, quantise_inliers};
 
 pub(super) fn dot(a: &[f32], b: &[f32]) -> f64 {
     a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum()
@@ -22,6 +22,14 @@ pub(super) fn rounded(x: &[f32], passes: usize) -> Vec<f32> {
         let scale = quantise(&rest, &mut quants);
         dequantised(&quants, scale).iter().zip(kept).map(|(more, kept)| kept + more).collect()
     })
+}
+
+pub(super) fn with_inliers_rounded(x: &[f32]) -> Vec<f32> {
+    let (mut quants, mut outliers) = (vec![0; x.len()], Vec::new());
+    let scale = quantise_inliers(x, &mut quants, |at| outliers.push(at));
+    let mut rounded = dequantised(&quants, scale);
+    outliers.into_iter().for_each(|at| rounded[at] = x[at]);
+    rounded
 }
 
 pub(super) fn linear(x: &Matrix, weight: &Matrix) -> Matrix {

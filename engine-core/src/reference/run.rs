@@ -4,8 +4,8 @@ use super::attention::{Term, attend};
 use super::{Matrix, Rounding, State, ops, select};
 use crate::backend::{Batch, ComputeType, Layout, Outputs, Registry, StateId, States, Weights};
 use crate::graph::{
-    Attention, Cache, Epilogue, Graph, Index, Keys, Node, NormKind, Op, PositionTerm, Rope, Value,
-    Weight,
+    Attention, Cache, Epilogue, Graph, Index, InputRounding, Keys, Node, NormKind, Op,
+    PositionTerm, Rope, Value, Weight,
 };
 use crate::tensor::GROUP;
 use crate::{Error, Result};
@@ -127,7 +127,11 @@ impl<'a> Run<'a> {
     pub(super) fn linear(&self, x: &Matrix, weight: &Weight) -> Result<Matrix> {
         let round = |row: &Vec<f32>| match Rounding::of(weight.role, self.compute_type) {
             Rounding::None => row.clone(),
-            Rounding::Rows => ops::rounded(row, 1 + usize::from(weight.two_pass)),
+            Rounding::Rows => match weight.rounding {
+                InputRounding::Whole => ops::rounded(row, 1),
+                InputRounding::Inliers => ops::with_inliers_rounded(row),
+                InputRounding::TwoPasses => ops::rounded(row, 2),
+            },
             Rounding::Groups => {
                 row.chunks(GROUP).flat_map(|group| ops::rounded(group, 1)).collect()
             }

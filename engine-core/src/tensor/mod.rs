@@ -14,7 +14,7 @@ pub(crate) use bytes::Bytes;
 pub use element::Element;
 pub use groups::{GROUP, Group, MIDDLE};
 pub use identity::Origin;
-pub use quantise::{ROUNDER, quantise};
+pub use quantise::{ROUNDER, quantise, quantise_inliers};
 
 /// A stored array of at least one number. Cloning and stacking copy no data.
 ///

@@ -1,7 +1,7 @@
 //! What turns the encoder's frames into tokens.
 
 use latimer_engine_core::backend::Role;
-use latimer_engine_core::graph::{Lstm, Transducer, Value, Weight};
+use latimer_engine_core::graph::{InputRounding, Lstm, Transducer, Value, Weight};
 use latimer_engine_core::tensor::Tensor;
 use latimer_engine_core::{Result, TokenId};
 
@@ -51,7 +51,8 @@ impl Network<'_> {
     /// A step waits for memory, so a second pass costs it little.
     fn matrix(&mut self, name: &str, shape: [usize; 2]) -> Result<Weight> {
         let role = Transducer::role(self.backend.capabilities().compute_type);
-        self.load(name, role, self.tensor(name, &shape)?).map(Weight::with_two_passes)
+        self.load(name, role, self.tensor(name, &shape)?)
+            .map(|it| it.with(InputRounding::TwoPasses))
     }
 
     fn sum(&mut self, [first, second]: [&str; 2], len: usize) -> Result<Weight> {

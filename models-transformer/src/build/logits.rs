@@ -5,7 +5,7 @@
 
 use latimer_engine_core::Result;
 use latimer_engine_core::backend::Role;
-use latimer_engine_core::graph::{Activation, Value, Weight};
+use latimer_engine_core::graph::{Activation, InputRounding, Value, Weight};
 use latimer_engine_core::tensor::{Element, Tensor};
 
 use super::Network;
@@ -35,12 +35,12 @@ impl Transformer {
         let shape = [Some(self.vocabulary_size()?), Some(x.width)];
         let mut weight = net.weights.load(WEIGHT, Role::SensitiveMatrix, &shape)?;
         if self.spec.family == Family::Generator {
-            weight = weight.with_two_passes();
+            weight = weight.with(InputRounding::TwoPasses);
         }
         let logits = net.graph.linear(x, &weight);
         let mut logits = net.bias(logits, SCOPE)?;
         if let Some(Correction { columns, errors }) = correction {
-            let outliers = net.graph.linear(x, &columns.with_two_passes());
+            let outliers = net.graph.linear(x, &columns.with(InputRounding::TwoPasses));
             let lost = net.graph.linear(outliers, &errors);
             logits = net.graph.add(logits, lost);
         }

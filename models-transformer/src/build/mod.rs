@@ -14,7 +14,7 @@ use latimer_engine_core::Result;
 use latimer_engine_core::backend::Backend;
 use latimer_engine_core::engine::{EncoderGraphs, Model};
 use latimer_engine_core::formats::Checkpoint;
-use latimer_engine_core::graph::{Graph, Value};
+use latimer_engine_core::graph::{Graph, InputRounding, Value};
 
 pub use network::Network;
 pub(crate) use single::{EncoderGraph, GeneratorGraph};
@@ -62,14 +62,14 @@ impl Transformer {
         let encoder = Stack { spec: &self.spec.encoder, side: Side::Encoder };
         let reader = Stack { spec: &self.spec.decoder, side: Side::Decoder { exposed } };
         let encode = Network::build(weights, |net| {
-            self.choose_attention(net);
+            self.choose_precision(net);
             let x = stem(net)?;
             let x = encoder.layers(net, x)?;
             let x = encoder.final_norm(net, x)?;
             reader.remember(net, x)
         })?;
         let restore = Network::build(weights, |net| {
-            self.choose_attention(net);
+            self.choose_precision(net);
             let x = net.graph.input(encoder.spec.width);
             reader.remember(net, x)
         })?;
@@ -78,10 +78,13 @@ impl Transformer {
         Ok(Model { encoder, decoder: Some(decoder), exposing_decoder, ..Model::default() })
     }
 
-    /// Only Whisper's sequences are long enough to gain by quantised attention.
-    fn choose_attention(&self, net: &mut Network<'_, '_>) {
-        if self.spec.family == Family::Whisper {
-            net.graph.allow_quantised_attention();
+    /// Says where 8-bit arithmetic may be coarser than usual, and where it must be finer.
+    fn choose_precision(&self, net: &mut Network<'_, '_>) {
+        match self.spec.family {
+            // Only its sequences are long enough to gain by this.
+            Family::Whisper => net.graph.allow_quantised_attention(),
+            Family::Generator => net.rounding = InputRounding::Inliers,
+            Family::Text | Family::Encoder | Family::Wav2Vec2 => {}
         }
     }
 
@@ -111,7 +114,7 @@ impl Transformer {
     fn decoder(&self, weights: &mut Weights<'_>, side: Side<'_>, output: bool) -> Result<Graph> {
         let stack = Stack { spec: &self.spec.decoder, side };
         Network::build(weights, |net| {
-            self.choose_attention(net);
+            self.choose_precision(net);
             // This reads the embeddings, whose pages are given back once they are loaded.
             let correction = self.correction(net)?;
             let x = self.embed_target(net)?;

@@ -2,7 +2,7 @@
 
 use latimer_engine_core::Result;
 use latimer_engine_core::backend::Role;
-use latimer_engine_core::graph::{Builder, ConvShape, Graph, Norm, NormKind, Value};
+use latimer_engine_core::graph::{Builder, ConvShape, Graph, InputRounding, Norm, NormKind, Value};
 use latimer_engine_core::tensor::Tensor;
 
 use super::weights::{Dim, Weights};
@@ -12,6 +12,8 @@ pub struct Network<'n, 'w> {
     /// The ops themselves.
     pub graph: Builder,
     pub(super) weights: &'n mut Weights<'w>,
+    /// For the inputs of linear layers.
+    pub(super) rounding: InputRounding,
 }
 
 impl<'n, 'w> Network<'n, 'w> {
@@ -20,7 +22,8 @@ impl<'n, 'w> Network<'n, 'w> {
         weights: &'n mut Weights<'w>,
         describe: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<Graph> {
-        let mut network = Self { graph: Builder::default(), weights };
+        let mut network =
+            Self { graph: Builder::default(), weights, rounding: InputRounding::Whole };
         describe(&mut network)?;
         network.graph.finish()
     }
@@ -70,7 +73,7 @@ impl<'n, 'w> Network<'n, 'w> {
     pub(super) fn linear(&mut self, x: Value, scope: &str, outputs: Dim) -> Result<Value> {
         let shape = [outputs, Some(x.width)];
         let weight = self.weights.load(&format!("{scope}/weight"), Role::Matrix, &shape)?;
-        let y = self.graph.linear(x, &weight);
+        let y = self.graph.linear(x, &weight.with(self.rounding));
         self.bias(y, scope)
     }
 

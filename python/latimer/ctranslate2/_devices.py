@@ -11,7 +11,7 @@ from .._machine import usable_gpus
 _gpus = cache(usable_gpus)
 
 _CHOSEN = {"default": "stored", "auto": "auto", "float": "float32"}
-_ON_CPU = {"float32": "float32", "int16": "int16", "int8": "int8", "int8_float32": "int8"}
+_ON_CPU = {"float32": "float32", "int8": "int8", "int8_float32": "int8"}
 _ON_GPU = {
     name: name for name in ("float32", "float16", "bfloat16", "int8_float16", "int8_bfloat16")
 }

@@ -113,7 +113,7 @@ fn matmuls(setup: &Setup, loading: &LoadOptions) -> Result<Vec<Matmul>> {
         set: InstructionSet::ALL.iter().find(named).copied().unwrap_or_else(InstructionSet::best),
         gemm: Gemm::Builtin,
         compute_type: match setup.compute_type.parse()? {
-            ComputeType::Int8 => backend::ComputeType::Int8,
+            ComputeType::Int8 | ComputeType::Int4 => backend::ComputeType::Int8,
             _ => backend::ComputeType::Float32,
         },
         threads: setup.threads.try_into()?,

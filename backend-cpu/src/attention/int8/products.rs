@@ -27,11 +27,10 @@ pub(super) fn score_tile<S: Simd, const ROWS: usize>(
     s.prefetch_ahead(keys.scales, keys.ahead);
     let (mut lanes, mut of_mean) = ([s.splat(0.0); ROWS], [0.0; ROWS]);
     for (left, mean) in (0..).step_by(GROUP).zip(keys.mean.chunks_exact(GROUP)) {
-        for row in 0..ROWS {
+        for (row, lanes) in lanes.iter_mut().enumerate() {
             let query = &queries.row(row)[left..][..GROUP];
             for at in (0..GROUP / S::LANES).map(|v| v * S::LANES) {
-                lanes[row] =
-                    s.mul_add(s.load(&query[at..]), s.load_halves(&mean[at..]), lanes[row]);
+                *lanes = s.mul_add(s.load(&query[at..]), s.load_halves(&mean[at..]), *lanes);
             }
         }
     }

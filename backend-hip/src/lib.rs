@@ -38,7 +38,7 @@ use latimer_engine_core::{Error, Result};
 /// # Errors
 ///
 /// [`Error::Unavailable`] if the vendor's feature is off, if the card, its driver or a library that
-/// `settings` call for is missing or fails the check, or if the compute type is `int8`.
+/// `settings` call for is missing or fails the check, or if the compute type is a CPU's.
 pub fn open(vendor: Vendor, settings: &Settings) -> Result<Box<dyn Backend>> {
     let precision = precision::Precision::new(settings.compute_type)?;
     let platform = platform::open(vendor, settings, precision)?;

@@ -17,7 +17,7 @@ pub enum Vendor {
 pub struct Settings {
     /// The card's number in the vendor's order. Without one, the first discrete card is taken.
     pub index: Option<usize>,
-    /// Any but `int8`.
+    /// Any but the CPU's `int4`, `int8` and `int16`.
     pub compute_type: ComputeType,
     /// What runs large matmuls.
     pub blas: Blas,

@@ -73,13 +73,15 @@ pub(crate) struct PrecisionHints {
 }
 
 impl ComputeType {
+    /// Those that a CPU has and a GPU lacks.
+    pub(crate) const OF_CPU_ALONE: [Self; 3] = [Self::Int4, Self::Int8, Self::Int16];
     /// Those that a GPU has and a CPU lacks.
     pub(crate) const OF_GPU_ALONE: [Self; 4] =
         [Self::Float16, Self::Bfloat16, Self::Int8Float16, Self::Int8Bfloat16];
 
     /// Whether a CPU has it and a GPU lacks it.
     pub fn needs_cpu(self) -> bool {
-        matches!(self, Self::Int16 | Self::Int8 | Self::Int4)
+        Self::OF_CPU_ALONE.contains(&self)
     }
 
     pub(super) fn resolve(self, device: Device, model: PrecisionHints) -> backend::ComputeType {

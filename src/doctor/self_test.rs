@@ -61,8 +61,13 @@ pub fn self_test(options: &LoadOptions, mut on_case: impl FnMut(&Case)) -> Resul
     let mut tests = test_each(options)?;
     if options.compute_type == ComputeType::Auto {
         let SelfTest { device, compute_type: first, .. } = tests[0];
-        let of_gpu = ComputeType::OF_GPU_ALONE.into_iter().filter(|_| device != Device::Cpu);
-        for compute_type in of_gpu.chain([ComputeType::Float32]).filter(|&other| other != first) {
+        let own: &[_] = match device {
+            Device::Cpu => &ComputeType::OF_CPU_ALONE,
+            _ => &ComputeType::OF_GPU_ALONE,
+        };
+        for compute_type in
+            own.iter().copied().chain([ComputeType::Float32]).filter(|&other| other != first)
+        {
             tests.extend(test_each(&options.clone().device(device).compute_type(compute_type))?);
         }
     }

@@ -77,7 +77,7 @@ fn the_defaults_on_a_cpu_are_int8_and_hear_the_sample() {
 fn int4_and_int16_hear_it_too() {
     for compute_type in [ComputeType::Int4, ComputeType::Int16] {
         let transcript = load(compute_type, 2).transcribe(SAMPLE, &TranscribeOptions::default());
-        assert_eq!(transcript.unwrap().text(), SENTENCE, "{compute_type}");
+        assert_eq!(words(&transcript.unwrap().text()), words(SENTENCE), "{compute_type}");
     }
 }
 

@@ -48,7 +48,9 @@ def llama_cpp(name: str, weights: str, folder: Path) -> None:
     source, whole = folder / "source", folder / "whole.gguf"
     # Saving it again drops the buffers of old checkpoints, which the converter refuses.
     AutoModelForCausalLM.from_pretrained(name).save_pretrained(source)
-    snapshot_download(name, allow_patterns=["*token*.json", "vocab.json", "*.txt"], local_dir=source)
+    snapshot_download(
+        name, allow_patterns=["*token*.json", "vocab.json", "*.txt"], local_dir=source
+    )
     subprocess.check_call([sys.executable, converter, source, "--outtype=f32", "--outfile", whole])
     settings = library.llama_model_quantize_default_params()
     settings.ftype = getattr(library, f"LLAMA_FTYPE_MOSTLY_{weights}")

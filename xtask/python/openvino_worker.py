@@ -51,7 +51,9 @@ def encoder(setup: Fields) -> Answer:
 
     def states(batches: list[list[list[int]]]) -> list[Any]:
         results: dict[int, Any] = {}
-        queue.set_callback(lambda done, at: results.update({at: done.get_output_tensor(0).data.copy()}))
+        queue.set_callback(
+            lambda done, at: results.update({at: done.get_output_tensor(0).data.copy()})
+        )
         for at, batch in enumerate(batches):
             queue.start_async(padded_inputs(batch), at)
         queue.wait_all()

@@ -36,7 +36,7 @@ fn the_self_test_covers_each_compute_type_of_the_device() {
     let tests = report["self_tests"].as_array().unwrap();
     assert_eq!(
         Vec::from_iter(tests.iter().map(|test| &test["compute_type"])),
-        ["int4", "int8", "int16", "float32"]
+        ["int8", "int4", "int16", "float32"]
     );
     for cases in tests.iter().map(|test| test["cases"].as_array().unwrap()) {
         assert!(cases.len() > 100 && cases.iter().all(|case| case["error"].is_number()));

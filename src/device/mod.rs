@@ -63,7 +63,11 @@ pub(crate) fn open<T>(
         }
     }
     if !options.may_fall_back() {
-        let reasons: Vec<String> = reasons.iter().map(|(_, reason)| reason.to_string()).collect();
+        let mut reasons = Vec::from_iter(reasons.iter().map(|(_, reason)| reason.to_string()));
+        let on_cpu = options.cpu_compute_type.unwrap_or(options.compute_type);
+        if options.device == Device::Auto && ComputeType::OF_GPU_ALONE.contains(&on_cpu) {
+            reasons.push(format!("the CPU lacks the compute type {on_cpu}"));
+        }
         return Err(unavailable(&format!("no GPU can be used: {}", reasons.join("; and "))));
     }
     for (device, reason) in reasons {

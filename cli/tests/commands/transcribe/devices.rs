@@ -24,6 +24,12 @@ fn several_devices_give_the_same_transcripts_in_the_same_order() {
 }
 
 #[test]
+fn a_compute_type_that_rules_out_the_cpu_is_named() {
+    transcribe(&[SAMPLE, "--model", TOY, "--compute-type", "float16"])
+        .assert_refused(1, "the CPU lacks the compute type float16");
+}
+
+#[test]
 fn a_choice_that_only_a_gpu_can_honour_is_never_ignored() {
     for choice in [["--blas", "vendor"], ["--conv", "miopen"], ["--device-index", "1"]] {
         let on = |device| {

@@ -270,7 +270,7 @@ fn multiply_group<S: Simd, const ROWS: usize, const PANELS: usize>(
     let mut sums = [[[s.splat_int(0); MAX_VECTORS]; ROWS]; PANELS];
     let mut add = inlined!(identity(), |word, half| {
         let (word, half): (usize, usize) = (word, half);
-        for panel in 0..PANELS {
+        inlined!(unrolled(PANELS), |panel| {
             let mut weights = load_panel(s, &words[panel][word * S::PANEL..]);
             for weights in &mut weights[..S::VECTORS] {
                 *weights =
@@ -280,7 +280,7 @@ fn multiply_group<S: Simd, const ROWS: usize, const PANELS: usize>(
                 let x = s.splat_row(rows[row][group].quads[2 * word + half]);
                 s.dot_bounded(&mut sums[panel][row], weights, x);
             }
-        }
+        });
     });
     if ROWS == 1 {
         inlined!(unrolled(WORDS), |word| inlined!(unrolled(2), |half| add(word, half)));

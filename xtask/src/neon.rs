@@ -10,6 +10,8 @@ use crate::workspace::{self, cargo};
 const TARGET: &str = "aarch64-unknown-linux-gnu";
 const LINKER: &str = "aarch64-linux-gnu-gcc";
 const EMULATOR: &str = "qemu-aarch64";
+/// Emulation is slow, and other tests run these kernels, or all but their 8-bit dot product.
+const SKIPPED: [&str; 3] = ["neon-dot::float32", "neon-dot::int16", "neon::int4"];
 
 pub(crate) fn run() -> Result<()> {
     let runs = |program| Command::new(program).arg("--version").output().is_ok();
@@ -25,6 +27,7 @@ pub(crate) fn run() -> Result<()> {
     let runner = format!("{EMULATOR} -cpu cortex-a76 -L /usr/aarch64-linux-gnu");
     process::run(
         cargo(&format!("test {crate_} --test conformance -- builtin::neon"))
+            .args(SKIPPED.iter().flat_map(|name| ["--skip", name]))
             .env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", LINKER)
             .env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER", runner),
     )

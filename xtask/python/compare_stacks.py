@@ -20,6 +20,7 @@ from sentence_transformers import SentenceTransformer
 import ctranslate2_worker
 
 PROMPTS, TOKENS = 20, 64
+SENTENCES = 1000
 SPEECH = "facebook/wav2vec2-base-960h"
 
 
@@ -53,7 +54,7 @@ def cosines(name: str, converted: str, lines: list[str]) -> None:
     expected, task = SentenceTransformer(name).encode(lines), {"task": "embed", "batch_size": 16}
     found = {
         f"Latimer in {kind}": ask(name, kind, lines, parallel=False, **task)
-        for kind in ("auto", "float32", "bfloat16", "int8", "int4")
+        for kind in ("auto", "float32", "int16", "int8", "int4")
     }
     setup = task | {"model": converted, "compute_type": "int8", "threads": os.cpu_count()}
     found["CTranslate2 in int8"] = ctranslate2_worker.encoder(setup)(lines)["vectors"]
@@ -90,7 +91,7 @@ def main() -> None:
     lines = Path(sentences).read_text(encoding="utf-8").splitlines()
     for name in models[:2]:
         greedy(name, lines)
-    cosines(models[2], models[3], lines)
+    cosines(models[2], models[3], lines[:SENTENCES])
     speech(Path(references))
 
 

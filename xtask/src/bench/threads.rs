@@ -27,12 +27,9 @@ pub(super) fn run(options: &Options) -> Result<()> {
     let outcomes = outcome::take_turns(contenders, options.runs)?;
 
     println!("\nThreads, {usual}\n");
-    outcome::print_header(&["Time, against the first"]);
+    outcome::print_header(&[]);
     for outcome in &outcomes {
-        outcome.print_row(
-            &outcomes[0],
-            &[format!("{:.2}", outcome.timings.median / outcomes[0].timings.median)],
-        );
+        outcome.print_row(&outcomes[0], &[]);
     }
     Ok(())
 }

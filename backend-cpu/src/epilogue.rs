@@ -28,16 +28,17 @@ impl Epilogue<'_> {
         cols: Range<usize>,
         tile: &mut Tile<'_>,
     ) {
-        /// How many rows ahead the results' places and the residuals are fetched.
+        /// How many rows ahead the results' places, and the residuals or gates, are fetched.
         const AHEAD: usize = 2;
         let (rows, left) = (tile.rows(), cols.start - tile.cols().start);
         enter!(s, {
             for (row, sums) in rows.clone().zip(sums.chunks(stride)) {
                 let later = (row + AHEAD).min(rows.end - 1);
                 let place = tile.row(later)[left..].as_ptr();
-                let residual = self.residual.map(|all| all.row(later)[cols.start..].as_ptr());
+                let other =
+                    self.residual.or(self.gate).map(|all| all.row(later)[cols.start..].as_ptr());
                 let out = &mut tile.row(row)[left..][..cols.len()];
-                self.apply(s, sums, (row, cols.start), &[place, residual.unwrap_or(place)], out);
+                self.apply(s, sums, (row, cols.start), &[place, other.unwrap_or(place)], out);
             }
         });
     }

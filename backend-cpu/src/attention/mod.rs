@@ -5,6 +5,7 @@
 //! values, and rescaling the last two when the first rises. Blocks start at fixed keys, so a
 //! query's result does not depend on which others share its band.
 
+mod dots;
 mod int8;
 mod packed;
 mod paged;

@@ -7,6 +7,7 @@ use std::ops::Range;
 use latimer_engine_core::graph::Heads;
 
 use super::KEYS;
+use super::dots::{dots, dots_with_panel};
 use crate::matmul::multiply;
 use crate::simd::{Element, MAX_LANES, MAX_VECTORS, Simd};
 use crate::threads::Workers;
@@ -34,7 +35,7 @@ pub(crate) fn slot_len(dim: usize) -> usize {
 
 /// The floats in which so many `queries` gather keys or values of `dim`.
 pub(super) fn spare_len(queries: usize, dim: usize) -> usize {
-    let len = MAX_LANES * (slot_len(dim) / 2).max(KEYS * MAX_VECTORS);
+    let len = MAX_LANES * MAX_VECTORS * (slot_len(dim) / 2).max(KEYS);
     if queries < GATHERED_QUERIES { 0 } else { len }
 }
 
@@ -155,6 +156,9 @@ impl<E: Element> Paged<'_, E> {
         spare: &mut [f32],
     ) {
         let slots = &self.slots[keys];
+        if queries.rows() >= GATHERED_QUERIES {
+            return self.score_gathered(s, head, queries, slots, scores, spare);
+        }
         inlined!(self.with_head(s, head), |entries| {
             // Slots are scattered, so the processor cannot foresee them.
             for &slot in slots.iter().take(AHEAD) {
@@ -168,19 +172,41 @@ impl<E: Element> Paged<'_, E> {
                     }
                     *key = &entries.at(slots[index.min(slots.len() - 1)])[..entries.width];
                 }
-                if queries.rows() < GATHERED_QUERIES {
-                    dots(s, queries, &keys, entries.width, &mut scores[first..]);
-                    continue;
-                }
-                let mut gathered = [&[][..]; MAX_LANES];
-                let places = spare[..S::LANES * entries.width].chunks_exact_mut(entries.width);
-                for ((gathered, key), place) in gathered.iter_mut().zip(keys).zip(places) {
-                    widen(s, key, place);
-                    *gathered = place;
-                }
-                dots(s, queries, &gathered, entries.width, &mut scores[first..]);
+                dots(s, queries, &keys, entries.width, &mut scores[first..]);
             }
         });
+    }
+
+    fn score_gathered<S: Simd>(
+        self,
+        s: S,
+        head: usize,
+        queries: View<'_>,
+        slots: &[u32],
+        scores: &mut [f32],
+        spare: &mut [f32],
+    ) {
+        let panel = &mut spare[..slot_len(self.heads.dim) / 2 * S::PANEL];
+        for first in (0..slots.len()).step_by(S::PANEL) {
+            inlined!(self.with_head(s, head), |entries| {
+                for &later in slots.iter().skip(first + S::PANEL).take(S::PANEL) {
+                    s.prefetch_all(&entries.at(later)[..entries.width]);
+                }
+                for left in (0..S::PANEL).step_by(S::LANES) {
+                    let squares = panel.chunks_exact_mut(S::LANES * S::PANEL);
+                    for (at, rows) in (0..).step_by(S::LANES).zip(squares) {
+                        let columns = inlined!(s.transpose(), |lane| {
+                            let slot = slots[(first + left + lane).min(slots.len() - 1)];
+                            E::load(s, &entries.at(slot)[at..])
+                        });
+                        for lane in 0..S::LANES {
+                            s.store(columns[lane], &mut rows[lane * S::PANEL + left..][..S::LANES]);
+                        }
+                    }
+                }
+            });
+            dots_with_panel(s, queries, panel, &mut scores[first..]);
+        }
     }
 
     pub(super) fn mix<S: Simd>(
@@ -232,26 +258,5 @@ impl<E: Element> Paged<'_, E> {
 fn widen<S: Simd, E: Element>(s: S, from: &[E], to: &mut [f32]) {
     for (at, to) in (0..).step_by(S::LANES).zip(to.chunks_exact_mut(S::LANES)) {
         s.store(if at < from.len() { E::load(s, &from[at..]) } else { s.splat(0.0) }, to);
-    }
-}
-
-/// Writes the dot products of each query with a vector's worth of `keys` to its row of `scores`.
-#[inline(always)]
-fn dots<S: Simd, E: Element>(
-    s: S,
-    queries: View<'_>,
-    keys: &[&[E]; MAX_LANES],
-    width: usize,
-    scores: &mut [f32],
-) {
-    for (query, scores) in queries.iter().zip(scores.chunks_mut(KEYS)) {
-        let (query, mut sums) = (&query[..width], [s.splat(0.0); MAX_LANES]);
-        for at in (0..width / S::LANES).map(|v| v * S::LANES) {
-            let query = s.load(&query[at..][..S::LANES]);
-            for lane in 0..S::LANES {
-                sums[lane] = s.mul_add(query, E::load(s, &keys[lane][..width][at..]), sums[lane]);
-            }
-        }
-        s.store(s.sum_each(sums), &mut scores[..S::LANES]);
     }
 }

@@ -15,13 +15,15 @@ use super::FLOOR;
 use crate::buffer::Buffer;
 use crate::simd::Simd;
 use crate::simd::math::exp;
-use crate::threads::{Scratch, Tile, Workers};
+use crate::threads::{Tile, Workers};
 use crate::view::View;
 
 /// The most rows of a register tile. Keys and dimensions are padded to whole tiles.
 const MAX_ROWS: usize = 8;
 /// The register tiles in a block of keys.
 const TILES: usize = 8;
+/// Many sequences of up to this many rows are a task each.
+const SHORT_ROWS: usize = 128;
 /// How many numbers ahead of a kernel its keys and values are fetched.
 const PREFETCH: usize = 256;
 
@@ -50,9 +52,15 @@ impl Wide<'_> {
         space: &mut Buffer<f32>,
         out: &mut [f32],
     ) -> Result<()> {
+        if sequences.len() >= 4 * workers.threads()
+            && sequences.iter().all(|rows| rows.len() <= SHORT_ROWS)
+        {
+            self.run_short(s, workers, sequences, out);
+            return Ok(());
+        }
         let (heads, key_heads) = (self.attention.heads, self.attention.key_heads());
         let (depth, block) = (self.depth::<S>(), TILES * S::WIDE_ROWS);
-        let head_len = |rows: &Range<usize>| 2 * rows.len().next_multiple_of(S::WIDE_ROWS) * depth;
+        let head_len = |rows: &Range<usize>| self.head_len::<S>(rows.len());
         let mut free =
             space.scratch(sequences.iter().map(|rows| key_heads.count * head_len(rows)).sum())?;
         let mut packed: Vec<&mut [f32]> = (sequences.iter())
@@ -68,9 +76,7 @@ impl Wide<'_> {
                 (top..rows.end.min(top + block), blocks)
             })
         });
-        workers.each_item(blocks, |(keys, mut blocks), _| {
-            enter!(s, self.pack(s, keys, &mut blocks));
-        });
+        workers.each_item(blocks, |(keys, mut blocks), _| self.pack(s, keys, &mut blocks));
 
         let queries = S::WIDE_VECTORS * S::LANES;
         let starts = sequences.iter().flat_map(|rows| rows.clone().step_by(queries));
@@ -79,19 +85,60 @@ impl Wide<'_> {
             let sequence = sequences.partition_point(|rows| rows.end <= tile.rows().start);
             let (rows, head) = (&sequences[sequence], tile.cols().start / heads.dim);
             let blocks = &packed[sequence][self.attention.key_head(head) * head_len(rows)..];
-            let (blocks, keys, tile) = (&blocks[..head_len(rows)], rows.len(), &mut tile);
-            enter!(
-                s,
-                match tile.rows().len().div_ceil(S::LANES) {
-                    1 => self.attend::<S, 1>(s, blocks, keys, tile, scratch),
-                    3 if S::WIDE_VECTORS == 3 => {
-                        self.attend::<S, 3>(s, blocks, keys, tile, scratch)
-                    }
-                    _ => self.attend::<S, 2>(s, blocks, keys, tile, scratch),
-                }
-            );
+            let [space] = scratch.split([self.space_len::<S>()]);
+            let part = (tile.rows(), head);
+            self.attend_any(s, (&blocks[..head_len(rows)], rows.len()), part, &mut tile, space);
         });
         Ok(())
+    }
+
+    /// A task packs a sequence and attends with all its heads, so its rows come into one core's cache
+    /// once, and in order.
+    fn run_short<S: Simd>(
+        &self,
+        s: S,
+        workers: &mut Workers<'_>,
+        sequences: &[Range<usize>],
+        out: &mut [f32],
+    ) {
+        let (heads, block) = (self.attention.heads, TILES * S::WIDE_ROWS);
+        let starts = sequences.iter().filter(|rows| !rows.is_empty()).map(|rows| rows.start);
+        let cuts = Vec::from_iter(starts.chain([self.q.rows()]));
+        workers.each_tile(out, heads.width(), &cuts, heads.width(), &|mut tile, scratch| {
+            let (rows, len) = (tile.rows(), self.head_len::<S>(tile.rows().len()));
+            enter!(s, {
+                for row in rows.clone() {
+                    [self.k, self.v, self.q].iter().for_each(|x| s.prefetch_all(x.row(row)));
+                    s.prefetch_all(tile.row(row));
+                }
+            });
+            let [packed, space] =
+                scratch.split([self.attention.kv_heads * len, self.space_len::<S>()]);
+            let block_len = 2 * block * self.depth::<S>();
+            let mut of_heads =
+                Vec::from_iter(packed.chunks_mut(len).map(|it| it.chunks_mut(block_len)));
+            for top in rows.clone().step_by(block) {
+                let mut blocks = Vec::from_iter(of_heads.iter_mut().filter_map(Iterator::next));
+                self.pack(s, top..rows.end.min(top + block), &mut blocks);
+            }
+            for head in 0..heads.count {
+                let blocks = &packed[self.attention.key_head(head) * len..][..len];
+                for top in rows.clone().step_by(S::WIDE_VECTORS * S::LANES) {
+                    let queries = top..rows.end.min(top + S::WIDE_VECTORS * S::LANES);
+                    self.attend_any(s, (blocks, rows.len()), (queries, head), &mut tile, space);
+                }
+            }
+        });
+    }
+
+    /// The floats of one head's packed keys and values.
+    fn head_len<S: Simd>(&self, keys: usize) -> usize {
+        2 * keys.next_multiple_of(S::WIDE_ROWS) * self.depth::<S>()
+    }
+
+    /// The floats that [`attend`](Self::attend) works in.
+    fn space_len<S: Simd>(&self) -> usize {
+        (2 * self.depth::<S>() + TILES * S::WIDE_ROWS) * S::WIDE_VECTORS * S::LANES
     }
 
     /// The padded dimensions of a head.
@@ -101,51 +148,75 @@ impl Wide<'_> {
 
     /// Writes each head's block: `keys` as `[tile][dimension][key]`, and then their values as
     /// `[tile][key][dimension]`.
-    #[inline(always)]
     fn pack<S: Simd>(&self, s: S, keys: Range<usize>, blocks: &mut [&mut [f32]]) {
-        let (heads, depth, side) = (self.attention.key_heads(), self.depth::<S>(), S::WIDE_ROWS);
-        let padded = keys.len().next_multiple_of(side);
-        if padded > keys.len() || depth > heads.dim {
-            blocks.iter_mut().for_each(|block| block[padded * depth..].fill(0.0));
-        }
-        for (head, block) in blocks.iter_mut().enumerate() {
-            let k = self.k.slice_rows(keys.clone()).slice_cols(heads.columns(head));
-            for top in (0..k.rows()).step_by(side) {
-                let (k, tile) = (k.slice_rows(top..k.rows().min(top + side)), top * depth);
-                turn(s, k, s.splat(1.0), &mut block[tile..tile + side * depth], side);
+        enter!(s, {
+            let (heads, depth, side) =
+                (self.attention.key_heads(), self.depth::<S>(), S::WIDE_ROWS);
+            let padded = keys.len().next_multiple_of(side);
+            if padded > keys.len() || depth > heads.dim {
+                blocks.iter_mut().for_each(|block| block[padded * depth..].fill(0.0));
             }
-        }
-        for (index, row) in keys.enumerate() {
-            for (block, value) in blocks.iter_mut().zip(self.v.row(row).chunks(heads.dim)) {
-                let values = &mut block[padded * depth..];
-                let (whole, rest) = value.split_at(heads.dim / side * side);
-                for (tile, part) in whole.chunks_exact(side).enumerate() {
-                    values[(tile * padded + index) * side..][..side].copy_from_slice(part);
-                }
-                if !rest.is_empty() {
-                    values[whole.len() * padded + index * side..][..rest.len()]
-                        .copy_from_slice(rest);
+            for (head, block) in blocks.iter_mut().enumerate() {
+                let k = self.k.slice_rows(keys.clone()).slice_cols(heads.columns(head));
+                for top in (0..k.rows()).step_by(side) {
+                    let (k, tile) = (k.slice_rows(top..k.rows().min(top + side)), top * depth);
+                    turn(s, k, s.splat(1.0), &mut block[tile..tile + side * depth], side);
                 }
             }
-        }
+            for (index, row) in keys.enumerate() {
+                for (block, value) in blocks.iter_mut().zip(self.v.row(row).chunks(heads.dim)) {
+                    let values = &mut block[padded * depth..];
+                    let (whole, rest) = value.split_at(heads.dim / side * side);
+                    for (tile, part) in whole.chunks_exact(side).enumerate() {
+                        values[(tile * padded + index) * side..][..side].copy_from_slice(part);
+                    }
+                    if !rest.is_empty() {
+                        values[whole.len() * padded + index * side..][..rest.len()]
+                            .copy_from_slice(rest);
+                    }
+                }
+            }
+        });
     }
 
-    /// Fills `tile` from one head's `blocks`, which hold `keys` keys.
+    /// [`attend`](Self::attend) with as few vectors as hold the queries.
+    fn attend_any<S: Simd>(
+        &self,
+        s: S,
+        keys: (&[f32], usize),
+        part: (Range<usize>, usize),
+        tile: &mut Tile<'_>,
+        space: &mut [f32],
+    ) {
+        enter!(
+            s,
+            match part.0.len().div_ceil(S::LANES) {
+                1 => self.attend::<S, 1>(s, keys, part, tile, space),
+                3 if S::WIDE_VECTORS == 3 => self.attend::<S, 3>(s, keys, part, tile, space),
+                _ => self.attend::<S, 2>(s, keys, part, tile, space),
+            }
+        );
+    }
+
+    /// Fills one `head` of some `rows` of `tile` from that head's `blocks`, which hold `keys` keys.
     #[inline(always)]
     fn attend<S: Simd, const V: usize>(
         &self,
         s: S,
-        blocks: &[f32],
-        keys: usize,
+        (blocks, keys): (&[f32], usize),
+        (rows, head): (Range<usize>, usize),
         tile: &mut Tile<'_>,
-        scratch: &mut Scratch,
+        space: &mut [f32],
     ) {
         let (width, depth, side) = (V * S::LANES, self.depth::<S>(), S::WIDE_ROWS);
         let most = TILES * side;
-        let [queries, weights, sums] = scratch.split([depth * width, most * width, depth * width]);
+        let (queries, rest) = space.split_at_mut(depth * width);
+        let (sums, weights) = rest.split_at_mut(depth * width);
         let (zero, mut shifts) = (s.splat(0.0), [s.splat(FLOOR); V]);
         sums.fill(0.0);
-        let q = self.q.slice_rows(tile.rows()).slice_cols(tile.cols());
+        let cols = self.attention.heads.columns(head);
+        let q = self.q.slice_rows(rows.clone()).slice_cols(cols.clone());
+        let cols = cols.start - tile.cols().start..cols.end - tile.cols().start;
         turn(s, q, s.splat(self.attention.scale), queries, width);
 
         let mut totals = [zero; V];
@@ -177,8 +248,8 @@ impl Wide<'_> {
                     true => s.mul(s.load(&sums[(left + lane) * width + top..]), factor),
                     false => zero,
                 });
-                for (row, &result) in tile.rows().skip(top).zip(&results[..S::LANES]) {
-                    s.store(result, &mut tile.row(row)[left..]);
+                for (row, &result) in rows.clone().skip(top).zip(&results[..S::LANES]) {
+                    s.store(result, &mut tile.row(row)[cols.clone()][left..]);
                 }
             }
         }

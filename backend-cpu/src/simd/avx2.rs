@@ -67,6 +67,7 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
     const FLOAT_ROWS: usize = 6;
     const INT_ROWS: usize = 6;
     const WIDE_ROWS: usize = 6;
+    const SUMS_NEIGHBOURS_FIRST: bool = true;
     const OFFSET: u8 = 128;
     const SATURATES: bool = !VNNI;
 

@@ -143,6 +143,9 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// Whether this is AVX2 without VNNI. Its processors get most from memory over two streams that
     /// they are left to prefetch themselves, as measured on Zen 3.
     const IS_PLAIN_AVX2: bool = Self::SATURATES && Self::LANES == 8;
+    /// Whether [`sum_each`](Self::sum_each) first adds adjacent lanes, and not those half a vector
+    /// apart.
+    const SUMS_NEIGHBOURS_FIRST: bool = false;
     /// How far ahead of a kernel its panel is fetched from memory.
     const PREFETCH_BYTES: usize = if Self::IS_PLAIN_AVX2 { 512 } else { 2048 };
 
@@ -222,16 +225,17 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
         self.to_floats(if Self::SATURATES { self.widen(self.splat_int(0), sum) } else { sum })
     }
 
-    /// The vector whose lanes are the sums of the first [`LANES`](Self::LANES) of `vectors`.
+    /// The vector whose lanes are the sums of the first [`LANES`](Self::LANES) of `vectors`. Each is
+    /// summed as a balanced tree.
     #[inline(always)]
     fn sum_each(self, mut vectors: [Self::Floats; MAX_LANES]) -> Self::Floats {
-        for step in 1..=Self::LANES.ilog2() {
-            let half = Self::LANES >> step;
+        inlined!(unrolled(Self::LANES.ilog2() as usize), |level| {
+            let half = Self::LANES >> (level + 1);
             for index in 0..half {
                 let [low, high] = self.interleave(vectors[index], vectors[half + index]);
                 vectors[index] = self.add(low, high);
             }
-        }
+        });
         vectors[0]
     }
 

@@ -19,6 +19,20 @@ struct Task {
     u32 keys_before;
 };
 
+struct Span {
+    u32 start, end;
+
+    DEVICE bool holds(u32 index) const { return index >= start && index < end; }
+
+    // The block's (z) among `count` parts, whose lengths are multiples of `grain`. It may be empty.
+    DEVICE Span own_part(u32 count, u32 grain) const {
+        if (count == 1) return *this;
+        const u32 length = divided_up(end - start, count * grain) * grain;
+        const u32 first = smaller(start + block_z() * length, end);
+        return {first, smaller(first + length, end)};
+    }
+};
+
 // The keys and values of one task and head.
 struct KeyRows {
     const Real *keys, *values;
@@ -36,12 +50,16 @@ struct KeyRows {
 
     DEVICE const Real* key(u32 index) const { return keys + slot(index) * key_stride; }
     DEVICE const Real* value(u32 index) const { return values + slot(index) * value_stride; }
-};
 
-struct Span {
-    u32 start, end;
-
-    DEVICE bool holds(u32 index) const { return index >= start && index < end; }
+    // This is the `own`-th of some `threads` that share out the `span`.
+    DEVICE void prefetch_entries(Span span, u32 dim, u32 own, u32 threads) const {
+        ROLLED for (u32 index = span.start + own; index < span.end; index += threads) {
+            ROLLED for (u32 column = 0; column < dim; column += LINE_REALS) {
+                prefetch_line(key(index) + column);
+                prefetch_line(value(index) + column);
+            }
+        }
+    }
 };
 
 // Unless a kernel says otherwise, it has a block for each task (x) and head (y).
@@ -54,18 +72,25 @@ struct Attention {
     // How many keys a query sees on each side. Like indices, these are below 2^31.
     u32 before, after;
     float scale;
+    // The Reals that a head of a key takes in the cache: `dim`, or QUANTISED_REALS.
+    u32 entry_dim;
 
     DEVICE u32 head_column() const { return block_y() * dim; }
 
     DEVICE KeyRows key_rows(const Task& task, u32 head = block_y()) const {
-        const u32 column = head / (heads / key_heads) * dim;
+        const u32 column = head / (heads / key_heads) * entry_dim;
         if (!task.cache) {
             const u32 row = task.row - task.index;
             return {k.at<Real>(row, column), v.at<Real>(row, column), k.stride, v.stride, nullptr};
         }
         const Real* keys = in_device_memory(task.cache) + layer * task.layer_stride + column;
         const u32* slots = task.slots == NONE ? nullptr : lists + task.slots;
-        return {keys, keys + key_heads * dim, task.slot_stride, task.slot_stride, slots};
+        return {keys, keys + key_heads * entry_dim, task.slot_stride, task.slot_stride, slots};
+    }
+
+    // One number of a key or a value.
+    DEVICE float number_of(const Real* head, u32 column) const {
+        return entry_dim == dim ? widen(head[column]) : quantised_number(head, column);
     }
 
     // The keys that the task's query number `query` sees.
@@ -98,6 +123,12 @@ struct Partial {
         peak = raised;
     }
 
+    DEVICE Partial of_partner(u32 mask) const {
+        Partial other = {{}, shuffle_xor(total, mask), shuffle_xor(peak, mask)};
+        UNROLL for (u32 i = 0; i < OCTET; ++i) other.sums.at[i] = shuffle_xor(sums.at[i], mask);
+        return other;
+    }
+
     DEVICE void write(const Attention& a, u32 row, u32 column, u32 head = block_y()) const {
         const float factor = reciprocal(total);
         Octet means;
@@ -105,3 +136,13 @@ struct Partial {
         write_pack(a.y.at<Real>(row, head * a.dim + column), narrow<Real>(means));
     }
 };
+
+// The most queries in a task that leaves parts, and the most parts.
+constexpr u32 GROUP_ROWS = FRAGMENT;
+constexpr u32 MAX_PARTS = 8;
+
+// Its first Partial. Parts are [task][head][part][query][octet].
+DEVICE Partial* part_of(Partial* parts, u32 count, const Attention& a, u32 task, u32 head, u32 part) {
+    const u64 index = (u64(task) * a.heads + head) * count + part;
+    return parts + index * GROUP_ROWS * (a.dim / OCTET);
+}

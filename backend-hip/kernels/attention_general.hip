@@ -41,6 +41,7 @@ struct PositionTerm {
     }
 };
 
+#if IN_UNIT(GENERAL)
 // `exposure` is null, or holds where this op's weights start in `results`, how many heads are
 // exposed, and each head's rank among those or NONE.
 KERNEL(GENERAL_THREADS)
@@ -66,7 +67,7 @@ attend_general(Attention a, PositionTerm term, const u32* exposure, float* resul
         float dot = 0.0f;
         for (u32 i = 0; i < a.dim; ++i) {
             const float relative = term.keys.data ? term.keys.get(entry, first_relative + i) : 0.0f;
-            dot += query[i] * (widen(stored[i]) + relative);
+            dot += query[i] * (a.number_of(stored, i) + relative);
         }
         const u32 distance = larger(key, task.index) - smaller(key, task.index);
         const float bias = term.biases.data ? term.biases.get(head, entry) : 0.0f;
@@ -86,7 +87,7 @@ attend_general(Attention a, PositionTerm term, const u32* exposure, float* resul
         for (u32 i = team; i < count; i += teams) {
             const u32 entry = term.entry(task.index, first + i);
             const float relative = term.values.data ? term.values.get(entry, column) : 0.0f;
-            sum += weights[i] * (widen(rows.value(first + i)[column]) + relative);
+            sum += weights[i] * (a.number_of(rows.value(first + i), column) + relative);
         }
         barrier();
     }
@@ -105,3 +106,4 @@ attend_general(Attention a, PositionTerm term, const u32* exposure, float* resul
         exposed[key] = softmax.weight(score_of(key)) / softmax.total;
     }
 }
+#endif

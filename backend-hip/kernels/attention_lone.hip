@@ -3,13 +3,15 @@
 // Layout: see Attention. Heads are whole, aligned octets, and at most DIM wide.
 // Work: a task is one query. Each of its heads has `threads` threads, which are a whole block or an
 // aligned part of a wave. They form teams with a lane for each octet of the head. Those share out
-// the keys, and each has LONE_KEYS keys and values on their way at once.
+// the keys, and each has LONE_KEYS keys and values on their way at once. If heads are few and keys
+// many, several blocks (z) share those out first, and leave parts for `merge_parts`.
 
-constexpr u32 LONE_MAX_THREADS = 256;
+constexpr u32 LONE_MAX_THREADS = 512;
 constexpr u32 LONE_KEYS = 4;
 
 struct LoneLaunch {
-    u32 tasks, threads, heads_in_block;
+    Partial* parts;
+    u32 count, tasks, threads, heads_in_block;
 };
 
 template <u32 DIM>
@@ -22,7 +24,7 @@ DEVICE void attend_alone(const Attention& a, LoneLaunch launch) {
     const u32 head = place % a.heads, index = place / a.heads;
     const Task task = a.tasks[smaller(index, launch.tasks - 1)];
     const KeyRows rows = a.key_rows(task, head);
-    const Span span = a.visible(task, 0);
+    const Span all = a.visible(task, 0), span = all.own_part(launch.count, LONE_KEYS);
     // The lanes of a wave must go round together.
     const u32 end = span.start + across_lanes<Max>(span.end - span.start);
     const u32 team = thread_index() % threads / TEAM, column = thread_index() % TEAM * OCTET;
@@ -34,11 +36,13 @@ DEVICE void attend_alone(const Attention& a, LoneLaunch launch) {
     u32 slots[LONE_KEYS];
     const auto look_up = [&](u32 first) {
         UNROLL for (u32 j = 0; j < LONE_KEYS; ++j) {
-            slots[j] = smaller(first + j * teams + team, span.end - 1);
+            slots[j] = smaller(first + j * teams + team, all.end - 1);
         }
         rows.to_slots(slots);
     };
     look_up(span.start);
+    const Span early = {span.start, smaller(span.end, span.start + LONE_KEYS * threads)};
+    rows.prefetch_entries(early, a.dim, thread_index() % threads, threads);
     await_previous_kernel();
     const auto query = read_pack<OCTET>(a.q.at<Real>(task.row, head * a.dim + source));
 
@@ -71,12 +75,7 @@ DEVICE void attend_alone(const Attention& a, LoneLaunch launch) {
     }
 
     UNROLL for (u32 mask = TEAM; mask < WAVE; mask *= 2) {
-        if (mask >= threads) continue;
-        Partial other = {{}, shuffle_xor(partial.total, mask), shuffle_xor(partial.peak, mask)};
-        UNROLL for (u32 i = 0; i < OCTET; ++i) {
-            other.sums.at[i] = shuffle_xor(partial.sums.at[i], mask);
-        }
-        partial.add(other);
+        if (mask < threads) partial.add(partial.of_partner(mask));
     }
     if (threads > WAVE) {
         if (lane_index() < TEAM) of_wave[wave_index()][lane_index()] = partial;
@@ -84,8 +83,13 @@ DEVICE void attend_alone(const Attention& a, LoneLaunch launch) {
     }
     if (team > 0 || column >= a.dim || index >= launch.tasks) return;
     for (u32 wave = 1; wave < threads / WAVE; ++wave) partial.add(of_wave[wave][lane_index()]);
-    partial.write(a, task.row, column, head);
+    if (launch.count == 1) return partial.write(a, task.row, column, head);
+    part_of(launch.parts, launch.count, a, index, head, block_z())[column / OCTET] = partial;
 }
 
+#if IN_UNIT(STEP_64)
 KERNEL(LONE_MAX_THREADS) attend_alone_64(Attention a, LoneLaunch s) { attend_alone<64>(a, s); }
+#endif
+#if IN_UNIT(STEP_128)
 KERNEL(LONE_MAX_THREADS) attend_alone_128(Attention a, LoneLaunch s) { attend_alone<128>(a, s); }
+#endif

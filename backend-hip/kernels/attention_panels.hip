@@ -46,13 +46,13 @@ struct HeadPanel {
 
 // A tile's keys and values on their way to two panels, one after the other. Keys past the end
 // repeat the last one. Columns past a head's end repeat its last chunk.
-template <u32 DIM>
+template <u32 DIM, bool INT8 = false>
 struct KeyLoader {
     static constexpr u32 KEYS = KEY_LINES * LINE_REALS / DIM;
     using Panel = HeadPanel<DIM, KEYS>;
     static constexpr u32 LOADS = Panel::LOADS;
 
-    AsyncCopy keys[LOADS];
+    EntryCopy<INT8> keys[LOADS];
 
     DEVICE static u32 column_of(u32 chunk, u32 dim) {
         return smaller(chunk * CHUNK_REALS, dim - CHUNK_REALS);
@@ -69,9 +69,9 @@ struct KeyLoader {
         UNROLL for (u32 i = 0; i < LOADS; ++i) {
             const u64 slot = slots[i];
             const u32 column = column_of(Panel::own_chunk(), dim);
-            keys[i].start(rows.keys + slot * rows.key_stride + column, Panel(panels).own_place(i));
+            keys[i].start(rows.keys + slot * rows.key_stride, column, Panel(panels).own_place(i));
 #if defined(READS_TRANSPOSED)
-            values[i].start(rows.values + slot * rows.value_stride + column,
+            values[i].start(rows.values + slot * rows.value_stride, column,
                             Panel(panels + KEY_CHUNKS).own_place(i));
 #endif
         }
@@ -79,7 +79,7 @@ struct KeyLoader {
         const Real* value = rows.values + u64(slots[LOADS]) * rows.value_stride;
         UNROLL for (u32 i = 0; i < LOADS; ++i) {
             const u32 column = column_of(thread_index() / KEYS * LOADS + i, dim);
-            values[i] = *reinterpret_cast<const Chunk*>(value + column);
+            values[i].load(value, column);
         }
 #endif
     }
@@ -94,7 +94,7 @@ struct KeyLoader {
     using Values = Operand<Axis::Columns>;
 
 #if defined(READS_TRANSPOSED)
-    AsyncCopy values[LOADS];
+    EntryCopy<INT8> values[LOADS];
 
     DEVICE void deliver_values(Chunk* panel) const {
         UNROLL for (u32 i = 0; i < LOADS; ++i) values[i].finish(Panel(panel).own_place(i));
@@ -105,14 +105,14 @@ struct KeyLoader {
         operand.read_transposed(Panel(panel).holding(key, chunk), chunk % LINE_CHUNKS);
     }
 #else
-    Chunk values[LOADS];
+    HeldEntry<INT8> values[LOADS];
 
     DEVICE void deliver_values(Chunk* panel) const {
         const u32 first = thread_index() / KEYS * LOADS * CHUNK_REALS;
         const u32 depth = first / KEY_LINES * KEYS + depth_of(thread_index() % KEYS);
         const Lines lines = Lines(panel).from(first % KEY_LINES);
         UNROLL for (u32 c = 0; c < LOADS * CHUNK_REALS; ++c) {
-            const u32 word = values[c / CHUNK_REALS][c % CHUNK_REALS * sizeof(Real) / 4];
+            const u32 word = values[c / CHUNK_REALS].widened()[c % CHUNK_REALS * sizeof(Real) / 4];
             RealBits* place = reinterpret_cast<RealBits*>(&lines.at(c, depth / CHUNK_REALS));
             place[depth % CHUNK_REALS] = RealBits(word >> c * sizeof(Real) % 4 * 8);
         }

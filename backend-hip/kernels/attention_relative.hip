@@ -4,7 +4,8 @@
 // each other. The queries are multiplied with the keys of those distances, and each row of the
 // products is shifted by its own index on its way through shared memory.
 //
-// Layout: as for `attend_tiles_128`, with one buffer for the tile and a sheet of products.
+// Layout: as for `attend_tiles_128`, with one buffer for the tile and a sheet of products. A tile that
+// waits in registers leaves its buffer to the products.
 // Work: a task is up to RELATIVE_QUERIES queries, a fragment to a wave.
 
 constexpr u32 RELATIVE_DIM = 128;
@@ -27,6 +28,7 @@ struct DistanceLines {
     }
 };
 
+#if IN_UNIT(RELATIVE)
 KERNEL(TILE_THREADS) attend_relative(Attention a, PositionTerm term) {
     using Own = Share<RELATIVE_DIM, RELATIVE_QUERIES>;
     static_assert(Own::DOWN == 1 && Own::WAVES_ACROSS == 1);
@@ -34,7 +36,13 @@ KERNEL(TILE_THREADS) attend_relative(Attention a, PositionTerm term) {
     SHARED struct {
         Chunk tile[2 * KEY_CHUNKS], queries[RELATIVE_QUERIES * RELATIVE_DIM / CHUNK_REALS];
     } memory;
-    SHARED float products[RELATIVE_QUERIES][DISTANCES + 2];
+    using Products = float[RELATIVE_QUERIES][DISTANCES + 2];
+    static_assert(sizeof(Products) <= sizeof(memory.tile));
+#if defined(LATIMER_MMA)
+    SHARED Products products;
+#else
+    Products& products = reinterpret_cast<Products&>(memory.tile);
+#endif
     const Task task = a.tasks[block_x()];
     const KeyRows rows = a.key_rows(task);
     const Span span = a.visible_to_any(task);
@@ -72,30 +80,32 @@ KERNEL(TILE_THREADS) attend_relative(Attention a, PositionTerm term) {
         }
     };
 
-    ROLLED for (u32 first = span.start; first < span.end; first += Own::KEYS) {
+    ROLLED for (u32 first = span.start; first < span.end; first += Own::ROUND_KEYS) {
         barrier();
         typename Own::Loader loader;
-        loader.send(rows, {first, span.end}, a.dim, memory.tile);
-        if (!ASYNC_COPIES) loader.deliver(memory.tile);
-        ROLLED for (u32 key = 0; key < Own::KEYS; key += Own::ROUND_KEYS) {
-            if (key > 0) barrier();
-            if (busy) multiply_distances(first + key);
-            if (ASYNC_COPIES && key == 0) loader.deliver(memory.tile);
-            barrier();
-            if (!busy) continue;
-            typename Own::Scores scores;
-            UNROLL for (u32 j = 0; j < Own::ACROSS; ++j) {
-                UNROLL for (u32 s = 0; s < OWN_ROWS * OWN_COLUMNS; ++s) {
-                    const u32 row = own_row(s / OWN_COLUMNS);
-                    const u32 column = j * FRAGMENT + own_column(s % OWN_COLUMNS);
-                    scores[0][j].at[s] = products[top + row][column + FRAGMENT - 1 - row];
-                }
+        if (ASYNC_COPIES) loader.send(rows, {first, span.end}, a.dim, memory.tile);
+        if (busy) multiply_distances(first);
+        if (!ASYNC_COPIES) loader.send(rows, {first, span.end}, a.dim, memory.tile);
+        if (ASYNC_COPIES) loader.deliver(memory.tile);
+        barrier();
+        typename Own::Scores scores;
+        UNROLL for (u32 j = 0; busy && j < Own::ACROSS; ++j) {
+            UNROLL for (u32 s = 0; s < OWN_ROWS * OWN_COLUMNS; ++s) {
+                const u32 row = own_row(s / OWN_COLUMNS);
+                const u32 column = j * FRAGMENT + own_column(s % OWN_COLUMNS);
+                scores[0][j].at[s] = products[top + row][column + FRAGMENT - 1 - row];
             }
-            Own::score(scores, queries, memory.tile, key);
-            Own::mask(scores, a, task, first + key);
-            share.soften(scores, a.scale * LOG2_E);
-            share.weigh(scores, memory.tile + KEY_CHUNKS, key);
         }
+        if (!ASYNC_COPIES) {
+            barrier();
+            loader.deliver(memory.tile);
+            barrier();
+        }
+        if (!busy) continue;
+        Own::score(scores, queries, memory.tile, 0);
+        Own::mask(scores, a, task, first);
+        share.soften(scores, a.scale * LOG2_E);
+        share.weigh(scores, memory.tile + KEY_CHUNKS, 0);
     }
 
     static_assert(RELATIVE_QUERIES * RELATIVE_DIM * sizeof(float) <= sizeof(memory));
@@ -110,3 +120,4 @@ KERNEL(TILE_THREADS) attend_relative(Attention a, PositionTerm term) {
         if (column < a.dim) mean.write(a, task.row + query, column);
     }
 }
+#endif

@@ -60,8 +60,10 @@ struct Share {
     }
 
     // Hides the keys that a query does not see, in the round that starts at `first`.
-    DEVICE static void mask(Scores& scores, const Attention& a, const Task& task, u32 first) {
-        UNROLL for (u32 q = 0; q < DOWN * OWN_ROWS; ++q) {
+    // This and `soften` may be given only some rows of fragments, from `top` to `end`.
+    DEVICE static void mask(Scores& scores, const Attention& a, const Task& task, u32 first,
+                            u32 top = 0, u32 end = DOWN) {
+        UNROLL for (u32 q = top * OWN_ROWS; q < end * OWN_ROWS; ++q) {
             const u32 i = q / OWN_ROWS, r = q % OWN_ROWS;
             const Span visible = a.visible(task, first_query() + i * FRAGMENT + own_row(r));
             UNROLL for (u32 k = 0; k < ACROSS * OWN_COLUMNS; ++k) {
@@ -80,8 +82,8 @@ struct Share {
     }
 
     // Turns scores into weights, and scales down what was summed under a lower peak.
-    DEVICE void soften(Scores& scores, float scale) {
-        UNROLL for (u32 q = 0; q < DOWN * OWN_ROWS; ++q) {
+    DEVICE void soften(Scores& scores, float scale, u32 top = 0, u32 end = DOWN) {
+        UNROLL for (u32 q = top * OWN_ROWS; q < end * OWN_ROWS; ++q) {
             const u32 i = q / OWN_ROWS, r = q % OWN_ROWS, row = r * OWN_COLUMNS;
             float highest = scores[i][0].at[row];
             UNROLL for (u32 k = 1; k < ACROSS * OWN_COLUMNS; ++k) {
@@ -118,6 +120,43 @@ struct Share {
             }
         }
     }
+
+#if defined(LATIMER_WGMMA)
+    // A whole tile of 64 keys by 64 columns, with all four waves at once. It takes one row of
+    // fragments after another, which leaves registers for three blocks. `edit` is given each first.
+    template <class Edit>
+    DEVICE void attend_together(HeadPanel<DIM, QUERIES> queries, Chunk* tile, float scale,
+                                Edit edit) {
+        Scores scores;
+        Operand<Axis::Rows> own[ACROSS], weights[ACROSS];
+        UNROLL for (u32 i = 0; i <= DOWN; ++i) {
+            UNROLL for (u32 s = 0; i < DOWN && s < ACROSS; ++s) {
+                own[s].read(queries.holding(first_query() + i * FRAGMENT, 0), s * STEP_CHUNKS);
+            }
+            begin_warpgroup();
+            if (i < DOWN) multiply_64<false, false>(scores[i], own[0], Lines(tile), 0);
+            UNROLL for (u32 s = 1; i < DOWN && s < ACROSS; ++s) {
+                multiply_64<true, false>(scores[i], own[s], Lines(tile), s * STEP_CHUNKS);
+            }
+            commit_warpgroup();
+            UNROLL for (u32 s = 0; i > 0 && s < ACROSS; ++s) {
+                const Lines values = Lines(tile + KEY_CHUNKS).from(s * FRAGMENT);
+                multiply_64<true, true>(sums[i - 1], weights[s], values, 0);
+            }
+            commit_warpgroup();
+            if (i == DOWN) break;
+            await_warpgroup<1>();
+            pin(scores[i]);
+            edit(scores, i);
+            soften(scores, scale, i, i + 1);
+            await_warpgroup<0>();
+            UNROLL for (u32 s = 0; s < ACROSS; ++s) weights[s] = as_operand(scores[i], s * STEP_CHUNKS);
+            pin(sums[i]);
+        }
+        await_warpgroup<0>();
+        UNROLL for (u32 i = 0; i < DOWN; ++i) pin(sums[i]);
+    }
+#endif
 
     // For a wave that has seen all the keys of its queries.
     DEVICE void set_down_means(Sheet<DIM> sheet) {

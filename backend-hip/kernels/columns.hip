@@ -36,6 +36,7 @@ struct Strip {
     }
 };
 
+#if IN_UNIT(ROWS)
 KERNEL(STRIP_THREADS) mean_columns(View x, View y, const u32* starts, u32 width) {
     const Strip strip = Strip::own(starts, width);
     await_previous_kernel();
@@ -58,3 +59,4 @@ norm_columns(View x, View y, View scale, View shift, float epsilon, const u32* s
         y.set(row, strip.column, (x.get(row, strip.column) - mean) * factor + summand);
     }
 }
+#endif

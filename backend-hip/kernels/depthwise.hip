@@ -12,6 +12,7 @@ struct Depthwise {
     u32 inputs, bins, output_bins, time_taps, frequency_taps, stride, padding;
 };
 
+#if IN_UNIT(DEPTHWISE)
 KERNEL(CELL_THREADS) depthwise(Depthwise p, Extent extent) {
     const Cell cell = extent.own_cell();
     await_previous_kernel();
@@ -41,3 +42,4 @@ KERNEL(CELL_THREADS) depthwise(Depthwise p, Extent extent) {
     const Cell place = {row, bin * extent.width + cell.column, cell.count};
     p.y.set(place, p.epilogue.apply(sums, place));
 }
+#endif

@@ -64,14 +64,17 @@ struct Sink {
     const Destination* destinations;
     u32 layer, first_cached;
 
-    DEVICE void put(Cell cell, const Octet& sums) const {
+    // `summands` stand in for a residual that the caller has fetched.
+    DEVICE void put(Cell cell, const Octet& sums, const Octet& summands = {}) const {
         View to = y;
         Cell place = cell;
         if (destinations && cell.column >= first_cached) {
             to = {destinations[cell.row].in_layer(layer), 0, false};
             place.column -= first_cached;
         }
-        to.set(place, epilogue.apply(sums, cell));
+        Octet results = epilogue.apply(sums, cell);
+        results += summands;
+        to.set(place, results);
     }
 };
 
@@ -81,6 +84,7 @@ DEVICE Octet saturated(Octet sums) {
     return sums;
 }
 
+#if IN_UNIT(ROWS)
 // With an empty epilogue, this copies between Reals and floats.
 KERNEL(CELL_THREADS) pointwise(View x, View y, Epilogue epilogue, Extent extent) {
     const Cell cell = extent.own_cell();
@@ -88,11 +92,31 @@ KERNEL(CELL_THREADS) pointwise(View x, View y, Epilogue epilogue, Extent extent)
     if (cell.row < extent.rows) y.set(cell, epilogue.apply(x.get(cell), cell));
 }
 
-// Completes a matmul that BLAS left in y.
-KERNEL(CELL_THREADS) finish_matmul(Sink sink, Extent extent) {
-    const Cell cell = extent.own_cell();
+// Completes a matmul that BLAS left in y. A cell of `extent` stands for the same columns of up to
+// `depth` adjacent `rows`, whose loads go out together.
+KERNEL(CELL_THREADS) finish_matmul(Sink sink, u32 rows, u32 depth, Extent extent) {
+    constexpr u32 MAX_DEPTH = 4;
+    Cell cell = extent.own_cell();
+    const bool busy = cell.row < extent.rows;
+    const Octet bias = busy && sink.epilogue.bias.data ? sink.epilogue.bias.get(cell) : Octet{};
+    sink.epilogue.bias.data = nullptr;
     await_previous_kernel();
-    if (cell.row >= extent.rows) return;
-    const Octet sums = sink.y.get(cell);
-    sink.put(cell, sink.y.wide ? sums : saturated(sums));
+    if (!busy) return;
+    cell.row *= depth;
+    const u32 end = smaller(cell.row + depth, rows);
+    const View y = sink.y;
+    const bool fetches = !y.wide && is_whole_octet(y.at<Real>(0, cell.column), cell.count);
+    Pack<Real, OCTET> held[MAX_DEPTH] = {};
+    UNROLL for (u32 i = 0; i < MAX_DEPTH; ++i) {
+        const u32 row = cell.row + i;
+        if (fetches && row < end) held[i] = read_pack<OCTET>(y.at<Real>(row, cell.column));
+    }
+    ROLLED for (; cell.row < end; ++cell.row) {
+        Octet sums = fetches ? widen(held[0]) : y.get(cell);
+        if (!y.wide) sums = saturated(sums);
+        sums += bias;
+        sink.put(cell, sums);
+        UNROLL for (u32 i = 1; i < MAX_DEPTH; ++i) held[i - 1] = held[i];
+    }
 }
+#endif

@@ -15,6 +15,7 @@
 //   depth_of                where in its lines that operand has each column of the results
 //
 // With READS_TRANSPOSED, `read_transposed` takes an operand from Lines that run the other way.
+// With HAS_LOW_FRAGMENT, LowRows and LowSums are a cheaper Fetched and Sums for eight rows.
 //
 // Every lane of a wave must reach each of these functions. A sum depends on its own two lines
 // alone, and takes their numbers in an order that is the same wherever it lies.
@@ -76,6 +77,19 @@ enum class Axis { Rows, Columns };
 #include "fragment_plain.hip"
 #endif
 
+#if !defined(HAS_LOW_FRAGMENT)
+using LowRows = Fetched<Axis::Rows>;
+using LowSums = Sums;
+#endif
+
+// Visits the row, the column and the value of each of a lane's sums.
+template <class Visit>
+DEVICE void each_sum(const Sums& sums, Visit visit) {
+    UNROLL for (u32 s = 0; s < OWN_ROWS * OWN_COLUMNS; ++s) {
+        visit(own_row(s / OWN_COLUMNS), own_column(s % OWN_COLUMNS), sums.at[s]);
+    }
+}
+
 constexpr u32 STEP_REALS = STEP_CHUNKS * CHUNK_REALS;
 
 // Combines a value of each lane that owns part of the same row, and gives the result to them all.
@@ -100,10 +114,9 @@ struct Sheet {
     }
 
     // Sets down a fragment with its corner at `row` and `column`.
-    DEVICE void set(u32 row, u32 column, const Sums& sums) const {
-        UNROLL for (u32 s = 0; s < OWN_ROWS * OWN_COLUMNS; ++s) {
-            at(row + own_row(s / OWN_COLUMNS), column + own_column(s % OWN_COLUMNS)) = sums.at[s];
-        }
+    template <class AnySums>
+    DEVICE void set(u32 row, u32 column, const AnySums& sums) const {
+        each_sum(sums, [&](u32 r, u32 c, float sum) { at(row + r, column + c) = sum; });
     }
 
     DEVICE Octet get(u32 row, u32 column) const {

@@ -80,6 +80,37 @@ DEVICE void multiply_add(Sums& sums, const Fetched<Axis::Rows>& left,
     UNROLL for (u32 s = 0; s < 2; ++s) multiply_add(sums, left.step(s), right.step(s));
 }
 
+// With the operands swapped, one instruction covers all the columns of eight rows.
+#define HAS_LOW_FRAGMENT
+
+struct LowRows {
+    Chunk own;
+
+    template <class Source>
+    DEVICE void read(const Source& lines, u32 chunk) {
+        own = lines.at(own_row(0), chunk + lane_index() % 4);
+    }
+};
+
+struct LowSums {
+    float at[4];
+};
+
+DEVICE void multiply_add(LowSums& sums, const LowRows& left, const Fetched<Axis::Columns>& right) {
+    UNROLL for (u32 i = 0; i < 4; i += 2) {
+        asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." PTX_HALF "." PTX_HALF ".f32 "
+                     "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                     : "+f"(sums.at[0]), "+f"(sums.at[1]), "+f"(sums.at[2]), "+f"(sums.at[3])
+                     : "r"(right.upper[i]), "r"(right.lower[i]), "r"(right.upper[i + 1]),
+                       "r"(right.lower[i + 1]), "r"(left.own[i]), "r"(left.own[i + 1]));
+    }
+}
+
+template <class Visit>
+DEVICE void each_sum(const LowSums& sums, Visit visit) {
+    UNROLL for (u32 i = 0; i < 4; ++i) visit(own_column(i % 2), own_row(i / 2), sums.at[i]);
+}
+
 DEVICE Operand<Axis::Rows> as_operand(const Sums* row, u32 chunk) {
     const float* at = row[chunk / STEP_CHUNKS].at;
     return {{to_pair(at[0], at[1]), to_pair(at[4], at[5]), to_pair(at[2], at[3]),

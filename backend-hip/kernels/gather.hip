@@ -2,6 +2,7 @@
 //
 // Layout: table is [entries][width]; y is [rows][width]. Work: a thread for each cell of y.
 
+#if IN_UNIT(ROWS)
 KERNEL(CELL_THREADS) gather(View table, View y, const u32* entries, float scale, Extent extent) {
     const Cell cell = extent.own_cell();
     await_previous_kernel();
@@ -10,3 +11,4 @@ KERNEL(CELL_THREADS) gather(View table, View y, const u32* entries, float scale,
     UNROLL for (u32 i = 0; i < OCTET; ++i) octet.at[i] *= scale;
     y.set(cell, octet);
 }
+#endif

@@ -1,15 +1,13 @@
 // A linear layer for the rows of a decoding step, which are too few to fill a card with tiles.
 //
 // Layout: x is [rows][inputs] and weight is [outputs][inputs], both in whole, aligned octets of
-// Reals, or of 8-bit values. Parts are [part][rows][outputs] in floats, in whole octets.
+// Reals, or quantised. Parts are [part][rows][outputs] in floats, in whole octets.
 // Work: a block for each patch of the result (x: rows, y: outputs) and each part of the inputs (z).
 // Its waves share out those inputs, so no two want the same operand, and operands go straight from
 // device memory to registers. The waves' sums meet in shared memory.
 
 constexpr u32 SPLIT_THREADS = 256;
 constexpr u32 SPLIT_WAVES = SPLIT_THREADS / WAVE;
-// What a lane's sums and the operands on their way to it may fill.
-constexpr u32 SPLIT_REGISTER_BYTES = 100 * sizeof(u32);
 // A wave fetches all its steps at once if they are no more than these.
 constexpr u32 MOST_STEPS = 5;
 // Otherwise it fetches this many loads at a time, which are a cache line of each output.
@@ -18,15 +16,16 @@ constexpr u32 LINE_LOADS = LINE_CHUNKS / FETCH_CHUNKS;
 constexpr u64 MOST_PREFETCHED_BYTES = 20 << 20;
 
 struct SplitGemm {
-    View x, weight;
+    View x;
+    Weight weight;
     Sink sink;
-    // Null unless the weight is in 8 bits.
-    const float* scales;
     // If not null, the sums go here instead, and `norm_octets` completes them.
     float* parts;
     u32 rows, inputs, outputs;
     // The inputs of a part.
     u32 part_inputs;
+    // Whether x is older than the previous kernel, so that only the epilogue has to wait for that.
+    u32 has_old_x;
 };
 
 // Every SPREAD-th chunk of some lines, from chunk `part` on.
@@ -38,39 +37,55 @@ struct StridedLines {
     DEVICE Chunk at(u32 line, u32 chunk) const { return lines.at(line, chunk * SPREAD + part); }
 };
 
-// A wave's sums for a patch of DOWN by ACROSS fragments.
-template <u32 DOWN, u32 ACROSS, bool INT8>
-struct Patch {
-    static constexpr u32 ROWS = DOWN * FRAGMENT, OUTPUTS = ACROSS * FRAGMENT;
+// What a patch of so many rows is made of.
+template <u32 ROWS>
+struct Height {
     using Left = Fetched<Axis::Rows>;
+    using Own = Sums;
+};
+
+template <>
+struct Height<8> {
+    using Left = LowRows;
+    using Own = LowSums;
+};
+
+// A wave's sums for a patch. Those and the operands on their way may fill a lane's REGISTERS.
+template <u32 ROWS, u32 OUTPUTS, Format FORMAT, u32 REGISTERS>
+struct Patch {
+    static constexpr u32 DOWN = divided_up(ROWS, FRAGMENT), ACROSS = OUTPUTS / FRAGMENT;
+    using Left = typename Height<ROWS>::Left;
+    using OwnSums = typename Height<ROWS>::Own;
     using Right = Fetched<Axis::Columns>;
-    // The steps that one load of the weight serves. 8-bit values wait in registers as they are.
-    static constexpr u32 SPREAD = INT8 ? GlobalQuants::SPREAD : 1;
+    // The steps that one load of the weight serves.
+    static constexpr u32 SPREAD = spread_of(FORMAT);
     // The chunks of x that go with one load.
     static constexpr u32 LOAD_CHUNKS = SPREAD * FETCH_CHUNKS;
-    static constexpr u32 LOADS_THAT_FIT = (SPLIT_REGISTER_BYTES - DOWN * ACROSS * sizeof(Sums)) /
+    static constexpr u32 LOADS_THAT_FIT = (REGISTERS * sizeof(u32) - DOWN * ACROSS * sizeof(OwnSums)) /
                                           (SPREAD * DOWN * sizeof(Left) + ACROSS * sizeof(Right));
+    static constexpr u32 STREAMED_LOADS = larger(1u, smaller(LINE_LOADS, LOADS_THAT_FIT));
     static constexpr u32 MOST_LOADS =
-        larger(1u, smaller((MOST_STEPS + SPREAD - 1) / SPREAD, LOADS_THAT_FIT));
-    static constexpr u32 STREAMED_LOADS = smaller(LINE_LOADS, MOST_LOADS);
+        larger(STREAMED_LOADS, smaller(divided_up(MOST_STEPS, SPREAD), LOADS_THAT_FIT));
 
-    Sums sums[DOWN][ACROSS] = {};
+    OwnSums sums[DOWN][ACROSS] = {};
 
     // The first weights are on their way before the previous kernel has ended. `chunk` is the
     // weight's.
-    template <u32 LOADS, class Source>
-    DEVICE void multiply_in_batches(GlobalLines x, Source weight, u32 chunk) {
-        Right right[LOADS][ACROSS];
+    template <u32 LOADS>
+    DEVICE void multiply_in_batches(const SplitGemm& p, GlobalLines x, u32 output, u32 chunk) {
+        const u32 end = divided_up(x.end_chunk, SPREAD);
+        HeldWeights<FORMAT> right[LOADS][ACROSS];
         const auto fetch_weight = [&] {
             UNROLL for (u32 j = 0; j < ACROSS; ++j) {
                 UNROLL for (u32 b = 0; b < LOADS; ++b) {
-                    right[b][j].read(weight.from(j * FRAGMENT), chunk + b * FETCH_CHUNKS);
+                    const u32 first = output + j * FRAGMENT;
+                    right[b][j].fetch(p.weight, first, p.outputs, chunk + b * FETCH_CHUNKS, end);
                 }
             }
         };
         fetch_weight();
-        await_previous_kernel();
-        ROLLED while (chunk < weight.end_chunk) {
+        if (!p.has_old_x) await_previous_kernel();
+        ROLLED while (chunk < end) {
             Left left[LOADS * SPREAD][DOWN];
             UNROLL for (u32 i = 0; i < DOWN; ++i) {
                 UNROLL for (u32 s = 0; s < LOADS * SPREAD; ++s) {
@@ -80,23 +95,21 @@ struct Patch {
             }
             UNROLL for (u32 s = 0; s < LOADS * SPREAD; ++s) {
                 UNROLL for (u32 j = 0; j < ACROSS; ++j) {
-                    const Right& held = right[s / SPREAD][j];
-                    const Right own = INT8 ? GlobalQuants::usable(held, s % SPREAD) : held;
+                    const Right own = right[s / SPREAD][j].widened(p.weight, s % SPREAD);
                     UNROLL for (u32 i = 0; i < DOWN; ++i) multiply_add(sums[i][j], left[s][i], own);
                 }
             }
             chunk += LOADS * FETCH_CHUNKS;
-            if (chunk < weight.end_chunk) fetch_weight();
+            if (chunk < end) fetch_weight();
         }
     }
 
     // The wave has a `share` of the chunks of x, from `first` on.
-    template <class Source>
-    DEVICE void multiply(GlobalLines x, Source weight, u32 first, u32 share) {
+    DEVICE void multiply(const SplitGemm& p, GlobalLines x, u32 output, u32 first, u32 share) {
         if (MOST_LOADS > STREAMED_LOADS && share <= MOST_LOADS * LOAD_CHUNKS) {
-            multiply_in_batches<MOST_LOADS>(x, weight, first / SPREAD);
+            multiply_in_batches<MOST_LOADS>(p, x, output, first / SPREAD);
         } else {
-            multiply_in_batches<STREAMED_LOADS>(x, weight, first / SPREAD);
+            multiply_in_batches<STREAMED_LOADS>(p, x, output, first / SPREAD);
         }
     }
 
@@ -104,16 +117,17 @@ struct Patch {
     DEVICE void set_down(Sheet<OUTPUTS> sheets) const {
         UNROLL for (u32 f = 0; f < DOWN * ACROSS; ++f) {
             const u32 i = f / ACROSS, j = f % ACROSS;
-            sheets.set(wave_index() * ROWS + i * FRAGMENT, j * FRAGMENT, sums[i][j]);
+            sheets.set((wave_index() * DOWN + i) * FRAGMENT, j * FRAGMENT, sums[i][j]);
         }
     }
 };
 
-template <u32 DOWN, u32 ACROSS, bool INT8>
+template <u32 ROWS, u32 OUTPUTS, Format FORMAT, u32 REGISTERS = 100>
 DEVICE void gemm_split(const SplitGemm& p) {
-    using Own = Patch<DOWN, ACROSS, INT8>;
-    constexpr u32 ROWS = Own::ROWS, OUTPUTS = Own::OUTPUTS;
-    SHARED Pack<float, SPLIT_WAVES * ROWS * OUTPUTS> floats;
+    using Own = Patch<ROWS, OUTPUTS, FORMAT, REGISTERS>;
+    constexpr bool INT8 = FORMAT == Format::Int8;
+    constexpr u32 SHEET_ROWS = Own::DOWN * FRAGMENT;
+    SHARED Pack<float, SPLIT_WAVES * SHEET_ROWS * OUTPUTS> floats;
     const u32 row = block_x() * ROWS, output = block_y() * OUTPUTS;
     const u32 rows = smaller(ROWS, p.rows - row), outputs = smaller(OUTPUTS, p.outputs - output);
     const u32 start = block_z() * p.part_inputs / CHUNK_REALS;
@@ -121,30 +135,24 @@ DEVICE void gemm_split(const SplitGemm& p) {
     const u32 share = ((chunks - 1) / (SPLIT_WAVES * Own::LOAD_CHUNKS) + 1) * Own::LOAD_CHUNKS;
     const u32 first = start + wave_index() * share, end = smaller(first + share, start + chunks);
 
-    const u32 size = INT8 ? 1 : sizeof(Real);
-    const bool prefetches = share > Own::MOST_LOADS * Own::LOAD_CHUNKS &&
-                            u64(p.outputs) * p.inputs * size <= MOST_PREFETCHED_BYTES;
-    if (prefetches && block_x() == 0 && thread_index() < outputs) {
-        const u64 own = u64(output + thread_index()) * p.weight.stride + start * CHUNK_REALS;
-        const u32 bytes = (chunks * CHUNK_REALS * size + 15) & ~15u;
-        prefetch(static_cast<const char*>(p.weight.data) + own * size, bytes);
+    const bool prefetches = share > Own::MOST_LOADS * Own::LOAD_CHUNKS && block_x() == 0 &&
+                            sizeof(Chunk) * p.outputs * p.weight.stride <= MOST_PREFETCHED_BYTES;
+    UNROLL for (u32 j = 0; j < Own::ACROSS; ++j) {
+        if (!prefetches) break;
+        p.weight.prefetch_rows(output + j * FRAGMENT, p.outputs, start / Own::SPREAD,
+                               divided_up(start + chunks, Own::SPREAD));
     }
+    const float* row_scales = reinterpret_cast<const float*>(p.weight.scales);
     const float* bias = static_cast<const float*>(p.sink.epilogue.bias.data);
     if (thread_index() == SPLIT_THREADS - 1 && outputs == OUTPUTS) {
         if (bias) prefetch(bias + output, OUTPUTS * sizeof(float));
-        if (INT8) prefetch(p.scales + output, OUTPUTS * sizeof(float));
+        if (INT8) prefetch(row_scales + output, OUTPUTS * sizeof(float));
     }
 
     Own patch;
     const GlobalLines x = {p.x.at<Real>(row, 0), p.x.stride, int(rows), end};
-    if constexpr (INT8) {
-        const unsigned char* own = p.weight.at<unsigned char>(output, 0);
-        const u32 end_chunk = (end + Own::SPREAD - 1) / Own::SPREAD;
-        patch.multiply(x, GlobalQuants{own, p.weight.stride, 0, outputs, end_chunk}, first, share);
-    } else {
-        const Real* own = p.weight.at<Real>(output, 0);
-        patch.multiply(x, GlobalLines{own, p.weight.stride, int(outputs), end}, first, share);
-    }
+    patch.multiply(p, x, output, first, share);
+    if (p.has_old_x) await_previous_kernel();
 
     // A thread finishes one cell. Its scales and its bias come while the sums are being gathered.
     constexpr u32 IN_ROW = OUTPUTS / OCTET;
@@ -153,7 +161,7 @@ DEVICE void gemm_split(const SplitGemm& p) {
     const bool busy = r < rows && c < outputs;
     Sink sink = p.sink;
     Octet scales = {{1, 1, 1, 1, 1, 1, 1, 1}}, sums = {};
-    if (busy && INT8) scales = read_octet(p.scales + output + c);
+    if (busy && INT8) scales = read_octet(row_scales + output + c);
     if (busy && bias && !p.parts) sums = read_octet(bias + output + c);
     sink.epilogue.bias.data = nullptr;
 
@@ -163,7 +171,7 @@ DEVICE void gemm_split(const SplitGemm& p) {
     if (!busy) return;
     Octet gathered = sheets.get(r, c);
     UNROLL for (u32 wave = 1; wave < SPLIT_WAVES; ++wave) {
-        gathered += sheets.get(wave * ROWS + r, c);
+        gathered += sheets.get(wave * SHEET_ROWS + r, c);
     }
     UNROLL for (u32 i = 0; i < OCTET; ++i) sums.at[i] += gathered.at[i] * scales.at[i];
     if (p.parts) {
@@ -173,17 +181,38 @@ DEVICE void gemm_split(const SplitGemm& p) {
     }
 }
 
-// Each is named for the rows and the outputs of its patch.
-#define SPLIT_KERNEL(name, rows, outputs, int8, blocks)                            \
-    CROWDED_KERNEL(SPLIT_THREADS, blocks) name##_##rows##x##outputs(SplitGemm p) { \
-        gemm_split<rows / FRAGMENT, outputs / FRAGMENT, int8>(p);                  \
-    }
+// Each is named for the rows and the outputs of its patch. For eight rows, long inputs come fastest
+// to many lean blocks, and short ones to a block with the registers to ask for them all at once.
+constexpr u32 LEAN_REGISTERS = 44;
 
-SPLIT_KERNEL(gemm_split, 16, 16, false, 3)
-SPLIT_KERNEL(gemm_split, 32, 32, false, 2)
-SPLIT_KERNEL(gemm_split, 48, 32, false, 2)
-SPLIT_KERNEL(gemm_int8, 16, 16, true, 3)
-SPLIT_KERNEL(gemm_int8, 32, 16, true, 2)
-SPLIT_KERNEL(gemm_int8, 32, 32, true, 2)
-SPLIT_KERNEL(gemm_int8, 48, 16, true, 2)
-SPLIT_KERNEL(gemm_int8, 48, 32, true, 2)
+#define SPLIT_KERNEL(name, blocks) CROWDED_KERNEL(SPLIT_THREADS, blocks) name(SplitGemm p)
+
+#if IN_UNIT(SPLIT)
+SPLIT_KERNEL(gemm_split_lean, 4) { WITH_HALVES(gemm_split<8, 16, Format::Reals, LEAN_REGISTERS>(p)); }
+SPLIT_KERNEL(gemm_split_8x16, 3) { WITH_HALVES(gemm_split<8, 16, Format::Reals>(p)); }
+SPLIT_KERNEL(gemm_split_16x16, 3) { gemm_split<16, 16, Format::Reals>(p); }
+SPLIT_KERNEL(gemm_split_32x32, 2) { gemm_split<32, 32, Format::Reals>(p); }
+#endif
+
+#if IN_UNIT(HIGH)
+SPLIT_KERNEL(gemm_split_48x32, 2) { gemm_split<48, 32, Format::Reals>(p); }
+#endif
+
+#if IN_UNIT(SPLIT_INT8)
+SPLIT_KERNEL(gemm_int8_lean, 4) { WITH_HALVES(gemm_split<8, 16, Format::Int8, LEAN_REGISTERS>(p)); }
+SPLIT_KERNEL(gemm_int8_8x16, 3) { WITH_HALVES(gemm_split<8, 16, Format::Int8>(p)); }
+SPLIT_KERNEL(gemm_int8_16x16, 3) { WITH_HALVES(gemm_split<16, 16, Format::Int8>(p)); }
+SPLIT_KERNEL(gemm_int8_32x16, 2) { WITH_HALVES(gemm_split<32, 16, Format::Int8>(p)); }
+SPLIT_KERNEL(gemm_int8_32x32, 2) { WITH_HALVES(gemm_split<32, 32, Format::Int8>(p)); }
+#endif
+
+#if IN_UNIT(HIGH_INT8)
+SPLIT_KERNEL(gemm_int8_48x16, 2) { WITH_HALVES(gemm_split<48, 16, Format::Int8>(p)); }
+SPLIT_KERNEL(gemm_int8_48x32, 2) { WITH_HALVES(gemm_split<48, 32, Format::Int8>(p)); }
+#endif
+
+#if IN_UNIT(SPLIT_INT4)
+SPLIT_KERNEL(gemm_int4_lean, 4) { WITH_HALVES(gemm_split<8, 16, Format::Int4, LEAN_REGISTERS>(p)); }
+SPLIT_KERNEL(gemm_int4_16x16, 3) { WITH_HALVES(gemm_split<16, 16, Format::Int4>(p)); }
+SPLIT_KERNEL(gemm_int4_32x16, 2) { WITH_HALVES(gemm_split<32, 16, Format::Int4>(p)); }
+#endif

@@ -53,8 +53,10 @@ DEVICE void gemv(const Gemv& p) {
     p.sink.put({row, output, 1}, {{sum}});
 }
 
+#if IN_UNIT(GEMV)
 KERNEL(GEMV_MAX_THREADS) gemv_1(Gemv p) { gemv<1>(p); }
 KERNEL(GEMV_MAX_THREADS) gemv_2(Gemv p) { gemv<2>(p); }
 KERNEL(GEMV_MAX_THREADS) gemv_4(Gemv p) { gemv<4>(p); }
 KERNEL(GEMV_MAX_THREADS) gemv_5(Gemv p) { gemv<5>(p); }
 KERNEL(GEMV_MAX_THREADS) gemv_8(Gemv p) { gemv<8>(p); }
+#endif

@@ -1,4 +1,5 @@
-// The one translation unit: every kernel, for the format of numbers that LATIMER_REAL names.
+// Every kernel, for the format of numbers that LATIMER_REAL names. A run-time compiler is given
+// LATIMER_UNIT and one LATIMER_UNIT_*, and then compiles the kernels of that unit alone.
 //
 // Each file may use those above it. The namespace keeps our names apart from the ones that the
 // run-time compilers declare unasked.
@@ -9,6 +10,12 @@
 // "Half" is either format of 16 bits.
 #define LATIMER_HALVES (LATIMER_REAL != LATIMER_FLOAT32)
 
+#if defined(LATIMER_UNIT)
+#define IN_UNIT(unit) LATIMER_UNIT_##unit
+#else
+#define IN_UNIT(unit) 1
+#endif
+
 namespace latimer {
 
 #include "prelude.hip"
@@ -18,6 +25,7 @@ namespace latimer {
 #include "view.hip"
 
 #include "fragment.hip"
+#include "fragment_wgmma.hip"
 #include "panel.hip"
 
 #include "columns.hip"
@@ -25,6 +33,7 @@ namespace latimer {
 #include "quantised.hip"
 #include "rope.hip"
 #include "scatter.hip"
+#include "quantised_cache.hip"
 
 #include "epilogue.hip"
 #include "norm.hip"

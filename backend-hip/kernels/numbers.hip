@@ -22,12 +22,16 @@ DEVICE constexpr T larger(T a, T b) {
     return b > a ? b : a;
 }
 
+DEVICE constexpr u32 divided_up(u32 a, u32 b) { return (a + b - 1) / b; }
+
 #if LATIMER_REAL == LATIMER_BFLOAT16
 
 // The upper bits of a float. AMD's matrix instructions take them as this type.
 using Half = short;
 
 DEVICE float from_half(Half x) { return from_bits(u32(x) << 16); }
+
+DEVICE float low_half(u32 pair) { return from_bits(pair << 16); }
 
 // Ties go to the even number.
 DEVICE Half to_half(float x) {
@@ -45,6 +49,13 @@ DEVICE u32 difference_of_pairs(u32 a, u32 b) {
     const float low = from_bits(a << 16) - from_bits(b << 16);
     const float high = from_bits(a & 0xFFFF0000) - from_bits(b & 0xFFFF0000);
     return to_bits(low) >> 16 | to_bits(high);
+}
+
+// Only for finite numbers. Ties go away from zero.
+DEVICE u32 product_of_pairs(u32 a, u32 b) {
+    const float low = from_bits(a << 16) * from_bits(b << 16);
+    const float high = from_bits(a & 0xFFFF0000) * from_bits(b & 0xFFFF0000);
+    return (to_bits(low) + 0x8000) >> 16 | ((to_bits(high) + 0x8000) & 0xFFFF0000);
 }
 #endif
 
@@ -117,8 +128,22 @@ DEVICE Octet read_octet(const T* aligned) {
 template <class T>
 DEVICE Pack<T, OCTET> narrow(const Octet& octet) {
     Pack<T, OCTET> stored;
+    // One test of them all spares most octets the saturation of each number.
+    if constexpr (sizeof(T) == 2 && LATIMER_REAL == LATIMER_FLOAT16) {
+        float most = 0.0f;
+        UNROLL for (u32 i = 0; i < OCTET; ++i) most = larger_number(most, magnitude(octet.at[i]));
+        UNROLL for (u32 i = 0; i < OCTET; ++i) stored.at[i] = to_half(octet.at[i]);
+        if (saturated(most) == most) return stored;
+    }
     UNROLL for (u32 i = 0; i < OCTET; ++i) assign(stored.at[i], octet.at[i]);
     return stored;
+}
+
+// The halves of a chunk.
+DEVICE Octet widen_pairs(Chunk pairs) {
+    Octet octet;
+    UNROLL for (u32 i = 0; i < OCTET; ++i) octet.at[i] = low_half(pairs[i / 2] >> i % 2 * 16);
+    return octet;
 }
 
 DEVICE void operator+=(Octet& sums, const Octet& summands) {

@@ -5,8 +5,8 @@
 // must reach a shuffle, and every thread of a block a barrier.
 //
 // On some cards a kernel starts while the one before it is still running. So every thread calls
-// `await_previous_kernel` before it writes device memory or reads any but weights and tables. Until
-// then it can `prefetch` whole, aligned chunks of anything into the cache.
+// `await_previous_kernel` before it writes device memory or reads any that that kernel may write.
+// Until then it can `prefetch` whole, aligned chunks of anything into the cache.
 
 using u32 = unsigned int;
 using u64 = unsigned long long;
@@ -62,6 +62,7 @@ DEVICE void barrier() {
 
 DEVICE void await_previous_kernel() {}
 DEVICE void prefetch(const void*, u32) {}
+DEVICE void prefetch_line(const void*) {}
 
 // Adds one to a word of shared memory, and returns what it was.
 DEVICE u32 take_number(u32& counter) { return __atomic_fetch_add(&counter, 1, __ATOMIC_RELAXED); }
@@ -112,6 +113,7 @@ typedef u32 Chunk __attribute__((vector_size(16), may_alias));
 using Half = _Float16;
 DEVICE float from_half(Half x) { return float(x); }
 DEVICE Half to_half(float x) { return Half(x); }
+DEVICE float low_half(u32 pair) { return __builtin_bit_cast(Half, short(pair)); }
 
 typedef Half Pair __attribute__((vector_size(4)));
 
@@ -124,6 +126,10 @@ DEVICE u32 difference_of_pairs(u32 a, u32 b) {
     return __builtin_bit_cast(u32, __builtin_bit_cast(Pair, a) - __builtin_bit_cast(Pair, b));
 }
 
+DEVICE u32 product_of_pairs(u32 a, u32 b) {
+    return __builtin_bit_cast(u32, __builtin_bit_cast(Pair, a) * __builtin_bit_cast(Pair, b));
+}
+
 DEVICE float add_dot_of_pairs(float sum, u32 a, u32 b) {
     const Pair x = __builtin_bit_cast(Pair, a), y = __builtin_bit_cast(Pair, b);
 #if defined(LATIMER_DOT)
@@ -133,6 +139,9 @@ DEVICE float add_dot_of_pairs(float sum, u32 a, u32 b) {
 #endif
 }
 #endif
+
+// Flips those bits of `base` that are set in both `x` and `mask`.
+DEVICE u32 with_bits_of(u32 base, u32 x, u32 mask) { return base ^ (x & mask); }
 
 DEVICE u32 to_bits(float x) { return __builtin_bit_cast(u32, x); }
 DEVICE float from_bits(u32 bits) { return __builtin_bit_cast(float, bits); }
@@ -147,8 +156,9 @@ DEVICE double nearest_whole(double x) { return __builtin_rint(x); }
 DEVICE float fused_sum(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 DEVICE float larger_number(float a, float b) { return __builtin_fmaxf(a, b); }
 
-// These two are one instruction each. They may be off by two bits, and flush subnormal numbers.
+// These three are one instruction each. They may be off by two bits, and flush subnormal numbers.
 DEVICE float reciprocal(float x) { return __builtin_amdgcn_rcpf(x); }
+DEVICE float inverse_square_root(float x) { return __builtin_amdgcn_rsqf(x); }
 #if __has_builtin(__builtin_amdgcn_exp2f)
 DEVICE float power_of_two(float x) { return __builtin_amdgcn_exp2f(x); }
 #else
@@ -169,6 +179,9 @@ constexpr u32 WAVE = 32;
 #if __CUDA_ARCH__ >= 800
 #define LATIMER_MMA
 #endif
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL) && LATIMER_HALVES
+#define LATIMER_WGMMA
+#endif
 
 DEVICE u32 thread_index() { return threadIdx.x; }
 DEVICE u32 block_x() { return blockIdx.x; }
@@ -186,9 +199,14 @@ DEVICE void await_previous_kernel() {
 DEVICE void prefetch(const void* first, u32 bytes) {
     asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(bytes));
 }
+
+DEVICE void prefetch_line(const void* within) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(within));
+}
 #else
 DEVICE void await_previous_kernel() {}
 DEVICE void prefetch(const void*, u32) {}
+DEVICE void prefetch_line(const void*) {}
 #endif
 
 DEVICE u32 take_number(u32& counter) { return atomicAdd(&counter, 1u); }
@@ -220,6 +238,12 @@ DEVICE u32 difference_of_pairs(u32 a, u32 b) {
     asm("fma.rn.bf16x2 %0, %1, %2, %0;" : "+r"(a) : "r"(b), "r"(MINUS_ONES));
     return a;
 }
+
+DEVICE u32 product_of_pairs(u32 a, u32 b) {
+    constexpr u32 MINUS_ZEROS = 0x80008000;
+    asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(MINUS_ZEROS));
+    return a;
+}
 #endif
 #else
 #define PTX_HALF "f16"
@@ -240,22 +264,32 @@ DEVICE Half to_half(float x) {
     return rounded;
 }
 
-DEVICE u32 difference_of_pairs(u32 a, u32 b) {
+DEVICE float low_half(u32 pair) { return from_half({static_cast<unsigned short>(pair)}); }
+
 #if __CUDA_ARCH__ >= 530
+DEVICE u32 difference_of_pairs(u32 a, u32 b) {
     asm("sub.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
     return a;
-#else
-    const auto in = [&](u32 shift) {
-        const auto low = [](u32 pair) { return from_half({static_cast<unsigned short>(pair)}); };
-        return u32(to_half(low(a >> shift) - low(b >> shift)).bits) << shift;
-    };
-    return in(0) | in(16);
-#endif
 }
 
+DEVICE u32 product_of_pairs(u32 a, u32 b) {
+    asm("mul.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+}
+#else
+DEVICE u32 difference_of_pairs(u32 a, u32 b) {
+    return to_half(low_half(a) - low_half(b)).bits |
+           to_half(low_half(a >> 16) - low_half(b >> 16)).bits << 16;
+}
+
+DEVICE u32 product_of_pairs(u32 a, u32 b) {
+    return to_half(low_half(a) * low_half(b)).bits |
+           to_half(low_half(a >> 16) * low_half(b >> 16)).bits << 16;
+}
+#endif
+
 DEVICE float add_dot_of_pairs(float sum, u32 a, u32 b) {
-    const auto low = [](u32 pair) { return from_half({static_cast<unsigned short>(pair)}); };
-    return sum + low(a) * low(b) + low(a >> 16) * low(b >> 16);
+    return sum + low_half(a) * low_half(b) + low_half(a >> 16) * low_half(b >> 16);
 }
 #endif
 
@@ -268,6 +302,12 @@ DEVICE u32 to_pair(float low, float high) {
 #elif LATIMER_REAL != LATIMER_BFLOAT16
 DEVICE u32 to_pair(float low, float high) { return to_half(low).bits | to_half(high).bits << 16; }
 #endif
+
+// Given two constants, the compiler would take two instructions.
+DEVICE u32 with_bits_of(u32 base, u32 x, u32 mask) {
+    asm("lop3.b32 %0, %0, %1, %2, 0x6A;" : "+r"(x) : "r"(mask), "r"(base));
+    return x;
+}
 
 DEVICE u32 to_bits(float x) { return __float_as_uint(x); }
 DEVICE float from_bits(u32 bits) { return __uint_as_float(bits); }
@@ -284,6 +324,11 @@ DEVICE float larger_number(float a, float b) { return fmaxf(a, b); }
 
 DEVICE float reciprocal(float x) {
     asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
+DEVICE float inverse_square_root(float x) {
+    asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;
 }
 

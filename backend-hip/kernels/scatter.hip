@@ -13,17 +13,23 @@ struct Destination {
     }
 };
 
+#if IN_UNIT(ROWS)
+// Keys and values are `width` wide. The rest of the extent is queries, which are only rotated.
 KERNEL(CELL_THREADS)
-write_cache(View k, View v, const Destination* destinations, u32 layer, Rope rope, Extent extent) {
+write_cache(View k, View v, View q, View rotated, const Destination* destinations, u32 layer,
+            u32 width, Rope rope, Extent extent) {
     const Cell cell = rope.frequencies ? extent.own_number() : extent.own_cell();
+    const bool busy = cell.row < extent.rows, is_query = cell.column >= width;
+    const u32 column = is_query ? cell.column - width : cell.column;
+    const Turn turn = busy && rope.frequencies ? rope.turn(cell.row, column) : Turn{};
+    const View entry = {busy ? destinations[cell.row].in_layer(layer) : nullptr, width, false};
     await_previous_kernel();
-    if (cell.row >= extent.rows) return;
-    const View entry = {destinations[cell.row].in_layer(layer), extent.width, false};
+    if (!busy) return;
+    if (is_query) return rotated.set(cell.row, column, turn.of(q, cell.row, column));
     const Octet value = v.get(cell);
-    const Octet key =
-        rope.frequencies ? Octet{{rope.rotated(k, cell.row, cell.column)}} : k.get(cell);
-    entry.set({0, cell.column, cell.count}, key);
-    entry.set({1, cell.column, cell.count}, value);
+    const Octet key = rope.frequencies ? Octet{{turn.of(k, cell.row, column)}} : k.get(cell);
+    entry.set({0, column, cell.count}, key);
+    entry.set({1, column, cell.count}, value);
 }
 
 KERNEL(CELL_THREADS) store(View x, const Destination* destinations, Extent extent) {
@@ -32,3 +38,4 @@ KERNEL(CELL_THREADS) store(View x, const Destination* destinations, Extent exten
     if (cell.row >= extent.rows) return;
     write_up_to_octet(destinations[cell.row].in_layer(0) + cell.column, cell.count, x.get(cell));
 }
+#endif

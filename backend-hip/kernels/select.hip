@@ -160,6 +160,7 @@ DEVICE void write_sample(u32* answer, const Distribution& d, const SelectParams&
     if (thread_index() == 0) write_candidate(answer, d, token_of(best));
 }
 
+#if IN_UNIT(SELECT)
 KERNEL(SELECT_THREADS)
 select_tokens(View logits, View scores, const SelectParams* selections, const u32* lists,
               u32* results, u32 size) {
@@ -183,3 +184,4 @@ select_tokens(View logits, View scores, const SelectParams* selections, const u3
         write_best(answer, d, params.wanted);
     }
 }
+#endif

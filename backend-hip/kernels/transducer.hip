@@ -160,6 +160,7 @@ DEVICE void predict(const Transducer& p, u32 width, u32 token, SearchState& stat
     barrier();
 }
 
+#if IN_UNIT(TRANSDUCER)
 KERNEL(TRANSDUCER_THREADS) transduce(Transducer p) {
     constexpr u32 WORDS = sizeof(SearchState) / sizeof(u32);
     SHARED SearchState state;
@@ -226,3 +227,4 @@ KERNEL(TRANSDUCER_THREADS) transduce(Transducer p) {
     barrier();
     ROLLED for (u32 i = thread; i < WORDS; i += TRANSDUCER_THREADS) saved[i] = words[i];
 }
+#endif

@@ -11,6 +11,7 @@ struct ConvRows {
     u32 first;
 };
 
+#if IN_UNIT(ROWS)
 KERNEL(CELL_THREADS)
 unfold(View x, View patches, const ConvRows* windows, u32 groups, u32 taps, Extent extent) {
     const Cell cell = extent.own_cell();
@@ -22,3 +23,4 @@ unfold(View x, View patches, const ConvRows* windows, u32 groups, u32 taps, Exte
     const Cell from = {window.start + source, group * extent.width + cell.column, cell.count};
     patches.set(cell, source < window.len ? x.get(from) : Octet{});
 }
+#endif

@@ -10,7 +10,7 @@ use latimer_engine_core::graph::{Cache, Graph, Rows};
 use latimer_engine_core::tensor::Tensor;
 use latimer_engine_core::{Error, Result};
 
-use crate::enqueue::Enqueue;
+use crate::enqueue::{Enqueue, Tuning};
 use crate::graph_cache::GraphCache;
 use crate::launch_limit::LaunchLimit;
 use crate::memory::{Heap, States, Weights, Workspace};
@@ -27,12 +27,15 @@ const SLOTS_OF_A_SEQUENCE: usize = 400;
 const WINDOW_ROWS: usize = 1500;
 /// The fewest hypotheses that a step is given room for.
 const MIN_SEQUENCES: usize = 16;
+/// The rows that a step multiplies in about the time of one, even without matrix instructions.
+const FREE_ROWS: usize = 4;
 /// What any model is expected to need for one input, besides its weights.
 const MIN_WORKING_BYTES: usize = 256 << 20;
 
 /// Whatever holds a device's resources also holds the platform, which therefore goes last.
 pub(crate) struct Gpu {
     graphs: GraphCache,
+    tuning: Tuning,
     programs: Registry<Programs, Program>,
     buffers: Buffers,
     workspace: Workspace,
@@ -48,7 +51,7 @@ pub(crate) struct Gpu {
 }
 
 impl Gpu {
-    /// `platform` must have loaded the kernels for the compute type of `settings`. A graph of up
+    /// `platform` must have the kernels for the compute type of `settings`. A graph of up
     /// to `replayable` launches is replayed.
     pub(crate) fn new(
         platform: Arc<Platform>,
@@ -59,11 +62,12 @@ impl Gpu {
         let own_limit = LaunchLimit::of(&platform.card, precision);
         Ok(Self {
             graphs: GraphCache::new(replayable),
+            tuning: Tuning::new(settings),
             programs: Registry::default(),
             buffers: Buffers::default(),
             workspace: Workspace::default(),
-            states: States::new(precision),
-            weights: Weights::new(precision, settings.compute_type.has_only_weights_in_int8()),
+            states: States::new(precision, settings.compute_type.quantises_only_weights()),
+            weights: Weights::new(precision, settings.compute_type),
             heap: Heap::new(Arc::clone(&platform), settings)?,
             slot_bytes: 0,
             settings: *settings,
@@ -98,7 +102,9 @@ impl Gpu {
 
     /// The bytes of one position in a cache of `graph`.
     fn entry_bytes(&self, graph: &Graph, cache: Cache) -> usize {
-        graph.cache(cache).map_or(0, |kv| kv.layers * 2 * kv.heads.width() * self.precision.size())
+        graph
+            .cache(cache)
+            .map_or(0, |kv| kv.layers * self.states.entry(cache, kv) * self.precision.size())
     }
 
     /// An estimate of what one window takes: its activations, as much again for scratch memory, and
@@ -115,7 +121,7 @@ impl Gpu {
 
     /// The tables are made while the card may still be at work on the run before.
     fn start_once(&mut self, id: ProgramId, batch: &Batch<'_>) -> Result<Started> {
-        let Self { graphs, buffers, workspace, states, weights, heap, .. } = self;
+        let Self { graphs, tuning, buffers, workspace, states, weights, heap, .. } = self;
         let (program, platform) = (self.programs.get(id)?, &*self.platform);
         let layout = Layout::new(&program.graph, batch, |state| states.spec(state))?;
         let results = Results::new(program, batch, &layout)?;
@@ -124,7 +130,8 @@ impl Gpu {
 
         graphs.run(platform, workspace, (id, tables.shape()), &mut |workspace| {
             let (layout, tables, results) = (&layout, &tables, &results);
-            Enqueue::new(program, layout, tables, results, weights, heap, workspace)?.all()
+            Enqueue::new(program, layout, tables, results, weights, (heap, workspace), tuning)?
+                .all()
         })?;
 
         let download = workspace.claim(heap, results.words());
@@ -138,8 +145,8 @@ impl Backend for Gpu {
         let fitting = room / 2 / (SLOTS_OF_A_SEQUENCE * self.slot_bytes).max(1);
         let card = &self.platform.card;
         // A card's memory and its compute units each bound the work that it takes to fill it.
-        // Beyond two thousand hypotheses, the host's bookkeeping outgrows its caches.
-        let filling = (card.memory >> 25).min(16 * card.compute_units).clamp(MIN_SEQUENCES, 2048);
+        // Beyond four thousand hypotheses, the host's bookkeeping outgrows its caches.
+        let filling = (card.memory >> 25).min(32 * card.compute_units).clamp(MIN_SEQUENCES, 4096);
         let windows = (room >> 30).min(card.compute_units / 2).clamp(1, 16);
         let convolutions = self.platform.convolver().map_or("", |_| ", MIOpen convolutions");
         let matmul = if self.platform.has_blas() { "" } else { ", built-in matmul kernels" };
@@ -149,9 +156,8 @@ impl Backend for Gpu {
             compute_type: self.settings.compute_type,
             batch_rows: WINDOW_ROWS * windows,
             batch_sequences: fitting.clamp(MIN_SEQUENCES, filling),
-            // The number of rows picks the kernels, and so the rounding.
-            free_rows: 1,
-            alternating_sequences: (!self.settings.shared).then_some(1024),
+            free_rows: FREE_ROWS,
+            alternating_sequences: (!self.settings.shared).then_some(2048),
         }
     }
 
@@ -173,7 +179,11 @@ impl Backend for Gpu {
 
     fn compile(&mut self, graph: Graph) -> Result<ProgramId> {
         self.slot_bytes = self.slot_bytes.max(self.entry_bytes(&graph, Cache::SelfAttention));
-        let program = Program::new(graph, self.precision, self.launch_limit)?;
+        let cross = Cache::CrossAttention;
+        let quantises = graph.cache(cross).is_some_and(|kv| self.states.quantises(cross, kv));
+        let program = Program::new(graph, self.precision, self.launch_limit, quantises)?;
+        self.weights.finish_loading();
+        self.platform.prepare(&program.special_kernels())?;
         if self.settings.has_fallback {
             self.heap.ensure_room(self.working_bytes(&program))?;
         }

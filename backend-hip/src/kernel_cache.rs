@@ -1,4 +1,4 @@
-//! Keeps compiled kernels on disk, so that only the first start pays for the compiler.
+//! Keeps compiled kernels and tuning's choices on disk, so that only the first start pays for them.
 //!
 //! A file holds a checksum, the whole key and the code. It appears by renaming, so no reader sees
 //! half of one. A file that is damaged, or belongs to another key, counts as absent.
@@ -7,6 +7,7 @@ use std::fs;
 use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use latimer_engine_core::Result;
 use latimer_engine_core::cache_dir::cache_dir;
@@ -24,9 +25,9 @@ impl KernelCache {
         Self { directory: cache_dir("kernels") }
     }
 
-    /// The code that `compile` makes of [`SOURCES`]. `compiler` gives its name and version, and
-    /// `options` must include the architecture.
-    pub(crate) fn get_or_compile(
+    /// What `compile` makes of [`SOURCES`]. `compiler` gives the name and version of a compiler, or
+    /// the card that is timed, and `options` all else that the result depends on.
+    pub(crate) fn get_or_make(
         &self,
         compiler: &str,
         options: &[String],
@@ -46,9 +47,12 @@ impl KernelCache {
 }
 
 fn key(compiler: &str, options: &[String]) -> Vec<u8> {
-    let mut key = format!("latimer {}, {compiler}, {options:?}\0", env!("CARGO_PKG_VERSION"));
-    key.extend(SOURCES.iter().flat_map(|source| [source.name, "\0", source.text, "\0"]));
-    key.into_bytes()
+    static SOURCES_DIGEST: LazyLock<u64> = LazyLock::new(|| {
+        let parts = SOURCES.iter().flat_map(|source| [source.name, "\0", source.text, "\0"]);
+        digest(String::from_iter(parts).as_bytes())
+    });
+    let (version, sources) = (env!("CARGO_PKG_VERSION"), *SOURCES_DIGEST);
+    format!("latimer {version}, sources {sources:016x}, {compiler}, {options:?}\0").into_bytes()
 }
 
 /// It may change with the version of Rust, which merely causes a miss.
@@ -90,7 +94,7 @@ mod tests {
 
     /// What the cache returns when compiling would give `code`.
     fn get(cache: &KernelCache, code: &[u8]) -> Vec<u8> {
-        cache.get_or_compile("cc 1", &["sm_90".into()], || Ok(code.to_vec())).unwrap()
+        cache.get_or_make("cc 1", &["sm_90".into()], || Ok(code.to_vec())).unwrap()
     }
 
     fn files(directory: &Path) -> Vec<PathBuf> {
@@ -111,7 +115,7 @@ mod tests {
         let cache = cache_in(directory.path());
         get(&cache, b"old");
         for (compiler, option) in [("cc 2", "sm_90"), ("cc 1", "sm_80")] {
-            let code = cache.get_or_compile(compiler, &[option.into()], || Ok(b"new".to_vec()));
+            let code = cache.get_or_make(compiler, &[option.into()], || Ok(b"new".to_vec()));
             assert_eq!(code.unwrap(), b"new");
         }
         assert_eq!(get(&cache, b"new"), b"old");
@@ -148,7 +152,7 @@ mod tests {
     fn a_failed_compilation_is_reported_and_not_kept() {
         let directory = tempdir().unwrap();
         let fail = || Err(Error::Unavailable("no".into()));
-        assert!(cache_in(directory.path()).get_or_compile("cc 1", &[], fail).is_err());
+        assert!(cache_in(directory.path()).get_or_make("cc 1", &[], fail).is_err());
         assert!(files(directory.path()).is_empty());
     }
 

@@ -1,5 +1,7 @@
 //! The kernels' sources and names, and the constants that the host shares with them.
 
+use std::ffi::CStr;
+
 use latimer_engine_core::graph::Value;
 
 use crate::precision::Precision;
@@ -14,6 +16,10 @@ pub(crate) const MAX_INDEX: usize = i32::MAX as usize;
 pub(crate) const GROUP_ROWS: usize = 16;
 /// `MAX_PARTS`: the most blocks that share out the keys of such a task.
 pub(crate) const MAX_PARTS: usize = 8;
+/// `QUANTISED_DIM`: the columns of a head in a cache of 8 bits.
+pub(crate) const QUANTISED_DIM: usize = 64;
+/// `QUANTISED_REALS`: the halves that those take with their scale.
+pub(crate) const QUANTISED_REALS: usize = 36;
 /// A block must be whole waves on every card.
 pub(crate) const WIDEST_WAVE: usize = 64;
 /// `GENERAL_THREADS`: the general attention kernel has a thread for each column of a head.
@@ -44,7 +50,7 @@ macro_rules! sources {
 }
 
 /// The translation unit, and then the files that it includes.
-pub(crate) const SOURCES: [Source; 34] = sources![
+pub(crate) const SOURCES: [Source; 36] = sources![
     module,
     attention,
     attention_general,
@@ -61,6 +67,7 @@ pub(crate) const SOURCES: [Source; 34] = sources![
     fragment_mfma,
     fragment_mma,
     fragment_plain,
+    fragment_wgmma,
     fragment_wmma,
     gather,
     gemm_pipelined,
@@ -72,6 +79,7 @@ pub(crate) const SOURCES: [Source; 34] = sources![
     panel,
     prelude,
     quantised,
+    quantised_cache,
     reduce,
     rope,
     scatter,
@@ -81,78 +89,151 @@ pub(crate) const SOURCES: [Source; 34] = sources![
     view
 ];
 
-/// The options that every compiler needs for [`SOURCES`].
-pub(crate) fn options(precision: Precision) -> [String; 2] {
+/// The options that every compiler needs for one `unit` of [`SOURCES`].
+pub(crate) fn options(precision: Precision, unit: Unit) -> Vec<String> {
     let real = match precision {
         Precision::F32 => "FLOAT32",
         Precision::F16 => "FLOAT16",
         Precision::Bf16 => "BFLOAT16",
     };
-    ["-std=c++17".into(), format!("-DLATIMER_REAL=LATIMER_{real}")]
+    let defines = [format!("REAL=LATIMER_{real}"), "UNIT".into(), format!("UNIT_{}", unit.0)];
+    let defines = defines.map(|define| format!("-DLATIMER_{define}"));
+    ["-std=c++17".into()].into_iter().chain(defines).collect()
 }
 
+/// Some kernels that are compiled together, by their name in the sources' `IN_UNIT`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Unit(&'static str);
+
 macro_rules! kernels {
-    ($($kernel:ident = $name:literal,)+) => {
+    ($($unit:literal => { $($kernel:ident = $name:literal,)+ })+) => {
         /// An entry point of the module.
-        #[derive(Clone, Copy, Debug)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(crate) enum Kernel {
-            $($kernel,)+
+            $($($kernel,)+)+
         }
 
         impl Kernel {
-            /// Each kernel's symbol, in the order of the variants.
-            pub(crate) const NAMES: &[&std::ffi::CStr] = &[$($name,)+];
+            /// In the order of the variants.
+            pub(crate) const ALL: &[Self] = &[$($(Self::$kernel,)+)+];
+
+            /// Its symbol.
+            pub(crate) fn name(self) -> &'static CStr {
+                [$($($name,)+)+][self as usize]
+            }
+
+            pub(crate) fn unit(self) -> Unit {
+                match self {
+                    $($(Self::$kernel)|+ => Unit($unit),)+
+                }
+            }
         }
     };
 }
 
 kernels! {
-    AttendAlone64 = c"attend_alone_64",
-    AttendAlone128 = c"attend_alone_128",
-    AttendGeneral = c"attend_general",
-    AttendGroups64 = c"attend_groups_64",
-    AttendGroups128 = c"attend_groups_128",
-    AttendRelative = c"attend_relative",
-    AttendTiles64 = c"attend_tiles_64",
-    AttendTiles128 = c"attend_tiles_128",
-    Depthwise = c"depthwise",
-    Dequantise = c"dequantise",
-    FinishMatmul = c"finish_matmul",
-    Gather = c"gather",
-    MeanColumns = c"mean_columns",
-    MergeParts = c"merge_parts",
-    NormColumns = c"norm_columns",
-    NormOctets = c"norm_octets",
-    NormRows = c"norm_rows",
-    Pointwise = c"pointwise",
-    Gemv1 = c"gemv_1",
-    Gemv2 = c"gemv_2",
-    Gemv4 = c"gemv_4",
-    Gemv5 = c"gemv_5",
-    Gemv8 = c"gemv_8",
-    GemmInt816x16 = c"gemm_int8_16x16",
-    GemmInt832x16 = c"gemm_int8_32x16",
-    GemmInt832x32 = c"gemm_int8_32x32",
-    GemmInt848x16 = c"gemm_int8_48x16",
-    GemmInt848x32 = c"gemm_int8_48x32",
-    GemmSplit16x16 = c"gemm_split_16x16",
-    GemmSplit32x32 = c"gemm_split_32x32",
-    GemmSplit48x32 = c"gemm_split_48x32",
-    GemmTiles32 = c"gemm_tiles_32",
-    GemmTiles64 = c"gemm_tiles_64",
-    GemmTiles128 = c"gemm_tiles_128",
-    Rotate = c"rotate",
-    SelectTokens = c"select_tokens",
-    Store = c"store",
-    Transduce = c"transduce",
-    Unfold = c"unfold",
-    WriteCache = c"write_cache",
+    "CROSS_INT8" => {
+        AttendGroupsInt8 = c"attend_groups_int8",
+        QuantiseCache = c"quantise_cache",
+    }
+    "DEPTHWISE" => {
+        Depthwise = c"depthwise",
+    }
+    "GEMV" => {
+        Gemv1 = c"gemv_1",
+        Gemv2 = c"gemv_2",
+        Gemv4 = c"gemv_4",
+        Gemv5 = c"gemv_5",
+        Gemv8 = c"gemv_8",
+    }
+    "GENERAL" => {
+        AttendGeneral = c"attend_general",
+    }
+    "HIGH" => {
+        GemmSplit48x32 = c"gemm_split_48x32",
+    }
+    "HIGH_INT8" => {
+        GemmInt848x16 = c"gemm_int8_48x16",
+        GemmInt848x32 = c"gemm_int8_48x32",
+    }
+    "LONG_128" => {
+        AttendTiles128 = c"attend_tiles_128",
+    }
+    "LONG_64" => {
+        AttendTiles64 = c"attend_tiles_64",
+    }
+    "NORMS" => {
+        NormOctets = c"norm_octets",
+        NormRows = c"norm_rows",
+        NormWaves = c"norm_waves",
+    }
+    "RELATIVE" => {
+        AttendRelative = c"attend_relative",
+    }
+    "ROWS" => {
+        Dequantise = c"dequantise",
+        FinishMatmul = c"finish_matmul",
+        Gather = c"gather",
+        MeanColumns = c"mean_columns",
+        MergeParts = c"merge_parts",
+        NormColumns = c"norm_columns",
+        Pointwise = c"pointwise",
+        Rotate = c"rotate",
+        Store = c"store",
+        Unfold = c"unfold",
+        WriteCache = c"write_cache",
+    }
+    "SELECT" => {
+        SelectTokens = c"select_tokens",
+    }
+    "SPLIT" => {
+        GemmSplitLean = c"gemm_split_lean",
+        GemmSplit8x16 = c"gemm_split_8x16",
+        GemmSplit16x16 = c"gemm_split_16x16",
+        GemmSplit32x32 = c"gemm_split_32x32",
+    }
+    "SPLIT_INT4" => {
+        GemmInt4Lean = c"gemm_int4_lean",
+        GemmInt416x16 = c"gemm_int4_16x16",
+        GemmInt432x16 = c"gemm_int4_32x16",
+    }
+    "SPLIT_INT8" => {
+        GemmInt8Lean = c"gemm_int8_lean",
+        GemmInt88x16 = c"gemm_int8_8x16",
+        GemmInt816x16 = c"gemm_int8_16x16",
+        GemmInt832x16 = c"gemm_int8_32x16",
+        GemmInt832x32 = c"gemm_int8_32x32",
+    }
+    "SQUARE_TILES" => {
+        GemmTiles32 = c"gemm_tiles_32",
+        GemmTiles64 = c"gemm_tiles_64",
+    }
+    "STEP_128" => {
+        AttendAlone128 = c"attend_alone_128",
+        AttendGroups128 = c"attend_groups_128",
+    }
+    "STEP_64" => {
+        AttendAlone64 = c"attend_alone_64",
+        AttendGroups64 = c"attend_groups_64",
+    }
+    "TILES_128X128" => {
+        GemmTiles128x128 = c"gemm_tiles_128x128",
+    }
+    "TILES_128X256" => {
+        GemmTiles128x256 = c"gemm_tiles_128x256",
+    }
+    "TILES_64X128" => {
+        GemmTiles64x128 = c"gemm_tiles_64x128",
+    }
+    "TRANSDUCER" => {
+        Transduce = c"transduce",
+    }
 }
 
 impl Kernel {
     /// Its line in `arguments.txt`, without the name.
     pub(crate) fn listed_layout(self) -> Option<&'static str> {
-        let name = Self::NAMES[self as usize].to_str().ok()?;
+        let name = self.name().to_str().ok()?;
         let mut lines = include_str!("../kernels/arguments.txt").lines();
         lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(' '))
     }
@@ -160,7 +241,22 @@ impl Kernel {
 
 #[cfg(test)]
 mod tests {
-    use super::SOURCES;
+    use super::{Kernel, SOURCES};
+
+    #[test]
+    fn the_sources_put_every_kernel_in_its_unit() {
+        let sections = SOURCES.iter().flat_map(|source| source.text.split("#if IN_UNIT(").skip(1));
+        let sections = Vec::from_iter(sections.filter_map(|section| section.split_once(')')));
+        for kernel in Kernel::ALL {
+            let defines = |text: &str| {
+                let mut words =
+                    text.split("#endif").next().unwrap().split([' ', '\n', '(', ')', ',']);
+                words.any(|word| word.as_bytes() == kernel.name().to_bytes())
+            };
+            let units = sections.iter().filter(|(_, text)| defines(text)).map(|(unit, _)| *unit);
+            assert_eq!(Vec::from_iter(units), [kernel.unit().0], "{kernel:?}");
+        }
+    }
 
     #[test]
     fn every_file_that_the_module_includes_is_embedded() {

@@ -18,8 +18,12 @@ impl Precision {
     pub(crate) fn new(compute_type: ComputeType) -> Result<Self> {
         match compute_type {
             ComputeType::Float32 => Ok(Self::F32),
-            ComputeType::Float16 | ComputeType::Int8Float16 => Ok(Self::F16),
-            ComputeType::Bfloat16 | ComputeType::Int8Bfloat16 => Ok(Self::Bf16),
+            ComputeType::Float16 | ComputeType::Int8Float16 | ComputeType::Int4Float16 => {
+                Ok(Self::F16)
+            }
+            ComputeType::Bfloat16 | ComputeType::Int8Bfloat16 | ComputeType::Int4Bfloat16 => {
+                Ok(Self::Bf16)
+            }
             ComputeType::Int4 | ComputeType::Int8 | ComputeType::Int16 => {
                 Err(Error::Unavailable(format!(
                     "a GPU does not compute in {compute_type}; choose int8_float16, float16 or float32"

@@ -17,7 +17,7 @@ pub enum Vendor {
 pub struct Settings {
     /// The card's number in the vendor's order. Without one, the first discrete card is taken.
     pub index: Option<usize>,
-    /// Any but the CPU's `int4`, `int8` and `int16`.
+    /// Any but the CPU's `Int4`, `Int8` and `Int16`.
     pub compute_type: ComputeType,
     /// What runs large matmuls.
     pub blas: Blas,
@@ -36,6 +36,8 @@ pub struct Settings {
     pub launch_limit: Option<usize>,
     /// Fills new memory with NaNs, so that any result which depends on unwritten memory is wrong.
     pub poisons_memory: bool,
+    /// Gives large matmuls each size of tile in turn, so that a test reaches them all.
+    pub takes_tiles_in_turn: bool,
 }
 
 impl Settings {
@@ -52,6 +54,7 @@ impl Settings {
             has_fallback: false,
             launch_limit: None,
             poisons_memory: false,
+            takes_tiles_in_turn: false,
         }
     }
 }

@@ -28,13 +28,22 @@ fn unavailable(result: Result<Box<dyn Backend>>) -> String {
 /// In every compute type at once. Each is opened on this thread and run on another, as by an
 /// engine.
 fn conforms(blas: Blas, launch_limit: Option<usize>, suite: fn(&mut dyn Backend) -> Vec<Outcome>) {
-    use ComputeType::{Bfloat16, Float16, Float32, Int8Bfloat16, Int8Float16};
+    use ComputeType::{
+        Bfloat16, Float16, Float32, Int4Bfloat16, Int4Float16, Int8Bfloat16, Int8Float16,
+    };
     let start = |compute_type| {
-        let settings = Settings { blas, launch_limit, ..Settings::new(compute_type) };
+        let settings = Settings {
+            blas,
+            launch_limit,
+            takes_tiles_in_turn: true,
+            ..Settings::new(compute_type)
+        };
         let mut backend = latimer_backend_hip::open(Vendor::Nvidia, &settings).unwrap();
         (compute_type, thread::spawn(move || suite(&mut *backend)))
     };
-    for (compute_type, suite) in [Float32, Float16, Bfloat16, Int8Float16, Int8Bfloat16].map(start)
+    for (compute_type, suite) in
+        [Float32, Float16, Bfloat16, Int8Float16, Int8Bfloat16, Int4Float16, Int4Bfloat16]
+            .map(start)
     {
         let outcomes = suite.join().unwrap();
         outcomes.iter().for_each(|outcome| println!("{compute_type}: {outcome}"));

@@ -17,8 +17,9 @@ pub(crate) struct LoadArguments {
     #[arg(long, value_name = "N,...", value_delimiter = ',', allow_negative_numbers = true)]
     device_index: Vec<usize>,
 
-    /// The precision: auto (mostly int8 on a CPU and float16 on a GPU), stored or float32; on a
-    /// CPU int16, int8 or int4; and on a GPU float16, bfloat16, int8_float16 or int8_bfloat16
+    /// The precision: auto (mostly int8 on a CPU and float16 on a GPU), stored, float32 or int4; on
+    /// a CPU int16 or int8; and on a GPU float16 or bfloat16, or either after int8_ or int4_, as in
+    /// int8_float16
     #[arg(long, value_name = "TYPE", default_value_t, value_parser = compute_type)]
     compute_type: ComputeType,
 

@@ -29,8 +29,8 @@ class LoadOptions(TypedDict, total=False):
     device_index: int | Sequence[int]
     """Which GPU, or several that each get a copy. By default it is the first discrete card."""
     compute_type: str
-    """`auto`, `stored` or `float32`; `int16`, `int8` or `int4` on a CPU; `float16`, `bfloat16`,
-    `int8_float16` or `int8_bfloat16` on a GPU."""
+    """`auto`, `stored`, `float32` or `int4`; `int16` or `int8` on a CPU; `float16`, `bfloat16`,
+    `int8_float16`, `int8_bfloat16`, `int4_float16` or `int4_bfloat16` on a GPU."""
     threads: int
     """CPU threads. By default there is one for each processor that the process may use."""
     max_memory: int

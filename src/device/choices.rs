@@ -52,12 +52,16 @@ pub enum ComputeType {
     /// Linear layers in 16-bit integers, on a CPU. It is nearly exact, and on x86 quicker than
     /// [`Float32`](Self::Float32).
     Int16,
-    /// [`Int8`](Self::Int8), with the weights of linear layers in 4 bits, except for embeddings and
-    /// logits.
+    /// The weights of linear layers in 4 bits, except for embeddings and logits. On a CPU all else is
+    /// as in [`Int8`](Self::Int8). On a GPU it stands for one of the next two, as suits the model.
     Int4,
+    /// [`Int8Float16`](Self::Int8Float16), with the weights of [`Int4`](Self::Int4).
+    Int4Float16,
+    /// [`Int8Bfloat16`](Self::Int8Bfloat16), with the weights of [`Int4`](Self::Int4).
+    Int4Bfloat16,
 }
 
-named!(ComputeType, "compute type", { Auto => "auto", Stored => "stored", Float32 => "float32", Float16 => "float16", Int8 => "int8", Bfloat16 => "bfloat16", Int8Float16 => "int8_float16", Int8Bfloat16 => "int8_bfloat16", Int16 => "int16", Int4 => "int4" });
+named!(ComputeType, "compute type", { Auto => "auto", Stored => "stored", Float32 => "float32", Float16 => "float16", Int8 => "int8", Bfloat16 => "bfloat16", Int8Float16 => "int8_float16", Int8Bfloat16 => "int8_bfloat16", Int16 => "int16", Int4 => "int4", Int4Float16 => "int4_float16", Int4Bfloat16 => "int4_bfloat16" });
 
 /// What [`ComputeType::Auto`] and [`ComputeType::Stored`] need to know about a model.
 #[derive(Clone, Copy, Debug, Default)]
@@ -73,15 +77,21 @@ pub(crate) struct PrecisionHints {
 }
 
 impl ComputeType {
-    /// Those that a CPU has and a GPU lacks.
-    pub(crate) const OF_CPU_ALONE: [Self; 3] = [Self::Int4, Self::Int8, Self::Int16];
+    /// Those that a CPU has, but for `Float32`.
+    pub(crate) const OF_CPU: [Self; 3] = [Self::Int4, Self::Int8, Self::Int16];
     /// Those that a GPU has and a CPU lacks.
-    pub(crate) const OF_GPU_ALONE: [Self; 4] =
-        [Self::Float16, Self::Bfloat16, Self::Int8Float16, Self::Int8Bfloat16];
+    pub(crate) const OF_GPU_ALONE: [Self; 6] = [
+        Self::Float16,
+        Self::Bfloat16,
+        Self::Int8Float16,
+        Self::Int8Bfloat16,
+        Self::Int4Float16,
+        Self::Int4Bfloat16,
+    ];
 
     /// Whether a CPU has it and a GPU lacks it.
     pub fn needs_cpu(self) -> bool {
-        Self::OF_CPU_ALONE.contains(&self)
+        matches!(self, Self::Int8 | Self::Int16)
     }
 
     pub(super) fn resolve(self, device: Device, model: PrecisionHints) -> backend::ComputeType {
@@ -107,7 +117,12 @@ impl ComputeType {
             Self::Float16 => backend::ComputeType::Float16,
             Self::Int16 => Int16,
             Self::Int8 => backend::ComputeType::Int8,
-            Self::Int4 => backend::ComputeType::Int4,
+            Self::Int4 if device == Device::Cpu => backend::ComputeType::Int4,
+            Self::Int4 if Self::Auto.resolve(device, model) == Float16 => {
+                backend::ComputeType::Int4Float16
+            }
+            Self::Int4Float16 => backend::ComputeType::Int4Float16,
+            Self::Int4 | Self::Int4Bfloat16 => backend::ComputeType::Int4Bfloat16,
             Self::Bfloat16 => backend::ComputeType::Bfloat16,
             Self::Int8Float16 => backend::ComputeType::Int8Float16,
             Self::Int8Bfloat16 => backend::ComputeType::Int8Bfloat16,
@@ -121,6 +136,8 @@ impl ComputeType {
             backend::ComputeType::Int16 => Self::Int16,
             backend::ComputeType::Int8 => Self::Int8,
             backend::ComputeType::Int4 => Self::Int4,
+            backend::ComputeType::Int4Float16 => Self::Int4Float16,
+            backend::ComputeType::Int4Bfloat16 => Self::Int4Bfloat16,
             backend::ComputeType::Bfloat16 => Self::Bfloat16,
             backend::ComputeType::Int8Float16 => Self::Int8Float16,
             backend::ComputeType::Int8Bfloat16 => Self::Int8Bfloat16,

@@ -111,7 +111,7 @@ impl Machine {
 
 impl Processor {
     pub(crate) fn new(instruction_sets: Vec<String>) -> Self {
-        let compute_types = [&ComputeType::OF_CPU_ALONE[..], &[ComputeType::Float32]].concat();
+        let compute_types = [&ComputeType::OF_CPU[..], &[ComputeType::Float32]].concat();
         Self {
             architecture: std::env::consts::ARCH.into(),
             threads: std::thread::available_parallelism().map_or(1, usize::from),

@@ -62,7 +62,7 @@ pub fn self_test(options: &LoadOptions, mut on_case: impl FnMut(&Case)) -> Resul
     if options.compute_type == ComputeType::Auto {
         let SelfTest { device, compute_type: first, .. } = tests[0];
         let own: &[_] = match device {
-            Device::Cpu => &ComputeType::OF_CPU_ALONE,
+            Device::Cpu => &ComputeType::OF_CPU,
             _ => &ComputeType::OF_GPU_ALONE,
         };
         for compute_type in

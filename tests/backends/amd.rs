@@ -20,22 +20,19 @@ pub(crate) struct Rig {
     /// Whether the conformance suite goes on to its last cases, those of selection. They take most
     /// of its time, and their kernel differs between cards only in the width of a wave.
     pub whole_suite: bool,
-    /// Whether its compute type has weights in 8 bits.
-    quantised: bool,
     /// Whether launches are limited to so little work that most ops take several.
     sliced: bool,
 }
 
 impl Rig {
     /// Each distinct build of the kernels, and the libraries in either release at either width.
-    pub(crate) fn all() -> [(Self, ComputeType); 16] {
-        use ComputeType::{Bfloat16, Float16, Float32, Int8Bfloat16};
+    pub(crate) fn all() -> [(Self, ComputeType); 19] {
+        use ComputeType::{Bfloat16, Float16, Float32, Int4Bfloat16, Int4Float16, Int8Bfloat16};
         let builtin = |architecture, rocm| Self {
             architecture,
             rocm,
             libraries: false,
             whole_suite: false,
-            quantised: false,
             sliced: false,
         };
         let vendor = |architecture, rocm| Self { libraries: true, ..builtin(architecture, rocm) };
@@ -52,7 +49,10 @@ impl Rig {
             (vendor("gfx1100", Rocm::V6), Float32),
             (vendor("gfx942", Rocm::V7), Float16),
             (vendor("gfx942", Rocm::V7), Bfloat16),
-            (Self { quantised: true, ..builtin("gfx1100", Rocm::V7) }, Int8Bfloat16),
+            (builtin("gfx1100", Rocm::V7), Int8Bfloat16),
+            (builtin("gfx1100", Rocm::V7), Int4Float16),
+            (builtin("gfx942", Rocm::V7), Int4Bfloat16),
+            (builtin("gfx1031", Rocm::V7), Int4Float16),
             (builtin("gfx906", Rocm::V6), Float16),
             (builtin("gfx1010", Rocm::V6), Float16),
             (builtin("gfx90a", Rocm::V7), Float16),
@@ -74,6 +74,7 @@ impl Rig {
             blas,
             convolution,
             graphs: Graphs::On,
+            takes_tiles_in_turn: true,
             launch_limit: self.sliced.then_some(SMALL_LAUNCH),
             ..Settings::new(compute_type)
         };
@@ -81,7 +82,7 @@ impl Rig {
     }
 
     /// Checks that this process has run all that the rig is there for.
-    pub(crate) fn assert_covered(self) {
+    pub(crate) fn assert_covered(self, compute_type: ComputeType) {
         let journal = Journal::current();
         assert!(journal.ran("graph", 0));
         assert_eq!([journal.ran("hipBLAS", 0), journal.ran("MIOpen", 0)], [self.libraries; 2]);
@@ -90,14 +91,18 @@ impl Rig {
         }
         // Which of the kernels for few rows serve depends on the card and the compute type.
         let plain = journal.ran("gemv_5", 0);
-        assert!(plain || self.architecture != "gfx1031");
+        assert!(plain || self.architecture != "gfx1031" || compute_type.quantises_only_weights());
+        let (quantised, is_int4) =
+            (compute_type.quantises_only_weights(), compute_type.has_weights_in_int4());
         let replaced = |kernel: &str| match kernel {
             "gemv_1" | "gemv_2" | "gemv_4" | "gemv_5" | "gemv_8" => !plain,
-            "gemm_tiles_64" | "gemm_tiles_128" | "unfold" => self.libraries,
+            "gemm_split_8x16" | "gemm_split_lean" => plain,
+            "unfold" => self.libraries,
             "finish_matmul" => !self.libraries,
-            "dequantise" => !self.quantised,
-            _ if kernel.starts_with("gemm_int8") => !self.quantised,
-            _ if kernel.starts_with("gemm_split") => self.quantised,
+            "dequantise" => !quantised,
+            _ if kernel.starts_with("gemm_tiles") => self.libraries,
+            // Few cases have a matrix that stays in 8 bits.
+            _ if kernel.starts_with("gemm_int8") => is_int4,
             _ => false,
         };
         let idle: Vec<_> = journal.idle_kernels(0).filter(|kernel| !replaced(kernel)).collect();

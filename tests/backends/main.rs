@@ -36,7 +36,8 @@ struct Target {
 impl Target {
     fn all() -> Vec<Self> {
         use ComputeType::{
-            Bfloat16, Float16, Float32, Int4, Int8, Int8Bfloat16, Int8Float16, Int16,
+            Bfloat16, Float16, Float32, Int4, Int4Bfloat16, Int4Float16, Int8, Int8Bfloat16,
+            Int8Float16, Int16,
         };
         let cpus = InstructionSet::ALL
             .iter()
@@ -49,6 +50,8 @@ impl Target {
             (Processor::Cuda, Bfloat16),
             (Processor::Cuda, Int8Float16),
             (Processor::Cuda, Int8Bfloat16),
+            (Processor::Cuda, Int4Float16),
+            (Processor::Cuda, Int4Bfloat16),
             (Processor::Reference, Float32),
         ];
         cpus.chain(others)
@@ -143,7 +146,7 @@ fn every_op_agrees_with_the_reference(target: Target) {
     let failures: Vec<String> = failures.map(|outcome| outcome.to_string()).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
     if let Processor::StandIn(rig) = target.processor {
-        rig.assert_covered();
+        rig.assert_covered(target.compute_type);
     }
 }
 

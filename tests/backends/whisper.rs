@@ -41,7 +41,7 @@ pub(crate) fn add(trials: &mut Trials<'_>) {
     // These take seconds over a window, and storage is no concern of a backend.
     let slow = matches!(trials.target.processor, Processor::Reference | Processor::StandIn(_));
     let count = match trials.target.compute_type {
-        ComputeType::Int4 => 0,
+        ComputeType::Int4 | ComputeType::Int4Float16 | ComputeType::Int4Bfloat16 => 0,
         _ if slow => 1,
         _ => MODELS.len(),
     };
@@ -72,7 +72,9 @@ pub(crate) fn agrees_with_transformers(
             ComputeType::Bfloat16 => 8.0 * 5e-3,
             // Transformers itself moves by up to 0.067 when its linear layers are rounded so.
             ComputeType::Int8 | ComputeType::Int8Float16 | ComputeType::Int8Bfloat16 => 0.1,
-            ComputeType::Int4 => unreachable!("4 bits are too few for so narrow a model"),
+            ComputeType::Int4 | ComputeType::Int4Float16 | ComputeType::Int4Bfloat16 => {
+                unreachable!("4 bits are too few for so narrow a model")
+            }
         };
 
     assert_eq!(model.mels(), expected.mels);

@@ -24,7 +24,9 @@ const TOLERANCE: f32 = 2.0 * 6.0 * (WIDTH / 2) as f32 * WIDTH as f32 / (1 << 24)
 pub(super) fn check(backend: &mut dyn Backend) -> Result<()> {
     let numbers =
         |count, seed| (seed..seed + count).map(|i| (i * i % 101 % 3) as f32 - 1.0).collect();
+    // Every format of weights holds zeros and ones exactly.
     let matrix: Vec<f32> = numbers(WIDTH * WIDTH, 0);
+    let matrix = Vec::from_iter(matrix.into_iter().map(f32::abs));
     let tensor = Tensor::from_values(&[WIDTH, WIDTH], &matrix).expect("the values fill the shape");
 
     let mut graph = Builder::default();

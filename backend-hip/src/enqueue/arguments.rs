@@ -1,6 +1,7 @@
 //! Lays a kernel's arguments out as a C compiler does.
 
 use crate::kernels::Kernel;
+use crate::memory::{Format, Stored};
 use crate::platform::{Address, Matrix};
 use crate::precision::Precision;
 
@@ -94,6 +95,20 @@ impl Argument for Option<Matrix> {
     fn append_to(&self, arguments: &mut Arguments) {
         let absent = Matrix { address: Address::NULL, stride: 0, precision: Precision::F32 };
         self.unwrap_or(absent).append_to(arguments);
+    }
+}
+
+/// A `Weight`.
+impl Argument for Stored {
+    fn append_to(&self, arguments: &mut Arguments) {
+        let (Matrix { address, stride, precision }, chunk) = (self.matrix, 16);
+        let bits = match self.format {
+            Format::Reals => 8 * precision.size(),
+            Format::Int8 => 8,
+            Format::Int4 => 4,
+        };
+        let stride = stride * precision.size() / chunk;
+        arguments.structure(&[&address, &self.scales, &stride, &bits, &self.has_zero_points]);
     }
 }
 

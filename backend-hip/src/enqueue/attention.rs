@@ -5,7 +5,9 @@ use latimer_engine_core::graph::{Attention, Cache, Keys, PositionTerm, Value, We
 
 use super::Enqueue;
 use super::arguments::{Argument, Arguments, Struct};
-use crate::kernels::{GROUP_ROWS, Kernel, MAX_HEAD_DIM, MAX_INDEX, OCTET, WIDEST_WAVE};
+use crate::kernels::{
+    GROUP_ROWS, Kernel, MAX_HEAD_DIM, MAX_INDEX, MAX_PARTS, OCTET, QUANTISED_REALS, WIDEST_WAVE,
+};
 use crate::launch_limit::slices;
 use crate::platform::{Address, Grid, Matrix};
 use crate::program::attention::{exposure, kernels};
@@ -14,15 +16,18 @@ use crate::tables::{Place, Task};
 
 // As in the attention kernels.
 const GENERAL_THREADS: usize = MAX_HEAD_DIM;
-const LONE_MAX_THREADS: usize = 256;
+const LONE_MAX_TEAMS: usize = 32;
 const TILE_WAVES: usize = 4;
 /// The size of a `Partial`.
 const PARTIAL_BYTES: usize = 48;
 
-/// With fewer blocks than these, a large card reads a cross-attention cache below its bandwidth.
-const ENOUGH_GROUPS: usize = 300;
-/// Lone queries get fewer threads each rather than wait for each other beyond this many.
-const ENOUGH_THREADS: usize = 1 << 17;
+/// The threads of a block that several heads of lone queries share.
+const LONE_SHARED_THREADS: usize = 256;
+/// With fewer blocks than these for each compute unit, a card reads a cross-attention cache below its
+/// bandwidth.
+const ENOUGH_GROUPS: usize = 2;
+/// Lone queries get fewer threads each rather than wait for each other beyond this many for each unit.
+const ENOUGH_THREADS: usize = 1024;
 
 /// `PositionTerm` in `attention_general.hip`.
 struct Term {
@@ -43,13 +48,13 @@ impl Argument for Term {
 }
 
 /// The threads for each of `heads` heads of lone queries, and how many heads share a block.
-fn lone_launch(heads: usize, dim: usize) -> (usize, usize) {
+fn lone_launch(heads: usize, dim: usize, units: usize) -> (usize, usize) {
     let team = dim.next_multiple_of(64) / OCTET;
-    match (ENOUGH_THREADS / heads).min(LONE_MAX_THREADS) {
+    match (ENOUGH_THREADS * units / heads).min(LONE_MAX_TEAMS * team) {
         // So many heads fill the card anyway, and sharing one out costs more than it saves.
         few @ ..WIDEST_WAVE => {
             let threads = (few / 2).next_power_of_two().max(team);
-            (threads, LONE_MAX_THREADS / threads)
+            (threads, LONE_SHARED_THREADS / threads)
         }
         many => (many / WIDEST_WAVE * WIDEST_WAVE, 1),
     }
@@ -73,21 +78,40 @@ impl Enqueue<'_> {
         let (queries, y, lists) = (self.value(q), self.result(node), self.lists());
 
         let (tables, tile_threads) = (self.tables, TILE_WAVES * self.heap.platform().card.wave);
+        let units = self.heap.platform().card.compute_units;
+        let is_quantised = self.program.quantises(keys);
+        let entry_dim = if is_quantised { QUANTISED_REALS } else { heads.dim };
         let launches = |(kernel, tasks)| {
             let Place { entries, per_launch, .. } = tables.find(&Table::Tasks(tasks));
             slices(entries, per_launch).map(move |slice| (kernel, tasks, slice))
         };
-        for (kernel, tasks, slice) in
-            kernels(q, keys, attention, y.precision).into_iter().flat_map(launches)
-        {
+        let kernels = kernels(q, keys, attention, (y.precision, is_quantised));
+        for (kernel, tasks, slice) in kernels.into_iter().flat_map(launches) {
             let address = self.table(&Table::Tasks(tasks)).plus(slice.start * size_of::<Task>());
-            let count = slice.len();
+            let (count, all_heads) = (slice.len(), slice.len() * heads.count);
             #[rustfmt::skip]
             let shared = Struct(&[
                 &queries, &k, &v, &y, &address, &lists,
-                &layer, &heads.count, kv_heads, &heads.dim, &before, &after, scale,
+                &layer, &heads.count, kv_heads, &heads.dim, &before, &after, scale, &entry_dim,
             ]);
             let grid = |depth, threads| Grid::new([count, heads.count, depth], threads);
+
+            // A tile of an 8-bit cache waits in registers, so it takes more blocks to keep memory busy.
+            let parts = match (tasks.cut, tasks.cache) {
+                (Cut::Groups(_) | Cut::AllGroups, Some(cache @ Cache::CrossAttention)) => {
+                    let enough = ENOUGH_GROUPS * units * if is_quantised { 2 } else { 1 };
+                    enough.div_ceil(all_heads).min(tables.most_parts(cache))
+                }
+                (Cut::Lone, Some(cache)) => {
+                    (3 * units / 2 / all_heads).clamp(1, tables.most_parts(cache))
+                }
+                _ => 1,
+            };
+            let partials = match parts {
+                1 => Address::NULL,
+                _ => self
+                    .scratch(all_heads * parts * GROUP_ROWS * heads.dim / OCTET * PARTIAL_BYTES)?,
+            };
             match tasks.cut {
                 Cut::Tiles(_) => {
                     self.launch(kernel, Grid { early: false, ..grid(1, tile_threads) }, &[&shared])?
@@ -96,36 +120,18 @@ impl Enqueue<'_> {
                     let grid = Grid { early: false, ..grid(1, tile_threads) };
                     self.launch(kernel, grid, &[&shared, &self.term(attention)?])?
                 }
-                Cut::Groups(_) => {
-                    let groups = count * heads.count;
-                    let parts = match tasks.cache {
-                        Some(Cache::CrossAttention) => {
-                            ENOUGH_GROUPS.div_ceil(groups).min(self.tables.cross_parts())
-                        }
-                        _ => 1,
-                    };
-                    let partials = groups * parts * GROUP_ROWS * heads.dim / OCTET;
-                    let partials = if parts > 1 {
-                        self.scratch(partials * PARTIAL_BYTES)?
-                    } else {
-                        Address::NULL
-                    };
-                    let arguments: [&dyn Argument; 3] = [&shared, &partials, &parts];
+                Cut::Groups(_) | Cut::AllGroups => {
                     // Blocks that each read many keys must be spread evenly.
-                    let early = parts == self.tables.cross_parts();
-                    self.launch(kernel, Grid { early, ..grid(parts, tile_threads) }, &arguments)?;
-                    if parts > 1 {
-                        self.launch(Kernel::MergeParts, grid(1, tile_threads), &arguments)?;
-                    }
+                    let early = parts >= tables.most_parts(Cache::CrossAttention);
+                    let grid = Grid { early, ..grid(parts, tile_threads) };
+                    self.launch(kernel, grid, &[&shared, &partials, &parts])?;
                 }
                 Cut::Lone => {
-                    let (threads, in_block) = lone_launch(count * heads.count, heads.dim);
-                    let blocks = (count * heads.count).div_ceil(in_block);
-                    self.launch(
-                        kernel,
-                        Grid::new([blocks, 1, 1], threads * in_block),
-                        &[&shared, &count, &threads, &in_block],
-                    )?;
+                    let (threads, in_block) = lone_launch(all_heads, heads.dim, units);
+                    let grid =
+                        Grid::new([all_heads.div_ceil(in_block), 1, parts], threads * in_block);
+                    let launch = Struct(&[&partials, &parts, &count, &threads, &in_block]);
+                    self.launch(kernel, grid, &[&shared, &launch])?;
                 }
                 Cut::Singly => {
                     let term = self.term(attention)?;
@@ -137,6 +143,15 @@ impl Enqueue<'_> {
                         &[&shared, &term, &exposure.unwrap_or(Address::NULL), &results],
                     )?;
                 }
+            }
+            if parts > 1 {
+                let rows = if tasks.cut == Cut::Lone { 1 } else { GROUP_ROWS };
+                let threads = (MAX_PARTS * heads.dim / OCTET).next_multiple_of(WIDEST_WAVE);
+                self.launch(
+                    Kernel::MergeParts,
+                    grid(rows, threads),
+                    &[&shared, &partials, &parts],
+                )?;
             }
         }
         Ok(())

@@ -5,10 +5,13 @@ use latimer_engine_core::graph::{Activation, Epilogue, Weight};
 
 use super::arguments::{Argument, Arguments};
 use super::{Enqueue, Extent};
-use crate::kernels::Kernel;
+use crate::kernels::{Kernel, OCTET};
 use crate::platform::{Address, Matrix};
 use crate::precision::Precision;
 use crate::tables::Destination;
+
+/// As in `finish_matmul`.
+const MAX_DEPTH: usize = 4;
 
 /// `Epilogue` in `epilogue.hip`.
 #[derive(Clone, Copy)]
@@ -87,7 +90,12 @@ impl Enqueue<'_> {
         if idle && sink.y.precision == Precision::F32 && sink.destinations == Address::NULL {
             return Ok(());
         }
-        self.launch_cells(Kernel::FinishMatmul, extent, &[sink])
+        // Once the card is full of threads, each takes several rows.
+        let fills =
+            extent.rows * extent.width / OCTET >= 4096 * self.heap.platform().card.compute_units;
+        let depth = if fills { MAX_DEPTH } else { 1 };
+        let cells = Extent { rows: extent.rows.div_ceil(depth), ..extent };
+        self.launch_cells(Kernel::FinishMatmul, cells, &[sink, &extent.rows, &depth])
     }
 
     pub(super) fn pointwise(

@@ -1,15 +1,16 @@
-//! Chooses the kernel for a matmul, and launches it.
+//! Launches the kernels of a matmul.
 
 use latimer_engine_core::Result;
-use latimer_engine_core::graph::{Epilogue, Value, Weight};
+use latimer_engine_core::graph::{Epilogue, Op, Value, Weight};
 
 use super::arguments::Struct;
 use super::epilogue::Sink;
+use super::method::{Method, PIPELINED, Patch};
 use super::norm::DeferredEpilogue;
 use super::{Enqueue, Extent};
 use crate::kernels::{Kernel, OCTET, WIDEST_WAVE, is_in_octets};
 use crate::launch_limit::slices;
-use crate::memory::Stored;
+use crate::memory::{Format, Stored};
 use crate::platform::{Address, Grid, Matmul, Matrix};
 use crate::precision::Precision;
 use crate::program::{Fusion, Table};
@@ -20,85 +21,14 @@ const GEMV_MAX_THREADS: usize = 512;
 const SPLIT_THREADS: usize = 256;
 const PANEL_THREADS: usize = 256;
 
-/// A decoding step has no more rows than these, but for prompts. Such a matmul is never given to a
-/// BLAS that would keep the step from being captured.
-pub(crate) const MAX_STEP_ROWS: usize = 256;
-/// Up to these multiply-adds, a split GEMM takes less time than BLAS and a pass for the
-/// epilogue.
-const SMALL_MATMUL: usize = 150_000_000;
-/// Fewer tiles than these leave much of a desktop card idle, so a smaller size is taken.
-const ENOUGH_TILES: usize = 64;
-/// The blocks of a split GEMM that a large card runs at once.
-const ENOUGH_PATCHES: usize = 256;
-/// Beyond these outputs, narrow patches read the rows too often.
-const MAX_NARROW_OUTPUTS: usize = 8192;
-/// Beyond these rows, tiles make better use of what they read.
-const MAX_SPLIT_ROWS: usize = 128;
-/// No grid is higher than 65,535 blocks.
-const MAX_SPLIT_OUTPUTS: usize = 1_000_000;
-
-/// What runs a linear layer.
-#[derive(Clone, Copy)]
-enum Method {
-    /// One of `gemv.hip`.
-    Gemv(Kernel),
-    /// With the scales of an 8-bit weight, or null.
-    Split(Patch, Address),
-    /// Of this many rows.
-    Blas(usize),
-    Tiles,
-}
-
-/// A kernel of `gemm_split.hip`, and the rows and outputs that its blocks take.
-#[derive(Clone, Copy)]
-struct Patch(Kernel, usize, usize);
-
-impl Patch {
-    /// The higher a patch, the less often the weight is read, and the fewer the blocks.
-    fn of_floats(matmul: &Matmul) -> Self {
-        let (low, high) =
-            (Self(Kernel::GemmSplit32x32, 32, 32), Self(Kernel::GemmSplit48x32, 48, 32));
-        match matmul.rows {
-            ..=16 => Self(Kernel::GemmSplit16x16, 16, 16),
-            _ => low.or_higher(high, matmul),
-        }
-    }
-
-    /// Where one patch can cover the rows, a narrow one keeps the blocks many.
-    fn of_int8(matmul: &Matmul) -> Self {
-        let narrow = matmul.outputs <= MAX_NARROW_OUTPUTS;
-        let (low, high) =
-            (Self(Kernel::GemmInt832x32, 32, 32), Self(Kernel::GemmInt848x32, 48, 32));
-        match matmul.rows {
-            ..=16 => Self(Kernel::GemmInt816x16, 16, 16),
-            ..=32 if narrow => Self(Kernel::GemmInt832x16, 32, 16),
-            ..=48 if narrow => Self(Kernel::GemmInt848x16, 48, 16),
-            _ => low.or_higher(high, matmul),
-        }
-    }
-
-    fn or_higher(self, high: Self, matmul: &Matmul) -> Self {
-        let ([down, across], [own_down, _]) = (high.grid(matmul), self.grid(matmul));
-        if down < own_down && 3 * down * across > ENOUGH_PATCHES { high } else { self }
-    }
-
-    fn grid(self, matmul: &Matmul) -> [usize; 2] {
-        [matmul.rows.div_ceil(self.1), matmul.outputs.div_ceil(self.2)]
-    }
-
-    /// The inputs of each part, if the blocks are too few and the inputs many.
-    fn part_inputs(self, matmul: &Matmul) -> usize {
-        let [down, across] = self.grid(matmul);
-        let parts = (ENOUGH_PATCHES / (down * across)).min(matmul.inputs / 1024).clamp(1, 4);
-        matmul.inputs.div_ceil(parts).next_multiple_of(8 * OCTET)
-    }
-}
-
-/// The rows that a value has room for, and that BLAS multiplies. It takes milliseconds to choose
-/// kernels for a size that is new to it, so sizes are rounded up to a few. Nothing reads the spare
-/// rows' results.
-pub(super) fn padded_rows(rows: usize) -> usize {
-    rows.next_multiple_of((rows.next_power_of_two() / 8).clamp(16, 512))
+/// What only a split GEMM is told.
+struct Split {
+    weight: Stored,
+    /// Null, or where each part's sums go.
+    parts: Address,
+    part_inputs: usize,
+    /// Whether the kernel before has read x too, which is therefore complete.
+    has_old_x: bool,
 }
 
 impl Enqueue<'_> {
@@ -110,85 +40,88 @@ impl Enqueue<'_> {
         weight: &Weight,
         epilogue: &Epilogue,
     ) -> Result<()> {
-        let (program, y) = (self.program, self.result(node));
-        let Stored { matrix, scales } = self.weights.stored(weight)?;
+        let (program, stored) = (self.program, self.weights.stored(weight)?);
         let mut matmul = Matmul {
             x: self.value(x),
-            weight: matrix,
-            y,
+            weight: stored.matrix,
+            y: self.result(node),
             rows: self.layout.rows(x.rows),
             inputs: weight.cols,
             outputs: weight.rows,
             groups: 1,
         };
+        let mut sink = self.sink(matmul.y, epilogue)?;
+        if let Some(Fusion::KvWrite { cache, layer, first }) = program.fusions[node] {
+            sink = sink.caching(self.table(&Table::Entries(cache, x.rows)), layer, first);
+        }
         let first_launch = matmul.slice(0..self.rows_per_launch(&matmul));
-        let (method, sink) =
-            (self.method(&first_launch, is_in_octets(x), scales), self.sink(y, epilogue)?);
-        if let Some(scales) = scales.filter(|_| !matches!(method, Method::Split(..))) {
-            matmul.weight = self.dequantise(&matmul, scales)?;
+        let usual =
+            Method::of_linear(self.heap.platform(), &first_launch, is_in_octets(x), stored.format);
+        if stored.format != Format::Reals && !matches!(usual, Method::Split(_)) {
+            matmul.weight = self.dequantise(&matmul, &stored)?;
         }
-        match program.fusions[node] {
-            None => self.multiply_by(method, &matmul, &sink),
-            Some(Fusion::KvWrite { cache, layer, first }) => {
-                let destinations = self.table(&Table::Entries(cache, x.rows));
-                self.multiply_by(method, &matmul, &sink.caching(destinations, layer, first))
-            }
-            Some(Fusion::Norm(sums, ref norm)) => {
-                let unfinished = DeferredEpilogue {
-                    count: 1,
-                    bias: self
-                        .vector(epilogue.bias.as_ref())?
-                        .map_or(Address::NULL, |bias| bias.address),
-                    residual: epilogue.residual.map(|residual| self.value(residual)),
-                    ..DeferredEpilogue::default()
-                };
-                let deferred = self.begin(method, &matmul, &sink, unfinished)?;
+        let method = self.tuned(usual, &matmul, &sink)?;
 
-                self.norm(sums, norm, self.result(node + 1), deferred)
-            }
-        }
+        let follows_its_like =
+            matches!(program.graph.nodes()[node - 1].op, Op::Linear { x: same, .. } if same == x);
+        let split = Split {
+            weight: stored,
+            parts: Address::NULL,
+            part_inputs: matmul.inputs,
+            has_old_x: follows_its_like,
+        };
+        let Some(Fusion::Norm(sums, norm)) = &program.fusions[node] else {
+            return self.complete(method, &matmul, &sink, &split);
+        };
+        let unfinished = DeferredEpilogue {
+            count: 1,
+            bias: self.address(epilogue.bias.as_ref())?,
+            residual: epilogue.residual.map(|residual| self.value(residual)),
+            ..DeferredEpilogue::default()
+        };
+        let deferred = self.begin(method, &matmul, &sink, split, unfinished)?;
+        self.norm(*sums, norm, self.result(node + 1), deferred)
     }
 
     /// A matmul of any size and alignment.
     pub(super) fn multiply(&self, matmul: &Matmul, sink: &Sink) -> Result<()> {
-        let method =
-            if self.heap.platform().has_blas() { Method::Blas(matmul.rows) } else { Method::Tiles };
-        self.multiply_by(method, matmul, sink)
+        self.multiply_by(Method::of_any(self.heap.platform(), matmul), matmul, sink)
     }
 
-    fn rows_per_launch(&self, matmul: &Matmul) -> usize {
+    /// `method` must take a weight in floats.
+    pub(super) fn multiply_by(&self, method: Method, matmul: &Matmul, sink: &Sink) -> Result<()> {
+        self.in_slices(matmul, sink, |slice, sink| match method {
+            Method::Gemv(kernel) => self.gemv(kernel, slice, sink),
+            Method::Tiles(tile) => self.gemm_tiled(tile, slice, sink),
+            Method::Blas(padded) => {
+                // A slice has no spare rows after it.
+                let rows = if slice.rows == matmul.rows { padded } else { slice.rows };
+                self.heap.platform().multiply(&Matmul { rows, ..*slice })?;
+                let extent = Extent { rows: slice.rows, width: slice.groups * slice.outputs };
+                self.finish_matmul(sink, extent)
+            }
+            Method::Split(_) => unreachable!("it takes a stored weight"),
+        })
+    }
+
+    pub(super) fn rows_per_launch(&self, matmul: &Matmul) -> usize {
         let &Matmul { rows, inputs, outputs, groups, .. } = matmul;
         self.program.launch_limit.per_launch(rows, inputs * outputs * groups)
     }
 
-    fn method(&self, matmul: &Matmul, in_octets: bool, scales: Option<Address>) -> Method {
-        let (&Matmul { x, rows, inputs, outputs, .. }, platform) = (matmul, self.heap.platform());
-        let blas = platform.has_blas() && (platform.card.captures_blas || rows > MAX_STEP_ROWS);
-        let quick = platform.card.has_matrix_instructions && x.precision != Precision::F32;
-        let small =
-            rows <= 16 || (rows <= MAX_STEP_ROWS && rows * inputs * outputs <= SMALL_MATMUL);
-        let splits = in_octets && outputs <= MAX_SPLIT_OUTPUTS;
-        let split = match scales {
-            Some(scales) => Method::Split(Patch::of_int8(matmul), scales),
-            None => Method::Split(Patch::of_floats(matmul), Address::NULL),
-        };
-        match rows {
-            _ if splits && quick && small => split,
-            ..=MAX_SPLIT_ROWS if splits && scales.is_some() => split,
-            1 if in_octets => Method::Gemv(Kernel::Gemv1),
-            2 if in_octets => Method::Gemv(Kernel::Gemv2),
-            3 | 4 if in_octets => Method::Gemv(Kernel::Gemv4),
-            5 if in_octets => Method::Gemv(Kernel::Gemv5),
-            6..=8 if in_octets => Method::Gemv(Kernel::Gemv8),
-            _ if blas => Method::Blas(padded_rows(rows)),
-            ..=MAX_SPLIT_ROWS if splits => split,
-            _ => Method::Tiles,
-        }
+    fn in_slices(
+        &self,
+        matmul: &Matmul,
+        sink: &Sink,
+        launch: impl Fn(&Matmul, &Sink) -> Result<()>,
+    ) -> Result<()> {
+        slices(matmul.rows, self.rows_per_launch(matmul))
+            .try_for_each(|rows| launch(&matmul.slice(rows.clone()), &sink.skip_rows(rows.start)))
     }
 
-    /// Dequantises the matmul's 8-bit weight into the node's scratch memory.
-    fn dequantise(&mut self, matmul: &Matmul, scales: Address) -> Result<Matrix> {
-        let &Matmul { x, weight, inputs, outputs, .. } = matmul;
+    /// Dequantises the matmul's weight into the node's scratch memory.
+    fn dequantise(&mut self, matmul: &Matmul, weight: &Stored) -> Result<Matrix> {
+        let &Matmul { x, inputs, outputs, .. } = matmul;
         let stride = Matrix::padded(inputs);
         let numbers =
             Matrix { address: self.scratch(outputs * stride * x.precision.size())?, stride, ..x };
@@ -196,7 +129,7 @@ impl Enqueue<'_> {
         self.launch_cells(
             Kernel::Dequantise,
             extent,
-            &[&weight, &scales, &numbers, &Address::NULL, &1.0f32],
+            &[weight, &numbers, &Address::NULL, &1.0f32],
         )?;
         Ok(numbers)
     }
@@ -207,6 +140,7 @@ impl Enqueue<'_> {
         method: Method,
         matmul: &Matmul,
         sink: &Sink,
+        split: Split,
         unfinished: DeferredEpilogue,
     ) -> Result<DeferredEpilogue> {
         let is_one_launch = self.rows_per_launch(matmul) == matmul.rows;
@@ -214,44 +148,22 @@ impl Enqueue<'_> {
             Method::Blas(rows) if is_one_launch => {
                 self.heap.platform().multiply(&Matmul { rows, ..*matmul }).map(|()| unfinished)
             }
-            Method::Split(patch, scales) if is_one_launch => {
-                let part_inputs = patch.part_inputs(matmul);
+            Method::Split(patch) if is_one_launch => {
+                let part_inputs = patch.part_inputs(&self.heap.platform().card, matmul);
                 let (count, part_stride) =
                     (matmul.inputs.div_ceil(part_inputs), matmul.rows * matmul.outputs);
                 let parts = self.scratch(count * part_stride * size_of::<f32>())?;
-                self.gemm_split(patch, matmul, sink, [scales, parts], part_inputs)?;
+                self.gemm_split(patch, matmul, sink, &Split { parts, part_inputs, ..split })?;
                 Ok(DeferredEpilogue { parts, count, part_stride, ..unfinished })
             }
-            _ => self.multiply_by(method, matmul, sink).map(|()| DeferredEpilogue::default()),
+            _ => self.complete(method, matmul, sink, &split).map(|()| DeferredEpilogue::default()),
         }
     }
 
-    fn multiply_by(&self, method: Method, matmul: &Matmul, sink: &Sink) -> Result<()> {
-        let per_launch = self.rows_per_launch(matmul);
-        if per_launch == matmul.rows {
-            return self.multiply_at_once(method, matmul, sink);
-        }
-        slices(matmul.rows, per_launch).try_for_each(|rows| {
-            // A slice has no spare rows after it.
-            let method =
-                if let Method::Blas(_) = method { Method::Blas(rows.len()) } else { method };
-            self.multiply_at_once(method, &matmul.slice(rows.clone()), &sink.skip_rows(rows.start))
-        })
-    }
-
-    fn multiply_at_once(&self, method: Method, matmul: &Matmul, sink: &Sink) -> Result<()> {
-        match method {
-            Method::Gemv(kernel) => self.gemv(kernel, matmul, sink),
-            Method::Split(patch, scales) => {
-                self.gemm_split(patch, matmul, sink, [scales, Address::NULL], matmul.inputs)
-            }
-            Method::Tiles => self.gemm_tiled(matmul, sink),
-            Method::Blas(rows) => {
-                self.heap.platform().multiply(&Matmul { rows, ..*matmul })?;
-                let extent = Extent { rows: matmul.rows, width: matmul.groups * matmul.outputs };
-                self.finish_matmul(sink, extent)
-            }
-        }
+    /// Launches a matmul and its epilogue.
+    fn complete(&self, method: Method, matmul: &Matmul, sink: &Sink, split: &Split) -> Result<()> {
+        let Method::Split(patch) = method else { return self.multiply_by(method, matmul, sink) };
+        self.in_slices(matmul, sink, |slice, sink| self.gemm_split(patch, slice, sink, split))
     }
 
     fn gemv(&self, kernel: Kernel, matmul: &Matmul, sink: &Sink) -> Result<()> {
@@ -266,48 +178,39 @@ impl Enqueue<'_> {
         )
     }
 
-    fn gemm_split(
-        &self,
-        patch: Patch,
-        matmul: &Matmul,
-        sink: &Sink,
-        [scales, parts]: [Address; 2],
-        part_inputs: usize,
-    ) -> Result<()> {
-        let (Matmul { x, weight, rows, inputs, outputs, .. }, [down, across]) =
+    fn gemm_split(&self, patch: Patch, matmul: &Matmul, sink: &Sink, split: &Split) -> Result<()> {
+        let (Matmul { x, rows, inputs, outputs, .. }, [down, across]) =
             (*matmul, patch.grid(matmul));
+        let Split { weight, parts, part_inputs, has_old_x } = split;
         self.launch(
-            patch.0,
-            Grid::new([down, across, inputs.div_ceil(part_inputs)], SPLIT_THREADS),
+            patch.kernel(*part_inputs),
+            Grid::new([down, across, inputs.div_ceil(*part_inputs)], SPLIT_THREADS),
             &[&Struct(&[
                 &x,
-                &weight,
+                weight,
                 sink,
-                &scales,
-                &parts,
+                parts,
                 &rows,
                 &inputs,
                 &outputs,
-                &part_inputs,
+                part_inputs,
+                has_old_x,
             ])],
         )
     }
 
-    fn gemm_tiled(&self, matmul: &Matmul, sink: &Sink) -> Result<()> {
+    fn gemm_tiled(&self, tile: Patch, matmul: &Matmul, sink: &Sink) -> Result<()> {
         let Matmul { x, weight, rows, inputs, outputs, groups, .. } = *matmul;
-        let tiles = |side| rows.div_ceil(side) * outputs.div_ceil(side);
-        let is_pipelined = x.is_in_chunks(inputs);
-        let suits = |side| {
-            let is_filled = rows.min(outputs) > side / 2 && tiles(side) * groups >= ENOUGH_TILES;
-            is_filled && (side < 128 || is_pipelined)
+        // As `PIPELINED_THREADS`.
+        let reads_ahead =
+            self.heap.platform().card.has_async_copies && x.precision != Precision::F32;
+        let threads = match PIPELINED.contains(&tile) {
+            true => tile.2 * if reads_ahead { 1 } else { 2 },
+            false => PANEL_THREADS,
         };
-        let (kernel, side) = [(Kernel::GemmTiles128, 128), (Kernel::GemmTiles64, 64)]
-            .into_iter()
-            .find(|&(_, side)| suits(side))
-            .unwrap_or((Kernel::GemmTiles32, 32));
         self.launch(
-            kernel,
-            Grid::new([tiles(side), groups, 1], PANEL_THREADS),
+            tile.0,
+            Grid::new([tile.grid(matmul).iter().product(), groups, 1], threads),
             &[&Struct(&[&x, &weight, sink, &rows, &inputs, &outputs])],
         )
     }

@@ -8,24 +8,27 @@ mod attention;
 mod convolution;
 mod epilogue;
 mod matmul;
+mod method;
 mod norm;
 mod rows;
 mod transducer;
+mod tuning;
 
-pub(crate) use matmul::MAX_STEP_ROWS;
+pub(crate) use method::{MAX_STEP_ROWS, usual_kernels};
+pub(crate) use tuning::Tuning;
 
 use arguments::{Argument, Arguments};
 use latimer_engine_core::backend::Layout;
-use latimer_engine_core::graph::{Index, Node, Op, Rows, Value};
+use latimer_engine_core::graph::{Index, Node, Op, Rows, Value, Weight};
 use latimer_engine_core::passes::Plan;
 use latimer_engine_core::{Result, ensure_request};
 use norm::DeferredEpilogue;
 
 use crate::kernels::{Kernel, MAX_INDEX, OCTET};
-use crate::memory::{Heap, Stored, Weights, Workspace};
+use crate::memory::{Format, Heap, Stored, Weights, Workspace};
 use crate::platform::{Address, Grid, Matrix};
 use crate::precision::Precision;
-use crate::program::{Program, Results, Table};
+use crate::program::{Fusion, KvWrite, Program, Results, Table};
 use crate::tables::Tables;
 
 /// One walk over a program, whose tables and features are on the device already.
@@ -37,6 +40,7 @@ pub(crate) struct Enqueue<'a> {
     weights: &'a Weights,
     heap: &'a mut Heap,
     workspace: &'a mut Workspace,
+    tuning: &'a mut Tuning,
     plan: Plan,
 }
 
@@ -55,12 +59,12 @@ impl<'a> Enqueue<'a> {
         tables: &'a Tables<'a>,
         results: &'a Results,
         weights: &'a Weights,
-        heap: &'a mut Heap,
-        workspace: &'a mut Workspace,
+        (heap, workspace): (&'a mut Heap, &'a mut Workspace),
+        tuning: &'a mut Tuning,
     ) -> Result<Self> {
-        let (plan, bytes) = program.place(|rows| matmul::padded_rows(layout.rows(rows)));
+        let (plan, bytes) = program.place(|rows| method::padded_rows(layout.rows(rows)));
         workspace.arena.reserve(heap, bytes)?;
-        Ok(Self { program, layout, tables, results, weights, heap, workspace, plan })
+        Ok(Self { program, layout, tables, results, weights, heap, workspace, tuning, plan })
     }
 
     pub(crate) fn all(mut self) -> Result<()> {
@@ -86,13 +90,13 @@ impl<'a> Enqueue<'a> {
                     Index::Position => Table::Positions(node.rows),
                 };
                 match self.weights.stored(table)? {
-                    Stored { matrix, scales: None } => {
+                    Stored { matrix, format: Format::Reals, .. } => {
                         self.gather(matrix, &entries, *scale, y, extent)
                     }
-                    Stored { matrix, scales: Some(scales) } => self.launch_cells(
+                    stored => self.launch_cells(
                         Kernel::Dequantise,
                         extent,
-                        &[&matrix, &scales, &y, &self.table(&entries), scale],
+                        &[&stored, &y, &self.table(&entries), scale],
                     ),
                 }
             }
@@ -103,9 +107,14 @@ impl<'a> Enqueue<'a> {
             }
             Op::Depthwise { x, conv, epilogue } => self.depthwise(index, *x, conv, epilogue),
             Op::Pointwise { x, epilogue } => self.pointwise(self.value(*x), epilogue, y, extent),
-            Op::Rope { x, rope } => self.rotate(*x, rope, y),
-            Op::KvWrite { k, v, cache, layer, rope, .. } => {
-                self.write_cache(*k, *v, *cache, *layer, rope.as_ref())
+            Op::Rope { x, rope } => match self.program.fusions[index] {
+                Some(Fusion::RotatedKvWrite(write)) => {
+                    self.write_cache(write, Some(rope), Some((*x, y)))
+                }
+                _ => self.rotate(*x, rope, y),
+            },
+            &Op::KvWrite { k, v, cache, layer, ref rope, .. } => {
+                self.write_cache(KvWrite { k, v, cache, layer }, rope.as_ref(), None)
             }
             Op::Attention { q, keys, attention } => self.attend(index, *q, *keys, attention),
             Op::GatherRows { x } => {
@@ -134,6 +143,11 @@ impl<'a> Enqueue<'a> {
 
     fn value(&self, value: Value) -> Matrix {
         self.result(value.node).skip(value.offset)
+    }
+
+    /// That of a weight in floats, or null.
+    fn address(&self, weight: Option<&Weight>) -> Result<Address> {
+        weight.map_or(Ok(Address::NULL), |weight| Ok(self.weights.get(weight)?.address))
     }
 
     fn extent(&self, rows: Rows, width: usize) -> Extent {

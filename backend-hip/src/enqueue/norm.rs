@@ -11,6 +11,7 @@ use crate::program::{Table, fits_one_pass};
 
 // As in `norm.hip`.
 const NORM_THREADS: usize = 256;
+const WAVE_OCTETS: usize = 5;
 
 /// As in `norm.hip`. The default leaves nothing to do.
 #[derive(Default)]
@@ -46,7 +47,13 @@ impl Enqueue<'_> {
         };
         let width = norm.scale.cols;
         let by_rows = |threads| Grid::new([self.layout.rows(x.rows), x.width / width, 1], threads);
-        if fits_one_pass(x, norm) {
+        let (rows, card) = (self.layout.rows(x.rows), &self.heap.platform().card);
+        let fits_a_wave =
+            x.width <= WAVE_OCTETS * OCTET * card.wave && deferred.parts == Address::NULL;
+        if fits_one_pass(x, norm) && fits_a_wave && rows >= 8 * card.compute_units {
+            let grid = Grid::new([rows.div_ceil(NORM_THREADS / card.wave), 1, 1], NORM_THREADS);
+            launch(Kernel::NormWaves, grid, &[&centred, &x.width, &deferred, &rows])
+        } else if fits_one_pass(x, norm) {
             let threads = (x.width / OCTET).next_multiple_of(WIDEST_WAVE);
             launch(Kernel::NormOctets, by_rows(threads), &[&centred, &x.width, &deferred])
         } else if norm.kind == NormKind::Time {

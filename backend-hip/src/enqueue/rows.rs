@@ -1,14 +1,14 @@
 //! The ops that take one launch: gathers, pooling, rotations, writes to state, selection.
 
 use latimer_engine_core::Result;
-use latimer_engine_core::graph::{Cache, Pooling, Rope, Rows, Value};
+use latimer_engine_core::graph::{Keys, Pooling, Rope, Rows, Value};
 
 use super::arguments::{Argument, Arguments};
 use super::{Enqueue, Extent, floats};
 use crate::kernels::{Kernel, OCTET};
 use crate::launch_limit::slices;
 use crate::platform::{Address, Grid, Matrix};
-use crate::program::Table;
+use crate::program::{KvWrite, Table};
 use crate::tables::SelectParams;
 
 // As in the kernels.
@@ -67,21 +67,39 @@ impl Enqueue<'_> {
         self.launch_per_cell(Kernel::Rotate, extent, OCTET, &[&self.value(x), &y, &rotation])
     }
 
+    /// It may also rotate some `queries` into their place, as it does the keys.
     pub(super) fn write_cache(
         &self,
-        k: Value,
-        v: Value,
-        cache: Cache,
-        layer: usize,
+        write: KvWrite,
         rope: Option<&Rope>,
+        queries: Option<(Value, Matrix)>,
     ) -> Result<()> {
+        let KvWrite { k, v, cache, layer } = write;
         let rotation = rope.map(|rope| self.rotation(rope, k.rows)).transpose()?;
         let entries = self.table(&Table::Entries(cache, k.rows));
+        if self.program.quantises(Keys::Cached { cache, layer }) {
+            let extent = self.extent(k.rows, 2 * k.width);
+            return self.launch_cells(
+                Kernel::QuantiseCache,
+                extent,
+                &[&self.value(k), &self.value(v), &entries, &layer],
+            );
+        }
+        let (q, rotated) = queries.map(|(q, y)| (self.value(q), y)).unzip();
         self.launch_per_cell(
             Kernel::WriteCache,
-            self.extent(k.rows, k.width),
+            self.extent(k.rows, k.width + queries.map_or(0, |(q, _)| q.width)),
             if rotation.is_some() { OCTET } else { 1 },
-            &[&self.value(k), &self.value(v), &entries, &layer, &rotation.unwrap_or_default()],
+            &[
+                &self.value(k),
+                &self.value(v),
+                &q,
+                &rotated,
+                &entries,
+                &layer,
+                &k.width,
+                &rotation.unwrap_or_default(),
+            ],
         )
     }
 

@@ -1,13 +1,13 @@
 //! Launches a transducer's search.
 
 use latimer_engine_core::Result;
-use latimer_engine_core::graph::{Transducer, Value, Weight};
+use latimer_engine_core::graph::{Transducer, Value};
 
 use super::Enqueue;
 use super::arguments::{Argument, Struct};
 use crate::kernels::{Kernel, MAX_LSTM_LAYERS, MAX_LSTM_WIDTH};
 use crate::launch_limit::slices;
-use crate::platform::{Address, Grid, Matrix};
+use crate::platform::{Grid, Matrix};
 use crate::program::Table;
 
 /// The words of a `SearchState`.
@@ -29,16 +29,13 @@ impl Enqueue<'_> {
         let (sequences, stride) =
             (self.layout.sequences(), Matrix::padded(STATE_WORDS + head.rows));
         let saved = self.scratch(sequences * stride * size_of::<f32>())?;
-        let address = |weight: Option<&Weight>| {
-            weight.map_or(Ok(Address::NULL), |it| self.weights.get(it).map(|it| it.address))
-        };
         let layer = |index: usize| {
             let weights = layers.get(index).map(|it| [&it.input, &it.recurrent, &it.bias]);
             weights.map_or([None; 3], |all| all.map(Some))
         };
         let weights = [[embedding, projection, head].map(Some), layer(0), layer(1)].concat();
         let weights = weights.into_iter().chain([Some(head_bias), durations.as_ref()]);
-        let weights = weights.map(address).collect::<Result<Vec<_>>>()?;
+        let weights = weights.map(|weight| self.address(weight)).collect::<Result<Vec<_>>>()?;
         let (frames, searches) = (self.value(x), self.table(&Table::Searches(x.rows)));
         let output =
             self.workspace.results.address().plus(self.results.start_of(node) * size_of::<f32>());

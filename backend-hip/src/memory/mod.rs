@@ -1,11 +1,13 @@
 //! Device memory, by how long it lives: weights, states, and the workspace of a run.
 
 mod download;
+mod formats;
 mod heap;
 mod states;
 mod weights;
 mod workspace;
 
+pub(crate) use formats::Format;
 pub(crate) use heap::Heap;
 pub(crate) use states::{CacheLayout, States};
 pub(crate) use weights::{Stored, Weights};

@@ -2,20 +2,23 @@
 //!
 //! An entry is a key followed by its value. A KV cache is `[slot][layer]` of entries, so that
 //! growing it only appends. An encoder output is its stored rows, and then `[layer][row]` of
-//! entries.
+//! entries, which may be in 8 bits.
 
 use latimer_engine_core::backend::{self, Registry, StateId, StateSpec};
-use latimer_engine_core::graph::KvShape;
+use latimer_engine_core::graph::{Cache, KvShape};
 use latimer_engine_core::{Error, Result};
 
 use super::heap::Buffer;
 use super::{ALIGNMENT, Heap};
+use crate::kernels::{QUANTISED_DIM, QUANTISED_REALS};
 use crate::platform::{Address, Matrix, Platform};
 use crate::precision::Precision;
 
 /// Every state that has been allocated and not yet released.
 pub(crate) struct States {
     precision: Precision,
+    /// Whether encoder outputs have entries in 8 bits where their model allows it.
+    may_quantise: bool,
     live: Registry<backend::States, State>,
 }
 
@@ -36,8 +39,22 @@ pub(crate) struct CacheLayout {
 }
 
 impl States {
-    pub(crate) fn new(precision: Precision) -> Self {
-        Self { precision, live: Registry::default() }
+    pub(crate) fn new(precision: Precision, may_quantise: bool) -> Self {
+        Self { precision, may_quantise, live: Registry::default() }
+    }
+
+    /// Whether a `cache` of this shape is in 8 bits.
+    pub(crate) fn quantises(&self, cache: Cache, kv: KvShape) -> bool {
+        self.may_quantise
+            && kv.may_quantise
+            && cache == Cache::CrossAttention
+            && kv.heads.dim == QUANTISED_DIM
+    }
+
+    /// The numbers that one key and its value take the room of.
+    pub(crate) fn entry(&self, cache: Cache, kv: KvShape) -> usize {
+        let dim = if self.quantises(cache, kv) { QUANTISED_REALS } else { kv.heads.dim };
+        kv.heads.count.saturating_mul(dim).saturating_mul(2)
     }
 
     pub(crate) fn allocate(&mut self, heap: &mut Heap, spec: StateSpec) -> Result<StateId> {
@@ -79,8 +96,14 @@ impl States {
         let State { spec, buffer, stored_bytes } = self.live.get(state)?;
         let address = buffer.address.plus(*stored_bytes);
         let (stride, layer_stride) = match *spec {
-            StateSpec::KvCache { kv, .. } => (kv.layers * entry(kv), entry(kv)),
-            StateSpec::EncoderOutput { rows, kv, .. } => (entry(kv), rows * entry(kv)),
+            StateSpec::KvCache { kv, .. } => {
+                let entry = self.entry(Cache::SelfAttention, kv);
+                (kv.layers * entry, entry)
+            }
+            StateSpec::EncoderOutput { rows, kv, .. } => {
+                let entry = self.entry(Cache::CrossAttention, kv);
+                (entry, rows * entry)
+            }
         };
         let first_layer = Matrix { address, stride, precision: self.precision };
         Ok(CacheLayout { first_layer, layer_stride })
@@ -105,9 +128,11 @@ impl States {
 
     /// Sizes saturate, so that an absurd one fails as any other that is too large.
     fn bytes(&self, spec: StateSpec) -> usize {
-        let (StateSpec::KvCache { slots, kv } | StateSpec::EncoderOutput { rows: slots, kv, .. }) =
-            spec;
-        let entries = self.array_bytes(&[slots, kv.layers, 2, kv.heads.count, kv.heads.dim]);
+        let (slots, kv, cache) = match spec {
+            StateSpec::KvCache { slots, kv } => (slots, kv, Cache::SelfAttention),
+            StateSpec::EncoderOutput { rows, kv, .. } => (rows, kv, Cache::CrossAttention),
+        };
+        let entries = self.array_bytes(&[slots, kv.layers, self.entry(cache, kv)]);
         entries.saturating_add(self.stored_bytes(spec))
     }
 
@@ -119,11 +144,6 @@ impl States {
     fn array_bytes(&self, shape: &[usize]) -> usize {
         shape.iter().fold(self.precision.size(), |bytes, &len| bytes.saturating_mul(len))
     }
-}
-
-/// The numbers of one key and its value.
-fn entry(kv: KvShape) -> usize {
-    2 * kv.heads.width()
 }
 
 fn stored_shape(spec: StateSpec) -> (usize, usize) {

@@ -1,10 +1,13 @@
 //! Converts weights and packs them into a few large allocations.
 
-use latimer_engine_core::backend::{self, Registry, Role, WeightId};
+use latimer_engine_core::backend::{self, ComputeType, Registry, Role, WeightId};
 use latimer_engine_core::graph::Weight;
 use latimer_engine_core::tensor::Tensor;
 use latimer_engine_core::{Error, Result};
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::formats::{Encoder, Format, ROW_BLOCK};
 use super::heap::Buffer;
 use super::{ALIGNMENT, Heap};
 use crate::platform::{Address, Matrix};
@@ -12,17 +15,19 @@ use crate::precision::Precision;
 
 /// Drivers round each large allocation up to whole pages of 2 MiB, so weights share slabs.
 const SLAB_BYTES: usize = 32 << 20;
-/// How many numbers are converted at a time: few enough to stay in the processor's cache.
+/// About how many numbers a thread converts at a time, and how many are uploaded together.
 const PIECE: usize = 1 << 16;
+const UPLOAD: usize = 1 << 22;
 
 /// Everything that has been loaded.
 pub(crate) struct Weights {
     precision: Precision,
-    /// Whether a linear layer's weight is held in 8 bits.
-    quantised: bool,
+    compute_type: ComputeType,
     loaded: Registry<backend::Weights, Loaded>,
     /// Each with the bytes of it that are taken.
     slabs: Vec<(Buffer, usize)>,
+    /// The threads that convert large weights, while a model loads.
+    pool: Option<ThreadPool>,
 }
 
 struct Loaded {
@@ -33,15 +38,17 @@ struct Loaded {
 /// The rows of a weight.
 #[derive(Clone, Copy)]
 pub(crate) struct Stored {
-    /// With scales, its elements are the bytes of `quantised.hip`, whatever its precision says.
+    /// If it is quantised, this only says where each row starts.
     pub matrix: Matrix,
-    /// A float for each row, padded to whole octets.
-    pub scales: Option<Address>,
+    pub format: Format,
+    /// Null unless it is quantised. Rows are padded to a multiple of 16 here.
+    pub scales: Address,
+    pub has_zero_points: bool,
 }
 
 impl Weights {
-    pub(crate) fn new(precision: Precision, quantised: bool) -> Self {
-        Self { precision, quantised, loaded: Registry::default(), slabs: Vec::new() }
+    pub(crate) fn new(precision: Precision, compute_type: ComputeType) -> Self {
+        Self { precision, compute_type, loaded: Registry::default(), slabs: Vec::new(), pool: None }
     }
 
     pub(crate) fn load(
@@ -50,15 +57,19 @@ impl Weights {
         role: Role,
         tensor: &Tensor,
     ) -> Result<WeightId> {
-        let rows = match role {
-            Role::Table => self.load_floats(heap, Precision::F32, tensor)?,
-            _ if role.is_matrix() && self.quantised => self.load_int8(heap, tensor)?,
-            _ => self.load_floats(heap, self.precision, tensor)?,
-        };
+        let format = Format::of(role, self.compute_type);
+        let precision = if role == Role::Table { Precision::F32 } else { self.precision };
+        let has_zero_points = format == Format::Int4 && tensor.needs_zero_points();
+        let rows = self.upload(heap, &Encoder { tensor, format, precision, has_zero_points })?;
         Ok(self.loaded.insert(Loaded { rows, description: (role, tensor.rows(), tensor.cols()) }))
     }
 
-    /// A weight that may be in 8 bits.
+    /// Ends the threads that have converted weights.
+    pub(crate) fn finish_loading(&mut self) {
+        self.pool = None;
+    }
+
+    /// A weight that may be quantised.
     pub(crate) fn stored(&self, weight: &Weight) -> Result<Stored> {
         let loaded = self.loaded.get(weight.id)?;
         if loaded.description != (weight.role, weight.rows, weight.cols) {
@@ -70,7 +81,7 @@ impl Weights {
     /// A weight that must be in floats.
     pub(crate) fn get(&self, weight: &Weight) -> Result<Matrix> {
         match self.stored(weight)? {
-            Stored { matrix, scales: None } => Ok(matrix),
+            Stored { matrix, format: Format::Reals, .. } => Ok(matrix),
             _ => Err(Error::Graph(format!("{} was loaded for a linear layer", weight.name))),
         }
     }
@@ -80,54 +91,45 @@ impl Weights {
         self.slabs.iter().map(|(slab, _)| slab.bytes).sum()
     }
 
-    fn load_floats(
-        &mut self,
-        heap: &mut Heap,
-        precision: Precision,
-        tensor: &Tensor,
-    ) -> Result<Stored> {
-        let (rows, cols) = (tensor.rows(), tensor.cols());
-        let stride = Matrix::padded(cols);
-        let address = self.reserve(heap, rows * stride * precision.size())?;
-        let matrix = Matrix { address, stride, precision };
-
-        let step = PIECE.div_ceil(stride).min(rows);
-        let (mut values, mut halves) = (vec![0.0; step * stride], Vec::new());
-        for first in (0..rows).step_by(step) {
-            let piece = &mut values[..step.min(rows - first) * stride];
-            for (padded, row) in piece.chunks_exact_mut(stride).zip(first..) {
-                tensor.read_row(row, &mut padded[..cols]);
-            }
-            let bytes = precision.encode(piece, &mut halves);
-            heap.platform().upload(matrix.skip(first * stride).address, bytes)?;
+    fn upload(&mut self, heap: &mut Heap, encoder: &Encoder<'_>) -> Result<Stored> {
+        let &Encoder { tensor, format, precision, has_zero_points } = encoder;
+        let (rows, [bytes, scale_bytes]) = (tensor.rows(), encoder.row_bytes());
+        let address = self.reserve(heap, rows * bytes)?;
+        let scales = match scale_bytes {
+            0 => Address::NULL,
+            _ => self.reserve(heap, rows.next_multiple_of(ROW_BLOCK) * scale_bytes)?,
+        };
+        let piece = PIECE.div_ceil(tensor.cols()).next_multiple_of(ROW_BLOCK);
+        if rows > 4 * piece && self.pool.is_none() {
+            // Without threads, it only takes longer.
+            self.pool = ThreadPoolBuilder::new().build().ok();
         }
-        Ok(Stored { matrix, scales: None })
-    }
 
-    fn load_int8(&mut self, heap: &mut Heap, tensor: &Tensor) -> Result<Stored> {
-        let (rows, cols) = (tensor.rows(), tensor.cols());
-        let stride = cols.next_multiple_of(16);
-        let address = self.reserve(heap, rows * stride)?;
-
-        let step = PIECE.div_ceil(stride).min(rows);
-        let (mut scales, mut scratch) = (vec![0.0; Matrix::padded(rows)], vec![0.0; cols]);
-        for first in (0..rows).step_by(step) {
-            let mut piece = vec![0i8; step.min(rows - first) * stride];
-            for (padded, row) in piece.chunks_exact_mut(stride).zip(first..) {
-                scales[row] = tensor.read_row_int8(row, &mut scratch, &mut padded[..cols]);
+        let step = piece
+            * (UPLOAD / (piece * tensor.cols()))
+                .max(self.pool.as_ref().map_or(1, ThreadPool::current_num_threads));
+        for top in (0..rows).step_by(step) {
+            let convert = |first: usize| {
+                let count = piece.min(rows - first);
+                let mut numbers = vec![0; count * bytes];
+                let mut scales = vec![0; count.next_multiple_of(ROW_BLOCK) * scale_bytes];
+                encoder.encode(first, &mut numbers, &mut scales);
+                (first, numbers, scales)
+            };
+            let firsts = top..rows.min(top + step);
+            let pieces: Vec<_> = match &self.pool {
+                Some(pool) if firsts.len() > piece => {
+                    pool.install(|| firsts.into_par_iter().step_by(piece).map(convert).collect())
+                }
+                _ => firsts.step_by(piece).map(convert).collect(),
+            };
+            for (first, numbers, own_scales) in pieces {
+                heap.platform().upload(address.plus(first * bytes), &numbers)?;
+                heap.platform().upload(scales.plus(first * scale_bytes), &own_scales)?;
             }
-            for word in piece.as_chunks_mut().0 {
-                let [a, b, c, d] = word.map(|quant: i8| quant.wrapping_add_unsigned(128));
-                *word = [a, c, b, d];
-            }
-            heap.platform().upload(address.plus(first * stride), bytemuck::cast_slice(&piece))?;
         }
-        let place = self.reserve(heap, size_of_val(&*scales))?;
-        heap.platform().upload(place, bytemuck::cast_slice(&scales))?;
-        Ok(Stored {
-            matrix: Matrix { address, stride, precision: self.precision },
-            scales: Some(place),
-        })
+        let matrix = Matrix { address, stride: bytes / precision.size(), precision };
+        Ok(Stored { matrix, format, scales, has_zero_points })
     }
 
     fn reserve(&mut self, heap: &mut Heap, bytes: usize) -> Result<Address> {

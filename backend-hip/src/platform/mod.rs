@@ -29,13 +29,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use blas::Blas;
 use latimer_engine_core::Result;
-use module::Module;
+use module::{Code, Modules};
 use queue::{Direction, Queue};
 use staging::Staging;
 
 use crate::kernels::Kernel;
 
-/// One card with the kernels loaded, and one queue of work on it, which runs in order.
+/// One card with its kernels, and one queue of work on it, which runs in order.
 ///
 /// Any thread may call it, one at a time. Device memory holds no Rust values, so a wrong address
 /// gives wrong numbers or an error, and the methods that take one are safe to call.
@@ -44,7 +44,7 @@ pub(crate) struct Platform {
     // Each part holds the queue until it has freed what it owns.
     convolver: Option<Box<dyn Convolver>>,
     blas: Option<Blas>,
-    module: Module,
+    modules: Modules,
     staging: Mutex<Staging>,
     queue: Arc<dyn Queue>,
     launches: AtomicUsize,
@@ -70,6 +70,10 @@ pub(crate) struct CardInfo {
     pub has_matrix_instructions: bool,
     /// Whether a call to its BLAS can be captured.
     pub captures_blas: bool,
+    /// Whether its BLAS is known to beat our tiles, and so is not timed against them.
+    pub has_tuned_blas: bool,
+    /// As the prelude's `ASYNC_COPIES`.
+    pub has_async_copies: bool,
 }
 
 /// Whether a card's graphs can be relied on.
@@ -83,13 +87,13 @@ pub(crate) enum GraphSupport {
 }
 
 impl Platform {
-    /// Loads `code`, the kernels. The vendor's libraries are added afterwards.
-    fn new(card: CardInfo, queue: Arc<dyn Queue>, code: Vec<u8>) -> Result<Self> {
+    /// The vendor's libraries are added afterwards.
+    fn new(card: CardInfo, queue: Arc<dyn Queue>, code: Code) -> Result<Self> {
         Ok(Self {
             card,
             convolver: None,
             blas: None,
-            module: Module::load(&queue, code)?,
+            modules: Modules::new(&queue, code)?,
             staging: Mutex::new(Staging::new(Arc::clone(&queue))?),
             queue,
             launches: AtomicUsize::new(0),
@@ -134,10 +138,16 @@ impl Platform {
         unsafe { self.queue.copy(from.pointer(), to.pointer(), bytes, Direction::DeviceToDevice) }
     }
 
+    /// Compiles and loads those of `kernels` that are missing, side by side. Any other is compiled
+    /// when it is first launched.
+    pub(crate) fn prepare(&self, kernels: &[Kernel]) -> Result<()> {
+        self.modules.prepare(kernels)
+    }
+
     /// Queues a kernel. `arguments` are its parameters, laid out as in C.
     pub(crate) fn launch(&self, kernel: Kernel, grid: Grid, arguments: &[u8]) -> Result<()> {
         self.launches.fetch_add(1, Relaxed);
-        self.module.launch(kernel, grid, arguments)
+        self.modules.launch(kernel, grid, arguments)
     }
 
     /// How many kernels have been launched or captured.

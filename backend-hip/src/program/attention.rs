@@ -18,19 +18,19 @@ pub(super) fn tables(
     q: Value,
     keys: Keys,
     attention: &Attention,
-    precision: Precision,
+    storage: (Precision, bool),
 ) -> Vec<Table> {
     let tasks =
-        kernels(q, keys, attention, precision).into_iter().map(|(_, tasks)| Table::Tasks(tasks));
+        kernels(q, keys, attention, storage).into_iter().map(|(_, tasks)| Table::Tasks(tasks));
     tasks.chain(exposure(node, attention)).collect()
 }
 
-/// The kernels that share an op's queries, and the tasks of each.
+/// The kernels that share an op's queries, and the tasks of each. Its keys may be in 8 bits.
 pub(crate) fn kernels(
     q: Value,
     keys: Keys,
     attention: &Attention,
-    precision: Precision,
+    (precision, is_quantised): (Precision, bool),
 ) -> Vec<(Kernel, Tasks)> {
     let (cache, aligned) = match keys {
         Keys::Inline { k, v } => (None, is_in_octets(k) && is_in_octets(v)),
@@ -46,13 +46,16 @@ pub(crate) fn kernels(
             if expose.is_empty()
     );
     let (dim, [tiles, groups, alone]) = match dim {
+        _ if is_quantised && plain => {
+            return vec![(Kernel::AttendGroupsInt8, tasks(Cut::AllGroups))];
+        }
         ..=64 if plain => {
             (64, [Kernel::AttendTiles64, Kernel::AttendGroups64, Kernel::AttendAlone64])
         }
         ..=128 if plain => {
             (128, [Kernel::AttendTiles128, Kernel::AttendGroups128, Kernel::AttendAlone128])
         }
-        ..=128 if aligned && is_relative => {
+        ..=128 if aligned && is_relative && !is_quantised => {
             let cut = Cut::AllTiles(QUERY_BYTES / (128 * precision.size()));
             return vec![(Kernel::AttendRelative, tasks(cut))];
         }

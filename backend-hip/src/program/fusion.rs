@@ -1,24 +1,45 @@
-//! Finds the nodes whose work the kernels of the linear layer before them can do.
+//! Finds the nodes whose work the kernels of the node before them can do.
 
-use latimer_engine_core::graph::{Cache, Epilogue, Graph, Norm, NormKind, Op, Value};
+use latimer_engine_core::graph::{Cache, Epilogue, Graph, Norm, NormKind, Op, Rope, Value};
 
 use crate::kernels::{OCTET, is_in_octets};
 
 /// As in `norm.hip`.
 const NORM_MAX_OCTETS: usize = 512;
 
-/// The node after a linear layer, which gets no launch of its own.
+/// The node after a linear layer or a rotation, which gets no launch of its own.
 pub(crate) enum Fusion {
     /// A norm of the whole result. Its kernel adds the layer's bias and residual.
     Norm(Value, Norm),
     /// A write of the result's last columns, from `first` on, which nothing else reads.
     KvWrite { cache: Cache, layer: usize, first: usize },
+    /// A write of keys that are rotated as the node's queries are.
+    RotatedKvWrite(KvWrite),
+}
+
+/// The operands of an [`Op::KvWrite`].
+#[derive(Clone, Copy)]
+pub(crate) struct KvWrite {
+    pub k: Value,
+    pub v: Value,
+    pub cache: Cache,
+    pub layer: usize,
 }
 
 impl Fusion {
     /// That of the graph's `index`-th node, if it has one.
-    pub(crate) fn of(graph: &Graph, index: usize) -> Option<Self> {
+    pub(crate) fn of(graph: &Graph, index: usize, has_quantised_cache: bool) -> Option<Self> {
         let [node, next, later @ ..] = &graph.nodes()[index..] else { return None };
+        if let Op::Rope { rope, .. } = &node.op
+            && let Op::KvWrite { k, v, cache, layer, rope: Some(ref other), .. } = next.op
+        {
+            let parts = |it: &Rope| (it.frequencies.id, it.head_dim, it.interleaved, it.amplitude);
+            let fits = parts(rope) == parts(other)
+                && k.rows == node.rows
+                && k.node != index
+                && v.node != index;
+            return fits.then_some(Self::RotatedKvWrite(KvWrite { k, v, cache, layer }));
+        }
         let Op::Linear { epilogue, .. } = &node.op else { return None };
         match next.op {
             Op::Norm { x, ref norm } => {
@@ -29,6 +50,7 @@ impl Fusion {
                     && epilogue.residual.is_none_or(is_in_octets);
                 fits.then(|| Self::Norm(x, norm.clone()))
             }
+            Op::KvWrite { cache: Cache::CrossAttention, .. } if has_quantised_cache => None,
             Op::KvWrite { k, v, cache, layer, rope: None, .. } => {
                 let mut read_later = later.iter().flat_map(|reader| reader.op.inputs());
                 let fits = [k.node, v.node] == [index; 2]

@@ -5,15 +5,15 @@ mod fusion;
 mod results;
 mod table;
 
-pub(crate) use fusion::{Fusion, fits_one_pass};
+pub(crate) use fusion::{Fusion, KvWrite, fits_one_pass};
 pub(crate) use results::Results;
 pub(crate) use table::{Cut, Table, Tasks};
 
-use latimer_engine_core::graph::{Graph, Index, Node, NormKind, Op, Rows};
+use latimer_engine_core::graph::{Cache, Graph, Index, Keys, Node, NormKind, Op, Rows};
 use latimer_engine_core::passes::Plan;
 use latimer_engine_core::{Error, Result};
 
-use crate::kernels::{MAX_HEAD_DIM, MAX_INDEX, MAX_LSTM_LAYERS, MAX_LSTM_WIDTH};
+use crate::kernels::{Kernel, MAX_HEAD_DIM, MAX_INDEX, MAX_LSTM_LAYERS, MAX_LSTM_WIDTH};
 use crate::launch_limit::LaunchLimit;
 use crate::memory::ALIGNMENT;
 use crate::platform::Matrix;
@@ -37,6 +37,8 @@ pub(crate) struct Program {
     /// Whether those are whole rows of floats that nothing reads afterwards, and may be edited.
     pub selects_in_place: bool,
     pub launch_limit: LaunchLimit,
+    /// Whether its cross-attention cache is in 8 bits.
+    pub has_quantised_cache: bool,
     /// The columns of its widest attention op.
     pub attention_width: usize,
 }
@@ -46,6 +48,7 @@ impl Program {
         graph: Graph,
         precision: Precision,
         launch_limit: LaunchLimit,
+        has_quantised_cache: bool,
     ) -> Result<Self> {
         let nodes = graph.nodes();
         for node in nodes {
@@ -64,6 +67,14 @@ impl Program {
                     attention.heads.dim
                 )));
             }
+            if has_quantised_cache
+                && matches!(
+                    node.op,
+                    Op::KvWrite { cache: Cache::CrossAttention, rope: Some(_), .. }
+                )
+            {
+                return Err(Error::Graph("a GPU cannot rotate the keys of an 8-bit cache".into()));
+            }
             if let Op::Transduce { x, transducer } = &node.op
                 && (x.width > MAX_LSTM_WIDTH || transducer.layers.len() > MAX_LSTM_LAYERS)
             {
@@ -73,9 +84,12 @@ impl Program {
                 )));
             }
         }
-        let tables =
-            nodes.iter().enumerate().flat_map(|(index, node)| tables_of(index, node, precision));
-        let fusions: Vec<_> = (0..nodes.len()).map(|index| Fusion::of(&graph, index)).collect();
+        let tables = nodes
+            .iter()
+            .enumerate()
+            .flat_map(|(index, node)| tables_of(index, node, precision, has_quantised_cache));
+        let fusions: Vec<_> =
+            (0..nodes.len()).map(|index| Fusion::of(&graph, index, has_quantised_cache)).collect();
         let mut plan = Plan::new(&graph);
         (0..nodes.len())
             .filter(|&index| fusions[index].is_some())
@@ -91,6 +105,7 @@ impl Program {
         let attends = |node: &&Node| matches!(node.op, Op::Attention { .. });
         Ok(Self {
             launch_limit,
+            has_quantised_cache,
             attention_width: nodes.iter().filter(attends).map(|node| node.width).max().unwrap_or(0),
             plan,
             fusions,
@@ -106,6 +121,28 @@ impl Program {
         })
     }
 
+    /// Whether `keys` are in 8 bits.
+    pub(crate) fn quantises(&self, keys: Keys) -> bool {
+        self.has_quantised_cache && is_cross(keys)
+    }
+
+    /// The kernels of the ops that only some models have.
+    pub(crate) fn special_kernels(&self) -> Vec<Kernel> {
+        let of_node = |(node, &precision): (&Node, _)| match &node.op {
+            Op::Attention { q, keys, attention } => {
+                attention::kernels(*q, *keys, attention, (precision, self.quantises(*keys)))
+                    .into_iter()
+                    .map(|it| it.0)
+                    .collect()
+            }
+            Op::Depthwise { .. } => vec![Kernel::Depthwise],
+            Op::Select { .. } => vec![Kernel::SelectTokens],
+            Op::Transduce { .. } => vec![Kernel::Transduce],
+            _ => Vec::new(),
+        };
+        self.graph.nodes().iter().zip(&self.precisions).flat_map(of_node).collect()
+    }
+
     /// Each node's place in the arena if values have `rows` rows, and the arena's bytes.
     pub(crate) fn place(&self, rows: impl Fn(Rows) -> usize) -> (Plan, usize) {
         let mut plan = self.plan.clone();
@@ -117,8 +154,17 @@ impl Program {
     }
 }
 
+fn is_cross(keys: Keys) -> bool {
+    matches!(keys, Keys::Cached { cache: Cache::CrossAttention, .. })
+}
+
 /// The tables that the kernels of `node`, the graph's `index`-th, read.
-fn tables_of(index: usize, node: &Node, precision: Precision) -> Vec<Table> {
+fn tables_of(
+    index: usize,
+    node: &Node,
+    precision: Precision,
+    has_quantised_cache: bool,
+) -> Vec<Table> {
     match &node.op {
         Op::Embed { index: Index::Token, .. } => vec![Table::Tokens],
         Op::Embed { .. } | Op::Rope { .. } => vec![Table::Positions(node.rows)],
@@ -134,9 +180,13 @@ fn tables_of(index: usize, node: &Node, precision: Precision) -> Vec<Table> {
             let positions = rope.iter().map(|_| Table::Positions(node.rows));
             positions.chain([Table::Entries(*cache, node.rows)]).collect()
         }
-        Op::Attention { q, keys, attention } => {
-            attention::tables(index, *q, *keys, attention, precision)
-        }
+        Op::Attention { q, keys, attention } => attention::tables(
+            index,
+            *q,
+            *keys,
+            attention,
+            (precision, has_quantised_cache && is_cross(*keys)),
+        ),
         Op::GatherRows { .. } => vec![Table::SelectedRows],
         Op::Pool { x, .. } => vec![Table::Starts(x.rows)],
         Op::Select { .. } => vec![Table::Selections],

@@ -48,6 +48,8 @@ pub(crate) enum Cut {
     /// The short ones, from this many queries. Adjacent sequences that share an encoder output
     /// share tasks too.
     Groups(usize),
+    /// All sequences, in such groups.
+    AllGroups,
     /// The long ones, this many queries at a time.
     Tiles(usize),
     /// All sequences, this many queries at a time.

@@ -21,7 +21,7 @@ use crate::kernels::{MAX_INDEX, MAX_PARTS};
 use crate::memory::States;
 use crate::program::{Program, Results, Table};
 
-/// A cross-attention cache is not cut into parts of fewer keys than these.
+/// Keys are not cut into parts of fewer than about these.
 const PART_KEYS: usize = 192;
 
 /// All that a program's launches depend on. Everything else they read from device memory.
@@ -52,7 +52,8 @@ pub(crate) struct Tables<'a> {
     /// One for each of the program's tables.
     places: Vec<Place>,
     lists: usize,
-    cross_parts: usize,
+    /// For the KV cache, and for encoder outputs.
+    most_parts: [usize; 2],
     layout: &'a Layout,
 }
 
@@ -91,10 +92,17 @@ impl<'a> Tables<'a> {
         words.extend_from_slice(&writer.lists.0);
         ensure_request!(words.len() <= MAX_INDEX, "the batch is too large for a GPU; split it");
 
-        let encoder_rows =
-            (0..layout.sequences()).map(|s| layout.keys(cached(Cache::CrossAttention), s).0);
-        let cross_parts = encoder_rows.max().unwrap_or(0).div_ceil(PART_KEYS).min(MAX_PARTS);
-        Ok(Self { program, words, places, lists, cross_parts, layout })
+        let longest =
+            |cache| (0..layout.sequences()).map(|s| layout.keys(cached(cache), s).0).max();
+        // A growing sequence changes its number of parts, and so its shape, only twice.
+        let own = match longest(Cache::SelfAttention).unwrap_or(0) / PART_KEYS {
+            0 => 1,
+            1..4 => 4,
+            _ => MAX_PARTS,
+        };
+        let cross =
+            longest(Cache::CrossAttention).unwrap_or(0).div_ceil(PART_KEYS).clamp(1, MAX_PARTS);
+        Ok(Self { program, words, places, lists, most_parts: [own, cross], layout })
     }
 
     pub(crate) fn words(&self) -> &[u32] {
@@ -111,9 +119,9 @@ impl<'a> Tables<'a> {
         self.lists * size_of::<u32>()
     }
 
-    /// How many blocks may share out the keys of the batch's longest encoder output.
-    pub(crate) fn cross_parts(&self) -> usize {
-        self.cross_parts
+    /// How many blocks may share out the keys of the batch's longest sequence in `cache`.
+    pub(crate) fn most_parts(&self, cache: Cache) -> usize {
+        self.most_parts[usize::from(cache == Cache::CrossAttention)]
     }
 
     /// The `rows` of the batch's longest sequence.
@@ -128,7 +136,7 @@ impl<'a> Tables<'a> {
             Table::Searches(rows) => Some(self.longest(rows)),
             _ => None,
         });
-        Shape(rows.chain(entries).chain(longest).chain([self.cross_parts]).collect())
+        Shape(rows.chain(entries).chain(longest).chain(self.most_parts).collect())
     }
 }
 

@@ -25,7 +25,7 @@ impl Cut {
         let queries = match self {
             Self::Singly => 32,
             Self::Lone => 8,
-            Self::Groups(_) => GROUP_ROWS,
+            Self::Groups(_) | Self::AllGroups => GROUP_ROWS,
             Self::Tiles(queries) | Self::AllTiles(queries) => queries,
         };
         (2 * queries * width).saturating_mul(keys as usize)
@@ -56,6 +56,7 @@ impl Writer<'_> {
             Cut::Singly => (1, 0..=usize::MAX),
             Cut::Lone => (1, 1..=1),
             Cut::Groups(least) => (GROUP_ROWS, least..=MAX_GROUPED),
+            Cut::AllGroups => (GROUP_ROWS, 0..=usize::MAX),
             Cut::Tiles(size) => (size, MAX_GROUPED + 1..=usize::MAX),
             Cut::AllTiles(size) => (size, 0..=usize::MAX),
         };

@@ -86,4 +86,5 @@ inline float dot_of_pairs(Pair a, Pair b, float sum) {
     unsigned(::stand_in::from_lane(::stand_in::permlanex16_source(low, high), int(x)))
 #define __builtin_amdgcn_readfirstlane(x) ::stand_in::from_lane(0, x)
 #define __builtin_amdgcn_rcpf(x) (1.0f / (x))
+#define __builtin_amdgcn_rsqf(x) (1.0f / __builtin_sqrtf(x))
 #define __builtin_amdgcn_fdot2(a, b, sum, clamp) ::stand_in::dot_of_pairs(a, b, sum)

@@ -115,7 +115,7 @@ impl Journal {
         self.0.iter().filter_map(kernels).collect()
     }
 
-    /// How often hipRTC compiled the kernels.
+    /// How often hipRTC compiled a unit of kernels.
     pub fn compilations(&self) -> usize {
         self.0.iter().filter(|event| matches!(event, Event::Compiled(_))).count()
     }

@@ -29,6 +29,10 @@ pub enum ComputeType {
     Int8Float16,
     /// Likewise, with [`Bfloat16`](Self::Bfloat16).
     Int8Bfloat16,
+    /// As [`Int8Float16`](Self::Int8Float16), with the matrices of [`Int4`](Self::Int4).
+    Int4Float16,
+    /// Likewise, with [`Bfloat16`](Self::Bfloat16).
+    Int4Bfloat16,
 }
 
 impl ComputeType {
@@ -38,8 +42,16 @@ impl ComputeType {
     }
 
     /// Whether the weights of linear layers are quantised, and their inputs are not.
-    pub fn has_only_weights_in_int8(self) -> bool {
-        matches!(self, Self::Int8Float16 | Self::Int8Bfloat16)
+    pub fn quantises_only_weights(self) -> bool {
+        matches!(
+            self,
+            Self::Int8Float16 | Self::Int8Bfloat16 | Self::Int4Float16 | Self::Int4Bfloat16
+        )
+    }
+
+    /// Whether a [`Matrix`](super::Role::Matrix) is held in 4-bit groups.
+    pub fn has_weights_in_int4(self) -> bool {
+        matches!(self, Self::Int4 | Self::Int4Float16 | Self::Int4Bfloat16)
     }
 }
 
@@ -54,6 +66,8 @@ impl fmt::Display for ComputeType {
             Self::Bfloat16 => "bfloat16",
             Self::Int8Float16 => "int8_float16",
             Self::Int8Bfloat16 => "int8_bfloat16",
+            Self::Int4Float16 => "int4_float16",
+            Self::Int4Bfloat16 => "int4_bfloat16",
         })
     }
 }

@@ -6,7 +6,7 @@ use super::rows::rope;
 use super::script::{Observation, Script, batch_of};
 use crate::Result;
 use crate::backend::{ProgramId, StateId, StateSpec};
-use crate::graph::{Attention, Builder, Cache, Heads, Keys, KvShape, Mask};
+use crate::graph::{Attention, Builder, Cache, Heads, Keys, KvShape, Mask, Rope};
 
 const LAYERS: usize = 2;
 
@@ -69,12 +69,15 @@ fn decoder(
     let mut g = Builder::default();
     let mut rest = g.input(width);
     for layer in 0..LAYERS {
-        let (q, mut k, v);
+        let (mut q, mut k, v);
         (q, rest) = rest.split(attention.heads.width());
         (k, rest) = rest.split(heads.width());
         (v, rest) = rest.split(heads.width());
         if rotated {
-            k = g.rope(k, rope(script, heads.dim, heads.dim / 4, layer == 0)?);
+            // A GPU rotates queries and keys in one launch if they are rotated alike.
+            let of_keys = rope(script, heads.dim, heads.dim / 4, layer == 0)?;
+            q = g.rope(q, Rope { interleaved: true, ..of_keys.clone() });
+            k = g.rope(k, of_keys);
         }
         let keys = g.kv_write(k, v, heads, Cache::SelfAttention, layer);
         let y = g.attention(q, keys, attention.clone());

@@ -3,11 +3,37 @@
 use super::Suite;
 use super::script::batch_of;
 use crate::backend::{Role, StateSpec};
-use crate::graph::{Attention, Builder, Cache, Heads, KvShape, Mask, Norm, NormKind};
+use crate::graph::{Activation, Attention, Builder, Cache, Heads, KvShape, Mask, Norm, NormKind};
 
 pub(super) fn add(suite: &mut Suite) {
-    let shapes = [(5, 4168, 40), (1, 24, 1280), (37, 2056, 72), (270, 16, 136), (9, 33, 64)];
+    let shapes =
+        [(5, 4168, 40), (1, 24, 1280), (37, 2056, 72), (270, 16, 136), (9, 33, 64), (1100, 8, 264)];
     shapes.into_iter().for_each(|shape| add_norms(suite, shape));
+
+    for (rows, width, kind) in [
+        (1, 2056, NormKind::Rms),
+        (5, 328, NormKind::Layer),
+        (8, 24, NormKind::Layer),
+        (9, 40, NormKind::Rms),
+    ] {
+        suite.case(
+            format!("{kind:?} norm before gated linear layers, {rows}x{width}"),
+            move |script| {
+                let mut g = Builder::default();
+                let x = g.input(width);
+                let x = g.bias(x, &script.vector(width)?);
+                let shift = (kind == NormKind::Layer).then(|| script.vector(width)).transpose()?;
+                let x =
+                    g.norm(x, Norm { kind, scale: script.vector(width)?, shift, epsilon: 1e-5 });
+                let gate = g.linear(x, &script.weight(Role::Matrix, 37, width)?);
+                let gate = g.activate(gate, Activation::Silu);
+                let y = g.linear(x, &script.weight(Role::Matrix, 37, width)?);
+                let y = g.multiply(y, gate);
+                g.output(y);
+                script.run_random(g, &[rows], width)
+            },
+        );
+    }
 
     for (rows, read_again) in [(3, false), (21, false), (260, false), (3, true)] {
         let name = format!("cache write after linear of {rows} rows, keys read again {read_again}");

@@ -101,19 +101,19 @@ pub(super) fn add(suite: &mut Suite) {
         });
     }
 
-    for rows in [1, 13] {
+    for (rows, inputs) in [(1, 100), (2, 104), (13, 104)] {
         suite.case(
             format!("linear of {rows} rows whose weights need zero points"),
             move |script| {
-                let weights = script.numbers(70 * 100, 0.1);
+                let weights = script.numbers(70 * inputs, 0.1);
                 let weights = Vec::from_iter(weights.into_iter().map(f32::abs));
                 let (weight, mut g) =
                     (script.load(Role::Matrix, 70, &weights)?, Builder::default());
-                let x = g.input(100);
+                let x = g.input(inputs);
                 let (y, table) = (g.linear(x, &weight), g.embed_positions(&weight, x.rows));
                 g.output(y);
                 g.output(table);
-                script.run_random(g, &[rows], 100)
+                script.run_random(g, &[rows], inputs)
             },
         );
     }

@@ -73,8 +73,8 @@ fn tolerance(compute_type: ComputeType) -> f32 {
     match compute_type {
         ComputeType::Float32 => 2e-5,
         ComputeType::Float16 | ComputeType::Int8Float16 | ComputeType::Int16 => 4e-3,
-        ComputeType::Int8 | ComputeType::Int4 => 4e-3,
-        ComputeType::Bfloat16 | ComputeType::Int8Bfloat16 => 8.0 * 4e-3,
+        ComputeType::Int8 | ComputeType::Int4 | ComputeType::Int4Float16 => 4e-3,
+        ComputeType::Bfloat16 | ComputeType::Int8Bfloat16 | ComputeType::Int4Bfloat16 => 8.0 * 4e-3,
     }
 }
 
@@ -97,16 +97,17 @@ impl Suite {
         name: impl Into<String>,
         play: impl Fn(&mut Script<'_>) -> Result<()> + 'static,
     ) {
-        self.cases.push(Case { name: name.into(), play: Box::new(play), may_quantise: false });
+        self.cases.push(Case { name: name.into(), play: Box::new(play), quantised_in: |_| false });
     }
 
     /// A case whose graphs allow quantised attention.
     fn quantised_case(
         &mut self,
         name: String,
+        quantised_in: fn(ComputeType) -> bool,
         play: impl Fn(&mut Script<'_>) -> Result<()> + 'static,
     ) {
-        self.cases.push(Case { name, play: Box::new(play), may_quantise: true });
+        self.cases.push(Case { name, play: Box::new(play), quantised_in });
     }
 }
 
@@ -115,7 +116,8 @@ type Play = dyn Fn(&mut Script<'_>) -> Result<()>;
 struct Case {
     name: String,
     play: Box<Play>,
-    may_quantise: bool,
+    /// The compute types whose attention may be in 8 bits.
+    quantised_in: fn(ComputeType) -> bool,
 }
 
 impl Case {
@@ -131,7 +133,7 @@ impl Case {
         if actual.len() != expected.len() || expected.is_empty() {
             return Err(format!("{} results instead of {}", actual.len(), expected.len()));
         }
-        let is_quantised = self.may_quantise && compute_type.has_inputs_in_int8();
+        let is_quantised = (self.quantised_in)(compute_type);
         let tolerance = if is_quantised { QUANTISED_ATTENTION } else { tolerance(compute_type) };
         let pairs = actual.iter().zip(&expected).enumerate();
         pairs

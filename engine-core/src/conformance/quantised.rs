@@ -4,6 +4,7 @@ use super::Suite;
 use super::attention::{Variant, graph_in};
 use super::caches::cross_attend;
 use super::script::batch_of;
+use crate::backend::ComputeType;
 use crate::graph::{Attention, Builder, Heads, Mask};
 
 pub(super) fn add(suite: &mut Suite) {
@@ -14,15 +15,17 @@ pub(super) fn add(suite: &mut Suite) {
         (Variant::Capped, Mask::FULL, 136, 64),
     ] {
         let name = format!("quantised attention over {len} rows, {variant:?}, heads of {dim}");
-        suite.quantised_case(name, move |script| {
+        suite.quantised_case(name, ComputeType::has_inputs_in_int8, move |script| {
             let (g, width) = graph(variant.build(script, dim, mask)?);
             script.run_random(g, &[len, 1, 14], width)
         });
     }
 
-    for (variant, dim, rows) in [(Variant::Plain, 64, 600), (Variant::Exposed, 10, 65)] {
+    for (variant, dim, rows) in
+        [(Variant::Plain, 64, 600), (Variant::Exposed, 10, 65), (Variant::Exposed, 64, 70)]
+    {
         let name = format!("quantised cross-attention over {rows} rows, {variant:?}");
-        suite.quantised_case(name, move |script| {
+        suite.quantised_case(name, has_int8_cache, move |script| {
             let attention = variant.build(script, dim, Mask::FULL)?;
             cross_attend(script, &attention, rows, true)
         });
@@ -32,7 +35,7 @@ pub(super) fn add(suite: &mut Suite) {
     // make no difference to the softmax, but would to a careless rounding.
     for dims in [2, 17, 64] {
         let name = format!("quantised attention whose sums are at their limit, in {dims} columns");
-        suite.quantised_case(name, move |script| {
+        suite.quantised_case(name, ComputeType::has_inputs_in_int8, move |script| {
             let heads = Heads { count: 1, dim: 64 };
             let (g, width) = graph(Attention { scale: 2.0 / dims as f32, ..Attention::new(heads) });
             let (program, mut features) = (script.compile(g)?, vec![0.0; 128 * width]);
@@ -46,6 +49,10 @@ pub(super) fn add(suite: &mut Suite) {
             script.run(program, &batch_of(&[features]))
         });
     }
+}
+
+fn has_int8_cache(compute_type: ComputeType) -> bool {
+    compute_type.has_inputs_in_int8() || compute_type.quantises_only_weights()
 }
 
 fn graph(attention: Attention) -> (Builder, usize) {

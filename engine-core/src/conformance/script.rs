@@ -46,7 +46,9 @@ impl<'b> Script<'b> {
     /// starts from the same data as the reference.
     pub(super) fn numbers(&mut self, count: usize, spread: f32) -> Vec<f32> {
         let round: fn(f32) -> f32 = match self.backend.capabilities().compute_type {
-            ComputeType::Bfloat16 | ComputeType::Int8Bfloat16 => |x| bf16::from_f32(x).to_f32(),
+            ComputeType::Bfloat16 | ComputeType::Int8Bfloat16 | ComputeType::Int4Bfloat16 => {
+                |x| bf16::from_f32(x).to_f32()
+            }
             _ => |x| f16::from_f32(x).to_f32(),
         };
         let mut draw = || (0..3).map(|_| 2.0 * self.rng.f32() - 1.0).sum::<f32>() * spread;
@@ -77,7 +79,7 @@ impl<'b> Script<'b> {
     /// exactly.
     pub(super) fn load(&mut self, role: Role, rows: usize, values: &[f32]) -> Result<Weight> {
         let (mut values, cols) = (values.to_vec(), values.len() / rows);
-        if role.is_matrix() && self.backend.capabilities().compute_type.has_only_weights_in_int8() {
+        if role.is_matrix() && self.backend.capabilities().compute_type.quantises_only_weights() {
             let mut quants = vec![0; cols];
             for row in values.chunks_mut(cols) {
                 let scale = quantise(row, &mut quants);

@@ -42,7 +42,8 @@ impl Rounding {
 
 /// The backend that all others are compared with.
 ///
-/// In [`ComputeType::Int8`] and [`ComputeType::Int4`] it quantises linear layers as those prescribe.
+/// In [`ComputeType::Int8`] and [`ComputeType::Int4`] it quantises linear layers as those prescribe,
+/// and in a GPU's 4-bit types their weights.
 /// All else it computes at full precision, which is what a narrower type approximates.
 #[derive(Debug)]
 pub struct Reference {
@@ -85,7 +86,9 @@ impl Backend for Reference {
     }
 
     fn load(&mut self, role: Role, tensor: &Tensor) -> Result<WeightId> {
-        let rounding = Rounding::of(role, self.compute_type);
+        let in_groups = role == Role::Matrix && self.compute_type.has_weights_in_int4();
+        let rounding =
+            if in_groups { Rounding::Groups } else { Rounding::of(role, self.compute_type) };
         let has_zero_points = rounding == Rounding::Groups && tensor.needs_zero_points();
         let read = |row| {
             let (mut values, mut quants) = (vec![0.0; tensor.cols()], vec![0; tensor.cols()]);

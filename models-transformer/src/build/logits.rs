@@ -55,8 +55,7 @@ impl Transformer {
     pub(super) fn correction(&self, net: &mut Network<'_, '_>) -> Result<Option<Correction>> {
         let (weights, width) = (&mut *net.weights, self.spec.decoder.width);
         let compute_type = weights.compute_type();
-        let is_rounded =
-            compute_type.has_inputs_in_int8() || compute_type.has_only_weights_in_int8();
+        let is_rounded = compute_type.has_inputs_in_int8() || compute_type.quantises_only_weights();
         let norm = "decoder/layer_norm/gamma";
         let follows_norm = weights.has(norm) && !weights.has("decoder/project_out/weight");
         if !is_rounded || !follows_norm || self.spec.family != Family::Generator {

@@ -2,11 +2,8 @@
 
 use std::f64::consts::TAU;
 use std::fmt;
-use std::sync::Arc;
 
-use realfft::RealToComplex;
-
-use super::filter::Filter;
+use super::filter::FilterBank;
 use super::{FRAME, HOP};
 
 /// Is added to each band's power, so that silence has a logarithm.
@@ -16,9 +13,7 @@ const EPSILON: f64 = 1e-5;
 
 /// Computes the features of whole utterances.
 pub struct NemoFeatures {
-    fft: Arc<dyn RealToComplex<f32>>,
-    window: Vec<f32>,
-    filters: Vec<Filter>,
+    bank: FilterBank,
     preemphasis: f32,
 }
 
@@ -30,16 +25,14 @@ impl NemoFeatures {
     pub fn new(mels: usize, preemphasis: f32) -> Self {
         let hann = |at: usize| (0.5 - 0.5 * (TAU * at as f64 / (FRAME - 1) as f64).cos()) as f32;
         Self {
-            fft: latimer_audio::plan_real_fft(Self::FFT_LEN),
-            window: (0..FRAME).map(hann).collect(),
-            filters: (0..mels).map(|band| Filter::new(band, mels, Self::FFT_LEN)).collect(),
+            bank: FilterBank::new((0..FRAME).map(hann).collect(), Self::FFT_LEN, mels),
             preemphasis,
         }
     }
 
     /// The bands of a frame.
     pub fn mels(&self) -> usize {
-        self.filters.len()
+        self.bank.bands()
     }
 
     /// A row for each whole hop of `samples`.
@@ -49,20 +42,8 @@ impl NemoFeatures {
         for ((out, sample), before) in padded[FRAME / 2..].iter_mut().zip(samples).zip(before) {
             *out = sample - self.preemphasis * before;
         }
-        let (mut windowed, mut scratch) = (self.fft.make_input_vec(), self.fft.make_scratch_vec());
-        let (mut spectrum, frames) = (self.fft.make_output_vec(), samples.len() / HOP);
-        let mut features = Vec::with_capacity(frames * self.mels());
-        for frame in padded.windows(FRAME).step_by(HOP).take(frames) {
-            for ((windowed, sample), weight) in windowed.iter_mut().zip(frame).zip(&self.window) {
-                *windowed = sample * weight;
-            }
-            windowed[FRAME..].fill(0.0);
-            self.fft
-                .process_with_scratch(&mut windowed, &mut spectrum, &mut scratch)
-                .expect("the plan made its own buffers");
-            let powers = self.filters.iter().map(|filter| filter.power(&spectrum).min(f32::MAX));
-            features.extend(powers.map(|power| (power + GUARD).ln()));
-        }
+        let frames = padded.windows(FRAME).step_by(HOP).take(samples.len() / HOP);
+        let mut features = self.bank.analyse(frames, |power| power.min(f32::MAX) + GUARD);
         normalise(&mut features, self.mels());
         features
     }

@@ -1,13 +1,11 @@
 //! Log-mel features as Whisper defines them.
 
 use std::collections::VecDeque;
+use std::f32::consts::LOG10_E;
 use std::f64::consts::TAU;
 use std::ops::Range;
-use std::sync::Arc;
 
-use realfft::RealToComplex;
-
-use super::filter::Filter;
+use super::filter::FilterBank;
 use super::{FRAME, HOP};
 
 /// Values more than this many powers of ten below the largest so far are raised to that.
@@ -15,9 +13,7 @@ const DYNAMIC_RANGE: f32 = 8.0;
 
 /// The features of 16 kHz samples, which may arrive in chunks of any size.
 pub struct Spectrogram {
-    fft: Arc<dyn RealToComplex<f32>>,
-    window: Vec<f32>,
-    filters: Vec<Filter>,
+    bank: FilterBank,
     /// The samples from the start of the next frame on.
     pending: Vec<f32>,
     /// Whether the first frames have been given the mirrored samples that precede the recording.
@@ -34,9 +30,7 @@ impl Spectrogram {
     pub fn new(mels: usize) -> Self {
         let hann = |index: usize| (0.5 - 0.5 * (TAU * index as f64 / FRAME as f64).cos()) as f32;
         Self {
-            fft: latimer_audio::plan_real_fft(FRAME),
-            window: (0..FRAME).map(hann).collect(),
-            filters: (0..mels).map(|band| Filter::new(band, mels, FRAME)).collect(),
+            bank: FilterBank::new((0..FRAME).map(hann).collect(), FRAME, mels),
             pending: Vec::new(),
             started: false,
             samples: 0,
@@ -64,23 +58,25 @@ impl Spectrogram {
 
     /// The features of `frames`, row-major, followed by zeros to make `count` frames.
     pub fn window(&self, frames: Range<usize>, count: usize) -> Vec<f32> {
-        let mels = self.filters.len();
+        let mels = self.bank.bands();
         let place = |frame: usize| (frame.min(self.frames()) - self.forgotten) * mels;
         let floor = self.largest - DYNAMIC_RANGE;
         let present = self.values.range(place(frames.start)..place(frames.end));
-        let scaled = present.map(|value| (value.max(floor) + 4.0) / 4.0);
-        scaled.chain(std::iter::repeat(0.0)).take(count * mels).collect()
+        let mut window = Vec::with_capacity(count * mels);
+        window.extend(present.map(|value| (value.max(floor) + 4.0) / 4.0));
+        window.resize(count * mels, 0.0);
+        window
     }
 
     /// Frees the frames before `frame`, which no window may then include.
     pub fn forget(&mut self, frame: usize) {
         let count = frame.min(self.frames()).saturating_sub(self.forgotten);
-        self.values.drain(..count * self.filters.len());
+        self.values.drain(..count * self.bank.bands());
         self.forgotten += count;
     }
 
     fn analysed(&self) -> usize {
-        self.forgotten + self.values.len() / self.filters.len()
+        self.forgotten + self.values.len() / self.bank.bands()
     }
 
     fn analyse(&mut self, samples: &[f32]) {
@@ -93,25 +89,14 @@ impl Spectrogram {
             self.started = true;
         }
 
-        let (mut windowed, mut scratch) = (self.fft.make_input_vec(), self.fft.make_scratch_vec());
-        let mut spectrum = self.fft.make_output_vec();
-        let mut consumed = 0;
         // The frame that the recording ends in is never used, but counts towards the largest value.
         let wanted = (self.samples / HOP + 1).saturating_sub(self.analysed());
-        for frame in self.pending.windows(FRAME).step_by(HOP).take(wanted) {
-            for ((windowed, sample), weight) in windowed.iter_mut().zip(frame).zip(&self.window) {
-                *windowed = sample * weight;
-            }
-            self.fft
-                .process_with_scratch(&mut windowed, &mut spectrum, &mut scratch)
-                .expect("the plan made its own buffers");
-            for filter in &self.filters {
-                let value = filter.power(&spectrum).clamp(1e-10, f32::MAX).log10();
-                self.largest = self.largest.max(value);
-                self.values.push_back(value);
-            }
-            consumed += HOP;
-        }
+        let frames = self.pending.windows(FRAME).step_by(HOP).take(wanted);
+        let consumed = frames.len() * HOP;
+        let mut values = self.bank.analyse(frames, |power| power.clamp(1e-10, f32::MAX));
+        values.iter_mut().for_each(|value| *value *= LOG10_E);
+        self.largest = values.iter().copied().fold(self.largest, f32::max);
+        self.values.extend(values);
         self.pending.drain(..consumed);
     }
 }

@@ -17,6 +17,7 @@ pub(super) const NO_CARD: &str =
 const OLDEST_DRIVER: i32 = 12;
 
 /// What is known of a card before it has a context.
+#[derive(Clone)]
 pub(super) struct Card {
     pub device: c_int,
     pub name: String,

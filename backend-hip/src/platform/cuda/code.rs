@@ -6,6 +6,7 @@ use super::card::Card;
 use super::nvrtc::Nvrtc;
 use super::toolkit::{NVRTC, Toolkit};
 use crate::platform::embedded::{EMBEDDED, Embedded};
+use crate::platform::module::Code;
 use crate::precision::Precision;
 
 /// Where a card's kernels come from.
@@ -44,11 +45,13 @@ impl Origin {
         }
     }
 
-    /// Machine code, or PTX with a final NUL.
-    pub(super) fn code(&self, card: &Card, precision: Precision) -> Result<Vec<u8>> {
-        match &self.source {
-            Source::Compiler(nvrtc) => nvrtc.kernels(card, precision),
-            Source::Embedded(built) => Ok([built.code(precision), b"\0"].concat()),
+    pub(super) fn code(self, card: &Card, precision: Precision) -> Code {
+        let card = card.clone();
+        match self.source {
+            Source::Compiler(nvrtc) => {
+                Code::ByUnit(Box::new(move |unit| nvrtc.kernels(&card, precision, unit)))
+            }
+            Source::Embedded(built) => Code::Whole([built.code(precision), b"\0"].concat()),
         }
     }
 

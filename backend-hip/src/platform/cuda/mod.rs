@@ -33,7 +33,6 @@ pub(super) fn open(settings: &Settings, precision: Precision) -> Result<Platform
     let mut card = Card::find(&driver, settings.index.unwrap_or(0))?;
     let toolkit = Toolkit::new(&card)?;
     let origin = Origin::find(&toolkit, &card)?;
-    let code = origin.code(&card, precision)?;
     card.overlaps_kernels &= origin.target >= 90;
     let info = CardInfo {
         description: card.description.clone(),
@@ -44,7 +43,10 @@ pub(super) fn open(settings: &Settings, precision: Precision) -> Result<Platform
         graphs: GraphSupport::Trusted,
         has_matrix_instructions: origin.target >= 80,
         captures_blas: true,
+        has_tuned_blas: true,
+        has_async_copies: origin.target >= 80,
     };
+    let code = origin.code(&card, precision);
     let start = || {
         let mut platform = Platform::new(info, Arc::new(CudaQueue::new(driver, card)?), code)?;
         let blas = || blas::open(&toolkit.find(&CUBLAS)?, platform.queue.clone());

@@ -7,10 +7,14 @@ use latimer_engine_core::{Error, Result};
 use super::card::Card;
 use super::sys;
 use crate::kernel_cache::KernelCache;
+use crate::kernels::Unit;
 use crate::platform::compiler::Compiler;
 use crate::platform::library::Library;
 use crate::precision::Precision;
 use crate::{Vendor, kernels};
+
+/// The oldest release whose code for Hopper's warpgroup instructions has been run.
+const FIRST_FOR_WGMMA: (c_int, c_int) = (13, 0);
 
 pub(super) struct Nvrtc {
     compiler: Compiler,
@@ -24,20 +28,22 @@ impl Nvrtc {
         Ok(Self { compiler, functions: sys::Nvrtc::bind(library).map_err(failure)? })
     }
 
-    /// The module for `card`: machine code, or PTX if the card is newer than the compiler.
-    pub(super) fn kernels(&self, card: &Card, precision: Precision) -> Result<Vec<u8>> {
+    /// A unit for `card`: machine code, or PTX if the card is newer than the compiler.
+    pub(super) fn kernels(&self, card: &Card, precision: Precision, unit: Unit) -> Result<Vec<u8>> {
         let target = self.target(card)?;
-        let (kind, compiler) = if target == card.architecture {
-            ("sm", self.compiler)
-        } else {
+        let (architecture, compiler) = if target != card.architecture {
             let sys::Nvrtc { nvrtcGetPTXSize: code_size, nvrtcGetPTX: code, .. } = self.functions;
-            ("compute", Compiler { code_size, code, ..self.compiler })
+            (format!("compute_{target}"), Compiler { code_size, code, ..self.compiler })
+        } else if target == 90 && self.release() >= FIRST_FOR_WGMMA {
+            ("sm_90a".into(), self.compiler)
+        } else {
+            (format!("sm_{target}"), self.compiler)
         };
-        let mut options = Vec::from(kernels::options(precision));
-        options.push(format!("--gpu-architecture={kind}_{target}"));
+        let mut options = kernels::options(precision, unit);
+        options.push(format!("--gpu-architecture={architecture}"));
         // NVRTC otherwise takes a generic lambda for host code.
         options.push("--device-as-default-execution-space".into());
-        KernelCache::of_user().get_or_compile(&self.version(), &options, || {
+        KernelCache::of_user().get_or_make(&self.version(), &options, || {
             compiler.run(&options).map_err(|log| failure(card, &log))
         })
     }
@@ -49,10 +55,15 @@ impl Nvrtc {
     }
 
     pub(super) fn version(&self) -> String {
+        let (major, minor) = self.release();
+        format!("NVRTC {major}.{minor}")
+    }
+
+    fn release(&self) -> (c_int, c_int) {
         let (mut major, mut minor) = (0, 0);
         // SAFETY: it writes two integers, and fails only for null pointers.
         unsafe { (self.functions.nvrtcVersion)(&mut major, &mut minor) };
-        format!("NVRTC {major}.{minor}")
+        (major, minor)
     }
 
     fn architectures(&self) -> Vec<c_int> {

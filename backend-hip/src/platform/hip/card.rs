@@ -16,6 +16,7 @@ const INTEGRATED: [&str; 11] = [
 /// An integrated GPU with fewer compute units than these is taken to be slower than its cores.
 const USEFUL_UNITS: usize = 8;
 
+#[derive(Clone)]
 pub(super) struct Card {
     pub ordinal: c_int,
     pub name: String,

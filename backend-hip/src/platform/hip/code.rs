@@ -6,6 +6,7 @@ use super::card::Card;
 use super::hiprtc::Hiprtc;
 use super::runtime::Runtime;
 use crate::platform::embedded::{EMBEDDED, Embedded};
+use crate::platform::module::Code;
 use crate::precision::Precision;
 
 /// Where a card's kernels come from.
@@ -31,21 +32,29 @@ impl Origin {
         }
     }
 
-    pub(super) fn code(&self, card: &Card, precision: Precision) -> Result<Vec<u8>> {
-        let code = match self {
-            Self::Embedded(built) => built.code(precision).to_vec(),
+    pub(super) fn code(self, card: &Card, precision: Precision) -> Result<Code> {
+        match self {
+            Self::Embedded(built) => checked(card, built.code(precision).to_vec()).map(Code::Whole),
             Self::Compiler(hiprtc) => {
-                hiprtc.kernels(&card.architecture, precision, |log| unsupported(card, log))?
+                let card = card.clone();
+                Ok(Code::ByUnit(Box::new(move |unit| {
+                    let failure = |log: &str| unsupported(&card, log);
+                    checked(&card, hiprtc.kernels(&card.architecture, precision, unit, failure)?)
+                })))
             }
-        };
-        match wave_width(&code) {
-            Some(wave) if i32::from(wave) != card.wave => Err(Error::Unavailable(format!(
-                "{} runs waves of {}, and its kernels are for waves of {wave}; unset \
-                 GPU_ENABLE_WAVE32_MODE if it is set, or use the CPU",
-                card.description, card.wave
-            ))),
-            _ => Ok(code),
         }
+    }
+}
+
+/// Refuses `code` that is for another width of wave than the card's.
+fn checked(card: &Card, code: Vec<u8>) -> Result<Vec<u8>> {
+    match wave_width(&code) {
+        Some(wave) if i32::from(wave) != card.wave => Err(Error::Unavailable(format!(
+            "{} runs waves of {}, and its kernels are for waves of {wave}; unset \
+             GPU_ENABLE_WAVE32_MODE if it is set, or use the CPU",
+            card.description, card.wave
+        ))),
+        _ => Ok(code),
     }
 }
 
@@ -69,7 +78,7 @@ fn unsupported(card: &Card, why: &str) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use super::{Card, Embedded, Origin, Precision, unsupported};
+    use super::{Card, Code, Embedded, Origin, Precision, unsupported};
 
     static WAVES_OF_32: Embedded = Embedded {
         architecture: "any",
@@ -82,8 +91,8 @@ mod tests {
     fn code_is_given_only_to_a_card_of_its_wave_width() {
         let code =
             |target| Origin::Embedded(&WAVES_OF_32).code(&Card::made_up(0, target), Precision::F16);
-        assert!(code("gfx1100").unwrap().starts_with(b"half"));
-        assert!(code("gfx942").unwrap_err().to_string().contains("runs waves of 64"));
+        assert!(matches!(code("gfx1100"), Ok(Code::Whole(code)) if code.starts_with(b"half")));
+        assert!(code("gfx942").err().unwrap().to_string().contains("runs waves of 64"));
     }
 
     #[test]

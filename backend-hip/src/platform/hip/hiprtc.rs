@@ -8,6 +8,7 @@ use super::runtime::{Release, Runtime};
 use super::search::{Part, numbers};
 
 use crate::kernel_cache::KernelCache;
+use crate::kernels::Unit;
 use crate::platform::compiler::Compiler;
 use crate::precision::Precision;
 use crate::{Vendor, kernels};
@@ -52,25 +53,26 @@ impl Hiprtc {
         Err(format!("that of ROCm {} does not know {architecture}", self.release))
     }
 
-    /// The code object, from the cache if it is there. `failure` words the compiler's log.
+    /// A unit's code object, from the cache if it is there. `failure` words the compiler's log.
     pub(super) fn kernels(
         &self,
         architecture: &str,
         precision: Precision,
+        unit: Unit,
         failure: impl FnOnce(&str) -> Error,
     ) -> Result<Vec<u8>> {
         let name = format!("hipRTC {} {:?}, {}", self.release, self.runtime, self.file.display());
-        let options = options(architecture, precision);
-        KernelCache::of_user().get_or_compile(&name, &options, || {
+        let options = options(architecture, precision, unit);
+        KernelCache::of_user().get_or_make(&name, &options, || {
             self.compiler.run(&options).map_err(|log| failure(&log))
         })
     }
 }
 
 /// With no features named, the code suits every mode of the architecture.
-fn options(architecture: &str, precision: Precision) -> Vec<String> {
+fn options(architecture: &str, precision: Precision, unit: Unit) -> Vec<String> {
     let own = ["-O3".into(), format!("--offload-arch={architecture}")];
-    kernels::options(precision).into_iter().chain(own).collect()
+    kernels::options(precision, unit).into_iter().chain(own).collect()
 }
 
 /// On Windows the runtime may be the driver's, but the name tells: `hiprtc0604.dll` is of 6.4.
@@ -115,12 +117,17 @@ mod tests {
         let hiprtc = Hiprtc::load(&Runtime::find().unwrap()).unwrap();
         for (architecture, wave) in [("gfx1030", 32), ("gfx1100", 32), ("gfx942", 64)] {
             for precision in [Precision::F32, Precision::F16, Precision::Bf16] {
-                let code = hiprtc.compiler.run(&options(architecture, precision)).unwrap();
-                println!("{architecture}, {precision:?}: {} bytes", code.len());
-                assert_eq!(wave_width(&code), Some(wave));
-                for name in Kernel::NAMES {
-                    let descriptor = [name.to_bytes(), b".kd\0"].concat();
-                    assert!(code.windows(descriptor.len()).any(|at| at == descriptor), "{name:?}");
+                for kernels in Kernel::ALL.chunk_by(|a, b| a.unit() == b.unit()) {
+                    let options = options(architecture, precision, kernels[0].unit());
+                    let code = hiprtc.compiler.run(&options).unwrap();
+                    assert_eq!(wave_width(&code), Some(wave));
+                    for kernel in kernels {
+                        let descriptor = [kernel.name().to_bytes(), b".kd\0"].concat();
+                        assert!(
+                            code.windows(descriptor.len()).any(|at| at == descriptor),
+                            "{kernel:?}"
+                        );
+                    }
                 }
             }
         }
@@ -130,7 +137,7 @@ mod tests {
     #[ignore = "needs ROCm, but no card"]
     fn a_failure_of_the_installed_compiler_gives_its_log_on_one_line() {
         let hiprtc = Hiprtc::load(&Runtime::find().unwrap()).unwrap();
-        let mut options = options("gfx1100", Precision::F16);
+        let mut options = options("gfx1100", Precision::F16, Kernel::Store.unit());
         options.push("-Dlatimer=?".into());
         let log = hiprtc.compiler.run(&options).unwrap_err();
         assert!(log.contains("module.hip") && !log.contains('\n'), "{log}");

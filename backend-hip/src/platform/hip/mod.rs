@@ -67,6 +67,8 @@ pub(super) fn open(settings: &Settings, precision: Precision) -> Result<Platform
         has_matrix_instructions: card
             .is_among(&["gfx908", "gfx90a", "gfx94", "gfx95", "gfx11", "gfx12"]),
         captures_blas: false,
+        has_tuned_blas: false,
+        has_async_copies: false,
     };
     let start = || {
         let queue = Arc::new(HipQueue::new(runtime, card)?);

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use latimer_backend_hip::{Vendor, survey};
-use latimer_stand_ins::{Child, Install, Machine, Rocm, Site, trial, trial_of_processes};
+use latimer_stand_ins::{Child, Install, Journal, Machine, Rocm, Site, trial, trial_of_processes};
 use libtest_mimic::Trial;
 
 use crate::probe::{AUTO, assert_says, is_refused, usual_site, works};
@@ -23,9 +23,18 @@ pub(crate) fn trials() -> Vec<Trial> {
         trial("the_compilers_log_is_in_the_error", failing_compiler, || {
             is_refused(AUTO, &["norm.hip:9:5: error: the first complaint"]);
         }),
+        trial("a_model_gets_only_the_kernels_that_it_needs", usual_site, || {
+            works(AUTO);
+            let journal = Journal::current();
+            let idle = Vec::from_iter(journal.idle_kernels(0));
+            let is_needless = |name: &&str| {
+                ["attend", "transduce", "select", "int8", "int4"].iter().any(|it| name.contains(it))
+            };
+            assert!(!idle.is_empty() && !idle.iter().any(is_needless), "{idle:?}");
+        }),
         trial_of_processes("the_cache_serves_later_starts", serves_later_starts, start),
         trial_of_processes("a_damaged_cache_is_compiled_again", damaged, start),
-        trial_of_processes("concurrent_first_starts_leave_one_entry", concurrent, start),
+        trial_of_processes("concurrent_first_starts_leave_each_entry_once", concurrent, start),
     ]
 }
 
@@ -57,22 +66,25 @@ fn entries(site: &Site) -> Vec<PathBuf> {
 
 /// Another card or another release of ROCm needs an entry of its own.
 fn serves_later_starts(child: Child) {
-    let compilations_after_two_starts = |site: &Site| {
+    let (mut site, mut compiled) = (usual_site(), 0);
+    let mut compiles_once = |site: &Site| {
         child.run(site);
+        let after_one_start = site.journal().compilations();
         child.run(site);
-        site.journal().compilations()
+        assert!(after_one_start > compiled);
+        compiled = site.journal().compilations();
+        assert_eq!([compiled, entries(site).len()], [after_one_start; 2]);
     };
-    let mut site = usual_site();
-    assert_eq!(compilations_after_two_starts(&site), 1);
+    compiles_once(&site);
     site.machine = Machine::with(&["gfx942"]);
-    assert_eq!(compilations_after_two_starts(&site), 2);
-    let site = site.with_install("ROCM_PATH", "older", Rocm::V6);
-    assert_eq!(compilations_after_two_starts(&site), 3);
+    compiles_once(&site);
+    compiles_once(&site.with_install("ROCM_PATH", "older", Rocm::V6));
 }
 
 fn damaged(child: Child) {
     let site = usual_site();
     child.run(&site);
+    let units = site.journal().compilations();
     let damages: [fn(&mut Vec<u8>); 2] =
         [|file| file.truncate(file.len() - 9), |file| *file.last_mut().unwrap() ^= 1];
     for damage in damages {
@@ -83,13 +95,15 @@ fn damaged(child: Child) {
         child.run(&site);
     }
     child.run(&site);
-    assert_eq!(site.journal().compilations(), 3);
+    assert_eq!(site.journal().compilations(), units + 2);
 }
 
 fn concurrent(child: Child) {
     let site = usual_site();
     child.run_at_once(&site, 6);
-    assert_eq!(entries(&site).len(), 1);
+    let alone = usual_site();
+    child.run(&alone);
+    assert_eq!(entries(&site).len(), entries(&alone).len());
     let compilations = site.journal().compilations();
     child.run(&site);
     assert_eq!(site.journal().compilations(), compilations);

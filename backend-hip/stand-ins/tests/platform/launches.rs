@@ -1,9 +1,11 @@
-//! The work of one launch, on a card so small that a long one would trip Windows' watchdog.
+//! How large ops are launched: in slices that trip no watchdog, and with the tile that a card chose.
 
 use latimer_engine_core::backend::{Batch, Input, Role, Sequence};
 use latimer_engine_core::graph::{Attention, Builder, Heads, Keys, Weight};
 use latimer_engine_core::tensor::Tensor;
-use latimer_stand_ins::{Card, Event, Flaw, Journal, inject_flaw, trial};
+use latimer_stand_ins::{
+    Card, Child, Event, Flaw, Journal, inject_flaw, trial, trial_of_processes,
+};
 use libtest_mimic::Trial;
 
 use crate::probe::{BUILTIN, open, site_with};
@@ -14,7 +16,43 @@ const MULTIPLY_ADDS_IN_A_SECOND: u64 = UNITS as u64 * 25_600_000_000;
 
 pub(crate) fn trials() -> Vec<Trial> {
     let site = || site_with(|card| *card = Card { compute_units: UNITS, ..Card::new("gfx1103") });
-    vec![trial("no_launch_takes_a_small_gpu_a_quarter_of_a_second", site, large_layers)]
+    vec![
+        trial("no_launch_takes_a_small_gpu_a_quarter_of_a_second", site, large_layers),
+        trial_of_processes("a_card_times_each_tile_once_and_keeps_its_choice", tunes, large_matmul),
+    ]
+}
+
+fn tunes(child: Child) {
+    let site = site_with(|card| card.compute_units = 8);
+    let launches = |tile: &str| {
+        let is_own = |event: &&Event| matches!(event, Event::Launched(name, _) if name == tile);
+        site.journal().0.iter().filter(is_own).count()
+    };
+    let tiles = ["gemm_tiles_64x128", "gemm_tiles_128x128", "gemm_tiles_128x256"];
+    child.run(&site);
+    let first = tiles.map(launches);
+    child.run(&site);
+    let second = tiles.map(launches);
+    let chosen = first.iter().position(|count| Some(count) == first.iter().max());
+    assert!(first.iter().all(|&count| count > 1), "{first:?}");
+    assert_eq!(second, std::array::from_fn(|tile| first[tile] + usize::from(Some(tile) == chosen)));
+}
+
+fn large_matmul() {
+    let (rows, inputs, outputs) = (2048, 256, 2048);
+    let mut backend = open(BUILTIN).unwrap();
+    let weight = Tensor::from_values(&[outputs, inputs], &vec![0.0; outputs * inputs]).unwrap();
+    let weight = Weight::load(&mut *backend, "weight", Role::Matrix, &weight).unwrap();
+    let mut graph = Builder::default();
+    let x = graph.input(inputs);
+    let y = graph.linear(x, &weight);
+    graph.output(y.split(8).0);
+    let program = backend.compile(graph.finish().unwrap()).unwrap();
+
+    inject_flaw(Flaw::RunsFirstBlock);
+    let features = vec![0.0; rows * inputs];
+    let sequences = vec![Sequence::new(Input::Features(&features))];
+    backend.run(program, &Batch { sequences, ..Batch::default() }).unwrap();
 }
 
 /// Attention and a matmul of Whisper large-v3, on four windows.

@@ -142,7 +142,8 @@ constexpr u32 GROUP_ROWS = FRAGMENT;
 constexpr u32 MAX_PARTS = 8;
 
 // Its first Partial. Parts are [task][head][part][query][octet].
-DEVICE Partial* part_of(Partial* parts, u32 count, const Attention& a, u32 task, u32 head, u32 part) {
+DEVICE Partial* part_of(Partial* parts, u32 count, const Attention& a, u32 task, u32 head,
+                        u32 part) {
     const u64 index = (u64(task) * a.heads + head) * count + part;
     return parts + index * GROUP_ROWS * (a.dim / OCTET);
 }

@@ -4,8 +4,8 @@
 // each other. The queries are multiplied with the keys of those distances, and each row of the
 // products is shifted by its own index on its way through shared memory.
 //
-// Layout: as for `attend_tiles_128`, with one buffer for the tile and a sheet of products. A tile that
-// waits in registers leaves its buffer to the products.
+// Layout: as for `attend_tiles_128`, with one buffer for the tile and a sheet of products. A tile
+// that waits in registers leaves its buffer to the products.
 // Work: a task is up to RELATIVE_QUERIES queries, a fragment to a wave.
 
 constexpr u32 RELATIVE_DIM = 128;

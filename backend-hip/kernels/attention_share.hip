@@ -150,7 +150,9 @@ struct Share {
             edit(scores, i);
             soften(scores, scale, i, i + 1);
             await_warpgroup<0>();
-            UNROLL for (u32 s = 0; s < ACROSS; ++s) weights[s] = as_operand(scores[i], s * STEP_CHUNKS);
+            UNROLL for (u32 s = 0; s < ACROSS; ++s) {
+                weights[s] = as_operand(scores[i], s * STEP_CHUNKS);
+            }
             pin(sums[i]);
         }
         await_warpgroup<0>();

@@ -21,8 +21,8 @@ DEVICE void attend_in_tiles(const Attention& a, Partial* parts, u32 count) {
     const KeyRows rows = a.key_rows(task);
     const Span seen_by_all = {a.visible(task, task.rows - 1).start, a.visible(task, 0).end};
     const Span span = a.visible_to_any(task).own_part(count, KEYS);
-    // A short part would spend its time waiting for one tile after another. Long ones would overflow
-    // the L2 cache.
+    // A short part would spend its time waiting for one tile after another. Long ones would
+    // overflow the L2 cache.
     const bool is_short = count > 1 && span.end - span.start <= 3 * KEYS;
     if (is_short) rows.prefetch_entries(span, a.dim, thread_index(), TILE_THREADS);
 
@@ -88,7 +88,8 @@ DEVICE void attend_in_tiles(const Attention& a, Partial* parts, u32 count) {
             partial.add(partial_in(w * QUERIES + query));
         }
         if (count > 1) {
-            part_of(parts, count, a, block_x(), block_y(), block_z())[(query * a.dim + column) / OCTET] = partial;
+            Partial* stored = part_of(parts, count, a, block_x(), block_y(), block_z());
+            stored[(query * a.dim + column) / OCTET] = partial;
         } else {
             partial.write(a, task.row + query, column);
         }
@@ -143,7 +144,8 @@ KERNEL(MAX_PARTS * 128 / OCTET) merge_parts(Attention a, Partial* parts, u32 cou
     if (block_z() >= task.rows) return;
     Partial partial = Partial::of_no_keys();
     if (part < count && column < a.dim) {
-        partial = part_of(parts, count, a, block_x(), block_y(), part)[(block_z() * a.dim + column) / OCTET];
+        const Partial* stored = part_of(parts, count, a, block_x(), block_y(), part);
+        partial = stored[(block_z() * a.dim + column) / OCTET];
     }
     UNROLL for (u32 mask = 1; mask < MAX_PARTS; mask *= 2) partial.add(partial.of_partner(mask));
     if (part == 0 && column < a.dim) partial.write(a, task.row + block_z(), column);

@@ -61,8 +61,9 @@ struct Patch {
     static constexpr u32 SPREAD = spread_of(FORMAT);
     // The chunks of x that go with one load.
     static constexpr u32 LOAD_CHUNKS = SPREAD * FETCH_CHUNKS;
-    static constexpr u32 LOADS_THAT_FIT = (REGISTERS * sizeof(u32) - DOWN * ACROSS * sizeof(OwnSums)) /
-                                          (SPREAD * DOWN * sizeof(Left) + ACROSS * sizeof(Right));
+    static constexpr u32 LOADS_THAT_FIT =
+        (REGISTERS * sizeof(u32) - DOWN * ACROSS * sizeof(OwnSums)) /
+        (SPREAD * DOWN * sizeof(Left) + ACROSS * sizeof(Right));
     static constexpr u32 STREAMED_LOADS = larger(1u, smaller(LINE_LOADS, LOADS_THAT_FIT));
     static constexpr u32 MOST_LOADS =
         larger(STREAMED_LOADS, smaller(divided_up(MOST_STEPS, SPREAD), LOADS_THAT_FIT));
@@ -188,7 +189,9 @@ constexpr u32 LEAN_REGISTERS = 44;
 #define SPLIT_KERNEL(name, blocks) CROWDED_KERNEL(SPLIT_THREADS, blocks) name(SplitGemm p)
 
 #if IN_UNIT(SPLIT)
-SPLIT_KERNEL(gemm_split_lean, 4) { WITH_HALVES(gemm_split<8, 16, Format::Reals, LEAN_REGISTERS>(p)); }
+SPLIT_KERNEL(gemm_split_lean, 4) {
+    WITH_HALVES(gemm_split<8, 16, Format::Reals, LEAN_REGISTERS>(p));
+}
 SPLIT_KERNEL(gemm_split_8x16, 3) { WITH_HALVES(gemm_split<8, 16, Format::Reals>(p)); }
 SPLIT_KERNEL(gemm_split_16x16, 3) { gemm_split<16, 16, Format::Reals>(p); }
 SPLIT_KERNEL(gemm_split_32x32, 2) { gemm_split<32, 32, Format::Reals>(p); }

@@ -2,8 +2,8 @@
 //
 // Layout: x is [rows][group][inputs] and weight is [group][outputs][inputs], both in Reals; y is
 // [rows][group][outputs]. The weight's rows are aligned, and padded with zeros to whole octets.
-// Work: a block for each tile of y (x) and each group (y). Its waves form a grid, and each keeps the
-// sums of some fragments. Every size of tile adds in the same order, so a row's result does not
+// Work: a block for each tile of y (x) and each group (y). Its waves form a grid, and each keeps
+// the sums of some fragments. Every size of tile adds in the same order, so a row's result does not
 // depend on how many rows there are.
 
 struct TiledGemm {
@@ -47,8 +47,8 @@ struct Tile {
     DEVICE static u32 own_first_row() { return wave_index() / WAVES_ACROSS * FRAGMENT; }
     DEVICE static u32 own_first_column() { return wave_index() % WAVES_ACROSS * ACROSS * FRAGMENT; }
 
-    // Adds the products of the first CHUNKS of the wave's `rows` and outputs. `read` fills an operand
-    // from one of the wave's columns and a chunk.
+    // Adds the products of the first CHUNKS of the wave's `rows` and outputs. `read` fills an
+    // operand from one of the wave's columns and a chunk.
     template <u32 CHUNKS, class Read>
     DEVICE void add(Lines rows, Read read) {
         if (!is_busy()) return;

@@ -84,7 +84,8 @@ norm_octets(View x, View y, View scale, View shift, float epsilon, u32 centred, 
     const auto own_of = [&](const void* vector) {
         return busy && vector ? read_octet(static_cast<const float*>(vector) + column) : Octet{};
     };
-    const Octet bias = own_of(deferred.bias), scales = own_of(scale.data), shifts = own_of(shift.data);
+    const Octet bias = own_of(deferred.bias);
+    const Octet scales = own_of(scale.data), shifts = own_of(shift.data);
     const float share = reciprocal(float(width));
     await_previous_kernel();
     Octet octet = busy ? widen(deferred.complete(x, row, column, width, bias)) : Octet{};

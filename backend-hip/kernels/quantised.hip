@@ -129,7 +129,9 @@ struct HeldWeights {
     DEVICE Right widened(const Weight& weight, u32 part) const {
         return operand(0, [&](u32 i, u32 line, u32) -> Chunk {
             const Chunk own = chunks[i];
-            if (FORMAT == Format::Int8) return widen_bytes(own[2 * part % 4], own[2 * part % 4 + 1]);
+            if (FORMAT == Format::Int8) {
+                return widen_bytes(own[2 * part % 4], own[2 * part % 4 + 1]);
+            }
             if (FORMAT == Format::Reals) return own;
             return weight.group_scale(group_words[i], line).widen(own[part]);
         });

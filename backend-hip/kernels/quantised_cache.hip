@@ -41,7 +41,9 @@ struct HeldEntry<true> {
 // The same on its way to shared memory, as an AsyncCopy.
 template <bool INT8>
 struct EntryCopy : AsyncCopy {
-    DEVICE void start(const Real* head, u32 column, Chunk& to) { AsyncCopy::start(head + column, to); }
+    DEVICE void start(const Real* head, u32 column, Chunk& to) {
+        AsyncCopy::start(head + column, to);
+    }
 };
 
 template <>

@@ -1,4 +1,5 @@
-// A transducer's greedy search, which stays on the device from a sequence's first frame to its last.
+// A transducer's greedy search, which stays on the device from a sequence's first frame to its
+// last.
 //
 // Layout: x is [rows][width]. Matrices are [outputs][width], with rows padded to whole octets. The
 // output is [rows][1 + 3 * max_symbols]. A sequence's state is in shared memory, and between

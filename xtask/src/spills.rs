@@ -27,7 +27,7 @@ const FLOAT_PRODUCTS: [&str; 2] = ["vfmadd231ps", "fmla"];
 /// A basic block with fewer products is no register tile's loop.
 const HOT: usize = 8;
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub(crate) struct Options {
     /// Another architecture, such as aarch64-unknown-linux-gnu
     #[arg(long, value_name = "TRIPLE")]

@@ -235,7 +235,8 @@ enum Fetch {
     InStreams,
 }
 
-pub(super) type Totals<S, const ROWS: usize> = [[<S as Simd>::Ints; MAX_VECTORS]; ROWS];
+/// A register tile of integer sums.
+pub(crate) type Totals<S, const ROWS: usize> = [[<S as Simd>::Ints; MAX_VECTORS]; ROWS];
 
 /// Writes one register tile's results to rows of `out` that lie `stride` apart.
 #[inline(always)]

@@ -21,7 +21,7 @@ use latimer_engine_core::graph::{ConvShape, Weight};
 
 pub(crate) use float::{FloatPanels, multiply};
 pub(crate) use int4::Int4Panels;
-pub(crate) use int8::{Int8Matrix, Int8Panels};
+pub(crate) use int8::{Int8Matrix, Int8Panels, Totals};
 pub(crate) use int16::Int16Panels;
 pub(crate) use quantiser::Quantiser;
 

@@ -129,8 +129,8 @@ impl GenerateOptions {
         /// Whether the prompt's tokens after its first count as generated ones, in the limits on
         /// length and in all penalties. CTranslate2 calls this `include_prompt_in_result`.
         count_prompt(count: bool) => count_prompt: count;
-        /// Whether a CPU uses speculative decoding, as it does by default. The partial tokens are those
-        /// that followed the same ones earlier. That changes the speed, and never the result.
+        /// Whether to use speculative decoding, as by default. The guessed tokens are those that
+        /// followed the same ones earlier. That changes the speed, and the result only by rounding.
         guess_ahead(guess: bool) => guess_ahead: guess;
         /// Whether results have text, as they do by default. Prompts of tokens need no tokenizer without.
         text(wanted: bool) => text: wanted;

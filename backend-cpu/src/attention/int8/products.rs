@@ -3,14 +3,12 @@
 use super::groups::Part;
 use super::{GROUP, Query, Weights};
 use crate::attention::KEYS;
-use crate::matmul::load_panel;
+use crate::matmul::{Totals, load_panel};
 use crate::simd::{MAX_VECTORS, Simd, unrolled};
 use crate::view::View;
 
 /// The quads in one turn of the innermost loop.
 const STEP: usize = 2;
-
-type Sums<S, const ROWS: usize> = [[<S as Simd>::Ints; MAX_VECTORS]; ROWS];
 
 /// Writes the scores of `ROWS` queries on a group of `keys` to rows that lie [`KEYS`] apart.
 #[inline(always)]
@@ -103,7 +101,7 @@ pub(super) fn mix_tile<S: Simd, const ROWS: usize>(
 fn add<S: Simd, const ROWS: usize, const KEYS: bool>(
     s: S,
     panel: &[[u8; 4]],
-    sums: &mut Sums<S, ROWS>,
+    sums: &mut Totals<S, ROWS>,
     quad_of: impl Fn(usize, usize) -> i32,
 ) {
     for quad in 0..STEP {

@@ -12,7 +12,7 @@ const READABLE: &str = "3g2 3gp 3gpp aac adts aif aifc aiff bw64 bwf caf flac m4
 const REFUSED: &str = "ac3 amr ape asf au avi awb ds2 dss dts eac3 flv m2ts mpeg mpg mts spx wma \
     wmv wv";
 /// Transcripts, and downloads that will get another name when they are complete.
-const NEVER: &str = "json srt tsv txt vtt crdownload download part partial";
+const NEVER: &str = "json md srt tsv txt vtt crdownload download part partial";
 
 /// Whether `path` has the extension of an audio or video file, in either case, and is not hidden,
 /// as the `._` companions that macOS leaves on memory cards are.

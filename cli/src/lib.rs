@@ -8,6 +8,7 @@ mod ct2_translator;
 mod doctor;
 mod embed;
 mod generate;
+mod layout;
 mod lines;
 mod linewise;
 mod model;
@@ -15,6 +16,7 @@ mod options;
 mod output;
 mod paths;
 mod pipeline;
+mod render;
 mod serve;
 mod terminal;
 mod transcribe;
@@ -36,6 +38,8 @@ struct Cli {
 enum Command {
     /// Write down the speech in recordings
     Transcribe(Box<transcribe::Arguments>),
+    /// Write a saved JSON transcript in any format
+    Render(render::Arguments),
     /// Translate plain text, line by line
     Translate(translate::Arguments),
     /// Continue text, or answer it, with a language model
@@ -56,6 +60,7 @@ enum Command {
 pub fn latimer() -> ExitCode {
     terminal::run(transcribe::respell(std::env::args_os()), |cli: Cli| match cli.command {
         Command::Transcribe(arguments) => transcribe::run(&arguments),
+        Command::Render(arguments) => render::run(&arguments),
         Command::Translate(arguments) => translate::run(&arguments),
         Command::Generate(arguments) => generate::run(&arguments),
         Command::Embed(arguments) => embed::run(&arguments),

@@ -1,4 +1,4 @@
-//! Reads a file or standard input one line at a time, however it was saved.
+//! Reads a file or standard input whole or one line at a time, however it was saved.
 //!
 //! LF and CRLF always end a line. CR alone does if the first line ends so. In other text it is a
 //! stray character, as parallel corpora have, and a break there would put the sides out of step.
@@ -124,6 +124,20 @@ impl Lines {
         self.breaks_at_cr &= self.number > 0 || self.after_cr;
         Ok(bytes)
     }
+}
+
+/// All of `path`, or of standard input if there is none, which may be up to `limit` MiB.
+pub(crate) fn whole(path: Option<&Path>, limit: u64) -> Result<String> {
+    let (Lines { reader, name, size, .. }, mut bytes) = (Lines::open(path)?, Vec::new());
+    let most = limit << 20;
+    let is_within = |length: u64| {
+        ensure!(length <= most, "cannot read {name}: it is larger than the limit of {limit} MiB");
+        Ok(())
+    };
+    is_within(size.unwrap_or(0))?;
+    reader.take(most + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
+    is_within(bytes.len() as u64)?;
+    String::from_utf8(bytes).map_err(|_| anyhow!("cannot read {name}: it is not text in UTF-8"))
 }
 
 impl Iterator for Lines {

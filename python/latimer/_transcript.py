@@ -73,16 +73,19 @@ class Transcript:
         max_line_count: int | None = None,
         max_words_per_line: int | None = None,
         highlight_words: bool = False,
+        segment_cues: bool = False,
     ) -> str:
-        """Return the content of a `txt`, `srt`, `vtt`, `tsv` or `json` file.
+        """Return the content of a `txt`, `md`, `srt`, `vtt`, `tsv` or `json` file.
 
-        The keywords lay out subtitles, and act on segments that have their words.
+        Subtitles follow broadcasters' rules, unless a keyword sets a limit or asks for a cue for
+        each segment. They are timed best, and limits act, where segments have their words.
         """
         options = {
             "max_line_width": max_line_width,
             "max_line_count": max_line_count,
             "max_words_per_line": max_words_per_line,
             "highlight_words": highlight_words,
+            "segment_cues": segment_cues,
         }
         return _native.lay_out(self.segments, self.language, self.warnings, format, options)
 

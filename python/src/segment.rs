@@ -57,6 +57,7 @@ named!(FormatOptions {
     max_line_count: usize,
     max_words_per_line: usize,
     highlight_words: bool,
+    segment_cues: bool,
 });
 
 /// A transcript as the content of a file.

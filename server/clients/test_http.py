@@ -36,7 +36,9 @@ def test_json_and_text(client):
 @pytest.mark.parametrize(("kind", "head"), [("srt", "1\n"), ("vtt", "WEBVTT\n\n")])
 def test_subtitles(client, kind, head):
     cue = r"[\d:,.]+ --> [\d:,.]+\n"
-    assert re.fullmatch(f"{head}{cue}{SENTENCE}\n\n", transcribe(client, response_format=kind))
+    found = re.fullmatch(f"{head}{cue}(.+)\n(.+)\n\n", transcribe(client, response_format=kind))
+    assert " ".join(found.groups()) == SENTENCE
+    assert max(map(len, found.groups())) <= 42
 
 
 def test_verbose_json_has_the_times_of_segments_and_words(client):

@@ -24,7 +24,7 @@ def test_a_file_is_transcribed_heard_by_line_and_saved_as_subtitles(server, page
             page.get_by_role("link", name=kind).click()
         text = download.value.path().read_text()
         assert download.value.suggested_filename == f"talk.{kind}"
-        assert text.startswith(head) and text.count("warm coat") == 3
+        assert text.startswith(head) and " ".join(text.split()).count("warm coat") == 3
 
 
 def test_the_microphone_is_transcribed(server, page):

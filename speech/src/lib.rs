@@ -11,7 +11,9 @@
 
 mod audio;
 mod capabilities;
+mod edit;
 mod format;
+mod glossary;
 pub mod mel;
 mod options;
 mod pipeline;
@@ -27,6 +29,7 @@ mod window;
 pub use audio::{Audio, AudioTrack, Channels, Clips, SampleFormat};
 pub use capabilities::Capabilities;
 pub use format::{Format, FormatOptions, Formatter};
+pub use glossary::Glossary;
 pub use latimer_audio::{NOTES, find_language};
 pub use options::{OptionInfo, Setter, Task, TranscribeOptions};
 pub use pipeline::{Pipeline, Transcription, Transcriptions};

@@ -27,7 +27,8 @@ impl Recognizer for Stopwatch {
 fn a_toy_recognizer_gives_subtitles_of_a_long_file() {
     let (model, options) = (Transcriber::new(Stopwatch).unwrap(), TranscribeOptions::default());
     let transcript = model.transcribe(crate::LONG, &options).unwrap();
-    let mut formatter = Formatter::new(Format::Srt, &Default::default());
+    let mut formatter =
+        Formatter::new(Format::Srt, &latimer::FormatOptions::default().segment_cues(true));
     let srt = String::from_iter(transcript.segments.iter().map(|it| formatter.segment(it)));
     let srt = srt + &formatter.finish(&transcript.language);
 

@@ -10,11 +10,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
-use latimer::{Transcriber, Transcription};
+use latimer::{Glossary, Transcriber, Transcription};
 
 use inputs::{Input, InputFlags, Selection};
 use outputs::OutputFlags;
-pub(crate) use spelling::respell;
+pub(crate) use spelling::{Switch, respell};
 use transcripts::Planned;
 
 use crate::model::LoadArguments;
@@ -53,7 +53,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
         terminal::error(&failure);
         status = ExitCode::FAILURE;
     };
-    let options = decoding.options.clone().word_timestamps(output.needs_words());
+    let glossary = output.layout.glossary()?;
+    let options =
+        decoding.options.clone().word_timestamps(output.needs_words(decoding.options.live));
     let languages = options.spoken_languages();
     let mut plans = output.plan(input.list(&mut fail), input.selection(languages))?;
     if !latimer::is_local(model, &load.options()) {
@@ -79,7 +81,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     terminal::note(format_args!("Using {} in {}", model.device_name(), model.compute_type()));
 
     for (plan, transcription) in plans.into_iter().zip(transcriptions) {
-        let write = |transcription| write(arguments, plan, transcription);
+        let write = |transcription| write(arguments, &glossary, plan, transcription);
         match transcription.map_err(Into::into).and_then(write) {
             Ok(()) => {}
             Err(failure) if terminal::is_broken_pipe(&failure) => return Err(failure),
@@ -92,21 +94,27 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     Ok(status)
 }
 
-fn write(arguments: &Arguments, plan: Planned, mut segments: Transcription) -> Result<()> {
+fn write(
+    arguments: &Arguments,
+    glossary: &Glossary,
+    plan: Planned,
+    mut segments: Transcription,
+) -> Result<()> {
     let (language, duration) = (segments.language().to_owned(), segments.duration());
     let input = plan.input.to_string();
     let length = duration.map(|seconds| format!("{seconds:.1} s, ")).unwrap_or_default();
     terminal::note(format_args!("{input}: {length}language {language}"));
 
-    let layout =
-        arguments.output.layout().segment_languages(arguments.decoding.options.multilingual);
+    let decoding = &arguments.decoding.options;
+    let layout = arguments.output.options(decoding.live).segment_languages(decoding.multilingual);
     let mut transcripts = plan.open(&layout)?;
     let bar = progress(duration);
     for segment in &mut segments {
         if segment.is_err() {
             transcripts.break_off()?;
         }
-        let segment = segment.with_context(|| format!("cannot transcribe {input}"))?;
+        let mut segment = segment.with_context(|| format!("cannot transcribe {input}"))?;
+        glossary.apply(&mut segment);
         transcripts.write(&segment)?;
         let speed = segment.end / bar.elapsed().as_secs_f64().max(0.1);
         bar.set_message(format!("{}, {speed:.1} times real time", reached(segment.end, duration)));

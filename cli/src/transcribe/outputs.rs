@@ -1,6 +1,5 @@
-//! The flags that say how transcripts are laid out, and where they go.
+//! The flags that say which transcripts are written, and where they go.
 
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -10,12 +9,13 @@ use latimer::{Format, FormatOptions};
 use super::spelling::Switch;
 use super::transcripts::{Planned, Planner, Policy};
 use super::{Input, Selection};
+use crate::layout::LayoutFlags;
 use crate::terminal::UsageError;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub(super) struct OutputFlags {
-    /// How to write the transcript. With all, files go to the current directory unless another is named
+    /// How to write the transcript. all is every format but md; its files go to the current directory unless another is named
     #[arg(long, short = 'f', value_name = "FORMAT", default_value = "txt", value_parser = formats())]
     output_format: &'static [Format],
 
@@ -31,52 +31,38 @@ pub(super) struct OutputFlags {
     #[arg(long)]
     overwrite: bool,
 
-    /// Time each word. The flags for subtitles below imply this
+    /// Time each word. Subtitles imply this
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "on")]
     word_timestamps: Option<Switch>,
 
-    /// The most characters in a line of subtitles
-    #[arg(long, value_name = "N")]
-    max_line_width: Option<NonZeroUsize>,
-
-    /// The most lines in a subtitle
-    #[arg(long, value_name = "N", requires = "max_line_width")]
-    max_line_count: Option<NonZeroUsize>,
-
-    /// The most words in a subtitle
-    #[arg(long, value_name = "N")]
-    max_words_per_line: Option<NonZeroUsize>,
-
-    /// Underline each word of the subtitles as it is spoken
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "on")]
-    highlight_words: Option<Switch>,
+    #[command(flatten)]
+    pub layout: LayoutFlags,
 }
 
+/// What `all` writes: openai-whisper's formats.
+const ALL: &[Format] = &[Format::Txt, Format::Json, Format::Srt, Format::Vtt, Format::Tsv];
+
 fn formats() -> impl TypedValueParser<Value = &'static [Format]> {
-    PossibleValuesParser::new(["txt", "json", "srt", "vtt", "tsv", "all"]).map(|name| {
-        Format::ALL.chunks(1).find(|format| format[0].to_string() == name).unwrap_or(Format::ALL)
+    PossibleValuesParser::new(["txt", "md", "json", "srt", "vtt", "tsv", "all"]).map(|name| {
+        Format::ALL.chunks(1).find(|format| format[0].to_string() == name).unwrap_or(ALL)
     })
 }
 
 impl OutputFlags {
-    pub(super) fn needs_words(&self) -> bool {
-        [self.word_timestamps, self.highlight_words].contains(&Some(Switch(true)))
-            || self.max_line_width.or(self.max_words_per_line).is_some()
+    pub(super) fn needs_words(&self, is_live: bool) -> bool {
+        let is_subtitles = |format: &Format| [Format::Srt, Format::Vtt].contains(format);
+        let by_default =
+            !self.has_segment_cues(is_live) && self.output_format.iter().any(is_subtitles);
+        self.layout.needs_words() || self.word_timestamps.map_or(by_default, |Switch(on)| on)
     }
 
-    pub(super) fn layout(&self) -> FormatOptions {
-        let highlights = self.highlight_words == Some(Switch(true));
-        let mut options = FormatOptions::default().highlight_words(highlights);
-        if let Some(width) = self.max_line_width.map(usize::from) {
-            options = options.max_line_width(width);
-        }
-        if let Some(count) = self.max_line_count.map(usize::from) {
-            options = options.max_line_count(count);
-        }
-        if let Some(words) = self.max_words_per_line.map(usize::from) {
-            options = options.max_words_per_line(words);
-        }
-        options
+    pub(super) fn options(&self, is_live: bool) -> FormatOptions {
+        self.layout.options().segment_cues(self.has_segment_cues(is_live))
+    }
+
+    /// Live subtitles cannot wait for the words that would settle their breaks.
+    fn has_segment_cues(&self, is_live: bool) -> bool {
+        is_live || self.layout.has_segment_cues()
     }
 
     /// The recordings that are to be transcribed, and where to.

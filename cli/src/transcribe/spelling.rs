@@ -7,7 +7,7 @@ use clap::{Arg, Args, Command};
 
 /// The value of a flag that is on or off.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Switch(pub bool);
+pub(crate) struct Switch(pub bool);
 
 impl FromStr for Switch {
     type Err = &'static str;

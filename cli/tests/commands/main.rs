@@ -10,6 +10,7 @@ mod embed;
 mod generate;
 mod hub;
 mod outputs;
+mod render;
 mod serve;
 mod transcribe;
 mod translate;

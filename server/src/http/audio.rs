@@ -31,7 +31,7 @@ async fn answer(service: &Arc<Service>, request: Request, task: Task) -> Result<
     service.wake();
     let mut upload = Upload::read(request, true).await?;
     let shape = ResponseFormat::of(&upload, task)?;
-    let options = options(speech, &upload)?.task(task).word_timestamps(shape.words);
+    let options = options(speech, &upload)?.task(task).word_timestamps(shape.needs_words());
     let missing = || Cause::Invalid.because("the form has no field called file");
     let file = upload.file.take().ok_or_else(missing)?;
     let track = upload.one("track").unwrap_or("auto").trim().parse()?;

@@ -20,7 +20,7 @@ const ESCAPED: &AsciiSet = &CONTROLS.add(b'%').add(b',');
 #[derive(Clone, Copy)]
 pub(super) struct ResponseFormat {
     pub stream: bool,
-    pub words: bool,
+    words: bool,
     kind: Kind,
     task: Task,
     /// Whether a stream's last event has the subtitle files.
@@ -63,6 +63,11 @@ impl ResponseFormat {
             return refuse("include may hold only subtitles");
         }
         Ok(Self { stream, words, kind, task, subtitles: upload.one("include").is_some() })
+    }
+
+    /// Subtitles are broken and timed by their words.
+    pub(super) fn needs_words(self) -> bool {
+        self.words || self.subtitles || matches!(self.kind, Kind::Subtitles(_))
     }
 
     pub(super) fn whole(self, transcript: &Transcript) -> Response {

@@ -1,4 +1,4 @@
-//! Arranges words into subtitles and their lines.
+//! Arranges words into subtitles and their lines, by segments or by the limits that were given.
 
 use std::ops::Range;
 
@@ -15,6 +15,8 @@ pub(super) struct Cue {
     pub channel: Option<usize>,
     /// Whether its spans are words. Otherwise it has one, which is a whole segment.
     pub has_words: bool,
+    /// When it is shown, if that is not simply while it is spoken.
+    pub time: Option<Range<f64>>,
 }
 
 #[derive(Debug)]
@@ -55,7 +57,7 @@ impl Cues {
             if counted_out || paused {
                 self.close();
             }
-            self.place(span, options, Cue { lines: Vec::new(), channel, has_words });
+            self.place(span, options, Cue { lines: Vec::new(), channel, has_words, time: None });
         }
         if !filling {
             self.close();
@@ -89,7 +91,7 @@ impl Cues {
 }
 
 /// A span for each word that a reader sees, which lasts as long as its pieces.
-fn whole_words(pieces: &[Word]) -> Vec<Span> {
+pub(super) fn whole_words(pieces: &[Word]) -> Vec<Span> {
     let mut spans: Vec<Span> = Vec::new();
     for piece in pieces {
         let text = one_line(&piece.text);

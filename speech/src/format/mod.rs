@@ -1,8 +1,12 @@
-//! Transcripts as files, laid out as openai-whisper writes them.
+//! Transcripts as files: openai-whisper's formats, and Markdown.
 
+mod breaks;
+mod broadcast;
 mod cues;
 mod joining;
 mod json;
+mod paragraphs;
+mod reading;
 mod subtitles;
 
 use std::fmt;
@@ -10,7 +14,9 @@ use std::str::FromStr;
 
 use latimer_engine_core::{Error, Result, setters};
 
+use broadcast::Broadcast;
 use cues::Cues;
+use paragraphs::Paragraphs;
 
 use crate::Segment;
 
@@ -29,6 +35,8 @@ pub enum Format {
     Vtt,
     /// A table of each segment's start and end, in milliseconds, and its text.
     Tsv,
+    /// Markdown to read: paragraphs, each with its time.
+    Md,
 }
 
 impl fmt::Display for Format {
@@ -42,17 +50,23 @@ impl FromStr for Format {
 
     fn from_str(name: &str) -> Result<Self> {
         Self::ALL.iter().copied().find(|format| format.to_string() == name).ok_or_else(|| {
-            Error::Request(format!("unknown format {name:?}; choose from txt, json, srt, vtt, tsv"))
+            Error::Request(format!(
+                "unknown format {name:?}; choose from txt, json, srt, vtt, tsv, md"
+            ))
         })
     }
 }
 
 impl Format {
     /// Every format.
-    pub const ALL: &[Self] = &[Self::Txt, Self::Json, Self::Srt, Self::Vtt, Self::Tsv];
+    pub const ALL: &[Self] = &[Self::Txt, Self::Json, Self::Srt, Self::Vtt, Self::Tsv, Self::Md];
 }
 
-/// How to lay a transcript out. Those for subtitles act on segments that have their words.
+/// How to lay a transcript out.
+///
+/// By default, subtitles follow broadcasters' rules: two lines of 42 columns for 0.8 to 7 s, broken
+/// at sentences and clauses. Their times are estimated within a segment that lacks its words. A limit
+/// on lines or words replaces those rules, and acts only on segments that have their words.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct FormatOptions {
@@ -60,6 +74,7 @@ pub struct FormatOptions {
     max_line_count: Option<usize>,
     max_words_per_line: Option<usize>,
     highlight_words: bool,
+    segment_cues: bool,
     segment_languages: bool,
 }
 
@@ -75,8 +90,14 @@ impl FormatOptions {
         max_words_per_line(words: usize) => max_words_per_line: Some(words);
         /// Repeats each subtitle for each of its words, with that word underlined.
         highlight_words(highlight: bool) => highlight_words: highlight;
+        /// Makes each segment one subtitle, which is written as soon as the segment is known.
+        segment_cues(wanted: bool) => segment_cues: wanted;
         /// In JSON, gives each segment its language.
         segment_languages(wanted: bool) => segment_languages: wanted;
+    }
+
+    fn is_broadcast(&self) -> bool {
+        !self.segment_cues && self.max_line_width.or(self.max_words_per_line).is_none()
     }
 }
 
@@ -92,13 +113,16 @@ pub struct Formatter {
     written: usize,
     /// All the text so far, which JSON repeats.
     text: String,
+    broadcast: Broadcast,
+    paragraphs: Paragraphs,
 }
 
 impl Formatter {
     /// Starts a file.
     pub fn new(format: Format, options: &FormatOptions) -> Self {
         let (options, cues, text) = (options.clone(), Cues::default(), String::new());
-        Self { format, options, started: false, cues, written: 0, text }
+        let (broadcast, paragraphs) = Default::default();
+        Self { format, options, started: false, cues, written: 0, text, broadcast, paragraphs }
     }
 
     /// What can be written now that `segment` is known.
@@ -117,6 +141,12 @@ impl Formatter {
                 self.text += &segment.text;
                 json::segment(segment, first, self.options.segment_languages)
             }
+            Format::Md => self.paragraphs.add(segment),
+            Format::Srt | Format::Vtt if self.options.is_broadcast() => {
+                let shown = segment.channel.filter(|_| self.format == Format::Srt);
+                self.cues.finished = self.broadcast.add(segment, label(shown).len());
+                self.subtitles()
+            }
             Format::Srt | Format::Vtt => {
                 self.cues.add(segment, &self.options);
                 self.subtitles()
@@ -134,8 +164,10 @@ impl Formatter {
     pub fn finish_with_warnings(mut self, language: &str, warnings: &[String]) -> String {
         let header = self.header(false).to_owned();
         self.cues.close();
+        self.cues.finished.extend(self.broadcast.finish());
         match self.format {
             Format::Json => header + &json::ending(&self.text, language, warnings),
+            Format::Md => header + self.paragraphs.finish(),
             _ => header + &self.subtitles(),
         }
     }
@@ -144,7 +176,7 @@ impl Formatter {
     fn header(&mut self, channels: bool) -> &'static str {
         match self.format {
             _ if std::mem::replace(&mut self.started, true) => "",
-            Format::Txt | Format::Srt => "",
+            Format::Txt | Format::Srt | Format::Md => "",
             Format::Json => json::BEGINNING,
             Format::Vtt => "WEBVTT\n\n",
             Format::Tsv if channels => "start\tend\ttext\tchannel\n",

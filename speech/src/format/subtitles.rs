@@ -19,7 +19,7 @@ pub(super) fn write(cue: &Cue, format: Format, highlight: bool, written: &mut us
         format!("{number}{start} --> {end}\n{}\n\n", text(cue, format, underlined))
     };
     if !(highlight && cue.has_words) {
-        return entry(start..end, None);
+        return entry(cue.time.clone().unwrap_or(start..end), None);
     }
     let (mut entries, mut reached) = (String::new(), start);
     for span in spans {

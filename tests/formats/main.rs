@@ -1,4 +1,8 @@
-//! Transcript files. The layouts are those that openai-whisper's writers give for these segments.
+//! Transcript files. The layouts here are those that openai-whisper's writers give.
+
+mod broadcast;
+mod editing;
+mod paragraphs;
 
 use latimer::{Format, FormatOptions, Formatter, Segment, Word};
 use serde_json::Value;
@@ -28,7 +32,7 @@ fn write(format: Format, options: &FormatOptions, segments: &[Segment]) -> Strin
 }
 
 fn plain(format: Format, segments: &[Segment]) -> String {
-    write(format, &FormatOptions::default(), segments)
+    write(format, &FormatOptions::default().segment_cues(true), segments)
 }
 
 #[test]
@@ -60,6 +64,7 @@ fn an_empty_transcript_is_still_a_file_of_its_format() {
         "",
         "WEBVTT\n\n",
         "start\tend\ttext\n",
+        "",
     ];
     assert!(Format::ALL.iter().map(|&format| plain(format, &[])).eq(empty));
 }
@@ -108,7 +113,7 @@ fn a_number_or_a_hyphenated_word_stays_whole_in_every_layout() {
         ] {
             assert_eq!(lines(options).join("|"), words);
         }
-        let highlighted = lines(default().highlight_words(true));
+        let highlighted = lines(default().segment_cues(true).highlight_words(true));
         let underlined = highlighted
             .iter()
             .filter_map(|line| Some(line.split_once("<u>")?.1.split_once("</u>")?.0));
@@ -133,7 +138,8 @@ fn highlighting_underlines_each_word_in_its_time() {
 fn spoken_markup_stays_text() {
     let spoken = "a --> b ---> <i>c</i> &amp; {\\an8}\td\n\n2\r\n\"e\"";
     let mut whole = segment(0.0, spoken);
-    for options in [FormatOptions::default(), FormatOptions::default().max_line_width(500)] {
+    let default = FormatOptions::default;
+    for options in [default().segment_cues(true), default().max_line_width(500)] {
         let write = |format| write(format, &options, std::slice::from_ref(&whole));
         assert_eq!(write(Format::Txt).lines().count(), 1);
         assert!(write(Format::Tsv).lines().map(|line| line.split('\t').count()).eq([3, 3]));
@@ -162,6 +168,7 @@ fn channels_are_labelled() {
         "\n[Channel 2] Yes.",
         "<v Channel 2>Yes.",
         "channel\n0\t500\tYes.\t2",
+        "**0:00, Channel 2** Yes.\n",
     ];
     for (&format, label) in Format::ALL.iter().zip(labels) {
         assert!(plain(format, &heard).contains(label), "{format}");

@@ -1,0 +1,74 @@
+//! `latimer render`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use latimer::{Format, Formatter, Transcript};
+
+use crate::layout::LayoutFlags;
+use crate::output::Output;
+use crate::{lines, terminal};
+
+/// Over 300 hours of speech with its words.
+const MAX_TRANSCRIPT_MIB: u64 = 512;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// A JSON transcript by Latimer or openai-whisper, or - for standard input
+    transcript: PathBuf,
+
+    /// How to write the transcript
+    #[arg(long, short = 'f', value_name = "FORMAT", default_value = "txt", value_parser = formats())]
+    output_format: Format,
+
+    /// Write this file instead of standard output
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+
+    #[command(flatten)]
+    layout: LayoutFlags,
+}
+
+fn formats() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(["txt", "md", "json", "srt", "vtt", "tsv"])
+        .try_map(|name| name.parse::<Format>())
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let Arguments { transcript, output_format, out, layout } = arguments;
+    let glossary = layout.glossary()?;
+    let path = Some(transcript.as_path()).filter(|&path| path != Path::new("-"));
+    let name = path.map_or("standard input".into(), |path| path.display().to_string());
+    let Transcript { mut segments, language, warnings, .. } =
+        Transcript::from_json(&lines::whole(path, MAX_TRANSCRIPT_MIB)?)
+            .map_err(|error| anyhow!("cannot read {name}: {error}"))?;
+
+    let mut refitted = Vec::new();
+    for segment in &mut segments {
+        refitted.extend(segment.fit_words_to_text().then_some(segment.start));
+        glossary.apply(segment);
+    }
+    if let Some(start) = refitted.first() {
+        terminal::note(format_args!(
+            "{name}: where a segment's text and words differ, the text is used ({}, from {start} s)",
+            refitted.len()
+        ));
+    }
+    let is_untimed = segments.iter().any(|it| it.words.is_empty() && !it.text.trim().is_empty());
+    if layout.needs_words() && is_untimed {
+        terminal::warn(format_args!(
+            "{name}: the layout flags need the times of words, which some segments lack"
+        ));
+    }
+
+    let has_languages = segments.iter().any(|segment| !segment.language.is_empty());
+    let options = layout.options().segment_languages(has_languages);
+    let mut formatter = Formatter::new(*output_format, &options);
+    let mut output = Output::open(out.as_deref(), &[path])?;
+    output.write(&String::from_iter(segments.iter().map(|segment| formatter.segment(segment))))?;
+    output.write(&formatter.finish_with_warnings(&language, &warnings))?;
+    output.finish()?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,96 @@
+//! Opens a JSON transcript: Latimer's or openai-whisper's, edited or not.
+
+use latimer_engine_core::{Error, Result};
+use serde::Deserialize;
+
+use crate::{Segment, Transcript, Word};
+
+/// Three years, in seconds.
+const LATEST: f64 = 1e8;
+
+#[derive(Deserialize)]
+#[serde(expecting = "a transcript")]
+struct File {
+    segments: Vec<FileSegment>,
+    language: Option<String>,
+    #[serde(default)]
+    warnings: Vec<String>,
+}
+
+/// One that was added by hand needs only its times and its text.
+#[derive(Deserialize)]
+#[serde(expecting = "a segment")]
+struct FileSegment {
+    start: f64,
+    end: f64,
+    text: String,
+    seek: Option<usize>,
+    tokens: Option<Vec<u32>>,
+    temperature: Option<f32>,
+    avg_logprob: Option<f32>,
+    compression_ratio: Option<f32>,
+    no_speech_prob: Option<f32>,
+    words: Option<Vec<FileWord>>,
+    language: Option<String>,
+    channel: Option<usize>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a word")]
+struct FileWord {
+    word: String,
+    start: f64,
+    end: f64,
+    probability: Option<f32>,
+}
+
+impl Transcript {
+    /// Reads a transcript in [`Format::Json`](crate::Format::Json), or openai-whisper's.
+    ///
+    /// Segments are numbered anew, and have a language only if the file gives each its own. The
+    /// duration is where speech ends. After an edit, see [`Segment::fit_words_to_text`].
+    pub fn from_json(json: &str) -> Result<Self> {
+        let file: File = serde_json::from_str(json.trim_start_matches('\u{feff}'))
+            .map_err(|error| Error::Request(format!("it is not a JSON transcript: {error}")))?;
+        let segments = file.segments.into_iter().enumerate().map(|(id, saved)| saved.open(id));
+        let segments = segments.collect::<Result<Vec<_>>>()?;
+        Ok(Self {
+            language: file.language.unwrap_or_else(|| "und".into()),
+            language_probability: 1.0,
+            duration: segments.iter().map(|segment| segment.end).fold(0.0, f64::max),
+            segments,
+            warnings: file.warnings,
+        })
+    }
+}
+
+impl FileSegment {
+    fn open(self, id: usize) -> Result<Segment> {
+        let words = Vec::from_iter(self.words.into_iter().flatten().map(|saved| {
+            Word::new(saved.start..saved.end, saved.word, saved.probability.unwrap_or(1.0))
+        }));
+        let times = words.iter().map(|word| (word.start, word.end));
+        let mut times = [(self.start, self.end)].into_iter().chain(times);
+        if let Some((start, end)) = times.find(|&(a, b)| ![0.0, a, b, LATEST].is_sorted()) {
+            return Err(Error::Request(format!(
+                "segment {id} has a time from {start} to {end}; times go forwards, from 0 to \
+                 {LATEST} seconds"
+            )));
+        }
+        Ok(Segment {
+            id,
+            seek: self.seek.unwrap_or_default(),
+            start: self.start,
+            end: self.end,
+            text: self.text,
+            tokens: self.tokens.unwrap_or_default(),
+            temperature: self.temperature.unwrap_or_default(),
+            avg_logprob: self.avg_logprob.unwrap_or_default(),
+            compression_ratio: self.compression_ratio.unwrap_or_default(),
+            no_speech_prob: self.no_speech_prob.unwrap_or_default(),
+            words,
+            language: self.language.unwrap_or_default(),
+            channel: self.channel,
+        })
+    }
+}

@@ -17,7 +17,7 @@ const MAX_GLOSSARY_MIB: u64 = 4;
 pub(crate) struct LayoutFlags {
     /// Correct words and phrases by a glossary, whose lines are: wrong => right
     #[arg(long, value_name = "FILE")]
-    replace: Option<PathBuf>,
+    pub replace: Option<PathBuf>,
 
     /// Make each segment one subtitle, however long
     #[arg(long, conflicts_with_all = ["max_line_count", "max_words_per_line"])]

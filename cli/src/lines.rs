@@ -137,7 +137,7 @@ pub(crate) fn whole(path: Option<&Path>, limit: u64) -> Result<String> {
     is_within(size.unwrap_or(0))?;
     reader.take(most + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
     is_within(bytes.len() as u64)?;
-    String::from_utf8(bytes).map_err(|_| anyhow!("cannot read {name}: it is not text in UTF-8"))
+    String::from_utf8(bytes).map_err(|_| anyhow!("cannot read {name}: save it as text in UTF-8"))
 }
 
 impl Iterator for Lines {

@@ -19,9 +19,9 @@ pub(crate) struct Arguments {
     /// A JSON transcript by Latimer or openai-whisper, or - for standard input
     transcript: PathBuf,
 
-    /// How to write the transcript
-    #[arg(long, short = 'f', value_name = "FORMAT", default_value = "txt", value_parser = formats())]
-    output_format: Format,
+    /// How to write the transcript [default: by the extension of --out, or txt]
+    #[arg(long, short = 'f', value_name = "FORMAT", value_parser = formats())]
+    output_format: Option<Format>,
 
     /// Write this file instead of standard output
     #[arg(long, value_name = "FILE")]
@@ -52,7 +52,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
     if let Some(start) = refitted.first() {
         terminal::note(format_args!(
-            "{name}: where a segment's text and words differ, the text is used ({}, from {start} s)",
+            "{name}: words were fitted to the text and times of {} edited segment(s), the first at \
+             {start} s",
             refitted.len()
         ));
     }
@@ -65,8 +66,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
 
     let has_languages = segments.iter().any(|segment| !segment.language.is_empty());
     let options = layout.options().segment_languages(has_languages);
-    let mut formatter = Formatter::new(*output_format, &options);
-    let mut output = Output::open(out.as_deref(), &[path])?;
+    let by_name = || out.as_ref()?.extension()?.to_str()?.to_lowercase().parse().ok();
+    let mut formatter =
+        Formatter::new(output_format.or_else(by_name).unwrap_or_default(), &options);
+    let inputs = Vec::from_iter([path].into_iter().chain(layout.replace.as_deref().map(Some)));
+    let mut output = Output::open(out.as_deref(), &inputs)?;
     output.write(&String::from_iter(segments.iter().map(|segment| formatter.segment(segment))))?;
     output.write(&formatter.finish_with_warnings(&language, &warnings))?;
     output.finish()?;

@@ -13,18 +13,41 @@ use crate::{Segment, Word};
 /// then spread over the time as if all had changed.
 const DIFF_LIMIT: Duration = Duration::from_secs(1);
 
+/// By how many seconds words may reach outside their segment. openai-whisper's sometimes do.
+const SLACK: f64 = 0.5;
+
 /// Bytes of a text, and what takes their place. Those of a list are in order, and do not overlap.
 pub(crate) type Edit = (Range<usize>, String);
 
 impl Segment {
-    /// Makes the words spell the text, after that was edited. Unchanged words keep their times, and
-    /// new ones share the time of those that they replace. Returns whether anything differed.
+    /// Makes the words agree with the text and the times, after those were edited. Unchanged words
+    /// keep their times, and new ones share the time of those that they replace. Words that reach
+    /// well outside the segment are moved into it. Returns whether anything differed.
     pub fn fit_words_to_text(&mut self) -> bool {
-        let old = spelling(&self.words);
-        if self.words.is_empty() || old == self.text {
+        let is_edited = !self.words.is_empty() && spelling(&self.words) != self.text;
+        if is_edited {
+            // Each part of a segment that was divided still has the words of the whole.
+            let is_inside = |word: &Word| word.end > self.start && word.start < self.end;
+            if self.words.iter().any(is_inside) {
+                self.words.retain(is_inside);
+            }
+            let edits = differences(&spelling(&self.words), &self.text);
+            self.words = edited_words(&self.words, &edits);
+        }
+        self.move_words_inside() || is_edited
+    }
+
+    fn move_words_inside(&mut self) -> bool {
+        let first = self.words.iter().map(|word| word.start).fold(f64::INFINITY, f64::min);
+        let last = self.words.iter().map(|word| word.end).fold(0.0, f64::max);
+        if self.words.is_empty() || first >= self.start - SLACK && last <= self.end + SLACK {
             return false;
         }
-        self.words = edited_words(&self.words, &differences(&old, &self.text));
+        let scale = (self.end - self.start) / (last - first).max(0.001);
+        let moved = |time: f64| to_milliseconds(self.start + (time - first) * scale);
+        for word in &mut self.words {
+            (word.start, word.end) = (moved(word.start), moved(word.end));
+        }
         true
     }
 
@@ -60,8 +83,7 @@ pub(crate) fn spread(text: &str, time: Range<f64>, probability: f32) -> Vec<Word
 pub(crate) fn share(pieces: Vec<String>, time: Range<f64>, probability: f32) -> Vec<Word> {
     let total: usize = pieces.iter().map(|piece| piece.width().max(1)).sum();
     let at = |columns: usize| {
-        let seconds = time.start + (time.end - time.start) * columns as f64 / total as f64;
-        (seconds * 1000.0).round() / 1000.0
+        to_milliseconds(time.start + (time.end - time.start) * columns as f64 / total as f64)
     };
     let mut reached = 0;
     let place = |piece: String| {
@@ -70,6 +92,10 @@ pub(crate) fn share(pieces: Vec<String>, time: Range<f64>, probability: f32) -> 
         Word::new(start..at(reached), piece, probability)
     };
     pieces.into_iter().map(place).collect()
+}
+
+fn to_milliseconds(seconds: f64) -> f64 {
+    (seconds * 1000.0).round() / 1000.0
 }
 
 /// Korean is wide, but has spaces between its words.
@@ -81,16 +107,32 @@ fn spelling(words: &[Word]) -> String {
     words.iter().map(|word| &*word.text).collect()
 }
 
+/// Unicode's words and signs, each with any space before it, as a [`Word`] has.
+fn tokens(text: &str) -> Vec<&str> {
+    let bounds = text.split_word_bound_indices().filter(|(_, token)| !token.trim().is_empty());
+    let mut ends = Vec::from_iter(bounds.map(|(offset, token)| offset + token.len()));
+    ends.extend((ends.last().unwrap_or(&0) < &text.len()).then_some(text.len()));
+    let mut start = 0;
+    ends.into_iter().map(|end| &text[std::mem::replace(&mut start, end)..end]).collect()
+}
+
 fn differences(old: &str, new: &str) -> Vec<Edit> {
-    let [old, new] = [old, new].map(|text| Vec::from_iter(text.split_word_bounds()));
+    let [old, new] = [old, new].map(tokens);
+    let [from, to] = [&old, &new].map(|side| Vec::from_iter(side.iter().map(|token| token.trim())));
     let deadline = Some(Instant::now() + DIFF_LIMIT);
     let (mut edits, mut offset) = (Vec::new(), 0);
-    for step in similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline) {
-        let bytes: usize = old[step.old_range()].iter().map(|token| token.len()).sum();
-        if step.tag() != DiffTag::Equal {
-            edits.push((offset..offset + bytes, new[step.new_range()].concat()));
-        }
+    let mut compare = |old: &[&str], new: &[&str]| {
+        let bytes: usize = old.iter().map(|token| token.len()).sum();
+        edits.extend((old != new).then(|| (offset..offset + bytes, new.concat())));
         offset += bytes;
+    };
+    for step in similar::capture_diff_slices_deadline(Algorithm::Myers, &from, &to, deadline) {
+        let (old, new) = (&old[step.old_range()], &new[step.new_range()]);
+        match step.tag() {
+            // These may still differ in their spaces.
+            DiffTag::Equal => old.chunks(1).zip(new.chunks(1)).for_each(|(a, b)| compare(a, b)),
+            _ => compare(old, new),
+        }
     }
     edits
 }

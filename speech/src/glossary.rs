@@ -65,11 +65,18 @@ impl Glossary {
     }
 
     fn add(&mut self, line: &str) -> Result<(), String> {
-        let sides = line.split_once("=>").or_else(|| line.split_once('\t'));
-        let (phrase, replacement) = sides
-            .map(|(phrase, replacement)| (phrase.trim(), replacement.trim()))
-            .filter(|(phrase, replacement)| !phrase.is_empty() && !replacement.is_empty())
-            .ok_or("write a phrase, then => or a tab, then its replacement")?;
+        let sides = match line.split_once("=>") {
+            Some((phrase, replacement)) => vec![phrase.trim().into(), replacement.trim().into()],
+            None => line.split('\t').filter(|cell| !cell.is_empty()).map(unquoted).collect(),
+        };
+        let [phrase, replacement] = &sides[..] else {
+            return Err(
+                "write a phrase, then => or a tab, then its replacement, and no more".into()
+            );
+        };
+        if phrase.is_empty() || replacement.is_empty() {
+            return Err("neither the phrase nor its replacement may be empty".into());
+        }
         if phrase.chars().count() > MAX_PHRASE {
             return Err(format!("the phrase is longer than the limit of {MAX_PHRASE} characters"));
         }
@@ -81,7 +88,7 @@ impl Glossary {
         let follows_case = !line.contains(char::is_uppercase);
         let entry = Entry { replacement: replacement.into(), follows_case };
         match self.phrases.insert(key, Some(entry)).flatten() {
-            Some(earlier) if earlier.replacement != replacement => {
+            Some(earlier) if earlier.replacement != *replacement => {
                 Err(format!("{phrase:?} is already replaced with {:?}", earlier.replacement))
             }
             _ => Ok(()),
@@ -109,6 +116,12 @@ impl Entry {
             _ => self.replacement.clone(),
         }
     }
+}
+
+/// A cell, without the quotes that a spreadsheet may have put around it.
+fn unquoted(cell: &str) -> String {
+    let inner = cell.trim().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    inner.map_or(cell.trim().into(), |inner| inner.trim().replace("\"\"", "\""))
 }
 
 /// Unicode's words, spaces and signs, with their offsets. A name is parted from a possessive `'s`,

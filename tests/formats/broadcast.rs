@@ -128,3 +128,23 @@ fn any_speech_keeps_every_rule_and_every_word() {
         assert_eq!(written.replace(' ', ""), spoken.replace(' ', ""), "{seed}");
     }
 }
+
+#[test]
+fn channels_that_speak_at_once_give_cues_in_order() {
+    let heard = Vec::from_iter((0..12u8).map(|turn| {
+        let start = 10.0 * f64::from(turn / 2) + f64::from(turn % 2);
+        let text =
+            " The harbour froze over last week. Nobody crossed for days. The ferry stayed in.";
+        let mut segment = Segment::new(start..start + 9.5, text);
+        segment.channel = Some(usize::from(turn % 2) + 1);
+        segment
+    }));
+    let shown = cues(&heard);
+    assert!(shown.len() > heard.len() && shown.iter().map(|cue| cue.start).is_sorted());
+}
+
+#[test]
+fn japanese_breaks_between_phrases() {
+    let heard = [Segment::new(0.0..4.0, "新しいフェリーターミナルの売店で食べた")];
+    assert_eq!(texts(&heard), ["新しいフェリーターミナルの|売店で食べた"]);
+}

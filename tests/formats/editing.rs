@@ -25,6 +25,7 @@ fn a_glossary_replaces_whole_words_once_and_the_longest_first() {
         ("don => Don", "don don't", "Don don't"),
         ("it's => it is", "It’s", "It is"),
         ("e\u{301}te\u{301} => ÉTÉ", "l'été", "l'ÉTÉ"),
+        ("\"a, b\"\t\"c \"\"d\"\"\"\t\t", "a, b", "c \"d\""),
         ("北京 => 南京", "我在北京。", "我在南京。"),
         ("c++ => $1 \\n (.*)", "in C++.", "in $1 \\n (.*)."),
         ("\u{feff}# names\r\n\r\nann\tAnne\r\n", "ann", "Anne"),
@@ -51,7 +52,7 @@ fn a_replacement_takes_the_time_of_what_it_replaces() {
 #[test]
 fn a_faulty_glossary_names_its_line() {
     let long = format!("\n{} => b", "a ".repeat(200));
-    for entries in ["a => b\nc", "\na =>", "a => b\r\nA => c", &long] {
+    for entries in ["a => b\nc", "\na =>", "\na\tb\tc", "a => b\r\nA => c", &long] {
         let error = entries.parse::<Glossary>().unwrap_err().to_string();
         assert!(error.contains("line 2: "), "{error}");
     }
@@ -82,13 +83,35 @@ fn an_edit_moves_no_other_word() {
     assert!(heard.fit_words_to_text() && !heard.fit_words_to_text());
     let [one, two, three, four] = times(&heard)[..] else { panic!("{heard:?}") };
     assert_eq!([one, two, three], [(" one", 0.0, 0.5), (" two", 0.75, 1.25), (" three", 1.5, 2.0)]);
-    assert_eq!((four.0, four.2), (" four", 3.5));
+    assert_eq!(four, (" four", 3.0, 3.5));
 }
 
 #[test]
 fn a_saved_transcript_is_written_again_unchanged() {
     let mut heard = [segment(0.25, "Good \"morning\"."), segment(4.0, "Bye.")];
     (heard[1].id, heard[1].channel, heard[1].avg_logprob) = (1, Some(2), -0.3);
+    heard[0].channel = Some(1);
     let json = plain(Format::Json, &heard);
     assert_eq!(Transcript::from_json(&json).unwrap().segments, heard);
+}
+
+#[test]
+fn the_words_follow_a_segment_that_was_divided_or_moved() {
+    let mut half = segment(0.0, "so it is so it is");
+    (half.start, half.text) = (2.1, "so it is".into());
+    assert!(half.fit_words_to_text());
+    assert_eq!(times(&half), [("so", 2.25, 2.75), (" it", 3.0, 3.5), (" is", 3.75, 4.25)]);
+
+    (half.start, half.end) = (10.0, 12.0);
+    assert!(half.fit_words_to_text());
+    assert_eq!(times(&half), [("so", 10.0, 10.5), (" it", 10.75, 11.25), (" is", 11.5, 12.0)]);
+}
+
+#[test]
+fn typed_segments_are_put_in_order_and_kept_apart() {
+    let json = r#"{"segments": [
+        {"start": 5, "end": 6, "text": "World."}, {"start": 1, "end": 2, "text": "Hello."}]}"#;
+    assert_eq!(Transcript::from_json(json).unwrap().text(), "Hello. World.");
+    let error = Transcript::from_json(&json.replace("6,", "6, \"channel\": 1,")).unwrap_err();
+    assert!(error.to_string().contains("at 1 s lacks its channel"), "{error}");
 }

@@ -29,7 +29,7 @@ fn an_edited_transcript_is_corrected_and_keeps_its_times() {
     let expected =
         "WEBVTT\n\n00:01.000 --> 00:02.000\nUntil\n\n00:02.250 --> 00:03.000\nTuesday.\n\n";
     assert_eq!((done.status, &*done.out), (0, expected), "{}", done.err);
-    assert!(done.err.contains("the text is used"), "{}", done.err);
+    assert!(done.err.contains("1 edited segment"), "{}", done.err);
     assert_eq!(render(&["-", "-f", "md"], SAVED).out, "**0:01** See you Tuesday.\n");
 }
 
@@ -37,7 +37,8 @@ fn an_edited_transcript_is_corrected_and_keeps_its_times() {
 fn what_is_not_a_transcript_is_refused_and_the_input_is_never_replaced() {
     render(&["-"], "").assert_refused(1, "not a JSON transcript");
     render(&["-"], r#"{"text": "a"}"#).assert_refused(1, "missing field `segments`");
-    render(&["-"], &SAVED.replace("\"end\": 1.5", "\"end\": 0.5")).assert_refused(1, "segment 0");
+    render(&["-"], &SAVED.replace("\"end\": 1.5", "\"end\": 0.5"))
+        .assert_refused(1, "the segment at 1 s");
     render(&["none.json"], "").assert_refused(1, "cannot read none.json");
 
     let folder = tempfile::tempdir().unwrap();
@@ -46,4 +47,8 @@ fn what_is_not_a_transcript_is_refused_and_the_input_is_never_replaced() {
     fs::write(&path, &json).unwrap();
     assert_ne!(render(&[name, "-f", "srt", "--out", name], "").status, 0);
     assert_eq!(fs::read_to_string(&path).unwrap(), json);
+
+    fs::write(&path, "a => b").unwrap();
+    assert_ne!(render(&["-", "--replace", name, "--out", name], &json).status, 0);
+    assert_eq!(fs::read_to_string(&path).unwrap(), "a => b");
 }

@@ -53,12 +53,24 @@ pub(super) fn cost(word: &str, next: &str, pause: f64) -> f64 {
         () if leads_on => 16.0,
         () if is_in(CONJUNCTIONS, first) => 6.0,
         () if is_in(PREPOSITIONS, first) && !first.eq_ignore_ascii_case("of") => 8.0,
-        // In a script without spaces, this may be the middle of a word.
-        () if !next.starts_with(' ') => 13.0,
+        () if !next.starts_with(' ') => unspaced_cost(word, next),
         () => 11.0,
     };
     // A pause of half a second is nearly as good as a comma.
     (by_words - 20.0 * pause.clamp(0.0, 0.5)).max(CLAUSE + 1.0)
+}
+
+/// Without spaces, a break may fall inside a word. In Japanese, a phrase tends to start in kanji or
+/// katakana, and to end in hiragana.
+fn unspaced_cost(word: &str, next: &str) -> f64 {
+    let is_hiragana = |c: char| ('\u{3041}'..='\u{309F}').contains(&c);
+    let is_katakana = |c: char| ('\u{30A1}'..='\u{30FF}').contains(&c);
+    match (word.ends_with(is_hiragana), next.starts_with(is_hiragana)) {
+        (true, false) => 7.0,
+        (false, true) => 30.0,
+        _ if word.ends_with(is_katakana) && next.starts_with(is_katakana) => 30.0,
+        _ => 20.0,
+    }
 }
 
 /// Whether no line may end with `word` and the next start with `next`.

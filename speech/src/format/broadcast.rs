@@ -1,6 +1,7 @@
 //! Subtitles by broadcasters' rules. Dynamic programming finds the cues and lines whose costs, of
 //! breaks, balance and reading time, are least over a stretch of speech.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use unicode_segmentation::UnicodeSegmentation;
@@ -27,10 +28,18 @@ const UNSETTLED_CUES: usize = 4;
 /// It bounds the search among words of no width and no duration.
 const MAX_WORDS: usize = 2 * COLUMNS;
 
+/// Lays each channel out by itself, and gives the cues of all in order of their starts.
 #[derive(Debug, Default)]
 pub(super) struct Broadcast {
+    channels: BTreeMap<Option<usize>, Channel>,
+    /// Cues that an earlier one of another channel may still precede.
+    waiting: Vec<Cue>,
+}
+
+#[derive(Debug, Default)]
+struct Channel {
     pending: Vec<Item>,
-    channel: Option<usize>,
+    number: Option<usize>,
     /// The columns that the channel's label takes from the first line.
     indent: usize,
     /// When the last cue ended.
@@ -60,16 +69,46 @@ struct Choice {
 }
 
 impl Broadcast {
-    /// The cues that are settled once `segment` is known.
+    /// The cues that are settled once `segment` is known. Its label is `indent` columns wide.
     pub(super) fn add(&mut self, segment: &Segment, indent: usize) -> Vec<Cue> {
+        let number = segment.channel;
+        let own = self.channels.entry(number);
+        let own = own.or_insert_with(|| Channel { number, indent, ..Channel::default() });
+        self.waiting.extend(own.add(segment));
+
+        let mut earliest = segment.start;
+        for channel in self.channels.values_mut() {
+            let has_paused = |last: &Item| last.span.time.end + LONG_PAUSE < segment.start;
+            if channel.pending.last().is_some_and(has_paused) {
+                self.waiting.extend(channel.settle(0, Some(segment.start)));
+            }
+            let first = channel.pending.first();
+            earliest = first.map_or(earliest, |first| earliest.min(first.span.time.start));
+        }
+        self.take_until(earliest)
+    }
+
+    pub(super) fn finish(&mut self) -> Vec<Cue> {
+        self.waiting.extend(self.channels.values_mut().flat_map(|channel| channel.settle(0, None)));
+        self.take_until(f64::INFINITY)
+    }
+
+    fn take_until(&mut self, time: f64) -> Vec<Cue> {
+        let start = |cue: &Cue| cue.time.as_ref().map_or(0.0, |shown| shown.start);
+        self.waiting.sort_by(|a, b| start(a).total_cmp(&start(b)));
+        self.waiting.drain(..self.waiting.partition_point(|cue| start(cue) <= time)).collect()
+    }
+}
+
+impl Channel {
+    fn add(&mut self, segment: &Segment) -> Vec<Cue> {
         let (line, mut cues) = (line_width(&segment.text), Vec::new());
-        for span in spans(segment, line.saturating_sub(indent)) {
+        for span in spans(segment, line.saturating_sub(self.indent)) {
             let last_start = self.pending.last().map_or(0.0, |last| last.span.time.start);
-            let goes_back = span.time.start + LONG_PAUSE < last_start;
-            if goes_back || segment.channel != self.channel {
-                // Channels may be heard at once, so their cues need not wait for each other.
-                cues.extend(self.settle(0, (!goes_back).then_some(span.time.start)));
-                (self.channel, self.indent, self.reached) = (segment.channel, indent, 0.0);
+            if span.time.start + LONG_PAUSE < last_start {
+                // Speech that is given out of order keeps its time.
+                cues.extend(self.settle(0, None));
+                self.reached = 0.0;
             }
             if let Some(last) = self.pending.last_mut() {
                 let pause = span.time.start - last.span.time.end;
@@ -81,10 +120,6 @@ impl Broadcast {
         }
         cues.extend(self.settle(UNSETTLED_CUES, None));
         cues
-    }
-
-    pub(super) fn finish(&mut self) -> Vec<Cue> {
-        self.settle(0, None)
     }
 
     /// Takes out all but the last `kept` cues. Other speech starts at `following`.
@@ -105,7 +140,7 @@ impl Broadcast {
             };
             let lines = [line(middle - words.start), line(words.end - middle)];
             let lines = lines.into_iter().flatten().collect();
-            cues.push(Cue { lines, channel: self.channel, has_words: true, time: Some(time) });
+            cues.push(Cue { lines, channel: self.number, has_words: true, time: Some(time) });
         }
         self.pending = items.collect();
         cues

@@ -3,6 +3,7 @@
 use latimer_engine_core::{Error, Result};
 use serde::Deserialize;
 
+use super::joining::is_unspaced;
 use crate::{Segment, Transcript, Word};
 
 /// Three years, in seconds.
@@ -32,7 +33,7 @@ struct FileSegment {
     no_speech_prob: Option<f32>,
     words: Option<Vec<FileWord>>,
     language: Option<String>,
-    channel: Option<usize>,
+    channel: Option<u16>,
 }
 
 #[derive(Deserialize)]
@@ -47,13 +48,19 @@ struct FileWord {
 impl Transcript {
     /// Reads a transcript in [`Format::Json`](crate::Format::Json), or openai-whisper's.
     ///
-    /// Segments are numbered anew, and have a language only if the file gives each its own. The
+    /// Segments are put in order and numbered anew. They have a language only if the file gives each its own. The
     /// duration is where speech ends. After an edit, see [`Segment::fit_words_to_text`].
     pub fn from_json(json: &str) -> Result<Self> {
         let file: File = serde_json::from_str(json.trim_start_matches('\u{feff}'))
             .map_err(|error| Error::Request(format!("it is not a JSON transcript: {error}")))?;
-        let segments = file.segments.into_iter().enumerate().map(|(id, saved)| saved.open(id));
-        let segments = segments.collect::<Result<Vec<_>>>()?;
+        let opened = file.segments.into_iter().map(FileSegment::open);
+        let mut segments = opened.collect::<Result<Vec<_>>>()?;
+        put_in_order(&mut segments);
+        let has_channels = segments.iter().any(|segment| segment.channel.is_some());
+        if let Some(odd) = segments.iter().find(|it| has_channels && it.channel.is_none()) {
+            let start = odd.start;
+            return Err(Error::Request(format!("the segment at {start} s lacks its channel")));
+        }
         Ok(Self {
             language: file.language.unwrap_or_else(|| "und".into()),
             language_probability: 1.0,
@@ -64,8 +71,22 @@ impl Transcript {
     }
 }
 
+/// Also restores the space between two segments, which one that was typed may lack.
+fn put_in_order(segments: &mut [Segment]) {
+    segments.sort_by(|a, b| a.start.total_cmp(&b.start));
+    let needs_space = |c: char| !c.is_whitespace() && !is_unspaced(c);
+    let mut is_open = false;
+    for (id, segment) in segments.iter_mut().enumerate() {
+        segment.id = id;
+        if is_open && segment.text.starts_with(needs_space) {
+            segment.text.insert(0, ' ');
+        }
+        is_open = segment.text.ends_with(needs_space);
+    }
+}
+
 impl FileSegment {
-    fn open(self, id: usize) -> Result<Segment> {
+    fn open(self) -> Result<Segment> {
         let words = Vec::from_iter(self.words.into_iter().flatten().map(|saved| {
             Word::new(saved.start..saved.end, saved.word, saved.probability.unwrap_or(1.0))
         }));
@@ -73,12 +94,13 @@ impl FileSegment {
         let mut times = [(self.start, self.end)].into_iter().chain(times);
         if let Some((start, end)) = times.find(|&(a, b)| ![0.0, a, b, LATEST].is_sorted()) {
             return Err(Error::Request(format!(
-                "segment {id} has a time from {start} to {end}; times go forwards, from 0 to \
-                 {LATEST} seconds"
+                "the segment at {} s has a time from {start} to {end}; times go forwards, from 0 \
+                 to {LATEST} seconds",
+                self.start
             )));
         }
         Ok(Segment {
-            id,
+            id: 0,
             seek: self.seek.unwrap_or_default(),
             start: self.start,
             end: self.end,
@@ -90,7 +112,7 @@ impl FileSegment {
             no_speech_prob: self.no_speech_prob.unwrap_or_default(),
             words,
             language: self.language.unwrap_or_default(),
-            channel: self.channel,
+            channel: self.channel.map(usize::from),
         })
     }
 }

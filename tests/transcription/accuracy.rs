@@ -23,11 +23,16 @@ fn errors(said: &[String], heard: &[String]) -> usize {
 fn the_defaults_make_no_more_errors_than_they_did() {
     let said = words(&std::fs::read_to_string("tests/fixtures/speech/long.txt").unwrap());
     let speech = samples(LONG);
-    let quiet = Vec::from_iter(speech.iter().map(|sample| sample / 100.0));
-    let accompanied = over(&speech, &music(20, 8), 10.0);
-    let counts = [speech, quiet, accompanied].map(|recording| {
-        errors(&said, &words(&text(&transcribed(&[&recording], &TranscribeOptions::default()))))
-    });
-    // whisper-tiny makes 2 in all. Another instruction set may tip a word or two.
-    assert!(counts.iter().sum::<usize>() <= 4, "{counts:?} errors in {} words", said.len());
+    let count = |recording: &[f32]| {
+        let heard = transcribed(&[recording], &TranscribeOptions::default());
+        errors(&said, &words(&text(&heard))) as f64
+    };
+    // From one level to the next, the count varies by three, in `float32` too. So this is a mean.
+    let divisors = (50..=160u8).step_by(10).map(f32::from);
+    let quietened = |divisor| Vec::from_iter(speech.iter().map(|sample| sample / divisor));
+    let quiet = Vec::from_iter(divisors.map(|divisor| count(&quietened(divisor))));
+    let mean = quiet.iter().sum::<f64>() / quiet.len() as f64;
+    let counts = [count(&speech), mean, count(&over(&speech, &music(20, 8), 10.0))];
+    // whisper-tiny makes about 3 in all in `float32`.
+    assert!(counts.iter().sum::<f64>() <= 4.0, "{counts:?} errors in {} words", said.len());
 }

@@ -25,6 +25,7 @@ SKIPPED = {
     "--device hip": "needs a GPU",
     "--device-index 0,1": "needs two GPUs",
     "gpu_bench.py": "needs a GPU",
+    "gpu_llama.py": "needs a GPU",
     "gpu_parakeet.py": "needs a GPU",
 }
 REPLACED = {

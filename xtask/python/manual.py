@@ -25,6 +25,7 @@ RECORDINGS = {
 }
 TEXTS = {
     "articles.txt": "The train leaves early. We take the ferry.\n",
+    "glossary.txt": "coat => jacket\n",
     "notes.txt": "The train leaves early.\n",
     "prompts.txt": "The train\n",
     "reference.tok": "▁d e r\n",

@@ -34,7 +34,7 @@ struct Tile {
     Sums sums[DOWN][ACROSS] = {};
 
     DEVICE explicit Tile(const TiledGemm& p) {
-        const u32 down = (p.rows + ROWS - 1) / ROWS, across = (p.outputs + OUTPUTS - 1) / OUTPUTS;
+        const u32 down = divided_up(p.rows, ROWS), across = divided_up(p.outputs, OUTPUTS);
         const u32 top = block_x() / (BAND_TILES * across) * BAND_TILES;
         const u32 in_band = block_x() - top * across, height = smaller(BAND_TILES, down - top);
         row = (top + in_band % height) * ROWS;
@@ -78,7 +78,7 @@ struct Tile {
     DEVICE void finish(const TiledGemm& p, void* memory) const {
         constexpr u32 TURNS = smaller(2 - DOWN % 2, u32(BYTES / sizeof(float)) / OUTPUTS / TURN);
         constexpr u32 HEIGHT = TURNS * TURN, IN_ROW = OUTPUTS / OCTET, APART = THREADS / IN_ROW;
-        constexpr u32 CELLS = (HEIGHT + APART - 1) / APART;
+        constexpr u32 CELLS = divided_up(HEIGHT, APART);
         const Sheet<OUTPUTS> sheet(memory);
         const u32 c = thread_index() % IN_ROW * OCTET, own_row = thread_index() / IN_ROW;
         const bool busy = output + c < p.outputs && own_row < HEIGHT;

@@ -49,6 +49,9 @@ impl FromStr for Glossary {
 impl Glossary {
     /// Corrects the text and the words of `segment`. Replacements are not searched again.
     pub fn apply(&self, segment: &mut Segment) {
+        if self.phrases.is_empty() {
+            return;
+        }
         let (tokens, mut edits, mut next) = (tokens(&segment.text), Vec::<Edit>::new(), 0);
         while let Some(&(start, first)) = tokens.get(next) {
             let Some((count, entry)) = self.longest(&tokens[next..]) else {

@@ -126,7 +126,7 @@ impl Program {
         self.has_quantised_cache && is_cross(keys)
     }
 
-    /// The kernels of the ops that only some models have.
+    /// The kernels for its attention, token selection, depthwise convolutions and transducer.
     pub(crate) fn special_kernels(&self) -> Vec<Kernel> {
         let of_node = |(node, &precision): (&Node, _)| match &node.op {
             Op::Attention { q, keys, attention } => {

@@ -1,7 +1,7 @@
 //! How much a break between two words disturbs a reader.
 
 /// The cost at the end of a clause. That of a sentence's end is zero.
-pub(super) const CLAUSE: f64 = 2.0;
+const CLAUSE: f64 = 2.0;
 
 const CLOSING: &str = "\"')]}”’»›」』）】》〉";
 const OPENING: &str = "([{“‘„«‹¿¡「『（【《〈";

@@ -203,13 +203,16 @@ impl Channel {
     fn cue_cost(&self, range: Range<usize>) -> Option<f64> {
         let words = &self.pending[range.clone()];
         let (spoken, (last, inner)) = (spoken(words), words.split_last()?);
+        if !inner.is_empty() && spoken.end - spoken.start > LONGEST {
+            return None;
+        }
         let starts_sentence = range.start == 0 || self.pending[range.start - 1].cost == 0.0;
         let is_whole = starts_sentence && last.cost == 0.0;
         // Each cue costs a little, or there would be one for every clause.
         let mut cost = 1.5 + last.cost;
         for (word, next) in inner.iter().zip(&words[1..]) {
             let pause = next.span.time.start - word.span.time.end;
-            if pause > LONG_PAUSE || spoken.end - spoken.start > LONGEST {
+            if pause > LONG_PAUSE {
                 return None;
             }
             cost += 5.0 * (pause - 0.5).max(0.0);

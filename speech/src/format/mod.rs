@@ -15,7 +15,7 @@ use std::str::FromStr;
 use latimer_engine_core::{Error, Result, setters};
 
 use broadcast::Broadcast;
-use cues::Cues;
+use cues::{Cue, Cues};
 use paragraphs::Paragraphs;
 
 use crate::Segment;
@@ -144,12 +144,13 @@ impl Formatter {
             Format::Md => self.paragraphs.add(segment),
             Format::Srt | Format::Vtt if self.options.is_broadcast() => {
                 let shown = segment.channel.filter(|_| self.format == Format::Srt);
-                self.cues.finished = self.broadcast.add(segment, label(shown).len());
-                self.subtitles()
+                let cues = self.broadcast.add(segment, label(shown).len());
+                self.subtitles(&cues)
             }
             Format::Srt | Format::Vtt => {
                 self.cues.add(segment, &self.options);
-                self.subtitles()
+                let cues = std::mem::take(&mut self.cues.finished);
+                self.subtitles(&cues)
             }
         };
         header.to_owned() + &body
@@ -164,11 +165,12 @@ impl Formatter {
     pub fn finish_with_warnings(mut self, language: &str, warnings: &[String]) -> String {
         let header = self.header(false).to_owned();
         self.cues.close();
-        self.cues.finished.extend(self.broadcast.finish());
+        let mut cues = std::mem::take(&mut self.cues.finished);
+        cues.extend(self.broadcast.finish());
         match self.format {
             Format::Json => header + &json::ending(&self.text, language, warnings),
             Format::Md => header + self.paragraphs.finish(),
-            _ => header + &self.subtitles(),
+            _ => header + &self.subtitles(&cues),
         }
     }
 
@@ -184,9 +186,8 @@ impl Formatter {
         }
     }
 
-    fn subtitles(&mut self) -> String {
+    fn subtitles(&mut self, cues: &[Cue]) -> String {
         let (format, highlight) = (self.format, self.options.highlight_words);
-        let cues = std::mem::take(&mut self.cues.finished);
         cues.iter().map(|cue| subtitles::write(cue, format, highlight, &mut self.written)).collect()
     }
 }

@@ -134,7 +134,7 @@ KERNEL(TILE_THREADS) attend_groups_128(Attention a, Partial* parts, u32 count) {
 }
 #endif
 
-#if IN_UNIT(ROWS)
+#if IN_UNIT(CACHES)
 // Work: a block for each task (x), head (y) and query (z). Adjacent threads take the parts of one
 // octet.
 KERNEL(MAX_PARTS * 128 / OCTET) merge_parts(Attention a, Partial* parts, u32 count) {

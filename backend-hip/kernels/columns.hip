@@ -36,7 +36,7 @@ struct Strip {
     }
 };
 
-#if IN_UNIT(ROWS)
+#if IN_UNIT(NORMS)
 KERNEL(STRIP_THREADS) mean_columns(View x, View y, const u32* starts, u32 width) {
     const Strip strip = Strip::own(starts, width);
     await_previous_kernel();

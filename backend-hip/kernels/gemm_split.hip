@@ -188,11 +188,14 @@ constexpr u32 LEAN_REGISTERS = 44;
 
 #define SPLIT_KERNEL(name, blocks) CROWDED_KERNEL(SPLIT_THREADS, blocks) name(SplitGemm p)
 
-#if IN_UNIT(SPLIT)
+#if IN_UNIT(LOW)
 SPLIT_KERNEL(gemm_split_lean, 4) {
     WITH_HALVES(gemm_split<8, 16, Format::Reals, LEAN_REGISTERS>(p));
 }
 SPLIT_KERNEL(gemm_split_8x16, 3) { WITH_HALVES(gemm_split<8, 16, Format::Reals>(p)); }
+#endif
+
+#if IN_UNIT(SPLIT)
 SPLIT_KERNEL(gemm_split_16x16, 3) { gemm_split<16, 16, Format::Reals>(p); }
 SPLIT_KERNEL(gemm_split_32x32, 2) { gemm_split<32, 32, Format::Reals>(p); }
 #endif
@@ -201,9 +204,12 @@ SPLIT_KERNEL(gemm_split_32x32, 2) { gemm_split<32, 32, Format::Reals>(p); }
 SPLIT_KERNEL(gemm_split_48x32, 2) { gemm_split<48, 32, Format::Reals>(p); }
 #endif
 
-#if IN_UNIT(SPLIT_INT8)
+#if IN_UNIT(LOW_INT8)
 SPLIT_KERNEL(gemm_int8_lean, 4) { WITH_HALVES(gemm_split<8, 16, Format::Int8, LEAN_REGISTERS>(p)); }
 SPLIT_KERNEL(gemm_int8_8x16, 3) { WITH_HALVES(gemm_split<8, 16, Format::Int8>(p)); }
+#endif
+
+#if IN_UNIT(SPLIT_INT8)
 SPLIT_KERNEL(gemm_int8_16x16, 3) { WITH_HALVES(gemm_split<16, 16, Format::Int8>(p)); }
 SPLIT_KERNEL(gemm_int8_32x16, 2) { WITH_HALVES(gemm_split<32, 16, Format::Int8>(p)); }
 SPLIT_KERNEL(gemm_int8_32x32, 2) { WITH_HALVES(gemm_split<32, 32, Format::Int8>(p)); }

@@ -38,7 +38,7 @@ struct Rope {
     }
 };
 
-#if IN_UNIT(ROWS)
+#if IN_UNIT(CACHES)
 KERNEL(CELL_THREADS) rotate(View x, View y, Rope rope, Extent extent) {
     const Cell cell = extent.own_number();
     const bool busy = cell.row < extent.rows;

@@ -13,7 +13,7 @@ struct Destination {
     }
 };
 
-#if IN_UNIT(ROWS)
+#if IN_UNIT(CACHES)
 // Keys and values are `width` wide. The rest of the extent is queries, which are only rotated.
 KERNEL(CELL_THREADS)
 write_cache(View k, View v, View q, View rotated, const Destination* destinations, u32 layer,

@@ -132,6 +132,12 @@ macro_rules! kernels {
 }
 
 kernels! {
+    "CACHES" => {
+        MergeParts = c"merge_parts",
+        Rotate = c"rotate",
+        Store = c"store",
+        WriteCache = c"write_cache",
+    }
     "CROSS_INT8" => {
         AttendGroupsInt8 = c"attend_groups_int8",
         QuantiseCache = c"quantise_cache",
@@ -162,7 +168,17 @@ kernels! {
     "LONG_64" => {
         AttendTiles64 = c"attend_tiles_64",
     }
+    "LOW" => {
+        GemmSplitLean = c"gemm_split_lean",
+        GemmSplit8x16 = c"gemm_split_8x16",
+    }
+    "LOW_INT8" => {
+        GemmInt8Lean = c"gemm_int8_lean",
+        GemmInt88x16 = c"gemm_int8_8x16",
+    }
     "NORMS" => {
+        MeanColumns = c"mean_columns",
+        NormColumns = c"norm_columns",
         NormOctets = c"norm_octets",
         NormRows = c"norm_rows",
         NormWaves = c"norm_waves",
@@ -174,21 +190,13 @@ kernels! {
         Dequantise = c"dequantise",
         FinishMatmul = c"finish_matmul",
         Gather = c"gather",
-        MeanColumns = c"mean_columns",
-        MergeParts = c"merge_parts",
-        NormColumns = c"norm_columns",
         Pointwise = c"pointwise",
-        Rotate = c"rotate",
-        Store = c"store",
         Unfold = c"unfold",
-        WriteCache = c"write_cache",
     }
     "SELECT" => {
         SelectTokens = c"select_tokens",
     }
     "SPLIT" => {
-        GemmSplitLean = c"gemm_split_lean",
-        GemmSplit8x16 = c"gemm_split_8x16",
         GemmSplit16x16 = c"gemm_split_16x16",
         GemmSplit32x32 = c"gemm_split_32x32",
     }
@@ -198,8 +206,6 @@ kernels! {
         GemmInt432x16 = c"gemm_int4_32x16",
     }
     "SPLIT_INT8" => {
-        GemmInt8Lean = c"gemm_int8_lean",
-        GemmInt88x16 = c"gemm_int8_8x16",
         GemmInt816x16 = c"gemm_int8_16x16",
         GemmInt832x16 = c"gemm_int8_32x16",
         GemmInt832x32 = c"gemm_int8_32x32",

@@ -92,9 +92,11 @@ pub(crate) fn usual_kernels(
 ) -> Vec<Kernel> {
     let quick = splits_quickly(&platform.card, precision);
     let of_format = |format: &Format| match format {
-        Format::Reals if quick => &[Kernel::GemmSplit16x16, Kernel::GemmSplit48x32][..],
+        Format::Reals if quick => {
+            &[Kernel::GemmSplit8x16, Kernel::GemmSplit16x16, Kernel::GemmSplit48x32][..]
+        }
         Format::Reals => &[Kernel::GemmSplit16x16, Kernel::GemmSplit48x32, Kernel::Gemv1],
-        Format::Int8 => &[Kernel::GemmInt816x16, Kernel::GemmInt848x32],
+        Format::Int8 => &[Kernel::GemmInt88x16, Kernel::GemmInt816x16, Kernel::GemmInt848x32],
         Format::Int4 => &[Kernel::GemmInt416x16],
     };
     let mut kernels = Vec::from_iter(formats.iter().flat_map(of_format).copied());

@@ -42,6 +42,7 @@ mod names;
 mod pending;
 mod preflight;
 mod profile;
+mod speakers;
 mod transcriber;
 mod transcription;
 mod translator;
@@ -68,7 +69,7 @@ pub use latimer_models_transformer::translate::{
 pub use latimer_models_transformer::{Quantization, ndarray};
 pub use latimer_speech::{
     Audio, AudioTrack, Channels, Format, FormatOptions, Formatter, Glossary, NOTES, OptionInfo,
-    SampleFormat, Segment, Setter, Task, TranscribeOptions, Transcript, Utterance, Word,
+    SampleFormat, Segment, Setter, Speakers, Task, TranscribeOptions, Transcript, Utterance, Word,
     find_language,
 };
 pub use load::{Download, LoadOptions};

@@ -26,6 +26,8 @@ pub struct LoadOptions {
     pub(crate) search_dirs: Vec<PathBuf>,
     pub(crate) faster_whisper_models: bool,
     pub(crate) local_files_only: bool,
+    pub(crate) is_reload: bool,
+    pub(crate) speaker_model: Option<PathBuf>,
     pub(crate) on_download: Option<DownloadListener>,
 }
 
@@ -87,9 +89,19 @@ impl LoadOptions {
         faster_whisper_models(on: bool) => faster_whisper_models: on;
         /// Makes a model that has not been downloaded an error.
         local_files_only(on: bool) => local_files_only: on;
+        /// The same for the model itself, which was loaded before, but not for its speaker model.
+        reload(on: bool) => is_reload: on;
+        /// The CAM++ that a speech model labels speakers with: a hub id, a directory or a checkpoint.
+        /// It is loaded at once. By default `funasr/campplus` is, when speakers are first asked for.
+        speaker_model(model: impl Into<PathBuf>) => speaker_model: Some(model.into());
         /// Calls `listener` while files are being downloaded.
         on_download(listener: impl Fn(Download<'_>) + Send + Sync + 'static)
             => on_download: Some(DownloadListener(Arc::new(listener)));
+    }
+
+    #[cfg(feature = "hub")]
+    pub(crate) fn is_offline(&self) -> bool {
+        self.local_files_only || self.is_reload
     }
 
     /// Whether the CPU is used if no GPU can be.

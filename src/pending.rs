@@ -1,5 +1,6 @@
 //! Results that a model is still working on.
 
+use std::fmt;
 use std::ops::ControlFlow;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use async_channel::Receiver;
-use futures_lite::future::{block_on, poll_fn};
+use futures_lite::future::{Boxed, block_on, poll_fn};
 use latimer_engine_core::engine::{self, Cancellation};
 use latimer_models_transformer::translate::{Listener, ReportedToken};
 
@@ -19,10 +20,9 @@ type EngineResult<T> = latimer_engine_core::Result<T>;
 /// A result that is on its way. Dropping it cancels the work.
 ///
 /// Call [`wait`](Self::wait), or await it: it is a future that needs no particular runtime.
-#[derive(Debug)]
 #[must_use = "dropping this cancels the work"]
 pub struct Pending<T> {
-    result: engine::Pending<T>,
+    result: Boxed<Result<T>>,
     /// A translation's.
     tokens: Option<Box<Receiver<ReportedToken>>>,
 }
@@ -38,16 +38,12 @@ pub struct Token<'a> {
 }
 
 impl<T: Send + 'static> Pending<T> {
-    pub(crate) fn of_future(
-        result: impl Future<Output = EngineResult<T>> + Send + 'static,
-    ) -> Self {
-        Self::new(engine::Pending::new(result))
+    pub(crate) fn of_future(result: impl Future<Output = Result<T>> + Send + 'static) -> Self {
+        Self { result: Box::pin(result), tokens: None }
     }
-}
 
-impl<T> Pending<T> {
     pub(crate) fn new(result: engine::Pending<T>) -> Self {
-        Self { result, tokens: None }
+        Self::of_future(async { result.await.map_err(Error::input) })
     }
 
     /// For a request whose options have been checked.
@@ -62,7 +58,9 @@ impl<T> Pending<T> {
         let (listener, tokens) = Listener::channel();
         Ok(Self { tokens: Some(tokens.into()), ..Self::of(submit(listener))? })
     }
+}
 
+impl<T> Pending<T> {
     /// Blocks until the result is there.
     pub fn wait(self) -> Result<T> {
         block_on(self)
@@ -96,7 +94,13 @@ impl<T> Future for Pending<T> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
         self.tokens = None;
-        Pin::new(&mut self.result).poll(context).map_err(Error::input)
+        self.result.as_mut().poll(context)
+    }
+}
+
+impl<T> fmt::Debug for Pending<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Pending")
     }
 }
 

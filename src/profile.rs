@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use latimer_engine_core::engine::{self, Engine};
 use serde::Serialize;
+use latimer_models_speaker::SpeakerModel;
 
 use crate::Result;
 
@@ -59,6 +60,13 @@ impl Profile {
         }
         stages.retain(|stage| stage.runs > 0);
         Ok(Self { stages })
+    }
+
+    pub(crate) fn with_speakers(mut self, model: Option<&SpeakerModel>) -> Result<Self> {
+        if let Some(model) = model {
+            self.stages.push(Stage::new("speakers", model.engine().profile().wait()?.encoder));
+        }
+        Ok(self)
     }
 }
 

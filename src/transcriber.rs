@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use futures_lite::future::block_on;
 use latimer_models_conformer::ParakeetModel;
+use latimer_models_speaker::SpeakerModel;
 use latimer_models_transformer::ctc::CtcModel;
 use latimer_models_whisper::WhisperModel;
 use latimer_speech::{Pipeline, Recognizer};
@@ -12,9 +14,10 @@ use crate::device::{HasEngine, Replicas, describe_device};
 use crate::load::loaders;
 use crate::locate::Family;
 use crate::pending::block_on_unless;
+use crate::speakers::LazySpeakerModel;
 use crate::{
-    Audio, Error, LoadOptions, Pending, Result, TranscribeOptions, Transcript, Transcription,
-    Transcriptions,
+    Audio, Device, Error, LoadOptions, Pending, Result, TranscribeOptions, Transcript,
+    Transcription, Transcriptions,
 };
 
 /// A loaded speech model of any kind.
@@ -36,6 +39,7 @@ pub struct Transcriber {
     // Dropped in this order, so that the models outlive the pipeline's threads.
     pipeline: Arc<Pipeline>,
     models: Arc<Replicas<dyn HasEngine>>,
+    speaker_model: Arc<LazySpeakerModel>,
 }
 
 impl Transcriber {
@@ -44,10 +48,10 @@ impl Transcriber {
     fn open(model: &Path, options: &LoadOptions) -> Result<Self> {
         let model = options.locate(model)?;
         match model.family() {
-            Family::Wav2Vec2 => Self::of(&*model.load(options, CtcModel::load)?),
-            Family::Parakeet => Self::of(&*model.load(options, ParakeetModel::load)?),
+            Family::Wav2Vec2 => Self::of(&*model.load(options, CtcModel::load)?, options),
+            Family::Parakeet => Self::of(&*model.load(options, ParakeetModel::load)?, options),
             // It says what any other kind of model is for.
-            _ => Self::of(&*model.load(options, WhisperModel::load)?),
+            _ => Self::of(&*model.load(options, WhisperModel::load)?, options),
         }
     }
 
@@ -55,12 +59,20 @@ impl Transcriber {
     /// of windows and subtitles. Its device is reported as the CPU, in `float32`.
     pub fn new(recognizer: impl Recognizer) -> Result<Self> {
         let pipeline = Pipeline::new([Arc::new(recognizer)].into())?.into();
-        Ok(Self { pipeline, models: Replicas::external().into() })
+        let speaker_model = LazySpeakerModel::new(&LoadOptions::default(), Device::Auto).into();
+        Ok(Self { pipeline, models: Replicas::external().into(), speaker_model })
     }
 
-    pub(crate) fn of<R: Recognizer + HasEngine>(models: &Replicas<R>) -> Result<Self> {
+    pub(crate) fn of<R: Recognizer + HasEngine>(
+        models: &Replicas<R>,
+        options: &LoadOptions,
+    ) -> Result<Self> {
         let pipeline = Pipeline::new(models.all().into())?.into();
-        Ok(Self { pipeline, models: models.erased().into() })
+        let speaker_model = Arc::new(LazySpeakerModel::new(options, models.device));
+        if options.speaker_model.is_some() {
+            block_on(speaker_model.get())?;
+        }
+        Ok(Self { pipeline, models: models.erased().into(), speaker_model })
     }
 
     /// Transcribes a whole recording, of any length.
@@ -99,9 +111,28 @@ impl Transcriber {
         audio: impl Into<Audio>,
         options: &TranscribeOptions,
     ) -> Result<Pending<Transcription>> {
-        let started = self.pipeline.start(audio.into(), options)?;
+        let (audio, embedder) = (audio.into(), self.speaker_model.loaded());
+        if embedder.is_none() && options.wanted_speakers().is_some() {
+            let (model, options) = (self.clone(), options.clone());
+            self.check(&options)?;
+            return Ok(Pending::of_future(async move {
+                model.submit_with(audio, &options, Some(model.speaker_model.get().await?))?.await
+            }));
+        }
+        self.submit_with(audio, options, embedder)
+    }
+
+    fn submit_with(
+        &self,
+        audio: Audio,
+        options: &TranscribeOptions,
+        embedder: Option<Arc<SpeakerModel>>,
+    ) -> Result<Pending<Transcription>> {
+        let started = self.pipeline.start(audio, options, embedder.map(|model| model as _))?;
         let cancellation = options.cancellation().clone();
-        Ok(Pending::of_future(async { Ok(Transcription::new(started.await?, cancellation)) }))
+        Ok(Pending::of_future(async {
+            Ok(Transcription::new(started.await.map_err(Error::input)?, cancellation))
+        }))
     }
 
     /// Starts to transcribe many recordings, whose windows are batched together. One that fails
@@ -113,7 +144,14 @@ impl Transcriber {
     ) -> Result<Transcriptions> {
         let mut recordings = recordings.into_iter();
         let recordings = std::iter::from_fn(move || recordings.next().map(Into::into));
-        let all = self.pipeline.start_all(recordings, options)?;
+        let embedder = match options.wanted_speakers() {
+            Some(_) => {
+                self.check(options)?;
+                Some(block_on_unless(options.cancellation(), self.speaker_model.get())? as _)
+            }
+            None => None,
+        };
+        let all = self.pipeline.start_all(recordings, options, embedder)?;
         Ok(Transcriptions::new(all, options.cancellation().clone()))
     }
 
@@ -146,7 +184,7 @@ impl Transcriber {
         self.transcribe(Audio::samples([0.0; 16_000], 16_000), &brief).map(drop)
     }
 
-    describe_device!();
+    describe_device!(speaker_model);
 }
 
 /// Defines a type that is a [`Transcriber`] of one family, and that has more methods of its own.
@@ -164,7 +202,7 @@ macro_rules! family {
 
             fn open(model: &Path, options: &LoadOptions) -> Result<Self> {
                 let models = options.locate(model)?.load(options, <$model>::load)?;
-                Ok(Self { transcriber: Transcriber::of(&models)?, models })
+                Ok(Self { transcriber: Transcriber::of(&models, options)?, models })
             }
         }
 

@@ -50,6 +50,12 @@ impl Transcription {
         self.inner.warnings()
     }
 
+    /// Has `listener` told the seconds of the recording that are done, perhaps on another thread.
+    /// With speakers, that is long before there are segments. Only the first listener is kept.
+    pub fn on_progress(&self, listener: impl Fn(f64) + Send + Sync + 'static) {
+        self.inner.on_progress(listener);
+    }
+
     /// The iterator's `next` for async code. A call that is dropped loses nothing.
     pub async fn next_segment(&mut self) -> Result<Option<Segment>> {
         self.inner.next().await.map_err(Error::input)

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use latimer_engine_core::graph::Depthwise;
+use latimer_engine_core::graph::Conv2d;
 
 use crate::epilogue::Epilogue;
 use crate::simd::Simd;
@@ -21,7 +21,7 @@ type Tap<'a> = (&'a [f32], &'a [f32]);
 pub(crate) struct Convolution<'a> {
     pub x: View<'a>,
     pub filter: View<'a>,
-    pub conv: &'a Depthwise,
+    pub conv: &'a Conv2d,
     pub epilogue: &'a Epilogue<'a>,
 }
 
@@ -56,7 +56,7 @@ impl Convolution<'_> {
 
     /// Lists the taps of an output's `row` and `bin` that do not lie in the padding.
     fn find_taps<'a>(&'a self, row: usize, bin: usize, taps: &mut Vec<Tap<'a>>) {
-        let Depthwise { time, frequency, bins, .. } = *self.conv;
+        let Conv2d { time, frequency, bins, .. } = *self.conv;
         let inputs = self.x.cols() / bins;
         taps.clear();
         for down in 0..time.taps {

@@ -1,6 +1,7 @@
 // Copies the rows under a convolution's window side by side, so that it becomes a matmul (im2col).
 //
-// Layout: x is [rows][group][channel]; patches is [output row][group][tap][channel].
+// Layout: x is [rows][bin][channel]; patches is [output row][output bin][tap in time][tap in
+// frequency][channel]. A convolution along time alone has a bin for each of its groups.
 // Work: patches is seen as a matrix `channels` wide, with a thread for each cell.
 
 // Where one output row's window lies.
@@ -11,16 +12,24 @@ struct ConvRows {
     u32 first;
 };
 
+struct Unfold {
+    View x, patches;
+    const ConvRows* windows;
+    // The stride and the padding are those in frequency.
+    u32 bins, output_bins, taps, frequency_taps, stride, padding;
+};
+
 #if IN_UNIT(ROWS)
-KERNEL(CELL_THREADS)
-unfold(View x, View patches, const ConvRows* windows, u32 groups, u32 taps, Extent extent) {
+KERNEL(CELL_THREADS) unfold(Unfold p, Extent extent) {
     const Cell cell = extent.own_cell();
     await_previous_kernel();
     if (cell.row >= extent.rows) return;
-    const u32 group = cell.row / taps % groups;
-    const ConvRows window = windows[cell.row / taps / groups];
-    const u32 source = window.first + cell.row % taps;
-    const Cell from = {window.start + source, group * extent.width + cell.column, cell.count};
-    patches.set(cell, source < window.len ? x.get(from) : Octet{});
+    const u32 patch = cell.row / p.taps, tap = cell.row % p.taps;
+    const ConvRows window = p.windows[patch / p.output_bins];
+    const u32 source = window.first + tap / p.frequency_taps;
+    // In the padding before the first bin, this wraps around.
+    const u32 bin = patch % p.output_bins * p.stride + tap % p.frequency_taps - p.padding;
+    const Cell from = {window.start + source, bin * extent.width + cell.column, cell.count};
+    p.patches.set(cell, source < window.len && bin < p.bins ? p.x.get(from) : Octet{});
 }
 #endif

@@ -9,6 +9,8 @@ use latimer::{FormatOptions, Glossary};
 use crate::lines;
 use crate::transcribe::Switch;
 
+/// The names of the formats.
+pub(crate) const FORMATS: [&str; 7] = ["txt", "md", "json", "srt", "vtt", "tsv", "rttm"];
 /// About 100,000 entries.
 const MAX_GLOSSARY_MIB: u64 = 4;
 

@@ -5,7 +5,7 @@ use std::num::{ParseFloatError, ParseIntError};
 
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
-use latimer::{OptionInfo, Setter, Task, TranscribeOptions, Transcriber};
+use latimer::{OptionInfo, Setter, Speakers, Task, TranscribeOptions, Transcriber};
 
 use crate::terminal::UsageError;
 
@@ -34,6 +34,8 @@ const OF_SERVE: &[Spelling] = &[
     ("clips", &[]),
     ("live", &[]),
     ("prefix", &[]),
+    ("speaker_names", &[]),
+    ("speakers", &[]),
     ("task", &["task", "whisper-task"]),
     ("vad_min_silence", &["vad-min-silence-ms"]),
     ("vad_min_speech", &["vad-min-speech-ms"]),
@@ -123,6 +125,10 @@ fn declare(option: &OptionInfo, flag: String) -> Arg {
             arg.value_name("TASK").value_parser(tasks.try_map(|name| name.parse::<Task>()))
         }
         Setter::Languages(_) => list(arg, "LANGUAGE,..."),
+        Setter::Speakers(_) => {
+            arg.value_name("auto|N|MIN-MAX").value_parser(value_parser!(Speakers))
+        }
+        Setter::Names(_) => list(arg, "NAME,..."),
         Setter::Tokens(_) => {
             arg.value_name("ID,...").allow_hyphen_values(true).value_parser(token_ids)
         }
@@ -146,7 +152,10 @@ fn apply(
         Setter::Threshold(set) => set(options, *matches.get_one(id)?),
         Setter::Text(set) => set(options, matches.get_one(id).cloned()?),
         Setter::Task(set) => set(options, *matches.get_one(id)?),
-        Setter::Languages(set) => set(options, matches.get_many(id)?.cloned().collect()),
+        Setter::Speakers(set) => set(options, *matches.get_one(id)?),
+        Setter::Languages(set) | Setter::Names(set) => {
+            set(options, matches.get_many(id)?.cloned().collect())
+        }
         Setter::Tokens(set) => {
             let (annotations, ids): (bool, _) = matches.get_one(id).cloned()?;
             set(options.suppress_annotations(annotations), ids)

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use latimer::{Format, Formatter, Transcript};
 
-use crate::layout::LayoutFlags;
+use crate::layout::{FORMATS, LayoutFlags};
 use crate::output::Output;
 use crate::{lines, terminal};
 
@@ -27,23 +27,34 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
 
+    /// New names for the speakers, in the order in which they first speak
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    speaker_names: Vec<String>,
+
     #[command(flatten)]
     layout: LayoutFlags,
 }
 
 fn formats() -> impl TypedValueParser<Value = Format> {
-    PossibleValuesParser::new(["txt", "md", "json", "srt", "vtt", "tsv"])
-        .try_map(|name| name.parse::<Format>())
+    PossibleValuesParser::new(FORMATS).try_map(|name| name.parse::<Format>())
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let Arguments { transcript, output_format, out, layout } = arguments;
+    let Arguments { transcript, output_format, out, speaker_names, layout } = arguments;
     let glossary = layout.glossary()?;
     let path = Some(transcript.as_path()).filter(|&path| path != Path::new("-"));
     let name = path.map_or("standard input".into(), |path| path.display().to_string());
-    let Transcript { mut segments, language, warnings, .. } =
-        Transcript::from_json(&lines::whole(path, MAX_TRANSCRIPT_MIB)?)
-            .map_err(|error| anyhow!("cannot read {name}: {error}"))?;
+    let mut transcript = Transcript::from_json(&lines::whole(path, MAX_TRANSCRIPT_MIB)?)
+        .map_err(|error| anyhow!("cannot read {name}: {error}"))?;
+    transcript.name_speakers(speaker_names)?;
+    let Transcript { mut segments, language, warnings, .. } = transcript;
+    let by_name = || out.as_ref()?.extension()?.to_str()?.to_lowercase().parse().ok();
+    let format = output_format.or_else(by_name).unwrap_or_default();
+    ensure!(
+        format != Format::Rttm && speaker_names.is_empty()
+            || segments.iter().all(|it| it.speaker.is_some()),
+        "{name} has no speakers; transcribe its recording with --speakers auto"
+    );
 
     let mut refitted = Vec::new();
     for segment in &mut segments {
@@ -65,10 +76,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
 
     let has_languages = segments.iter().any(|segment| !segment.language.is_empty());
-    let options = layout.options().segment_languages(has_languages);
-    let by_name = || out.as_ref()?.extension()?.to_str()?.to_lowercase().parse().ok();
-    let mut formatter =
-        Formatter::new(output_format.or_else(by_name).unwrap_or_default(), &options);
+    let stem = path.and_then(Path::file_stem).unwrap_or("stdin".as_ref()).to_string_lossy();
+    let options = layout.options().segment_languages(has_languages).recording_name(stem);
+    let mut formatter = Formatter::new(format, &options);
     let inputs = Vec::from_iter([path].into_iter().chain(layout.replace.as_deref().map(Some)));
     let mut output = Output::open(out.as_deref(), &inputs)?;
     output.write(&String::from_iter(segments.iter().map(|segment| formatter.segment(segment))))?;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use latimer_engine_core::formats::ShardIndex;
 use latimer_engine_core::formats::file_names::{
-    CTRANSLATE2, MODULE_SETTINGS, MODULES, OLDER_MODULE_SETTINGS, PYTORCH, PYTORCH_INDEX,
+    CAMPPLUS, CTRANSLATE2, MODULE_SETTINGS, MODULES, OLDER_MODULE_SETTINGS, PYTORCH, PYTORCH_INDEX,
     SAFETENSORS, SAFETENSORS_INDEX, TOKENIZER_PAIRS, TOKENIZERS,
 };
 
@@ -36,6 +36,9 @@ pub(crate) const SETTINGS: [&str; 7] = [
 pub(crate) fn model_files(has: impl Fn(&str) -> bool) -> Result<Vec<Name>, ErrorKind> {
     let mut files = Selection { has, chosen: Vec::new() };
     let weights = WEIGHTS.into_iter().find(|name| (files.has)(name));
+    if weights.is_none() && files.take_first(&CAMPPLUS) {
+        return Ok(files.chosen);
+    }
     let weights = weights.ok_or_else(|| ErrorKind::Lacks(WEIGHTS.join(" or ")))?;
 
     let is_converted = weights == CTRANSLATE2;

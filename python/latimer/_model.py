@@ -43,6 +43,8 @@ class LoadOptions(TypedDict, total=False):
     """Whether a GPU replays decoding steps as graphs: `auto`, `on` or `off`."""
     cache_dir: AnyPath
     """Where to keep downloads, instead of in the Hugging Face cache."""
+    speaker_model: AnyPath
+    """The CAM++ that a `Transcriber` tells speakers apart with. By default `funasr/campplus`."""
     local_files_only: bool
     """Makes a model that has not been downloaded an error."""
     on_download: Progress

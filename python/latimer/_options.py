@@ -26,6 +26,11 @@ class TranscribeOptions(TypedDict, total=False):
     language_detection_windows: int
     language_detection_threshold: float
 
+    speakers: int | str | None
+    """Labels who speaks: `auto`, a number, or a range such as `2-5`. Segments come at the end."""
+    speaker_names: Sequence[str]
+    """In the order in which they first speak. It implies `speakers`."""
+
     beam_size: int
     """The default is 5, and 1 is greedy search."""
     best_of: int

@@ -10,18 +10,29 @@ from typing import Any, Self
 from . import _native
 
 
+class _Stored:
+    """Opens pickles, which lack the fields that were added after they were stored."""
+
+    __slots__ = ()
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        type(self).__init__(self, **state[1])
+
+
 @dataclass(slots=True, kw_only=True)
-class Word:
+class Word(_Stored):
     """A word, with its punctuation and any space before it. Times are in seconds."""
 
     text: str
     start: float
     end: float
     probability: float
+    speaker: str | None = None
+    """That of its segment."""
 
 
 @dataclass(slots=True, kw_only=True)
-class Segment:
+class Segment(_Stored):
     """A stretch of speech. Times are in seconds from the start of the recording."""
 
     id: int
@@ -34,6 +45,8 @@ class Segment:
     language: str
     channel: int | None
     """From 1, unless the channels were mixed."""
+    speaker: str | None = None
+    """Who says it, if `speakers` were asked for."""
     seek: int
     """Where its window starts, in hundredths of a second. The fields below describe that window."""
     tokens: list[int]
@@ -44,7 +57,7 @@ class Segment:
 
 
 @dataclass(slots=True, kw_only=True)
-class Transcript:
+class Transcript(_Stored):
     """All that was said in a recording."""
 
     segments: list[Segment]
@@ -54,11 +67,6 @@ class Transcript:
     duration: float
     warnings: list[str] = field(default_factory=list)
     """What may be missing or wrong: damage, channels that cancel, and prompts that were cut."""
-
-    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
-        """Open a pickle, which may have been stored without `warnings`."""
-        for name, value in {"warnings": [], **state[1]}.items():
-            setattr(self, name, value)
 
     @property
     def text(self) -> str:
@@ -74,11 +82,13 @@ class Transcript:
         max_words_per_line: int | None = None,
         highlight_words: bool = False,
         segment_cues: bool = False,
+        recording_name: str | None = None,
     ) -> str:
-        """Return the content of a `txt`, `md`, `srt`, `vtt`, `tsv` or `json` file.
+        """Return the content of a `txt`, `md`, `srt`, `vtt`, `tsv`, `json` or `rttm` file.
 
         Subtitles follow broadcasters' rules, unless a keyword sets a limit or asks for a cue for
-        each segment. They are timed best, and limits act, where segments have their words.
+        each segment. They are timed best, and limits act, where segments have their words. RTTM
+        calls the recording by `recording_name`.
         """
         options = {
             "max_line_width": max_line_width,
@@ -86,6 +96,7 @@ class Transcript:
             "max_words_per_line": max_words_per_line,
             "highlight_words": highlight_words,
             "segment_cues": segment_cues,
+            "recording_name": recording_name,
         }
         return _native.lay_out(self.segments, self.language, self.warnings, format, options)
 
@@ -114,7 +125,7 @@ class Transcription(Iterator[Segment]):
             self.duration, self._complete = item, True
             self.close()
             raise StopIteration
-        item["words"] = [Word(**word) for word in item["words"]]
+        item["words"] = [Word(**word, speaker=item["speaker"]) for word in item["words"]]
         self._segments.append(Segment(**item))
         return self._segments[-1]
 

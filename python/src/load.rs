@@ -22,6 +22,7 @@ named!(LoadOptions {
     convolution: String => parsed,
     max_memory: usize,
     cache_dir: PathBuf,
+    speaker_model: PathBuf,
     local_files_only: bool,
 });
 

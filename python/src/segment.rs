@@ -50,6 +50,7 @@ mirror!(Segment {
     no_speech_prob: f32,
     language: String,
     channel: Option<usize>,
+    speaker: Option<String>,
 } words: Word);
 
 named!(FormatOptions {
@@ -58,6 +59,7 @@ named!(FormatOptions {
     max_words_per_line: usize,
     highlight_words: bool,
     segment_cues: bool,
+    recording_name: String,
 });
 
 /// A transcript as the content of a file.

@@ -34,7 +34,8 @@ impl Named for TranscribeOptions {
             Setter::Threshold(set) => set(self, value.extract()?),
             Setter::Text(set) => set(self, value.extract()?),
             Setter::Task(set) => set(self, parsed(value.extract()?)?),
-            Setter::Languages(set) => set(self, value.extract()?),
+            Setter::Speakers(set) => set(self, parsed(value.str()?.to_string())?),
+            Setter::Languages(set) | Setter::Names(set) => set(self, value.extract()?),
             Setter::Tokens(set) => set(self, value.extract()?),
             Setter::Numbers(set) => set(self, value.extract()?),
             Setter::Clips(set) => {

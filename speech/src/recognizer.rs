@@ -9,6 +9,7 @@ use latimer_audio::Warnings;
 use latimer_engine_core::Result;
 use latimer_engine_core::engine::Group;
 
+use crate::speakers::Phrase;
 use crate::{Capabilities, Clips, Segment, TranscribeOptions, Window};
 
 /// A speech model, which turns one window of speech into segments.
@@ -105,9 +106,17 @@ pub struct Output(pub(crate) Sender<Update>);
 #[derive(Debug)]
 pub(crate) enum Update {
     Language(Language),
-    Segments(Vec<Segment>),
+    Ready(Recognized),
     /// The segments of a window that is still being recognised.
-    Pending(Task<Result<Vec<Segment>>>),
+    Pending(Task<Result<Recognized>>),
+}
+
+/// What came of a window.
+#[derive(Debug)]
+pub(crate) struct Recognized {
+    pub segments: Vec<Segment>,
+    /// Those of their words, if speakers are wanted.
+    pub phrases: Vec<Phrase>,
 }
 
 impl Output {
@@ -118,7 +127,7 @@ impl Output {
 
     /// Gives the next segments.
     pub fn segments(&self, segments: Vec<Segment>) {
-        self.send(Update::Segments(segments));
+        self.send(Update::Ready(Recognized { segments, phrases: Vec::new() }));
     }
 
     /// The channel is unbounded, so this fails only while the transcription is being dropped.

@@ -40,7 +40,8 @@ pub struct Segment {
     pub end: f64,
     /// The text, with the space that separates it from the segment before, if the language has one.
     pub text: String,
-    /// The model's token ids, timestamps included.
+    /// The model's token ids, timestamps included. Of a segment that was divided among speakers, the
+    /// first part has them all.
     pub tokens: Vec<u32>,
     /// The last temperature at which its window was decoded.
     pub temperature: f32,
@@ -56,6 +57,8 @@ pub struct Segment {
     pub language: String,
     /// Its channel, counting from 1, unless the channels were mixed.
     pub channel: Option<usize>,
+    /// Who says all of it, if [`speakers`](crate::TranscribeOptions::speakers) were asked for.
+    pub speaker: Option<String>,
 }
 
 /// A word and its time. In languages without spaces, it is a character or a few.

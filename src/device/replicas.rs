@@ -96,7 +96,7 @@ impl<M> Replicas<M> {
 
 /// Defines the methods that say where and how fast a model runs, for a type whose `models` are [`Replicas`].
 macro_rules! describe_device {
-    () => {
+    ($($speaker_model:ident)?) => {
         /// The device that the model runs on. Never `Auto` or `Gpu`.
         pub fn device(&self) -> crate::Device {
             self.models.device
@@ -114,7 +114,9 @@ macro_rules! describe_device {
 
         /// Where the model's time has gone so far.
         pub fn profile(&self) -> crate::Result<crate::Profile> {
-            crate::Profile::of(self.models.all().iter().map(|model| model.engine()))
+            let profile = crate::Profile::of(self.models.all().iter().map(|model| model.engine()));
+            $(let profile = profile?.with_speakers(self.$speaker_model.loaded().as_deref());)?
+            profile
         }
     };
 }

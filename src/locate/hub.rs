@@ -34,7 +34,7 @@ pub(super) fn import(ids: &[String], options: &LoadOptions) -> Result<Located> {
 fn caches(options: &LoadOptions) -> impl Iterator<Item = Overrides<'_>> {
     let others = options.search_dirs.iter().map(|directory| Some(directory.as_path()));
     let all = iter::once(options.cache_dir.as_deref()).chain(others);
-    all.map(|cache| Overrides { cache, offline: options.local_files_only })
+    all.map(|cache| Overrides { cache, offline: options.is_offline() })
 }
 
 fn cached_copies<'a>(
@@ -55,7 +55,7 @@ fn import_from(id: &str, cache: Overrides<'_>, options: &LoadOptions) -> Result<
         }
         _ => Requirements::default(),
     };
-    if cached.is_none() && !options.local_files_only {
+    if cached.is_none() && !options.is_offline() {
         check_device(options)?;
     }
 

@@ -94,9 +94,10 @@ impl Located {
     pub(crate) fn imported<T: 'static>(&self) -> Result<&T> {
         self.imported.model.downcast_ref().ok_or_else(|| {
             let (path, family, kind) = (self.path.display(), self.family(), self.kind());
-            let message = format!(
-                "{path}: this is a {family:?}, which only a {kind:?} opens; it is for `latimer transcribe`"
-            );
+            let message = match family {
+                Family::CamPlusPlus => format!("{path}: this is a speaker model, which goes beside a speech model; it is for `--speaker-model`"),
+                _ => format!("{path}: this is a {family:?}, which only a {kind:?} opens; it is for `latimer transcribe`"),
+            };
             Error::new(ErrorKind::Model, message)
         })
     }
@@ -124,6 +125,15 @@ impl LoadOptions {
     /// The same without short names, so that `base` does not download a speech model in vain.
     pub(crate) fn locate_text(&self, model: &Path) -> Result<Located> {
         locate(model, false, self)
+    }
+
+    /// The same for one that must be a speaker model.
+    pub(crate) fn locate_speaker_model(&self, model: &Path) -> Result<Located> {
+        let located =
+            Some(self.locate_text(model)?).filter(|it| it.family() == Family::CamPlusPlus);
+        located.ok_or_else(|| {
+            Error::new(ErrorKind::Model, format!("{} is not a CAM++ model", model.display()))
+        })
     }
 }
 

@@ -5,6 +5,7 @@ use std::any::Any;
 use latimer_engine_core::formats::ModelFiles;
 use latimer_engine_core::{Error, Result};
 use latimer_models_conformer::Conformer;
+use latimer_models_speaker::CamPlusPlus;
 use latimer_models_transformer::{self as transformer, Transformer};
 
 use crate::ModelKind;
@@ -13,8 +14,9 @@ use crate::device::PrecisionHints;
 /// Gives `None` for files that belong to another importer.
 type Importer = fn(&ModelFiles) -> Result<Option<Imported>>;
 
-/// Tried in order. The Transformer's goes last, since it refuses any unknown `model_type` by name.
-const IMPORTERS: &[Importer] = &[import_conformer, import_transformer];
+/// Tried in order. The Transformer's refuses any unknown `model_type` by name, and leaves only
+/// weights without a configuration.
+const IMPORTERS: &[Importer] = &[import_conformer, import_transformer, import_speaker_model];
 
 /// Says which type loads a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +24,7 @@ pub(crate) enum Family {
     Whisper,
     Wav2Vec2,
     Parakeet,
+    CamPlusPlus,
     Seq2Seq,
     DecoderOnly,
     EncoderOnly,
@@ -30,7 +33,9 @@ pub(crate) enum Family {
 impl Family {
     pub(super) fn kind(self) -> ModelKind {
         match self {
-            Self::Whisper | Self::Wav2Vec2 | Self::Parakeet => ModelKind::Transcriber,
+            Self::Whisper | Self::Wav2Vec2 | Self::Parakeet | Self::CamPlusPlus => {
+                ModelKind::Transcriber
+            }
             Self::Seq2Seq => ModelKind::Translator,
             Self::DecoderOnly => ModelKind::Generator,
             Self::EncoderOnly => ModelKind::Encoder,
@@ -66,6 +71,15 @@ fn import_conformer(files: &ModelFiles) -> Result<Option<Imported>> {
         family: Family::Parakeet,
         required_files: Conformer::REQUIRED_FILES.into(),
         precision: PrecisionHints { stored: model.stored_element(), ..PrecisionHints::default() },
+        model: Box::new(model),
+    }))
+}
+
+fn import_speaker_model(files: &ModelFiles) -> Result<Option<Imported>> {
+    Ok(CamPlusPlus::from_files(files)?.map(|model| Imported {
+        family: Family::CamPlusPlus,
+        required_files: Vec::new(),
+        precision: PrecisionHints { avoids_int8: true, ..PrecisionHints::default() },
         model: Box::new(model),
     }))
 }

@@ -5,6 +5,7 @@
 //! registers. A task is a band of rows by a run of panels: the band stays in the second-level
 //! cache, each panel is fetched once for it, and the epilogue is applied as the sums leave.
 
+mod convolution;
 mod float;
 mod headroom;
 mod int16;
@@ -17,7 +18,7 @@ mod stripe;
 use std::ops::Range;
 
 use latimer_engine_core::Result;
-use latimer_engine_core::graph::{ConvShape, Weight};
+use latimer_engine_core::graph::Weight;
 
 pub(crate) use float::{FloatPanels, multiply};
 pub(crate) use int4::Int4Panels;
@@ -87,23 +88,27 @@ impl Panels<'_> {
         }
     }
 
-    /// Computes `tile` from `x`, which has just its rows.
+    /// Computes `tile` from `x`, which has just its rows. The first output goes to column `origin`.
     fn fill<S: Simd>(
         self,
         s: S,
         x: View<'_>,
-        tile: &mut Tile<'_>,
+        (tile, origin): (&mut Tile<'_>, usize),
         [sums, quantised]: [&mut [f32]; 2],
         epilogue: &Epilogue<'_>,
     ) {
         match self {
             Self::Float(matrix) => {
-                fill(s, tile, sums, epilogue, &|panels, sums| matrix.multiply(s, x, panels, sums));
+                fill(s, (tile, origin), sums, epilogue, &|panels, sums| {
+                    matrix.multiply(s, x, panels, sums)
+                });
             }
             Self::Quantised(matrix) => {
                 matrix.quantise(x, quantised);
                 let x = View::new(quantised, matrix.row_len());
-                fill(s, tile, sums, epilogue, &|panels, sums| matrix.multiply(x, panels, sums));
+                fill(s, (tile, origin), sums, epilogue, &|panels, sums| {
+                    matrix.multiply(x, panels, sums)
+                });
             }
         }
     }
@@ -126,7 +131,7 @@ impl Matmul<'_, '_> {
         let words = if row_len == 0 { x.cols() } else { row_len };
         self.each_task::<S>(4 * words, &|mut tile, scratch| {
             let scratch = scratch.split([STRIDE, row_len].map(|len| tile.rows().len() * len));
-            weight.fill(s, x.slice_rows(tile.rows()), &mut tile, scratch, epilogue);
+            weight.fill(s, x.slice_rows(tile.rows()), (&mut tile, 0), scratch, epilogue);
         });
     }
 
@@ -146,7 +151,7 @@ impl Matmul<'_, '_> {
         self.each_task::<S>(bytes, &|mut tile, scratch| {
             let rows = passes * tile.rows().start..passes * tile.rows().end;
             let [sums] = scratch.split([rows.len() * STRIDE]);
-            fill(s, &mut tile, sums, epilogue, &|panels, Sums { values, stride }| {
+            fill(s, (&mut tile, 0), sums, epilogue, &|panels, Sums { values, stride }| {
                 let width = panels.len() * S::PANEL;
                 weight.multiply(x, rows.clone(), panels, Sums { values, stride });
                 for row in 0..rows.len() - rows.len() / passes {
@@ -168,36 +173,6 @@ impl Matmul<'_, '_> {
         let cols = weight.rows.div_ceil(columns).min(2 * BLOCK).next_multiple_of(S::PANEL.max(32));
         workers.each_tile(out, weight.rows, &cuts, cols, task);
     }
-
-    /// A convolution, as a matmul of its unfolded windows (im2col).
-    pub(crate) fn convolve<S: Simd>(
-        self,
-        s: S,
-        filter: Panels<'_>,
-        window: ConvShape,
-        groups: usize,
-    ) {
-        let Self { workers, x, weight, epilogue, rows, out } = self;
-        let (inputs, outputs) = (x.cols() / groups, weight.rows / groups);
-        let depth = window.taps * inputs;
-        let cuts: Vec<usize> =
-            cuts(rows.clone(), band(rows.len(), 4 * depth, workers.threads())).collect();
-        workers.each_tile(out, weight.rows, &cuts, outputs, &|mut tile, scratch| {
-            let lens = [STRIDE, filter.row_len(), depth].map(|len| tile.rows().len() * len);
-            let [sums, quantised, unfolded] = scratch.split(lens);
-            let group = tile.cols().start / outputs;
-            let x = x.slice_cols(group * inputs..(group + 1) * inputs);
-            for (row, taps) in tile.rows().zip(unfolded.chunks_exact_mut(depth)) {
-                for (tap, channels) in taps.chunks_exact_mut(inputs).enumerate() {
-                    match window.source(row - rows.start, tap, x.rows()) {
-                        Some(source) => channels.copy_from_slice(x.row(source)),
-                        None => channels.fill(0.0),
-                    }
-                }
-            }
-            filter.fill(s, View::new(unfolded, depth), &mut tile, [sums, quantised], epilogue);
-        });
-    }
 }
 
 /// The rows of a band, such that `rows` of `bytes` each fall into bands that are nearly equal. If
@@ -217,20 +192,21 @@ pub(crate) struct Sums<'a> {
 /// Writes the matmul of a task's rows with some panels.
 type Kernel<'a> = dyn Fn(Range<usize>, Sums<'_>) + 'a;
 
-/// Computes `tile` from the panels that it overlaps.
+/// Computes `tile` from the panels that it overlaps, the first of which starts at column `origin`.
 fn fill<S: Simd>(
     s: S,
-    tile: &mut Tile<'_>,
+    (tile, origin): (&mut Tile<'_>, usize),
     sums: &mut [f32],
     epilogue: &Epilogue<'_>,
     kernel: &Kernel<'_>,
 ) {
-    let cols = tile.cols();
+    let cols = tile.cols().start - origin..tile.cols().end - origin;
     for left in (cols.start / S::PANEL * S::PANEL..cols.end).step_by(BLOCK) {
         let shared = left.max(cols.start)..cols.end.min(left + BLOCK);
         let panels = left / S::PANEL..shared.end.div_ceil(S::PANEL);
         kernel(panels, Sums { values: sums, stride: STRIDE });
-        epilogue.finish(s, &sums[shared.start - left..], STRIDE, shared, tile);
+        let places = origin + shared.start..origin + shared.end;
+        epilogue.finish(s, &sums[shared.start - left..], STRIDE, places, tile);
     }
 }
 

@@ -139,6 +139,15 @@ impl Run<'_, '_> {
                     self.workspace.convolve(s, op, filter, window, groups)?;
                 }
             }
+            Op::Conv2d { x, conv, epilogue } => {
+                let (weight, epilogue) = (&conv.filter, &operands.epilogue(epilogue)?);
+                let filter = operands.panels(weight)?;
+                for sequence in sequences {
+                    let x = operands.value(*x).slice_rows(layout.span(x.rows, sequence));
+                    let rows = layout.span(node.rows, sequence);
+                    Matmul { workers, x, weight, epilogue, rows, out }.convolve_2d(s, filter, conv);
+                }
+            }
             Op::Depthwise { x, conv, epilogue } => {
                 let filter = View::new(operands.vector(&conv.filter)?, conv.filter.cols);
                 let epilogue = &operands.epilogue(epilogue)?;
@@ -186,6 +195,20 @@ impl Run<'_, '_> {
                 let input = operands.value(*x);
                 workers.each_row(out, node.width, &|i, out| {
                     rows::pool(input.slice_rows(layout.span(x.rows, i)), *pooling, out)
+                });
+            }
+            Op::Broadcast { x } => {
+                for (sequence, row) in operands.value(*x).iter().enumerate() {
+                    let rows = layout.span(node.rows, sequence);
+                    let out = &mut out[rows.start * node.width..rows.end * node.width];
+                    out.chunks_exact_mut(node.width).for_each(|out| out.copy_from_slice(row));
+                }
+            }
+            Op::Concat { left, right } => {
+                let (left, right) = (operands.value(*left), operands.value(*right));
+                workers.each_row(out, node.width, &|row, out| {
+                    out[..left.cols()].copy_from_slice(left.row(row));
+                    out[left.cols()..].copy_from_slice(right.row(row));
                 });
             }
             Op::Select { logits } => {

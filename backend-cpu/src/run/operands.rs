@@ -7,6 +7,7 @@ use latimer_engine_core::{Error, Result};
 
 use crate::attention::Term;
 use crate::epilogue::Epilogue;
+use crate::matmul::Panels;
 use crate::norm::Norm;
 use crate::view::View;
 use crate::weight::Loaded;
@@ -54,6 +55,14 @@ impl<'a> Operands<'a> {
         match self.weight(weight)? {
             Loaded::Table(values) => Ok(values),
             _ => Err(misloaded(weight)),
+        }
+    }
+
+    pub(super) fn panels(&self, filter: &Weight) -> Result<Panels<'a>> {
+        match self.weight(filter)? {
+            Loaded::Float(panels) => Ok(Panels::Float(panels)),
+            Loaded::Quantised(panels) => Ok(Panels::Quantised(&**panels)),
+            _ => Err(misloaded(filter)),
         }
     }
 

@@ -105,6 +105,7 @@ impl<'a> Enqueue<'a> {
             Op::Conv1d { x, weight, window, groups, epilogue } => {
                 self.convolve(index, *x, weight, *window, *groups, epilogue)
             }
+            Op::Conv2d { x, conv, epilogue } => self.convolve_2d(index, *x, conv, epilogue),
             Op::Depthwise { x, conv, epilogue } => self.depthwise(index, *x, conv, epilogue),
             Op::Pointwise { x, epilogue } => self.pointwise(self.value(*x), epilogue, y, extent),
             Op::Rope { x, rope } => match self.program.fusions[index] {
@@ -121,6 +122,17 @@ impl<'a> Enqueue<'a> {
                 self.gather(self.value(*x), &Table::SelectedRows, 1.0, y, extent)
             }
             Op::Pool { x, pooling } => self.pool(*x, *pooling, y),
+            Op::Broadcast { x } => {
+                self.gather(self.value(*x), &Table::Sequences(node.rows), 1.0, y, extent)
+            }
+            Op::Concat { left, right } => {
+                self.copy(self.value(*left), y, Extent { width: left.width, ..extent })?;
+                self.copy(
+                    self.value(*right),
+                    y.skip(left.width),
+                    Extent { width: right.width, ..extent },
+                )
+            }
             Op::Select { logits } => self.select(*logits),
             Op::Transduce { x, transducer } => self.transduce(index, *x, transducer),
             Op::Store { x } => self.store(*x),

@@ -179,7 +179,7 @@ fn tables_of(
         &Op::Conv1d { x, window, .. } => {
             vec![Table::Windows { input: x.rows, output: node.rows, window }]
         }
-        Op::Depthwise { x, conv, .. } => {
+        Op::Conv2d { x, conv, .. } | Op::Depthwise { x, conv, .. } => {
             vec![Table::Windows { input: x.rows, output: node.rows, window: conv.time }]
         }
         Op::Transduce { .. } => vec![Table::Searches(node.rows)],
@@ -196,12 +196,14 @@ fn tables_of(
         ),
         Op::GatherRows { .. } => vec![Table::SelectedRows],
         Op::Pool { x, .. } => vec![Table::Starts(x.rows)],
+        Op::Broadcast { .. } => vec![Table::Sequences(node.rows)],
         Op::Select { .. } => vec![Table::Selections],
         Op::Store { .. } => vec![Table::Stored(node.rows)],
         Op::Input
         | Op::Norm { .. }
         | Op::Linear { .. }
         | Op::Pointwise { .. }
+        | Op::Concat { .. }
         | Op::Output { .. } => Vec::new(),
     }
 }

@@ -9,6 +9,8 @@ pub(crate) enum Table {
     Tokens,
     /// The position of each row.
     Positions(Rows),
+    /// The sequence of each row.
+    Sequences(Rows),
     /// The first row of each sequence, and the total.
     Starts(Rows),
     /// The input row of each selection.

@@ -155,6 +155,7 @@ impl Writer<'_> {
         Ok(match *table {
             Table::Tokens => append(words, &self.tokens()),
             Table::Positions(rows) => append(words, &narrowed(self.layout.positions(rows))),
+            Table::Sequences(rows) => append(words, &self.sequences(rows)),
             Table::Starts(rows) => append(words, &self.starts(rows)),
             Table::SelectedRows => {
                 append(words, &narrowed(self.batch.selections.iter().map(|s| s.row)))

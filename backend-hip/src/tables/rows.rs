@@ -38,6 +38,12 @@ impl Writer<'_> {
         tokens.map(|token| token.0).collect()
     }
 
+    pub(super) fn sequences(&self, rows: Rows) -> Vec<u32> {
+        narrowed(
+            (0..self.layout.sequences()).flat_map(|s| self.layout.span(rows, s).map(move |_| s)),
+        )
+    }
+
     pub(super) fn starts(&self, rows: Rows) -> Vec<u32> {
         let starts = (0..self.layout.sequences()).map(|s| self.layout.span(rows, s).start);
         narrowed(starts.chain([self.layout.rows(rows)]))

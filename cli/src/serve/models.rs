@@ -14,6 +14,10 @@ pub(super) struct ModelFlags {
     #[arg(long)]
     pub model: Option<String>,
 
+    /// The CAM++ that tells speakers apart [default: funasr/campplus, fetched when a client first asks for speakers]
+    #[arg(long, value_name = "MODEL")]
+    speaker_model: Option<PathBuf>,
+
     /// Where to look for downloaded models [default: the Hugging Face cache]
     #[arg(long, value_name = "DIR")]
     data_dir: Vec<PathBuf>,
@@ -54,11 +58,14 @@ impl ModelFlags {
         if self.load.device() == Device::Cuda {
             options = options.device(Device::Gpu);
         }
+        if let Some(model) = &self.speaker_model {
+            options = options.speaker_model(model);
+        }
         // Loading again, after an idle time or a failure, makes no request.
-        let (model, mut offline) = (name.to_owned(), self.local_files_only);
+        let (model, mut has_loaded) = (name.to_owned(), false);
+        let options = options.local_files_only(self.local_files_only);
         let load = move || {
-            let offline = std::mem::replace(&mut offline, true);
-            load(model.clone(), &options.clone().local_files_only(offline))
+            load(model.clone(), &options.clone().reload(std::mem::replace(&mut has_loaded, true)))
         };
         Named { name: public_name(name), load: Box::new(load) }
     }

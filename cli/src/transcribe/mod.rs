@@ -5,12 +5,12 @@ mod outputs;
 mod spelling;
 mod transcripts;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
-use latimer::{Glossary, Transcriber, Transcription};
+use latimer::{Glossary, Speakers, Transcriber, Transcription};
 
 use inputs::{Input, InputFlags, Selection};
 use outputs::OutputFlags;
@@ -27,6 +27,10 @@ pub(crate) struct Arguments {
     /// A speech model: a Hugging Face or CTranslate2 directory, a hub id, or a name such as tiny, base.en, large-v3, turbo or parakeet
     #[arg(long, default_value = "base")]
     model: PathBuf,
+
+    /// The CAM++ that tells speakers apart: a hub id, a directory or a checkpoint [default: funasr/campplus]
+    #[arg(long, value_name = "MODEL", help_heading = "Speakers")]
+    speaker_model: Option<PathBuf>,
 
     /// Print the time of each op at the end
     #[arg(long)]
@@ -47,18 +51,26 @@ pub(crate) struct Arguments {
 
 /// Transcribes every file that can be, and fails if any could not.
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let Arguments { model, profile, input, output, load, decoding } = arguments;
+    let Arguments { model, speaker_model, profile, input, output, load, decoding } = arguments;
     let mut status = ExitCode::SUCCESS;
     let mut fail = |failure: anyhow::Error| {
         terminal::error(&failure);
         status = ExitCode::FAILURE;
     };
     let glossary = output.layout.glossary()?;
-    let options =
-        decoding.options.clone().word_timestamps(output.needs_words(decoding.options.live));
+    let mut options = decoding.options.clone();
+    if output.needs_speakers() && options.wanted_speakers().is_none() {
+        options = options.speakers(Speakers::AUTO);
+    }
+    let mut load = load.options();
+    if let Some(model) = speaker_model.as_ref().filter(|_| options.wanted_speakers().is_some()) {
+        load = load.speaker_model(model);
+    }
+    let needs_words = output.needs_words(&options);
+    let options = options.word_timestamps(needs_words);
     let languages = options.spoken_languages();
     let mut plans = output.plan(input.list(&mut fail), input.selection(languages))?;
-    if !latimer::is_local(model, &load.options()) {
+    if !latimer::is_local(model, &load) {
         // A download is worth making only for good flags, and a recording that can be read.
         latimer::check_transcribe_options(model, &options)?;
         let is_unreadable =
@@ -68,7 +80,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     if plans.is_empty() {
         return Ok(status);
     }
-    let model = Transcriber::load_with(model, &load.options())?;
+    let model = Transcriber::load_with(model, &load)?;
     decoding.check(&model)?;
     let resolved = model.resolve(&options)?;
     if languages.is_empty() && !resolved.spoken_languages().is_empty() {
@@ -107,8 +119,17 @@ fn write(
 
     let decoding = &arguments.decoding.options;
     let layout = arguments.output.options(decoding.live).segment_languages(decoding.multilingual);
+    let stem = plan.input.path.as_deref().and_then(Path::file_stem).unwrap_or("stdin".as_ref());
+    let layout = layout.recording_name(stem.to_string_lossy());
     let mut transcripts = plan.open(&layout)?;
     let bar = progress(duration);
+    let shown = bar.downgrade();
+    segments.on_progress(move |seconds| {
+        let Some(bar) = shown.upgrade() else { return };
+        let speed = seconds / bar.elapsed().as_secs_f64().max(0.1);
+        bar.set_message(format!("{}, {speed:.1} times real time", reached(seconds, duration)));
+        bar.set_position(seconds as u64);
+    });
     for segment in &mut segments {
         if segment.is_err() {
             transcripts.break_off()?;
@@ -116,9 +137,6 @@ fn write(
         let mut segment = segment.with_context(|| format!("cannot transcribe {input}"))?;
         glossary.apply(&mut segment);
         transcripts.write(&segment)?;
-        let speed = segment.end / bar.elapsed().as_secs_f64().max(0.1);
-        bar.set_message(format!("{}, {speed:.1} times real time", reached(segment.end, duration)));
-        bar.set_position(segment.end as u64);
     }
     transcripts.finish(&language, &segments.warnings())
 }

@@ -4,18 +4,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use latimer::{Format, FormatOptions};
+use latimer::{Format, FormatOptions, TranscribeOptions};
 
 use super::spelling::Switch;
 use super::transcripts::{Planned, Planner, Policy};
 use super::{Input, Selection};
-use crate::layout::LayoutFlags;
+use crate::layout::{FORMATS, LayoutFlags};
 use crate::terminal::UsageError;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub(super) struct OutputFlags {
-    /// How to write the transcript. all is every format but md; its files go to the current directory unless another is named
+    /// How to write the transcript. all is every format but md and rttm; its files go to the current directory unless another is named
     #[arg(long, short = 'f', value_name = "FORMAT", default_value = "txt", value_parser = formats())]
     output_format: &'static [Format],
 
@@ -31,7 +31,7 @@ pub(super) struct OutputFlags {
     #[arg(long)]
     overwrite: bool,
 
-    /// Time each word. Subtitles imply this
+    /// Time each word. Subtitles and speakers imply this
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "on")]
     word_timestamps: Option<Switch>,
 
@@ -43,16 +43,20 @@ pub(super) struct OutputFlags {
 const ALL: &[Format] = &[Format::Txt, Format::Json, Format::Srt, Format::Vtt, Format::Tsv];
 
 fn formats() -> impl TypedValueParser<Value = &'static [Format]> {
-    PossibleValuesParser::new(["txt", "md", "json", "srt", "vtt", "tsv", "all"]).map(|name| {
+    PossibleValuesParser::new(FORMATS.into_iter().chain(["all"])).map(|name| {
         Format::ALL.chunks(1).find(|format| format[0].to_string() == name).unwrap_or(ALL)
     })
 }
 
 impl OutputFlags {
-    pub(super) fn needs_words(&self, is_live: bool) -> bool {
+    pub(super) fn needs_speakers(&self) -> bool {
+        self.output_format == [Format::Rttm]
+    }
+
+    pub(super) fn needs_words(&self, options: &TranscribeOptions) -> bool {
         let is_subtitles = |format: &Format| [Format::Srt, Format::Vtt].contains(format);
-        let by_default =
-            !self.has_segment_cues(is_live) && self.output_format.iter().any(is_subtitles);
+        let by_default = options.wanted_speakers().is_some()
+            || !self.has_segment_cues(options.live) && self.output_format.iter().any(is_subtitles);
         self.layout.needs_words() || self.word_timestamps.map_or(by_default, |Switch(on)| on)
     }
 

@@ -84,6 +84,7 @@ impl Profiler {
                 };
                 (rows * weight.rows * weight.cols, bytes(weight.rows * weight.cols, size))
             }
+            Op::Conv2d { conv, .. } => (rows * node.width * conv.filter.cols, 0),
             Op::Depthwise { conv, .. } => (rows * node.width * conv.filter.rows, 0),
             Op::Attention { q, keys, attention } => {
                 let is_cross = matches!(keys, Keys::Cached { cache: Cache::CrossAttention, .. });
@@ -139,6 +140,11 @@ fn name(op: &Op) -> String {
             "cross-attention"
         }
         Op::Attention { .. } => "self-attention",
+        Op::Conv2d { conv, .. } => {
+            return format!("conv2d {}x{}", conv.filter.cols, conv.filter.rows);
+        }
+        Op::Broadcast { .. } => "broadcast",
+        Op::Concat { .. } => "concat",
         Op::Depthwise { .. } => "depthwise conv",
         Op::Transduce { .. } => "transducer",
         Op::Input => "input",

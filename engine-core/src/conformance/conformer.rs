@@ -5,7 +5,7 @@ use super::{Suite, attention};
 use crate::backend::Role;
 use crate::biasing::{Biasing, Boost};
 use crate::graph::{
-    Activation, Attention, Builder, ConvShape, Depthwise, Heads, InputRounding, Lstm, PositionTerm,
+    Activation, Attention, Builder, Conv2d, ConvShape, Heads, InputRounding, Lstm, PositionTerm,
     Transducer,
 };
 use crate::{Result, TokenId};
@@ -27,7 +27,7 @@ pub(super) fn add(suite: &mut Suite) {
             let mut g = Builder::default();
             let x = g.input(inputs);
             let filter = script.weight(Role::Table, time.taps * frequency.taps, channels)?;
-            let y = g.depthwise(x, Depthwise { filter, time, frequency, bins });
+            let y = g.depthwise(x, Conv2d { filter, time, frequency, bins });
             let y = g.bias(y, &script.vector(y.width)?);
             let y = g.activate(y, Activation::Silu);
             let y = if (y.rows, y.width) == (x.rows, x.width) { g.add(y, x) } else { y };

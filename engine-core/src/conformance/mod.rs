@@ -8,6 +8,7 @@
 mod attention;
 mod caches;
 mod conformer;
+mod dense;
 mod fused;
 mod large;
 mod matmul;
@@ -52,6 +53,7 @@ pub fn run(backend: &mut dyn Backend) -> impl Iterator<Item = Outcome> {
     caches::add(&mut suite);
     conformer::add(&mut suite);
     fused::add(&mut suite);
+    dense::add(&mut suite);
     quantised::add(&mut suite);
     selection::add(&mut suite);
     suite.play(backend)

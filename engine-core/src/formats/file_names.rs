@@ -10,6 +10,9 @@ pub const PYTORCH: &str = "pytorch_model.bin";
 pub const PYTORCH_INDEX: &str = "pytorch_model.bin.index.json";
 /// CTranslate2's weights.
 pub const CTRANSLATE2: &str = "model.bin";
+/// The published checkpoints of CAM++, each of which is a whole model.
+pub const CAMPPLUS: [&str; 3] =
+    ["campplus_cn_en_common.pt", "campplus_cn_common.bin", "campplus_voxceleb.bin"];
 
 /// A text model's tokenizer, in order of preference.
 pub const TOKENIZERS: [&str; 16] = [

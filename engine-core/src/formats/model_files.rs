@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::file_names::{CTRANSLATE2, PYTORCH, PYTORCH_INDEX, SAFETENSORS, SAFETENSORS_INDEX};
+use super::file_names::{
+    CAMPPLUS, CTRANSLATE2, PYTORCH, PYTORCH_INDEX, SAFETENSORS, SAFETENSORS_INDEX,
+};
 use super::{Checkpoint, pytorch, read_json, read_model_bin, safetensors};
 use crate::{Error, Result};
 
@@ -54,7 +56,11 @@ impl ModelFiles {
         let weights = if path.is_dir() {
             let missing = "this is not a model: it has no model.safetensors or pytorch_model.bin \
                            (Hugging Face), and no model.bin (CTranslate2)";
-            let found = WEIGHTS.iter().map(|name| path.join(name)).find(|file| file.exists());
+            let found = WEIGHTS
+                .iter()
+                .chain(&CAMPPLUS)
+                .map(|name| path.join(name))
+                .find(|file| file.exists());
             found.ok_or_else(|| Error::model(path, missing))?
         } else {
             path.to_owned()

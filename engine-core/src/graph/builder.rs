@@ -1,9 +1,8 @@
 //! Builds a graph one op at a time, and checks its shapes.
 
 use super::{
-    Activation, Attention, Cache, ConvShape, Depthwise, Epilogue, Graph, Heads, Index, Keys,
-    KvShape, Mask, Node, Norm, NormKind, Op, Pooling, PositionTerm, Rope, Rows, Transducer, Value,
-    Weight,
+    Activation, Attention, Cache, Conv2d, ConvShape, Epilogue, Graph, Heads, Index, Keys, KvShape,
+    Mask, Node, Norm, NormKind, Op, Pooling, PositionTerm, Rope, Rows, Transducer, Value, Weight,
 };
 use crate::backend::Role;
 use crate::{Error, Result};
@@ -94,9 +93,23 @@ impl Builder {
         self.push(Op::Conv1d { x, weight: filter, window, groups, epilogue }, rows, weight.rows)
     }
 
+    /// A convolution over the time and the frequency of each sequence of `x`.
+    pub fn conv2d(&mut self, x: Value, conv: Conv2d) -> Value {
+        let Conv2d { filter, time, frequency, bins } = &conv;
+        self.require(filter.role == Role::Filter, "a convolution needs a filter");
+        let fits = frequency.stride > 0
+            && conv.output_bins() > 0
+            && x.width.is_multiple_of(*bins)
+            && filter.cols == time.taps * frequency.taps * x.width / bins;
+        self.require(fits, "the filter does not fit its input");
+        let width = filter.rows * if fits { conv.output_bins() } else { 1 };
+        let rows = self.convolved(x.rows, *time);
+        self.push(Op::Conv2d { x, conv, epilogue: Epilogue::default() }, rows, width)
+    }
+
     /// A depthwise convolution of each sequence of `x`.
-    pub fn depthwise(&mut self, x: Value, conv: Depthwise) -> Value {
-        let Depthwise { filter, time, frequency, bins } = &conv;
+    pub fn depthwise(&mut self, x: Value, conv: Conv2d) -> Value {
+        let Conv2d { filter, time, frequency, bins } = &conv;
         self.require_table(filter, time.taps * frequency.taps, filter.cols);
         let fits = frequency.stride > 0
             && conv.output_bins() > 0
@@ -207,6 +220,19 @@ impl Builder {
     pub fn pool(&mut self, x: Value, pooling: Pooling) -> Value {
         self.require_sequences(x.rows);
         self.push(Op::Pool { x, pooling }, Rows::Sequences, x.width)
+    }
+
+    /// Each sequence's one row of `x`, in all that it has of `rows`.
+    pub fn broadcast(&mut self, x: Value, rows: Rows) -> Value {
+        self.require(x.rows == Rows::Sequences, "only a sequence's one row can be broadcast");
+        self.require_sequences(rows);
+        self.push(Op::Broadcast { x }, rows, x.width)
+    }
+
+    /// The columns of `left`, and then those of `right`.
+    pub fn concat(&mut self, left: Value, right: Value) -> Value {
+        self.require(left.rows == right.rows, "the operands differ in their rows");
+        self.push(Op::Concat { left, right }, left.rows, left.width + right.width)
     }
 
     /// Answers each selection from its row of `logits`.

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub use attention::{Attention, Cache, Heads, Keys, KvShape, Mask, PositionTerm, Rope};
 pub use builder::Builder;
-pub use op::{Activation, ConvShape, Depthwise, Epilogue, Index, Norm, NormKind, Op, Pooling};
+pub use op::{Activation, Conv2d, ConvShape, Epilogue, Index, Norm, NormKind, Op, Pooling};
 pub use transducer::{Emission, Lstm, Transducer};
 
 use crate::Result;

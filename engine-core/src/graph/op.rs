@@ -17,8 +17,12 @@ pub enum Op {
     /// A convolution along each sequence, then the epilogue. A row of `weight` is one output
     /// channel, laid out as `[tap][input channel of its group]`.
     Conv1d { x: Value, weight: Weight, window: ConvShape, groups: usize, epilogue: Epilogue },
-    /// A convolution that keeps channels apart, then the epilogue.
-    Depthwise { x: Value, conv: Depthwise, epilogue: Epilogue },
+    /// A convolution over time and frequency, then the epilogue. A row of its filter is one output
+    /// channel, laid out as `[tap in time][tap in frequency][input channel]`.
+    Conv2d { x: Value, conv: Conv2d, epilogue: Epilogue },
+    /// The same with the channels kept apart. Its filter has a column for each, and rows that are
+    /// `[tap in time][tap in frequency]`. The input has those channels, or one that all of them read.
+    Depthwise { x: Value, conv: Conv2d, epilogue: Epilogue },
     /// An epilogue on its own: a sum or an activation that no matmul has absorbed.
     Pointwise { x: Value, epilogue: Epilogue },
     /// `x`, with each head rotated by its row's position.
@@ -31,6 +35,10 @@ pub enum Op {
     GatherRows { x: Value },
     /// One row that sums up each sequence of `x`.
     Pool { x: Value, pooling: Pooling },
+    /// Each sequence's one row of `x`, in every row that the sequence has in the result.
+    Broadcast { x: Value },
+    /// The columns of `left`, and then those of `right`.
+    Concat { left: Value, right: Value },
     /// Answers each selection from its row of `logits`.
     Select { logits: Value },
     /// Searches each sequence of `x` greedily, under its biasing, and outputs what that emits.
@@ -136,11 +144,10 @@ impl ConvShape {
     }
 }
 
-/// A depthwise convolution over time and frequency. A row is laid out as `[bin][channel]`. The
-/// input has the filter's channels, or a single one that all of those read.
+/// A convolution over time and frequency. A row is laid out as `[bin][channel]`.
 #[derive(Clone, Debug)]
-pub struct Depthwise {
-    /// A column for each channel. Its rows are `[tap in time][tap in frequency]`.
+pub struct Conv2d {
+    /// Laid out as its op says.
     pub filter: Weight,
     /// Along a sequence.
     pub time: ConvShape,
@@ -150,7 +157,7 @@ pub struct Depthwise {
     pub bins: usize,
 }
 
-impl Depthwise {
+impl Conv2d {
     /// One along time alone.
     pub fn over_time(filter: Weight, time: ConvShape) -> Self {
         Self { filter, time, frequency: ConvShape::POINTWISE, bins: 1 }
@@ -159,6 +166,18 @@ impl Depthwise {
     /// The bins of an output row.
     pub fn output_bins(&self) -> usize {
         self.frequency.output_len(self.bins)
+    }
+
+    /// The row and the bin under `tap` for those of an output, unless they lie in the padding of a
+    /// sequence of `len`.
+    pub(crate) fn source(
+        &self,
+        (row, bin): (usize, usize),
+        tap: usize,
+        len: usize,
+    ) -> Option<(usize, usize)> {
+        let row = self.time.source(row, tap / self.frequency.taps, len)?;
+        Some((row, self.frequency.source(bin, tap % self.frequency.taps, self.bins)?))
     }
 }
 
@@ -191,17 +210,20 @@ impl Op {
             Self::Input | Self::Embed { .. } => Vec::new(),
             Self::Linear { x, epilogue, .. }
             | Self::Conv1d { x, epilogue, .. }
+            | Self::Conv2d { x, epilogue, .. }
             | Self::Depthwise { x, epilogue, .. }
             | Self::Pointwise { x, epilogue } => {
                 [x].into_iter().chain(&mut epilogue.gate).chain(&mut epilogue.residual).collect()
             }
             Self::KvWrite { k, v, .. } => vec![k, v],
+            Self::Concat { left, right } => vec![left, right],
             Self::Attention { q, keys: Keys::Inline { k, v }, .. } => vec![q, k, v],
             Self::Attention { q: x, .. }
             | Self::Norm { x, .. }
             | Self::Rope { x, .. }
             | Self::GatherRows { x }
             | Self::Pool { x, .. }
+            | Self::Broadcast { x }
             | Self::Select { logits: x }
             | Self::Transduce { x, .. }
             | Self::Store { x }

@@ -39,8 +39,9 @@ impl Graph {
                 window.padding,
                 self.describe_epilogue(epilogue)
             ),
-            Op::Depthwise { x, conv, epilogue } => format!(
-                "depthwise {} {} taps={}x{} stride={}x{}{}",
+            Op::Conv2d { x, conv, epilogue } | Op::Depthwise { x, conv, epilogue } => format!(
+                "{} {} {} taps={}x{} stride={}x{}{}",
+                if matches!(op, Op::Conv2d { .. }) { "conv2d" } else { "depthwise" },
                 name(x),
                 conv.filter,
                 conv.time.taps,
@@ -66,6 +67,8 @@ impl Graph {
             }
             Op::GatherRows { x } => format!("gather_rows {}", name(x)),
             Op::Pool { x, pooling } => format!("pool {} {pooling:?}", name(x)),
+            Op::Broadcast { x } => format!("broadcast {}", name(x)),
+            Op::Concat { left, right } => format!("concat {} {}", name(left), name(right)),
             Op::Select { logits } => format!("select {}", name(logits)),
             Op::Transduce { x, transducer } => format!("transduce {} {}", name(x), transducer.head),
             Op::Store { x } => format!("store {}", name(x)),

@@ -57,6 +57,7 @@ fn extended(op: &Op, later: &Epilogue) -> Option<Op> {
     let mut op = op.clone();
     let (Op::Linear { epilogue, .. }
     | Op::Conv1d { epilogue, .. }
+    | Op::Conv2d { epilogue, .. }
     | Op::Depthwise { epilogue, .. }
     | Op::Pointwise { epilogue, .. }) = &mut op
     else {

@@ -3,7 +3,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
 use super::Matrix;
-use crate::graph::{Activation, ConvShape, Depthwise, NormKind, Pooling, Rope};
+use crate::graph::{Activation, Conv2d, ConvShape, NormKind, Pooling, Rope};
 use crate::tensor::{quantise, quantise_inliers};
 
 pub(super) fn dot(a: &[f32], b: &[f32]) -> f64 {
@@ -51,13 +51,26 @@ pub(super) fn conv1d(x: &Matrix, filter: &Matrix, window: ConvShape, groups: usi
     rows.map(|row| (0..filter.len()).map(|channel| convolve(row, channel)).collect()).collect()
 }
 
-pub(super) fn depthwise(x: &Matrix, filter: &Matrix, conv: &Depthwise) -> Matrix {
+pub(super) fn conv2d(x: &Matrix, filter: &Matrix, conv: &Conv2d) -> Matrix {
+    let inputs = x[0].len() / conv.bins;
+    let convolve = |row: usize, column: usize| {
+        let (bin, channel) = (column / filter.len(), column % filter.len());
+        let products = filter[channel].chunks(inputs).enumerate().filter_map(|(tap, weights)| {
+            let (row, bin) = conv.source((row, bin), tap, x.len())?;
+            Some(dot(&x[row][bin * inputs..][..inputs], weights))
+        });
+        products.sum::<f64>() as f32
+    };
+    let (rows, width) = (0..conv.time.output_len(x.len()), conv.output_bins() * filter.len());
+    rows.map(|row| (0..width).map(|column| convolve(row, column)).collect()).collect()
+}
+
+pub(super) fn depthwise(x: &Matrix, filter: &Matrix, conv: &Conv2d) -> Matrix {
     let (channels, inputs) = (filter[0].len(), x[0].len() / conv.bins);
     let convolve = |row: usize, column: usize| {
         let (bin, channel) = (column / channels, column % channels);
         let products = filter.iter().enumerate().filter_map(|(tap, weights)| {
-            let row = conv.time.source(row, tap / conv.frequency.taps, x.len())?;
-            let bin = conv.frequency.source(bin, tap % conv.frequency.taps, conv.bins)?;
+            let (row, bin) = conv.source((row, bin), tap, x.len())?;
             Some(f64::from(x[row][bin * inputs + channel % inputs]) * f64::from(weights[channel]))
         });
         products.sum::<f64>() as f32

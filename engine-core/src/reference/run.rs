@@ -72,6 +72,10 @@ impl<'a> Run<'a> {
                 let product = self.map_sequences(*x, |x| ops::conv1d(x, filter, *window, *groups));
                 self.epilogue(product, epilogue)?
             }
+            Op::Conv2d { x, conv, epilogue } => {
+                let filter = self.weight(&conv.filter)?;
+                self.epilogue(self.map_sequences(*x, |x| ops::conv2d(x, filter, conv)), epilogue)?
+            }
             Op::Depthwise { x, conv, epilogue } => {
                 let filter = self.weight(&conv.filter)?;
                 self.epilogue(
@@ -87,6 +91,15 @@ impl<'a> Run<'a> {
                 self.batch.selections.iter().map(|selection| x[selection.row].clone()).collect()
             }
             Op::Pool { x, pooling } => self.map_sequences(*x, |x| vec![ops::pool(x, *pooling)]),
+            Op::Broadcast { x } => {
+                let repeated =
+                    |(sequence, row)| vec![row; self.layout.span(node.rows, sequence).len()];
+                self.value(*x).into_iter().enumerate().flat_map(repeated).collect()
+            }
+            Op::Concat { left, right } => {
+                let pairs = self.value(*left).into_iter().zip(self.value(*right));
+                pairs.map(|(left, right)| [left, right].concat()).collect()
+            }
             Op::KvWrite { k, v, cache, layer, rope, .. } => {
                 let mut entries = self.rotated(*k, rope.as_ref())?.into_iter().zip(self.value(*v));
                 for sequence in 0..self.layout.sequences() {

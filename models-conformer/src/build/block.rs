@@ -3,7 +3,7 @@
 use latimer_engine_core::Result;
 use latimer_engine_core::backend::Role;
 use latimer_engine_core::graph::{
-    Activation, Attention, ConvShape, Depthwise, Heads, Keys, Norm, NormKind, Value,
+    Activation, Attention, Conv2d, ConvShape, Heads, Keys, Norm, NormKind, Value,
 };
 use latimer_engine_core::tensor::Tensor;
 
@@ -129,7 +129,7 @@ impl Network<'_> {
         let bias = self.load(&format!("{conv}.bias"), Role::Table, &bias)?;
 
         let window = ConvShape { taps, stride: 1, padding: taps / 2 };
-        let y = self.g.depthwise(x, Depthwise::over_time(filter, window));
+        let y = self.g.depthwise(x, Conv2d::over_time(filter, window));
         Ok(self.g.bias(y, &bias))
     }
 

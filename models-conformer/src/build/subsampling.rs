@@ -2,7 +2,7 @@
 
 use latimer_engine_core::Result;
 use latimer_engine_core::backend::Role;
-use latimer_engine_core::graph::{ConvShape, Depthwise, Value};
+use latimer_engine_core::graph::{Conv2d, ConvShape, Value};
 use latimer_engine_core::tensor::Tensor;
 
 use super::{Network, transposed};
@@ -46,7 +46,7 @@ impl Network<'_> {
             });
         let filter = self.load(&name, Role::Table, &filter)?;
         let window = ConvShape { taps, stride: 2, padding: taps / 2 };
-        let y = self.g.depthwise(x, Depthwise { filter, time: window, frequency: window, bins });
+        let y = self.g.depthwise(x, Conv2d { filter, time: window, frequency: window, bins });
         self.bias_in_each_bin(layer, y)
     }
 

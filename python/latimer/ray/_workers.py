@@ -25,6 +25,7 @@ _SEGMENT = pa.struct(
         *_TIMED,
         ("words", pa.list_(_WORD)),
         ("channel", pa.int32()),
+        ("speaker", pa.string()),
         ("avg_logprob", pa.float32()),
         ("no_speech_prob", pa.float32()),
     ]

@@ -7,7 +7,7 @@ use axum::extract::{Request, State};
 use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response, Sse};
 use futures_util::{StreamExt, stream};
-use latimer::{Audio, Task, TranscribeOptions};
+use latimer::{Audio, Speakers, Task, TranscribeOptions};
 
 use super::Shared;
 use super::replies::{self, ResponseFormat};
@@ -32,6 +32,7 @@ async fn answer(service: &Arc<Service>, request: Request, task: Task) -> Result<
     let mut upload = Upload::read(request, true).await?;
     let shape = ResponseFormat::of(&upload, task)?;
     let options = options(speech, &upload)?.task(task).word_timestamps(shape.needs_words());
+    let options = with_speakers(options, &upload, shape)?;
     let missing = || Cause::Invalid.because("the form has no field called file");
     let file = upload.file.take().ok_or_else(missing)?;
     let track = upload.one("track").unwrap_or("auto").trim().parse()?;
@@ -39,7 +40,7 @@ async fn answer(service: &Arc<Service>, request: Request, task: Task) -> Result<
     let mut running = Transcribing::new(service, (audio, ()), options)?;
 
     // Until there is a first result, a bad file can still get its status.
-    let first = running.next().await?.map(replies::delta);
+    let first = running.next().await?.map(|segment| shape.event(segment));
     if !shape.stream {
         while running.next().await?.is_some() {}
         return Ok(shape.whole(&running.transcript));
@@ -47,7 +48,7 @@ async fn answer(service: &Arc<Service>, request: Request, task: Task) -> Result<
     let rest = stream::unfold(Some(running), move |running| async move {
         let mut running = running?;
         Some(match running.next().await {
-            Ok(Some(segment)) => (replies::delta(segment), Some(running)),
+            Ok(Some(segment)) => (shape.event(segment), Some(running)),
             Ok(None) => (shape.done(&running.transcript), None),
             Err(refusal) => (replies::error(&refusal), None),
         })
@@ -55,6 +56,24 @@ async fn answer(service: &Arc<Service>, request: Request, task: Task) -> Result<
     let events = stream::iter(first).chain(rest);
     let events = events.map(|data| Ok::<_, Infallible>(Event::default().data(data.to_string())));
     Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
+}
+
+/// `speakers` is Latimer's addition. As with OpenAI, they are called A, B and so on.
+fn with_speakers(
+    options: TranscribeOptions,
+    upload: &Upload,
+    shape: ResponseFormat,
+) -> Result<TranscribeOptions, Refusal> {
+    if upload.one("known_speaker_names").or(upload.one("known_speaker_references")).is_some() {
+        return Err(Cause::Invalid
+            .because("known speakers are not supported; speakers are called A, B and so on"));
+    }
+    let count = upload.one("speakers").map(str::parse::<Speakers>).transpose();
+    let count = count.map_err(|error| Cause::Invalid.because(error.to_string()))?;
+    Ok(match count.or(shape.needs_speakers().then_some(Speakers::AUTO)) {
+        Some(count) => options.speakers(count).speaker_names('A'..='Z'),
+        None => options,
+    })
 }
 
 /// `model` is not among the fields that are read: there is one model, whatever a client calls it.

@@ -31,6 +31,7 @@ pub(super) struct ResponseFormat {
 enum Kind {
     Json,
     Verbose,
+    Diarized,
     Text,
     Subtitles(Format),
 }
@@ -41,10 +42,15 @@ impl ResponseFormat {
         let kind = match upload.one("response_format").unwrap_or("json") {
             "json" => Kind::Json,
             "verbose_json" => Kind::Verbose,
+            "diarized_json" => Kind::Diarized,
             "text" => Kind::Text,
             "srt" => Kind::Subtitles(Format::Srt),
             "vtt" => Kind::Subtitles(Format::Vtt),
-            _ => return refuse("response_format must be json, text, srt, vtt or verbose_json"),
+            _ => {
+                return refuse(
+                    "response_format must be json, text, srt, vtt, verbose_json or diarized_json",
+                );
+            }
         };
         let stream = match &*upload.one("stream").unwrap_or("false").to_lowercase() {
             "true" | "1" => true,
@@ -65,6 +71,15 @@ impl ResponseFormat {
         Ok(Self { stream, words, kind, task, subtitles: upload.one("include").is_some() })
     }
 
+    pub(super) fn needs_speakers(self) -> bool {
+        self.kind == Kind::Diarized
+    }
+
+    /// A stream's event for `segment`.
+    pub(super) fn event(self, segment: &Segment) -> Value {
+        if self.needs_speakers() { diarized(segment) } else { delta(segment) }
+    }
+
     /// Subtitles are broken and timed by their words.
     pub(super) fn needs_words(self) -> bool {
         self.words || self.subtitles || matches!(self.kind, Kind::Subtitles(_))
@@ -75,7 +90,7 @@ impl ResponseFormat {
         let warnings = AppendHeaders(transcript.warnings.iter().map(header));
         let text = |kind, body: String| ([(CONTENT_TYPE, kind)], warnings, body).into_response();
         match self.kind {
-            Kind::Json | Kind::Verbose => {
+            Kind::Json | Kind::Verbose | Kind::Diarized => {
                 let mut reply = self.json(transcript);
                 reply["usage"] =
                     json!({ "type": "duration", "seconds": transcript.duration.ceil() as u64 });
@@ -111,6 +126,11 @@ impl ResponseFormat {
             reply["duration"] = transcript.duration.into();
             reply["segments"] = transcript.segments.iter().map(segment).collect();
         }
+        if self.kind == Kind::Diarized {
+            reply["task"] = self.task.to_string().into();
+            reply["duration"] = transcript.duration.into();
+            reply["segments"] = transcript.segments.iter().map(diarized).collect();
+        }
         if self.words {
             let words = transcript.segments.iter().flat_map(|segment| &segment.words).map(|word| {
                 json!({ "word": word.text.trim(), "start": time(word.start), "end": time(word.end) })
@@ -122,10 +142,21 @@ impl ResponseFormat {
 }
 
 /// Deltas add up to the final text. Their times are Latimer's addition.
-pub(super) fn delta(segment: &Segment) -> Value {
+fn delta(segment: &Segment) -> Value {
     let text = if segment.id == 0 { segment.text.trim_start() } else { &segment.text };
     let (start, end) = (time(segment.start), time(segment.end));
     json!({ "type": "transcript.text.delta", "delta": text, "start": start, "end": end })
+}
+
+fn diarized(segment: &Segment) -> Value {
+    json!({
+        "type": "transcript.text.segment",
+        "id": format!("seg_{}", segment.id),
+        "start": time(segment.start),
+        "end": time(segment.end),
+        "text": segment.text,
+        "speaker": segment.speaker,
+    })
 }
 
 /// The key is left out if there are none.
@@ -146,7 +177,7 @@ pub(super) fn error(refusal: &Refusal) -> Value {
 }
 
 fn segment(segment: &Segment) -> Value {
-    json!({
+    let mut fields = json!({
         "id": segment.id,
         "seek": segment.seek,
         "start": time(segment.start),
@@ -157,7 +188,11 @@ fn segment(segment: &Segment) -> Value {
         "avg_logprob": segment.avg_logprob,
         "compression_ratio": segment.compression_ratio,
         "no_speech_prob": segment.no_speech_prob,
-    })
+    });
+    if let Some(speaker) = &segment.speaker {
+        fields["speaker"] = speaker.as_str().into();
+    }
+    fields
 }
 
 fn file(transcript: &Transcript, format: Format) -> String {

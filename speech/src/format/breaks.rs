@@ -24,7 +24,7 @@ const DETERMINERS: &str = "a an the my your his its our their i very der die das
     einen le la les un une des el los las una il gli os uma";
 
 /// Whether `word` ends a sentence, given the text after it.
-pub(super) fn ends_sentence(word: &str, next: &str) -> bool {
+pub(crate) fn ends_sentence(word: &str, next: &str) -> bool {
     let word = without_closing(word);
     let stem = word.strip_suffix('.').map(str::trim_start);
     let is_initial = |stem: &str| {

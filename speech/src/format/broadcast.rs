@@ -8,7 +8,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::cues::{Cue, Span, whole_words};
-use super::{breaks, joining};
+use super::{Voice, breaks, joining};
 use crate::{Segment, edit};
 
 /// A line's width in columns: 42 Latin letters, 16 Chinese or Korean characters, or 13 Japanese.
@@ -39,8 +39,9 @@ pub(super) struct Broadcast {
 #[derive(Debug, Default)]
 struct Channel {
     pending: Vec<Item>,
-    number: Option<usize>,
-    /// The columns that the channel's label takes from the first line.
+    /// That of the pending words.
+    voice: Voice,
+    /// The columns that its label takes from the first line.
     indent: usize,
     /// When the last cue ended.
     reached: f64,
@@ -71,9 +72,11 @@ struct Choice {
 impl Broadcast {
     /// The cues that are settled once `segment` is known. Its label is `indent` columns wide.
     pub(super) fn add(&mut self, segment: &Segment, indent: usize) -> Vec<Cue> {
-        let number = segment.channel;
-        let own = self.channels.entry(number);
-        let own = own.or_insert_with(|| Channel { number, indent, ..Channel::default() });
+        let (voice, own) = (Voice::of(segment), self.channels.entry(segment.channel).or_default());
+        if own.voice != voice {
+            self.waiting.extend(own.settle(0, Some(segment.start)));
+            (own.voice, own.indent) = (voice, indent);
+        }
         self.waiting.extend(own.add(segment));
 
         let mut earliest = segment.start;
@@ -103,7 +106,7 @@ impl Broadcast {
 impl Channel {
     fn add(&mut self, segment: &Segment) -> Vec<Cue> {
         let (line, mut cues) = (line_width(&segment.text), Vec::new());
-        for span in spans(segment, line.saturating_sub(self.indent)) {
+        for span in spans(segment, line) {
             let last_start = self.pending.last().map_or(0.0, |last| last.span.time.start);
             if span.time.start + LONG_PAUSE < last_start {
                 // Speech that is given out of order keeps its time.
@@ -134,13 +137,14 @@ impl Channel {
             self.reached = time.end;
             let mut line = |count: usize| {
                 let mut spans = Vec::from_iter(items.by_ref().take(count).map(|item| item.span));
-                let first = spans.first_mut()?;
-                first.text = first.text.trim_start().into();
-                Some(spans)
+                if let Some(first) = spans.first_mut() {
+                    first.text = first.text.trim_start().into();
+                }
+                spans
             };
-            let lines = [line(middle - words.start), line(words.end - middle)];
-            let lines = lines.into_iter().flatten().collect();
-            cues.push(Cue { lines, channel: self.number, has_words: true, time: Some(time) });
+            let mut lines = vec![line(middle - words.start), line(words.end - middle)];
+            lines.pop_if(|second| second.is_empty());
+            cues.push(Cue { lines, voice: self.voice.clone(), has_words: true, time: Some(time) });
         }
         self.pending = items.collect();
         cues
@@ -184,7 +188,7 @@ impl Channel {
     fn lines(&self, words: &[Item]) -> Option<(f64, usize)> {
         let limit = words.iter().map(|word| word.line).min()?;
         let total = self.indent + columns(words);
-        if total <= limit || words.len() == 1 {
+        if total <= limit || words.len() == 1 && self.indent == 0 {
             return Some((0.0, words.len()));
         }
         let mut upper = self.indent + words[0].columns - words[0].space;
@@ -196,7 +200,9 @@ impl Channel {
             let cost = 0.4 * last.cost + 4.0 * imbalance * imbalance;
             (above.max(below) <= limit).then_some((cost, count))
         });
-        splits.min_by(|a, b| a.0.total_cmp(&b.0))
+        // A long name may have the first line to itself.
+        let fits_below = self.indent > 0 && (columns(words) <= limit || words.len() == 1);
+        splits.chain(fits_below.then_some((2.0, 0))).min_by(|a, b| a.0.total_cmp(&b.0))
     }
 
     /// The cost of a cue apart from its lines, if its timing is allowed.

@@ -2,17 +2,17 @@
 
 use std::ops::Range;
 
-use super::{FormatOptions, joining, one_line};
+use super::{FormatOptions, Voice, joining, one_line};
 use crate::{Segment, Word};
 
 /// Words that start further apart than this, in seconds, do not share a filled subtitle.
 const LONG_PAUSE: f64 = 3.0;
 
-/// One subtitle. No line is empty.
+/// One subtitle. No line is empty, but for a first that has only the voice's label.
 #[derive(Debug)]
 pub(super) struct Cue {
     pub lines: Vec<Vec<Span>>,
-    pub channel: Option<usize>,
+    pub voice: Voice,
     /// Whether its spans are words. Otherwise it has one, which is a whole segment.
     pub has_words: bool,
     /// When it is shown, if that is not simply while it is spoken.
@@ -33,10 +33,10 @@ pub(super) struct Cues {
 
 impl Cues {
     pub(super) fn add(&mut self, segment: &Segment, options: &FormatOptions) {
-        let (channel, has_words) = (segment.channel, !segment.words.is_empty());
+        let (voice, has_words) = (Voice::of(segment), !segment.words.is_empty());
         let filling =
             has_words && options.max_line_width.is_some() && options.max_line_count.is_some();
-        if !filling || self.open.as_ref().is_some_and(|open| open.channel != channel) {
+        if !filling || self.open.as_ref().is_some_and(|open| open.voice != voice) {
             self.close();
         }
         let spans = match has_words {
@@ -57,7 +57,11 @@ impl Cues {
             if counted_out || paused {
                 self.close();
             }
-            self.place(span, options, Cue { lines: Vec::new(), channel, has_words, time: None });
+            self.place(
+                span,
+                options,
+                Cue { lines: Vec::new(), voice: voice.clone(), has_words, time: None },
+            );
         }
         if !filling {
             self.close();

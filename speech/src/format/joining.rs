@@ -10,7 +10,7 @@ const HAN_NUMERALS: &str = "〇零一二三四五六七八九十百千万萬億�
 const MAX_GROUPS: usize = 4;
 
 /// Whether `next`, with any space before it, belongs to the `word` before it.
-pub(super) fn continues(word: &str, next: &str) -> bool {
+pub(crate) fn continues(word: &str, next: &str) -> bool {
     let (Some(last), Some(first)) = (word.chars().next_back(), next.chars().next()) else {
         return true;
     };

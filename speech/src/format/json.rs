@@ -25,6 +25,8 @@ struct JsonSegment<'a> {
     language: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     channel: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    speaker: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -33,6 +35,8 @@ struct JsonWord<'a> {
     start: f64,
     end: f64,
     probability: f32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    speaker: Option<&'a str>,
 }
 
 pub(super) fn segment(segment: &Segment, first: bool, with_language: bool) -> String {
@@ -41,6 +45,7 @@ pub(super) fn segment(segment: &Segment, first: bool, with_language: bool) -> St
         start: word.start,
         end: word.end,
         probability: word.probability,
+        speaker: segment.speaker.as_deref(),
     });
     let json = serde_json::to_string(&JsonSegment {
         id: segment.id,
@@ -56,6 +61,7 @@ pub(super) fn segment(segment: &Segment, first: bool, with_language: bool) -> St
         words: words.collect(),
         language: with_language.then_some(&segment.language),
         channel: segment.channel,
+        speaker: segment.speaker.as_deref(),
     });
     format!("{}{}", if first { "" } else { "," }, json.expect("these fields are all JSON's"))
 }

@@ -1,4 +1,4 @@
-//! Transcripts as files: openai-whisper's formats, and Markdown.
+//! Transcripts as files: openai-whisper's formats, Markdown and RTTM.
 
 mod breaks;
 mod broadcast;
@@ -8,15 +8,22 @@ mod json;
 mod paragraphs;
 mod reading;
 mod subtitles;
+mod turns;
+mod voice;
 
 use std::fmt;
 use std::str::FromStr;
 
 use latimer_engine_core::{Error, Result, setters};
+use unicode_width::UnicodeWidthStr;
 
+pub(crate) use breaks::ends_sentence;
 use broadcast::Broadcast;
 use cues::{Cue, Cues};
+pub(crate) use joining::continues;
 use paragraphs::Paragraphs;
+use turns::Turns;
+use voice::Voice;
 
 use crate::Segment;
 
@@ -37,6 +44,8 @@ pub enum Format {
     Tsv,
     /// Markdown to read: paragraphs, each with its time.
     Md,
+    /// A line for each speaker's turn, without its text.
+    Rttm,
 }
 
 impl fmt::Display for Format {
@@ -50,16 +59,16 @@ impl FromStr for Format {
 
     fn from_str(name: &str) -> Result<Self> {
         Self::ALL.iter().copied().find(|format| format.to_string() == name).ok_or_else(|| {
-            Error::Request(format!(
-                "unknown format {name:?}; choose from txt, json, srt, vtt, tsv, md"
-            ))
+            let names = Vec::from_iter(Self::ALL.iter().map(Self::to_string)).join(", ");
+            Error::Request(format!("unknown format {name:?}; choose from {names}"))
         })
     }
 }
 
 impl Format {
     /// Every format.
-    pub const ALL: &[Self] = &[Self::Txt, Self::Json, Self::Srt, Self::Vtt, Self::Tsv, Self::Md];
+    pub const ALL: &[Self] =
+        &[Self::Txt, Self::Json, Self::Srt, Self::Vtt, Self::Tsv, Self::Md, Self::Rttm];
 }
 
 /// How to lay a transcript out.
@@ -76,6 +85,7 @@ pub struct FormatOptions {
     highlight_words: bool,
     segment_cues: bool,
     segment_languages: bool,
+    recording_name: String,
 }
 
 impl FormatOptions {
@@ -94,6 +104,8 @@ impl FormatOptions {
         segment_cues(wanted: bool) => segment_cues: wanted;
         /// In JSON, gives each segment its language.
         segment_languages(wanted: bool) => segment_languages: wanted;
+        /// What RTTM calls the recording.
+        recording_name(name: impl Into<String>) => recording_name: name.into();
     }
 
     fn is_broadcast(&self) -> bool {
@@ -115,36 +127,54 @@ pub struct Formatter {
     text: String,
     broadcast: Broadcast,
     paragraphs: Paragraphs,
+    turns: Turns,
+    /// Whether a table has columns for the channel and the speaker, as its first segment decides.
+    columns: [bool; 2],
 }
 
 impl Formatter {
     /// Starts a file.
     pub fn new(format: Format, options: &FormatOptions) -> Self {
         let (options, cues, text) = (options.clone(), Cues::default(), String::new());
-        let (broadcast, paragraphs) = Default::default();
-        Self { format, options, started: false, cues, written: 0, text, broadcast, paragraphs }
+        let (broadcast, paragraphs, turns, columns) = Default::default();
+        Self {
+            format,
+            options,
+            started: false,
+            cues,
+            written: 0,
+            text,
+            broadcast,
+            paragraphs,
+            turns,
+            columns,
+        }
     }
 
     /// What can be written now that `segment` is known.
     pub fn segment(&mut self, segment: &Segment) -> String {
-        let first = !self.started;
-        let (header, text) = (self.header(segment.channel.is_some()), one_line(&segment.text));
+        let (first, voice) = (!self.started, Voice::of(segment));
+        if first {
+            self.columns = [voice.channel.is_some(), voice.speaker.is_some()];
+        }
+        let (header, text) = (self.header(), one_line(&segment.text));
         let body = match self.format {
-            Format::Txt => format!("{}{}\n", label(segment.channel), text.trim()),
+            Format::Txt => format!("{}{}\n", voice.label(), text.trim()),
             Format::Tsv => {
                 let (start, end) = (milliseconds(segment.start), milliseconds(segment.end));
-                let channel: String =
-                    segment.channel.iter().map(|channel| format!("\t{channel}")).collect();
-                format!("{start}\t{end}\t{}{channel}\n", text.trim())
+                let channel = voice.channel.map(|channel| channel.to_string());
+                let more = self.cells([channel, voice.speaker].map(Option::unwrap_or_default));
+                format!("{start}\t{end}\t{}{more}\n", text.trim())
             }
             Format::Json => {
                 self.text += &segment.text;
                 json::segment(segment, first, self.options.segment_languages)
             }
             Format::Md => self.paragraphs.add(segment),
+            Format::Rttm => self.turns.add(segment, &self.options.recording_name),
             Format::Srt | Format::Vtt if self.options.is_broadcast() => {
-                let shown = segment.channel.filter(|_| self.format == Format::Srt);
-                let cues = self.broadcast.add(segment, label(shown).len());
+                let indent = if self.format == Format::Srt { voice.label().width() } else { 0 };
+                let cues = self.broadcast.add(segment, indent);
                 self.subtitles(&cues)
             }
             Format::Srt | Format::Vtt => {
@@ -153,7 +183,7 @@ impl Formatter {
                 self.subtitles(&cues)
             }
         };
-        header.to_owned() + &body
+        header + &body
     }
 
     /// The rest of the file, for a recording in `language`.
@@ -163,27 +193,33 @@ impl Formatter {
 
     /// The same with a transcript's [warnings](crate::Transcript::warnings), which only JSON holds.
     pub fn finish_with_warnings(mut self, language: &str, warnings: &[String]) -> String {
-        let header = self.header(false).to_owned();
+        let header = self.header();
         self.cues.close();
         let mut cues = std::mem::take(&mut self.cues.finished);
         cues.extend(self.broadcast.finish());
         match self.format {
             Format::Json => header + &json::ending(&self.text, language, warnings),
             Format::Md => header + self.paragraphs.finish(),
+            Format::Rttm => header + &self.turns.finish(&self.options.recording_name),
             _ => header + &self.subtitles(&cues),
         }
     }
 
     /// Is empty after the first call.
-    fn header(&mut self, channels: bool) -> &'static str {
+    fn header(&mut self) -> String {
         match self.format {
-            _ if std::mem::replace(&mut self.started, true) => "",
-            Format::Txt | Format::Srt | Format::Md => "",
-            Format::Json => json::BEGINNING,
-            Format::Vtt => "WEBVTT\n\n",
-            Format::Tsv if channels => "start\tend\ttext\tchannel\n",
-            Format::Tsv => "start\tend\ttext\n",
+            _ if std::mem::replace(&mut self.started, true) => String::new(),
+            Format::Txt | Format::Srt | Format::Md | Format::Rttm => String::new(),
+            Format::Json => json::BEGINNING.into(),
+            Format::Vtt => "WEBVTT\n\n".into(),
+            Format::Tsv => format!("start\tend\ttext{}\n", self.cells(["channel", "speaker"])),
         }
+    }
+
+    /// Those of a channel's and a speaker's `cells` that the table has, each after a tab.
+    fn cells(&self, cells: [impl fmt::Display; 2]) -> String {
+        let present = cells.iter().zip(self.columns).filter(|&(_, is_present)| is_present);
+        present.map(|(cell, _)| format!("\t{cell}")).collect()
     }
 
     fn subtitles(&mut self, cues: &[Cue]) -> String {
@@ -195,10 +231,6 @@ impl Formatter {
 /// `text` with a space for each tab, line break or other control character.
 fn one_line(text: &str) -> String {
     text.replace(|c: char| c.is_control() || c == '\u{2028}' || c == '\u{2029}', " ")
-}
-
-fn label(channel: Option<usize>) -> String {
-    channel.map(|channel| format!("[Channel {channel}] ")).unwrap_or_default()
 }
 
 fn milliseconds(seconds: f64) -> u64 {

@@ -1,6 +1,6 @@
 //! Markdown to read: paragraphs, each with its time.
 
-use super::{breaks, one_line};
+use super::{Voice, breaks, one_line};
 use crate::Segment;
 
 /// After a sentence, a paragraph of at least so many characters ends at a pause of so many seconds.
@@ -15,7 +15,7 @@ pub(super) struct Paragraphs {
 
 #[derive(Debug)]
 struct Paragraph {
-    channel: Option<usize>,
+    voice: Voice,
     characters: usize,
     end: f64,
     last_word: String,
@@ -36,8 +36,8 @@ impl Paragraphs {
             None if self.open.is_some() => written = format!("\n\n{}", heading(segment)),
             None => written = heading(segment),
         }
-        let (channel, end, last_word) = (segment.channel, segment.end, last_word.into());
-        self.open = Some(Paragraph { channel, characters, end, last_word });
+        let (voice, end, last_word) = (Voice::of(segment), segment.end, last_word.into());
+        self.open = Some(Paragraph { voice, characters, end, last_word });
         written + &escape(text)
     }
 
@@ -51,7 +51,7 @@ impl Paragraph {
         let pause = (next.start - self.end).max(0.0);
         let is_met =
             |&(least, seconds): &(usize, f64)| self.characters >= least && pause >= seconds;
-        self.channel != next.channel
+        self.voice != Voice::of(next)
             || ANYWHERE.iter().any(is_met)
             || breaks::ends_sentence(&self.last_word, text) && AFTER_A_SENTENCE.iter().any(is_met)
     }
@@ -64,8 +64,8 @@ fn heading(segment: &Segment) -> String {
         (0, minutes, seconds) => format!("{minutes}:{seconds:02}"),
         (hours, minutes, seconds) => format!("{hours}:{minutes:02}:{seconds:02}"),
     };
-    match segment.channel {
-        Some(channel) => format!("**{time}, Channel {channel}** "),
+    match Voice::of(segment).name() {
+        Some(name) => format!("**{time}, {}** ", escape(&name)),
         None => format!("**{time}** "),
     }
 }

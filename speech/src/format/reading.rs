@@ -34,6 +34,7 @@ struct FileSegment {
     words: Option<Vec<FileWord>>,
     language: Option<String>,
     channel: Option<u16>,
+    speaker: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -60,6 +61,9 @@ impl Transcript {
         if let Some(odd) = segments.iter().find(|it| has_channels && it.channel.is_none()) {
             let start = odd.start;
             return Err(Error::Request(format!("the segment at {start} s lacks its channel")));
+        }
+        if segments.iter().any(|segment| segment.speaker.is_some()) {
+            segments.iter_mut().for_each(|segment| _ = segment.speaker.get_or_insert_default());
         }
         Ok(Self {
             language: file.language.unwrap_or_else(|| "und".into()),
@@ -113,6 +117,7 @@ impl FileSegment {
             words,
             language: self.language.unwrap_or_default(),
             channel: self.channel.map(usize::from),
+            speaker: self.speaker,
         })
     }
 }

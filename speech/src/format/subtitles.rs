@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::cues::{Cue, Span};
-use super::{Format, label, milliseconds};
+use super::{Format, milliseconds};
 
 /// Shows as nothing, and keeps a player from reading the characters around it as markup.
 const WORD_JOINER: char = '\u{2060}';
@@ -57,10 +57,15 @@ fn text(cue: &Cue, format: Format, underlined: Option<&Span>) -> String {
         let space = if word.starts_with(' ') { " " } else { "" };
         format!("{before}{space}<u>{}</u>{after}", word.trim_start())
     };
-    let speaker = match cue.channel {
-        Some(channel) if format == Format::Vtt => format!("<v Channel {channel}>"),
-        channel => label(channel),
+    let mut speaker = match cue.voice.name() {
+        Some(name) if format == Format::Vtt => format!("<v {}>", escape(&name, format)),
+        _ => escape(&cue.voice.label(), format),
     };
+    speaker.truncate(if cue.lines[0].is_empty() {
+        speaker.trim_end().len()
+    } else {
+        speaker.len()
+    });
     speaker + &cue.lines.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 

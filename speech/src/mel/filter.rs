@@ -30,6 +30,12 @@ impl FilterBank {
         Self { fft: latimer_audio::plan_real_fft(fft_len), window, filters }
     }
 
+    /// The same with Kaldi's filters.
+    pub(super) fn of_kaldi(window: Vec<f32>, fft_len: usize, bands: usize) -> Self {
+        let filters = (0..bands).map(|band| Filter::of_kaldi(band, bands, fft_len)).collect();
+        Self { fft: latimer_audio::plan_real_fft(fft_len), window, filters }
+    }
+
     pub(super) fn bands(&self) -> usize {
         self.filters.len()
     }
@@ -95,6 +101,18 @@ impl Filter {
         };
         let first_bin = (low / spacing) as usize;
         Self { first_bin, weights: (first_bin..=(high / spacing) as usize).map(weight).collect() }
+    }
+
+    /// One of `bands` triangles of height one, evenly spaced on HTK's mel scale from 20 Hz to 8 kHz.
+    fn of_kaldi(band: usize, bands: usize, fft_len: usize) -> Self {
+        let mel = |hertz: f64| (hertz / 700.0).ln_1p();
+        let step = (mel(SAMPLE_RATE / 2.0) - mel(20.0)) / (bands + 1) as f64;
+        let peak = mel(20.0) + step * (band + 1) as f64;
+        let weight =
+            |bin: usize| 1.0 - (mel(bin as f64 * SAMPLE_RATE / fft_len as f64) - peak).abs() / step;
+        let bins = Vec::from_iter((0..fft_len / 2).filter(|&bin| weight(bin) > 0.0));
+        let weights = bins.iter().map(|&bin| weight(bin) as f32).collect();
+        Self { first_bin: bins.first().copied().unwrap_or(0), weights }
     }
 
     fn sum(&self, powers: &[[f32; LANES]]) -> [f32; LANES] {

@@ -1,9 +1,11 @@
 //! Log-mel features of 16 kHz samples, a hundred frames to the second.
 
 mod filter;
+mod kaldi;
 mod nemo;
 mod whisper;
 
+pub use kaldi::KaldiFeatures;
 pub use nemo::NemoFeatures;
 pub use whisper::Spectrogram;
 

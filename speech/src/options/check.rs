@@ -4,6 +4,7 @@ use latimer_audio::language_code;
 use latimer_engine_core::{Result, ensure_request, within};
 
 use super::{TranscribeOptions, is_auto};
+use crate::speakers::check_names;
 
 /// Far more than the few hundred tokens that the model can be told.
 const MAX_TEXT_BYTES: usize = 1 << 17;
@@ -26,6 +27,14 @@ impl TranscribeOptions {
     pub fn check_ranges(&self, max_window: f64) -> Result<()> {
         self.check_search()?;
         self.check_windows()?;
+        check_names(&self.speaker_names)?;
+        if let Some(speakers) = self.wanted_speakers() {
+            speakers.check()?;
+            ensure_request!(
+                !self.live,
+                "speakers are told apart over a whole recording, so live audio cannot have them"
+            );
+        }
         let longest = max_window.max(Self::default().chunk_length);
         within("the chunk length", [self.chunk_length], 1.0..=longest)?;
         within(

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{Task, TranscribeOptions};
+use crate::Speakers;
 
 /// One option, for a front end that derives its flags or keywords from
 /// [`TranscribeOptions::ALL`].
@@ -33,6 +34,8 @@ pub enum Setter {
     Text(Set<String>),
     Task(Set<Task>),
     Languages(Set<Vec<String>>),
+    Speakers(Set<Speakers>),
+    Names(Set<Vec<String>>),
     Tokens(Set<Vec<u32>>),
     Numbers(Set<Vec<f32>>),
     Clips(Set<Vec<Range<f64>>>),
@@ -48,11 +51,15 @@ macro_rules! argument {
     (Text) => { impl Into<String> };
     (Task) => { Task };
     (Languages) => { impl IntoIterator<Item: Into<String>> };
+    (Speakers) => { impl Into<Speakers> };
+    (Names) => { impl IntoIterator<Item: Into<String>> };
     (Tokens) => { impl IntoIterator<Item = u32> };
     (Numbers) => { impl IntoIterator<Item = f32> };
     (Clips) => { impl IntoIterator<Item = Range<f64>> };
     (Text $value:ident) => { Into::<String>::into($value).into() };
     (Languages $value:ident) => { $value.into_iter().map(Into::into).collect() };
+    (Speakers $value:ident) => { Some($value.into()) };
+    (Names $value:ident) => { argument!(Languages $value) };
     (Tokens $value:ident) => { Vec::from_iter($value) };
     (Numbers $value:ident) => { Vec::from_iter($value) };
     (Clips $value:ident) => { Vec::from_iter($value) };

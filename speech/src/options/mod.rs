@@ -10,6 +10,8 @@ use std::str::FromStr;
 use latimer_engine_core::engine::Cancellation;
 use latimer_engine_core::{Error, Result};
 
+use crate::Speakers;
+
 pub use declare::{OptionInfo, Setter};
 use declare::{argument, declare};
 
@@ -61,6 +63,14 @@ declare! {
         condition_on_previous_text(Switch): Option<bool> = None;
         /// Text that took a higher temperature is not passed on. The default is 0.5.
         prompt_reset_on_temperature(Number): f32 = 0.5;
+    }
+
+    "Speakers" {
+        /// Label who says each word. This is the number of speakers, a range such as 2-5, or auto.
+        /// Segments then come only once the whole recording has been read.
+        speakers(Speakers): Option<Speakers> = None;
+        /// The speakers' names, in the order in which they first speak. This implies speakers.
+        speaker_names(Names): Vec<String> = Vec::new();
     }
 
     "Voice detection" {
@@ -177,9 +187,14 @@ impl TranscribeOptions {
         }
     }
 
-    /// Whether the model's own long-form algorithm is asked for.
+    /// The speakers to look for, if words are to be labelled.
+    pub fn wanted_speakers(&self) -> Option<Speakers> {
+        self.speakers.or((!self.speaker_names.is_empty()).then_some(Speakers::AUTO))
+    }
+
+    /// Whether the model's own long-form algorithm is asked for. It has no windows to find speakers in.
     pub fn is_sequential(&self) -> bool {
-        !self.vad && !self.live && self.batch_size == Some(1)
+        !self.vad && !self.live && self.batch_size == Some(1) && self.wanted_speakers().is_none()
     }
 
     /// Whether each window is prompted with the text before it.

@@ -6,6 +6,7 @@
 
 mod cutter;
 mod quiet_word;
+mod results;
 mod slots;
 mod track;
 mod transcription;
@@ -18,16 +19,20 @@ use async_lock::{Semaphore, SemaphoreGuardArc};
 use futures_lite::FutureExt;
 use futures_lite::future::{Boxed, block_on};
 use latimer_engine_core::engine::Group;
-use latimer_engine_core::{Result, ensure_request};
+use latimer_engine_core::{Error, Result, ensure_request};
 
+use results::TrackResults;
 use slots::{SharedSlots, Slots};
 use track::Track;
-use transcription::{Started, TrackResults};
+use transcription::Started;
 pub use transcription::{Transcription, Transcriptions};
 
 use crate::audio::{Opened, Progress};
 use crate::pool::{Spawner, ThreadPool, lost, spawn_thread};
-use crate::{Audio, Capabilities, Clips, Language, Output, Recognizer, Request, TranscribeOptions};
+use crate::{
+    Audio, Capabilities, Clips, Language, Output, Recognizer, Request, SpeakerEmbedder,
+    TranscribeOptions,
+};
 
 /// A device that takes more windows than these at once decodes faster than one file can be read.
 const WINDOWS_PER_READER: usize = 4;
@@ -51,8 +56,14 @@ type Prepare =
     dyn Fn(&TranscribeOptions, &mut Vec<String>) -> Result<Box<Transcribe>> + Send + Sync;
 type Transcribe = dyn Fn(Track) -> Boxed<Result<Progress>> + Send + Sync;
 
+/// What labels the speakers, which options that want those need.
+type Embedder = Option<Arc<dyn SpeakerEmbedder>>;
+
 /// What the recordings of one call share.
 struct Call {
+    /// As the caller gave them. Those of the `request` may ask the model for more.
+    options: Arc<TranscribeOptions>,
+    embedder: Embedder,
     request: Request,
     warnings: Vec<String>,
     transcribe: Box<Transcribe>,
@@ -93,8 +104,9 @@ impl Pipeline {
         &self,
         audio: Audio,
         options: &TranscribeOptions,
+        embedder: Embedder,
     ) -> Result<impl Future<Output = Result<Transcription>> + Send + use<>> {
-        let (call, pool) = (self.call(options)?, Arc::clone(&self.pool));
+        let (call, pool) = (self.call(options, embedder)?, Arc::clone(&self.pool));
         let (sender, started) = async_channel::bounded(1);
         let starter = pool.spawner.spawn(async move {
             _ = sender.try_send(call.start(audio, None).await);
@@ -109,8 +121,9 @@ impl Pipeline {
         &self,
         recordings: impl Iterator<Item = Audio> + Send + 'static,
         options: &TranscribeOptions,
+        embedder: Embedder,
     ) -> Result<Transcriptions> {
-        let call = self.call(options)?;
+        let call = self.call(options, embedder)?;
         // A recording that is decoded in order has one window at a time.
         let each = if options.is_conditioned() { 1 } else { WINDOWS_PER_READER };
         let at_once = options.batch_size.unwrap_or(self.batch_size).div_ceil(each);
@@ -131,8 +144,13 @@ impl Pipeline {
         Ok(Transcriptions::new(started, starter, Arc::clone(&self.pool)))
     }
 
-    fn call(&self, options: &TranscribeOptions) -> Result<Call> {
-        let (options, mut warnings) = (self.capabilities.resolve(options)?, Vec::new());
+    fn call(&self, options: &TranscribeOptions, embedder: Embedder) -> Result<Call> {
+        let (given, mut warnings) = (self.capabilities.resolve(options)?, Vec::new());
+        let options = match (given.wanted_speakers(), &embedder) {
+            (None, _) => given.clone(),
+            (Some(_), Some(_)) => given.clone().word_timestamps(true),
+            (Some(_), None) => return Err(Error::Request("speakers need a speaker model".into())),
+        };
         let transcribe = (self.prepare)(&options, &mut warnings)?;
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let batch_size = options.batch_size.unwrap_or(self.batch_size);
@@ -151,13 +169,14 @@ impl Pipeline {
             group,
             recording: Default::default(),
         };
-        Ok(Call { request, warnings, transcribe, slots, pool: self.pool.spawner.clone() })
+        let (pool, embedder) = (self.pool.spawner.clone(), given.wanted_speakers().and(embedder));
+        Ok(Call { options: given.into(), embedder, request, warnings, transcribe, slots, pool })
     }
 }
 
 impl Call {
     async fn start(&self, audio: Audio, turn: Option<Arc<SemaphoreGuardArc>>) -> Result<Started> {
-        let options = &self.request.options;
+        let options = &self.options;
         let (may_block, (sender, opened)) = (audio.may_block(), async_channel::bounded(1));
         let audio = audio.prefer_languages(options.spoken_languages());
         let read = audio.read(sender, if options.live { 1 } else { CHUNK });
@@ -184,6 +203,7 @@ impl Call {
                 output: Output(output),
                 slots: Arc::clone(&self.slots),
                 pool: self.pool.clone(),
+                embedder: self.embedder.clone(),
                 turn: turn.clone(),
             }));
             TrackResults::new(channel, updates, task)

@@ -10,8 +10,8 @@ use super::cutter::Windows;
 use super::slots::Slots;
 use crate::audio::Progress;
 use crate::pool::Spawner;
-use crate::recognizer::Update;
-use crate::{Clips, Output, Recognizer, Request, Votes};
+use crate::recognizer::{Recognized, Update};
+use crate::{Clips, Output, Recognizer, Request, SpeakerEmbedder, Votes, speakers};
 
 /// A recording's mix, or one of its channels.
 pub(super) struct Track {
@@ -20,6 +20,7 @@ pub(super) struct Track {
     pub output: Output,
     pub slots: Arc<Slots>,
     pub pool: Spawner,
+    pub embedder: Option<Arc<dyn SpeakerEmbedder>>,
     /// Holds the next recording back until this one needs no more slots.
     pub turn: Option<Arc<SemaphoreGuardArc>>,
 }
@@ -30,7 +31,7 @@ pub(super) async fn transcribe<R: Recognizer>(
     replicas: Arc<[Arc<R>]>,
     prepared: R::State,
 ) -> Result<Progress> {
-    let Track { mut clips, mut request, output, slots, pool, mut turn } = track;
+    let Track { mut clips, mut request, output, slots, pool, embedder, mut turn } = track;
     let options = Arc::clone(&request.options);
     if options.is_sequential() {
         let model = least_busy(&replicas);
@@ -87,14 +88,22 @@ pub(super) async fn transcribe<R: Recognizer>(
         let request = Request { is_first: first.is_some(), ..request.clone() };
         let (model, mut state) =
             first.take().unwrap_or_else(|| (least_busy(&replicas), carried.clone()));
+        let embedder = embedder.clone();
         let recognize = async move {
             let _slot = slot;
-            Ok((model.recognize(&window, &request, &mut state).await?, state))
+            let mut segments = model.recognize(&window, &request, &mut state).await?;
+            let phrases = match embedder {
+                Some(model) => {
+                    speakers::embed(&window, &mut segments, &*model, &request.group).await?
+                }
+                None => Vec::new(),
+            };
+            Ok((Recognized { segments, phrases }, state))
         };
         if in_order {
-            let segments;
-            (segments, carried) = recognize.await?;
-            output.segments(segments);
+            let recognized;
+            (recognized, carried) = recognize.await?;
+            output.send(Update::Ready(recognized));
         } else {
             output.send(Update::Pending(pool.spawn(async { Ok(recognize.await?.0) })));
         }

@@ -1,16 +1,16 @@
 //! The caller's end of a transcription: its tracks' segments, merged in order of time.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
+use std::fmt;
+use std::sync::{Arc, OnceLock};
 
 use async_channel::Receiver;
 use async_executor::Task;
 use latimer_audio::Warnings;
-use latimer_engine_core::Result;
+use latimer_engine_core::{Error, Result};
 
+use super::results::{Labelled, TrackResults, label_speakers};
 use crate::audio::Progress;
 use crate::pool::{ThreadPool, lost};
-use crate::recognizer::Update;
 use crate::{Language, Segment, TranscribeOptions};
 
 /// One recording's segments. It ends after an error. Dropping it cancels the work.
@@ -18,9 +18,30 @@ use crate::{Language, Segment, TranscribeOptions};
 pub struct Transcription {
     // Dropped in this order, so that the pool has no more work when it is stopped.
     recording: Started,
+    /// It has the tracks until their speakers are known.
+    labelling: Option<Task<Result<Labelled>>>,
     _pool: Arc<ThreadPool>,
+    /// What ended the labelled tracks early. It follows their segments.
+    failure: Option<Error>,
+    listener: Arc<Listener>,
     language: Language,
     segments: usize,
+}
+
+/// What is told how far a transcription has come.
+#[derive(Default)]
+struct Listener(OnceLock<Box<dyn Fn(f64) + Send + Sync>>);
+
+impl Listener {
+    fn report(&self, seconds: f64) {
+        self.0.get().inspect(|listener| listener(seconds));
+    }
+}
+
+impl fmt::Debug for Listener {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Listener")
+    }
 }
 
 /// A transcription for each of some recordings, in their order. Work goes on in the background, on
@@ -41,19 +62,6 @@ pub(super) struct Started {
     pub options: Arc<TranscribeOptions>,
     /// Those about the options, and those about the recording.
     pub warnings: (Vec<String>, Warnings),
-}
-
-/// The receiving end of one track.
-#[derive(Debug)]
-pub(super) struct TrackResults {
-    channel: Option<usize>,
-    language: String,
-    updates: Receiver<Update>,
-    /// Gone once it has ended.
-    task: Option<Task<Result<Progress>>>,
-    /// The window whose segments come next.
-    window: Option<Task<Result<Vec<Segment>>>>,
-    ready: VecDeque<Segment>,
 }
 
 impl Transcriptions {
@@ -85,7 +93,23 @@ impl Transcription {
             }
         }
         let language = surest.ok_or_else(lost)?;
-        Ok(Self { recording, _pool: Arc::clone(pool), language, segments: 0 })
+        let listener = Arc::<Listener>::default();
+        let labelling = recording.options.wanted_speakers().map(|speakers| {
+            let (tracks, options) =
+                (std::mem::take(&mut recording.tracks), recording.options.clone());
+            let listener = Arc::clone(&listener);
+            pool.spawner.spawn(async move {
+                let report = |seconds| listener.report(seconds);
+                Ok(label_speakers(tracks, (speakers, &options.speaker_names), report).await)
+            })
+        });
+        let _pool = Arc::clone(pool);
+        Ok(Self { recording, labelling, _pool, failure: None, listener, language, segments: 0 })
+    }
+
+    /// Has `listener` told the seconds of the recording that are done. Only the first is kept.
+    pub fn on_progress(&self, listener: impl Fn(f64) + Send + Sync + 'static) {
+        self.listener.0.get_or_init(|| Box::new(listener));
     }
 
     /// The spoken language.
@@ -111,17 +135,31 @@ impl Transcription {
 
     async fn advance(&mut self) -> Result<Option<Segment>> {
         let Started { tracks, duration, options, .. } = &mut self.recording;
+        let mut note_end = |end: Option<Progress>| {
+            let Some(Progress { seconds, ended }) = end else { return Ok(()) };
+            *duration = duration.filter(|_| !ended).or(Some(seconds));
+            options.cancellation.check()
+        };
+        if let Some(labelling) = &mut self.labelling {
+            let labelled = labelling.await;
+            self.labelling = None;
+            let labelled = labelled?;
+            *tracks = labelled.tracks;
+            self.failure = labelled.end.and_then(&mut note_end).err();
+        }
         for track in tracks.iter_mut() {
-            if let Some(Progress { seconds, ended }) = track.fill().await? {
-                options.cancellation.check()?;
-                *duration = duration.filter(|_| !ended).or(Some(seconds));
-            }
+            note_end(track.fill().await?)?;
         }
         let start = |track: &TrackResults| track.ready.front().map_or(f64::INFINITY, |it| it.start);
         let Some(track) = tracks.iter_mut().min_by(|a, b| start(a).total_cmp(&start(b))) else {
             return Ok(None);
         };
-        let Some(mut segment) = track.ready.pop_front() else { return Ok(None) };
+        let Some(mut segment) = track.ready.pop_front() else {
+            return self.failure.take().map_or(Ok(None), Err);
+        };
+        if segment.speaker.is_none() {
+            self.listener.report(segment.end);
+        }
         (segment.id, segment.channel) = (self.segments, track.channel);
         self.segments += 1;
         if segment.language.is_empty() {
@@ -131,51 +169,5 @@ impl Transcription {
             segment.words.clear();
         }
         Ok(Some(segment))
-    }
-}
-
-impl TrackResults {
-    pub(super) fn new(
-        channel: Option<usize>,
-        updates: Receiver<Update>,
-        task: Task<Result<Progress>>,
-    ) -> Self {
-        let (language, ready) = Default::default();
-        Self { channel, language, updates, task: Some(task), window: None, ready }
-    }
-
-    async fn language(&mut self) -> Result<Language> {
-        match self.updates.recv().await {
-            Ok(Update::Language(language)) => {
-                self.language.clone_from(&language.code);
-                Ok(language)
-            }
-            Ok(_) => Err(lost()),
-            Err(_) => self.task.take().ok_or_else(lost)?.await.and(Err(lost())),
-        }
-    }
-
-    /// Waits until a segment is ready. If the track ends instead, it gives how much was read, once.
-    async fn fill(&mut self) -> Result<Option<Progress>> {
-        while self.ready.is_empty()
-            && let Some(task) = &mut self.task
-        {
-            if let Some(window) = &mut self.window {
-                self.ready = window.await?.into();
-                self.window = None;
-                continue;
-            }
-            match self.updates.recv().await {
-                Ok(Update::Segments(segments)) => self.ready = segments.into(),
-                Ok(Update::Pending(window)) => self.window = Some(window),
-                Ok(Update::Language(_)) => return Err(lost()),
-                Err(_) => {
-                    let progress = task.await?;
-                    self.task = None;
-                    return Ok(Some(progress));
-                }
-            }
-        }
-        Ok(None)
     }
 }

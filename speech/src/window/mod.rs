@@ -56,6 +56,16 @@ impl Window {
         Vec::from_iter(self.slices.iter().map(|slice| &slice.samples[..])).concat()
     }
 
+    /// Those that it has of `time`, which is on the recording's clock.
+    pub(crate) fn samples_in(&self, time: Range<f64>) -> Vec<f32> {
+        let index = |seconds: f64| {
+            let middle = |slice: &Slice| slice.position as f64 + SLICE as f64 / 2.0;
+            self.slices.partition_point(|slice| middle(slice) < seconds * SAMPLE_RATE)
+        };
+        let slices = &self.slices[index(time.start)..index(time.end)];
+        slices.iter().flat_map(|slice| &slice.samples).copied().collect()
+    }
+
     /// All of it, on its own clock.
     pub fn time(&self) -> Range<f64> {
         0.0..self.frames as f64 / FRAME_RATE

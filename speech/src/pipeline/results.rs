@@ -1,0 +1,122 @@
+//! Takes the results of a recording's tracks, as they come or all at once.
+
+use std::collections::VecDeque;
+
+use async_channel::Receiver;
+use async_executor::Task;
+use latimer_engine_core::{Error, Result};
+
+use crate::audio::Progress;
+use crate::pool::lost;
+use crate::recognizer::{Recognized, Update};
+use crate::speakers::{self, Phrase};
+use crate::{Language, Segment, Speakers};
+
+/// The receiving end of one track.
+#[derive(Debug)]
+pub(super) struct TrackResults {
+    pub channel: Option<usize>,
+    pub language: String,
+    updates: Receiver<Update>,
+    /// Gone once it has ended.
+    task: Option<Task<Result<Progress>>>,
+    /// The window whose segments come next.
+    window: Option<Task<Result<Recognized>>>,
+    pub ready: VecDeque<Segment>,
+    /// Those of all the segments so far.
+    phrases: Vec<Phrase>,
+}
+
+/// Tracks that have ended, with all their segments ready.
+#[derive(Debug)]
+pub(super) struct Labelled {
+    pub tracks: Vec<TrackResults>,
+    /// How much was read, or why the rest was not.
+    pub end: Result<Option<Progress>>,
+}
+
+impl TrackResults {
+    pub(super) fn new(
+        channel: Option<usize>,
+        updates: Receiver<Update>,
+        task: Task<Result<Progress>>,
+    ) -> Self {
+        let (language, ready, phrases) = Default::default();
+        Self { channel, language, updates, task: Some(task), window: None, ready, phrases }
+    }
+
+    pub(super) async fn language(&mut self) -> Result<Language> {
+        match self.updates.recv().await {
+            Ok(Update::Language(language)) => {
+                self.language.clone_from(&language.code);
+                Ok(language)
+            }
+            Ok(_) => Err(lost()),
+            Err(_) => self.task.take().ok_or_else(lost)?.await.and(Err(lost())),
+        }
+    }
+
+    /// Waits until a segment is ready. If the track ends instead, it gives how much was read, once.
+    pub(super) async fn fill(&mut self) -> Result<Option<Progress>> {
+        self.fill_beyond(0).await
+    }
+
+    /// The same until more than `count` are.
+    async fn fill_beyond(&mut self, count: usize) -> Result<Option<Progress>> {
+        while self.ready.len() <= count
+            && let Some(task) = &mut self.task
+        {
+            if let Some(window) = &mut self.window {
+                let recognized = window.await?;
+                self.window = None;
+                self.add(recognized);
+                continue;
+            }
+            match self.updates.recv().await {
+                Ok(Update::Ready(recognized)) => self.add(recognized),
+                Ok(Update::Pending(window)) => self.window = Some(window),
+                Ok(Update::Language(_)) => return Err(lost()),
+                Err(_) => {
+                    let progress = task.await?;
+                    self.task = None;
+                    return Ok(Some(progress));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn add(&mut self, Recognized { segments, phrases }: Recognized) {
+        self.ready.extend(segments);
+        self.phrases.extend(phrases);
+    }
+
+    fn reached(&self) -> f64 {
+        self.ready.back().map_or(0.0, |last| last.end)
+    }
+}
+
+/// Waits for the end of `tracks`, and labels their speakers. What precedes a failure is labelled too.
+/// `report` is told each time that is reached.
+pub(super) async fn label_speakers(
+    mut tracks: Vec<TrackResults>,
+    (speakers, names): (Speakers, &[String]),
+    report: impl Fn(f64),
+) -> Labelled {
+    let mut end = Ok::<_, Error>(None);
+    while let Ok(progress) = end
+        && let Some(track) = (tracks.iter_mut().filter(|track| track.task.is_some()))
+            .min_by(|a, b| a.reached().total_cmp(&b.reached()))
+    {
+        report(track.reached());
+        end = track.fill_beyond(track.ready.len()).await.map(|ended| ended.or(progress));
+    }
+    let mut phrases = Vec::new();
+    for track in &mut tracks {
+        (track.task, track.window) = (None, None);
+        phrases.append(&mut track.phrases);
+    }
+    let mut segments = Vec::from_iter(tracks.iter_mut().map(|track| &mut track.ready));
+    speakers::label(&mut segments, &phrases, speakers, names);
+    Labelled { tracks, end }
+}

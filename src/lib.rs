@@ -69,8 +69,8 @@ pub use latimer_models_transformer::translate::{
 pub use latimer_models_transformer::{Quantization, ndarray};
 pub use latimer_speech::{
     Audio, AudioTrack, Channels, Format, FormatOptions, Formatter, Glossary, NOTES, OptionInfo,
-    SampleFormat, Segment, Setter, Speakers, Task, TranscribeOptions, Transcript, Utterance, Word,
-    find_language,
+    SampleFormat, Segment, Setter, Speakers, Subtitles, Task, TranscribeOptions, Transcript,
+    Utterance, Word, find_language,
 };
 pub use load::{Download, LoadOptions};
 pub use locate::{ModelKind, find_model, is_local};

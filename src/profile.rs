@@ -4,8 +4,8 @@ use std::fmt;
 use std::time::Duration;
 
 use latimer_engine_core::engine::{self, Engine};
-use serde::Serialize;
 use latimer_models_speaker::SpeakerModel;
+use serde::Serialize;
 
 use crate::Result;
 
@@ -13,7 +13,7 @@ use crate::Result;
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Profile {
-    /// The encoder and then the decoder, for each device.
+    /// The encoder and then the decoder, for each device, and last any speaker model.
     pub stages: Vec<Stage>,
 }
 
@@ -21,7 +21,7 @@ pub struct Profile {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Stage {
-    /// `encoder` or `decoder`.
+    /// `encoder`, `decoder` or `speakers`.
     pub name: String,
     /// The batches or steps.
     pub runs: usize,

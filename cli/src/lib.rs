@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod align;
 mod bench;
 mod convert;
 mod ct2_translator;
@@ -38,9 +39,11 @@ struct Cli {
 enum Command {
     /// Write down the speech in recordings
     Transcribe(Box<transcribe::Arguments>),
+    /// Find when each word of a known text is spoken
+    Align(Box<align::Arguments>),
     /// Write a saved JSON transcript in any format
     Render(render::Arguments),
-    /// Translate plain text, line by line
+    /// Translate plain text line by line, or a file of subtitles
     Translate(translate::Arguments),
     /// Continue text, or answer it, with a language model
     Generate(generate::Arguments),
@@ -60,6 +63,7 @@ enum Command {
 pub fn latimer() -> ExitCode {
     terminal::run(transcribe::respell(std::env::args_os()), |cli: Cli| match cli.command {
         Command::Transcribe(arguments) => transcribe::run(&arguments),
+        Command::Align(arguments) => align::run(&arguments),
         Command::Render(arguments) => render::run(&arguments),
         Command::Translate(arguments) => translate::run(&arguments),
         Command::Generate(arguments) => generate::run(&arguments),

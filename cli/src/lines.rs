@@ -8,6 +8,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use encoding_rs::{Encoding, UTF_8};
 
 use crate::{paths, terminal};
 
@@ -27,6 +28,11 @@ pub(crate) struct Lines {
     after_cr: bool,
     has_warned: bool,
 }
+
+/// The error for bytes that are not text in their encoding.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct Malformed(String);
 
 pub(crate) struct Line {
     /// Counts from one.
@@ -69,6 +75,12 @@ impl Lines {
 
     pub(crate) fn size(&self) -> Option<u64> {
         self.size
+    }
+
+    /// The text that has arrived of the input's start. It waits only for the first bytes.
+    pub(crate) fn beginning(&mut self) -> Result<String> {
+        let bytes = self.reader.fill_buf().with_context(|| format!("cannot read {}", self.name))?;
+        Ok(UTF_8.decode(bytes).0.into_owned())
     }
 
     fn read(&mut self) -> Result<Option<Line>> {
@@ -128,7 +140,16 @@ impl Lines {
 
 /// All of `path`, or of standard input if there is none, which may be up to `limit` MiB.
 pub(crate) fn whole(path: Option<&Path>, limit: u64) -> Result<String> {
-    let (Lines { reader, name, size, .. }, mut bytes) = (Lines::open(path)?, Vec::new());
+    read_rest(Lines::open(path)?, limit, UTF_8)
+}
+
+/// What no line has been taken from yet. A byte-order mark overrides the `encoding`.
+pub(crate) fn read_rest(
+    Lines { reader, name, size, .. }: Lines,
+    limit: u64,
+    encoding: &'static Encoding,
+) -> Result<String> {
+    let mut bytes = Vec::new();
     let most = limit << 20;
     let is_within = |length: u64| {
         ensure!(length <= most, "cannot read {name}: it is larger than the limit of {limit} MiB");
@@ -137,7 +158,12 @@ pub(crate) fn whole(path: Option<&Path>, limit: u64) -> Result<String> {
     is_within(size.unwrap_or(0))?;
     reader.take(most + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
     is_within(bytes.len() as u64)?;
-    String::from_utf8(bytes).map_err(|_| anyhow!("cannot read {name}: save it as text in UTF-8"))
+    let (text, used, is_malformed) = encoding.decode(&bytes);
+    ensure!(
+        !is_malformed,
+        Malformed(format!("cannot read {name}: save it as text in {}", used.name()))
+    );
+    Ok(text.into_owned())
 }
 
 impl Iterator for Lines {

@@ -27,6 +27,12 @@ impl Files {
         Lines::open(self.src.as_deref())
     }
 
+    /// Whether the input's name has one of these `extensions`.
+    pub(crate) fn is_named(&self, extensions: &[&str]) -> bool {
+        let own = self.src.as_deref().and_then(|path| path.extension());
+        own.is_some_and(|own| extensions.iter().any(|it| own.eq_ignore_ascii_case(it)))
+    }
+
     /// Also says where the model runs, now that nothing else can fail.
     pub(crate) fn output(&self, device: &str, compute_type: ComputeType) -> Result<Output> {
         let out = Output::open(self.out.as_deref(), &[self.src.as_deref()]);

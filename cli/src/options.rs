@@ -17,6 +17,7 @@ const OF_BOTH: &[Spelling] = &[
     ("favour_short", &[]),
     ("language_detection_windows", &["language-detection-segments"]),
     ("log_prob_threshold", &["log-prob-threshold", "logprob-threshold"]),
+    ("script", &[]),
     ("suppress_annotations", &[]),
     ("temperatures", &["temperature"]),
     ("timestamps", &["without-timestamps"]),

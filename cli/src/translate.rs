@@ -3,15 +3,20 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
-use latimer::{TranslateOptions, Translator};
+use anyhow::{Context, anyhow, bail};
+use encoding_rs::{Encoding, UTF_8};
+use latimer::{Pending, Subtitles, TranslateOptions, Translator};
 
+use crate::lines::{self, Lines, Malformed};
 use crate::linewise::{self, Files};
 use crate::model::LoadArguments;
-use crate::terminal;
+use crate::output::Output;
+use crate::{pipeline, terminal};
 
 /// The lines that are read ahead for each device: enough to keep batches full past one slow line.
 const WINDOW: usize = 2048;
+/// Some hundreds of films.
+const MAX_SUBTITLES_MIB: u64 = 64;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -38,6 +43,10 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     beam_size: Option<usize>,
 
+    /// The encoding of a subtitle file that has no byte-order mark, such as windows-1252 [default: UTF-8]
+    #[arg(long, value_name = "NAME", value_parser = encoding)]
+    encoding: Option<&'static Encoding>,
+
     /// Translate each line whole, instead of sentence by sentence
     #[arg(long)]
     no_split: bool,
@@ -52,6 +61,10 @@ pub(crate) struct Arguments {
 
     #[command(flatten)]
     load: LoadArguments,
+}
+
+fn encoding(name: &str) -> anyhow::Result<&'static Encoding> {
+    Encoding::for_label_no_replacement(name.as_bytes()).context("there is no such encoding")
 }
 
 impl Arguments {
@@ -81,26 +94,82 @@ impl Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let (options, lines) = (arguments.options(), arguments.files.lines()?);
+    let (options, mut lines) = (arguments.options(), arguments.files.lines()?);
     latimer::check_translate_options(&options)?;
     let translator = Translator::load_with(&arguments.model, &arguments.load.options())?;
     translator.check(&options)?;
     let mut out =
         arguments.files.output_in_place(translator.device_name(), translator.compute_type())?;
 
-    let model = translator.clone();
-    // A CR that is still inside a line is a stray one, and the library would break the line there.
-    let submit = move |text: &str, _| model.submit(&text.replace('\r', " "), &options);
-    linewise::answer(lines, WINDOW * arguments.load.devices(), submit, |pending, place| {
-        let translation = pending.wait().with_context(|| place.to_owned())?;
-        for warning in &translation.warnings {
-            out.warn(format_args!("{place}: {warning}"));
+    let window = WINDOW * arguments.load.devices();
+    match arguments.files.is_named(&["srt", "vtt"]) || Subtitles::begin_with(&lines.beginning()?) {
+        true => {
+            let name = lines.name().to_owned();
+            let subtitles = read_subtitles(lines, arguments.encoding.unwrap_or(UTF_8))?;
+            translate_subtitles(&translator, options, (&subtitles, &name), &mut out)?;
         }
-        out.write(&(translation.text + "\n"))
-    })?;
+        false if arguments.encoding.is_some_and(|it| it != UTF_8) => {
+            bail!("--encoding is for subtitle files; save plain text as UTF-8")
+        }
+        false => translate_lines(&translator, options, lines, window, &mut out)?,
+    }
     out.finish()?;
     if arguments.profile {
         terminal::table(translator.profile()?);
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn translate_lines(
+    translator: &Translator,
+    options: TranslateOptions,
+    lines: Lines,
+    window: usize,
+    out: &mut Output,
+) -> anyhow::Result<()> {
+    let model = translator.clone();
+    // A CR that is still inside a line is a stray one, and the library would break the line there.
+    let submit = move |text: &str, _| model.submit(&text.replace('\r', " "), &options);
+    linewise::answer(lines, window, submit, |pending, place| {
+        let translation = pending.wait().with_context(|| place.to_owned())?;
+        for warning in &translation.warnings {
+            out.warn(format_args!("{place}: {warning}"));
+        }
+        out.write(&(translation.text + "\n"))
+    })
+}
+
+fn read_subtitles(lines: Lines, encoding: &'static Encoding) -> anyhow::Result<Subtitles> {
+    let name = lines.name().to_owned();
+    let text = lines::read_rest(lines, MAX_SUBTITLES_MIB, encoding).map_err(|error| match error
+        .is::<Malformed>(
+    ) {
+        true => anyhow!("{error}, or give its --encoding, such as windows-1252"),
+        false => error,
+    })?;
+    text.parse().map_err(|error| anyhow!("{name}, {error}"))
+}
+
+fn translate_subtitles(
+    translator: &Translator,
+    options: TranslateOptions,
+    (subtitles, name): (&Subtitles, &str),
+    out: &mut Output,
+) -> anyhow::Result<()> {
+    let sentences = Vec::from_iter(subtitles.sentences().map(str::to_owned));
+    let bar = terminal::bar(sentences.len() as u64, "{wide_bar} {percent}%, {eta} left");
+    let (model, mut translations) = (translator.clone(), Vec::new());
+    let requests = sentences.into_iter().map(move |text| Ok((model.submit(&text, &options), text)));
+    pipeline::run(requests, Some(WINDOW), |(pending, source)| {
+        let place = format!("{name}, \"{source:.40}\"");
+        let translation = pending.and_then(Pending::wait).with_context(|| place.clone())?;
+        translation
+            .warnings
+            .iter()
+            .for_each(|warning| out.warn(format_args!("{place}: {warning}")));
+        translations.push(translation.text);
+        bar.inc(1);
+        Ok(())
+    })?;
+    out.write(&subtitles.with_sentences(&translations)?)
 }

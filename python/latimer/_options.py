@@ -56,6 +56,8 @@ class TranscribeOptions(TypedDict, total=False):
     condition_on_previous_text: bool | None
     prompt_reset_on_temperature: float
 
+    script: str | None
+    """What is known to be said. The transcript is then this text, with its times."""
     timestamps: bool
     max_initial_timestamp: float
     word_timestamps: bool

@@ -47,6 +47,8 @@ class Segment(_Stored):
     """From 1, unless the channels were mixed."""
     speaker: str | None = None
     """Who says it, if `speakers` were asked for."""
+    unspoken: bool = False
+    """Whether it is a part of a `script` that was not heard. It then has no duration."""
     seek: int
     """Where its window starts, in hundredths of a second. The fields below describe that window."""
     tokens: list[int]

@@ -51,6 +51,7 @@ mirror!(Segment {
     language: String,
     channel: Option<usize>,
     speaker: Option<String>,
+    unspoken: bool,
 } words: Word);
 
 named!(FormatOptions {

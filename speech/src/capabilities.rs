@@ -7,8 +7,8 @@ use crate::options::is_auto;
 use crate::{Task, TranscribeOptions};
 
 /// The groups of options, and the other options, that the pipeline supports for every model.
-const OF_PIPELINE: [&str; 6] =
-    ["Speakers", "Voice detection", "Windows", "language", "task", "word_timestamps"];
+const OF_PIPELINE: [&str; 7] =
+    ["Speakers", "Voice detection", "Windows", "language", "script", "task", "word_timestamps"];
 
 /// A model's description of itself.
 #[derive(Clone, Debug)]

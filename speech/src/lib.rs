@@ -9,6 +9,7 @@
 
 #![forbid(unsafe_code)]
 
+mod align;
 mod audio;
 mod capabilities;
 mod edit;
@@ -22,6 +23,7 @@ mod recognizer;
 mod segmenter;
 mod speakers;
 mod transcript;
+mod translation;
 mod utterance;
 mod vad;
 mod votes;
@@ -38,6 +40,7 @@ pub use recognizer::{Language, Output, Recognizer, Request};
 pub use segmenter::{Segmenter, TimedWord};
 pub use speakers::{SpeakerEmbedder, Speakers};
 pub use transcript::{Segment, Transcript, Word};
+pub use translation::Subtitles;
 pub use utterance::Utterance;
 pub use votes::Votes;
 pub use window::{Pause, Timeline, Window};

@@ -10,6 +10,7 @@ use latimer_engine_core::Result;
 use latimer_engine_core::engine::Group;
 
 use crate::speakers::Phrase;
+use crate::vad::Voiced;
 use crate::{Capabilities, Clips, Segment, TranscribeOptions, Window};
 
 /// A speech model, which turns one window of speech into segments.
@@ -112,11 +113,13 @@ pub(crate) enum Update {
 }
 
 /// What came of a window.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Recognized {
     pub segments: Vec<Segment>,
     /// Those of their words, if speakers are wanted.
     pub phrases: Vec<Phrase>,
+    /// It is empty unless there is a script.
+    pub voiced: Voiced,
 }
 
 impl Output {
@@ -127,7 +130,7 @@ impl Output {
 
     /// Gives the next segments.
     pub fn segments(&self, segments: Vec<Segment>) {
-        self.send(Update::Ready(Recognized { segments, phrases: Vec::new() }));
+        self.send(Update::Ready(Recognized { segments, ..Recognized::default() }));
     }
 
     /// The channel is unbounded, so this fails only while the transcription is being dropped.

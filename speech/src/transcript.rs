@@ -59,6 +59,9 @@ pub struct Segment {
     pub channel: Option<usize>,
     /// Who says all of it, if [`speakers`](crate::TranscribeOptions::speakers) were asked for.
     pub speaker: Option<String>,
+    /// Whether it is a part of a [`script`](crate::TranscribeOptions::script) that was not heard. It
+    /// then has no duration.
+    pub unspoken: bool,
 }
 
 /// A word and its time. In languages without spaces, it is a character or a few.

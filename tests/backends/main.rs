@@ -5,6 +5,7 @@
 
 mod amd;
 mod parakeet;
+mod speakers;
 mod stacks;
 mod translation;
 mod unloading;
@@ -160,6 +161,7 @@ fn main() -> std::process::ExitCode {
         translation::add(&mut trials);
         stacks::add(&mut trials);
         parakeet::add(&mut trials);
+        speakers::add(&mut trials);
     }
     libtest_mimic::run(&Arguments::from_args(), all).exit_code()
 }

@@ -4,9 +4,9 @@ use std::env::consts::EXE_SUFFIX;
 
 use anyhow::Result;
 
-use crate::process;
 use crate::python::{Packages, Python};
 use crate::workspace::{self, cargo};
+use crate::{process, speakers};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -23,6 +23,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             .program("pytest")
             .args(&options.arguments)
             .env("LATIMER", workspace::target().join(format!("debug/latimer{EXE_SUFFIX}")))
+            .env("SPEAKER_MODEL", speakers::model()?)
             .current_dir(workspace::root()),
     )
 }

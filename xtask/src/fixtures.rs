@@ -3,13 +3,13 @@
 use anyhow::Result;
 
 use crate::model::{self, Format};
-use crate::process;
 use crate::python::{Packages, Python};
+use crate::{process, speakers};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// The parts to regenerate
-    #[arg(default_values = ["audio", "speech", "parakeet", "stacks", "tokenizers", "tracks", "translation", "searches", "generation", "whisper"])]
+    #[arg(default_values = ["audio", "speech", "parakeet", "speakers", "stacks", "tokenizers", "tracks", "translation", "searches", "generation", "whisper"])]
     parts: Vec<Part>,
 }
 
@@ -23,6 +23,8 @@ enum Part {
     Parakeet,
     /// CTranslate2's results under each option of its search
     Searches,
+    /// A tiny random CAM++ with its embeddings, and a conversation of three voices
+    Speakers,
     /// The sample, other speech, and faster-whisper's results on them; needs espeak-ng
     Speech,
     /// Tiny random decoder-only, encoder-only and wav2vec2 models, and Transformers' results with them
@@ -47,6 +49,12 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             }
             Part::Parakeet => process::run(&mut script(Packages::Parakeet, "make_parakeets.py")?)?,
             Part::Searches => process::run(&mut script(Packages::Peer, "expect_searches.py")?)?,
+            Part::Speakers => {
+                process::run(
+                    script(Packages::Parakeet, "make_speaker_model.py")?.arg(speakers::model()?),
+                )?;
+                process::run(&mut script(Packages::Voice, "make_conversation.py")?)?;
+            }
             Part::Speech => {
                 let model = model::whisper("tiny", Format::Ct2)?;
                 process::run(&mut script(Packages::Voice, "make_speech.py")?)?;

@@ -24,6 +24,7 @@ mod protocol;
 mod python;
 mod references;
 mod soak;
+mod speakers;
 mod spills;
 mod summaries;
 mod timings;
@@ -41,6 +42,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Chore {
+    /// Score latimer align on joined recordings
+    Alignment(speakers::Options),
     /// Time Latimer and its peers in turn
     Bench(bench::Options),
     /// Build the commands, with GPU kernels embedded
@@ -69,6 +72,10 @@ enum Chore {
     Parity(parity::Options),
     /// Run a server under a cap on memory, with greedy and ordinary requests mixed
     Soak(soak::Options),
+    /// Print the folder of a speaker model to test with
+    SpeakerModel,
+    /// Score the speakers' labels, and time them
+    Speakers(speakers::Options),
     /// Check that the CPU kernels' inner loops keep their sums in registers
     Spills(spills::Options),
     /// Compare a summariser's text with Transformers', before and after converting it
@@ -81,6 +88,7 @@ enum Chore {
 
 fn main() -> ExitCode {
     let outcome = match Chore::parse() {
+        Chore::Alignment(options) => speakers::score_alignment(&options),
         Chore::Bench(options) => bench::run(&options),
         Chore::Build(options) => build::run(&options),
         Chore::Ci => ci::run(),
@@ -95,6 +103,8 @@ fn main() -> ExitCode {
         Chore::Parakeet(options) => parakeet::run(&options),
         Chore::Parity(options) => parity::run(&options),
         Chore::Soak(options) => soak::run(&options),
+        Chore::SpeakerModel => speakers::model().map(|folder| println!("{}", folder.display())),
+        Chore::Speakers(options) => speakers::score_speakers(&options),
         Chore::Spills(options) => spills::run(&options),
         Chore::Summaries(options) => summaries::run(&options),
         Chore::Wheel(options) => wheel::run(&options),

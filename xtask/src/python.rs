@@ -20,6 +20,7 @@ pub(crate) enum Packages {
     Parakeet,
     Peer,
     Runtimes,
+    Speakers,
     Voice,
     Wheel,
     Wyoming,
@@ -37,6 +38,7 @@ impl Packages {
             Self::Parakeet => "parakeet",
             Self::Peer => "peer",
             Self::Runtimes => "runtimes",
+            Self::Speakers => "speakers",
             Self::Voice => "voice",
             Self::Wheel => "wheel",
             Self::Wyoming => "wyoming",
@@ -95,6 +97,13 @@ impl Python {
         command.arg(scripts().join(name));
         command
     }
+}
+
+/// A script in `xtask/python` that needs no packages.
+pub(crate) fn plain_script(name: &str) -> Command {
+    let mut command = system_python();
+    command.arg(scripts().join(name));
+    command
 }
 
 fn scripts() -> PathBuf {

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
-use latimer::{Glossary, Speakers, Transcriber, Transcription};
+use latimer::{Glossary, Speakers, TranscribeOptions, Transcriber, Transcription};
 
 use inputs::{Input, InputFlags, Selection};
 use outputs::OutputFlags;
@@ -51,6 +51,14 @@ pub(crate) struct Arguments {
 
 /// Transcribes every file that can be, and fails if any could not.
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
+    run_with(arguments, |options| options)
+}
+
+/// The same, with the options that `change` makes of those of the flags.
+pub(crate) fn run_with(
+    arguments: &Arguments,
+    change: impl FnOnce(TranscribeOptions) -> TranscribeOptions,
+) -> Result<ExitCode> {
     let Arguments { model, speaker_model, profile, input, output, load, decoding } = arguments;
     let mut status = ExitCode::SUCCESS;
     let mut fail = |failure: anyhow::Error| {
@@ -67,7 +75,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
         load = load.speaker_model(model);
     }
     let needs_words = output.needs_words(&options);
-    let options = options.word_timestamps(needs_words);
+    let options = change(options.word_timestamps(needs_words));
     let languages = options.spoken_languages();
     let mut plans = output.plan(input.list(&mut fail), input.selection(languages))?;
     if !latimer::is_local(model, &load) {

@@ -36,7 +36,7 @@ pub(crate) fn ends_sentence(word: &str, next: &str) -> bool {
 }
 
 /// The cost of a break between `word` and the `next`, which has any space before it.
-pub(super) fn cost(word: &str, next: &str, pause: f64) -> f64 {
+pub(crate) fn cost(word: &str, next: &str, pause: f64) -> f64 {
     if ends_sentence(word, next) {
         return 0.0;
     }
@@ -74,7 +74,7 @@ fn unspaced_cost(word: &str, next: &str) -> f64 {
 }
 
 /// Whether no line may end with `word` and the next start with `next`.
-pub(super) fn is_forbidden(word: &str, next: &str) -> bool {
+pub(crate) fn is_forbidden(word: &str, next: &str) -> bool {
     let is_trailing =
         |c: char| [CLOSING, SENTENCE_ENDS, CLAUSE_ENDS].iter().any(|marks| marks.contains(c));
     word.trim().chars().all(|c| OPENING.contains(c))

@@ -251,7 +251,7 @@ fn reading_time(words: &[Item]) -> f64 {
 }
 
 /// The script decides, since a translation is not in the spoken language.
-fn line_width(text: &str) -> usize {
+pub(crate) fn line_width(text: &str) -> usize {
     let is_wide_letter = |c: &char| c.is_alphabetic() && c.width() == Some(2);
     let is_kana = |c: char| ('\u{3041}'..='\u{30FF}').contains(&c);
     match 4 * text.chars().filter(is_wide_letter).count() > text.width() {

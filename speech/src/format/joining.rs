@@ -37,7 +37,7 @@ fn is_next_group(number: &str, next: &str) -> bool {
 }
 
 /// Whether `c` is of a script that has no spaces between its words.
-pub(super) fn is_unspaced(c: char) -> bool {
+pub(crate) fn is_unspaced(c: char) -> bool {
     matches!(c,
         // Thai, Lao, Tibetan and Burmese; Khmer.
         '\u{E00}'..='\u{109F}' | '\u{1780}'..='\u{17FF}'

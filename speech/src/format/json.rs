@@ -27,6 +27,8 @@ struct JsonSegment<'a> {
     channel: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     speaker: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    spoken: Option<bool>,
 }
 
 #[derive(Serialize)]
@@ -37,6 +39,8 @@ struct JsonWord<'a> {
     probability: f32,
     #[serde(skip_serializing_if = "Option::is_none")]
     speaker: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    spoken: Option<bool>,
 }
 
 pub(super) fn segment(segment: &Segment, first: bool, with_language: bool) -> String {
@@ -46,6 +50,7 @@ pub(super) fn segment(segment: &Segment, first: bool, with_language: bool) -> St
         end: word.end,
         probability: word.probability,
         speaker: segment.speaker.as_deref(),
+        spoken: segment.unspoken.then_some(false),
     });
     let json = serde_json::to_string(&JsonSegment {
         id: segment.id,
@@ -62,6 +67,7 @@ pub(super) fn segment(segment: &Segment, first: bool, with_language: bool) -> St
         language: with_language.then_some(&segment.language),
         channel: segment.channel,
         speaker: segment.speaker.as_deref(),
+        spoken: segment.unspoken.then_some(false),
     });
     format!("{}{}", if first { "" } else { "," }, json.expect("these fields are all JSON's"))
 }

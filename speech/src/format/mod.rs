@@ -17,11 +17,13 @@ use std::str::FromStr;
 use latimer_engine_core::{Error, Result, setters};
 use unicode_width::UnicodeWidthStr;
 
-pub(crate) use breaks::ends_sentence;
+pub(crate) use breaks::{cost as break_cost, ends_sentence, is_forbidden};
 use broadcast::Broadcast;
+pub(crate) use broadcast::line_width;
 use cues::{Cue, Cues};
-pub(crate) use joining::continues;
+pub(crate) use joining::{continues, is_unspaced};
 use paragraphs::Paragraphs;
+pub(crate) use subtitles::{WORD_JOINER, clock, escape};
 use turns::Turns;
 use voice::Voice;
 
@@ -157,8 +159,9 @@ impl Formatter {
         if first {
             self.columns = [voice.channel.is_some(), voice.speaker.is_some()];
         }
-        let (header, text) = (self.header(), one_line(&segment.text));
+        let (header, text) = (self.header(), marked(segment));
         let body = match self.format {
+            Format::Srt | Format::Vtt | Format::Rttm if segment.unspoken => String::new(),
             Format::Txt => format!("{}{}\n", voice.label(), text.trim()),
             Format::Tsv => {
                 let (start, end) = (milliseconds(segment.start), milliseconds(segment.end));
@@ -228,8 +231,14 @@ impl Formatter {
     }
 }
 
+/// Its text on one line, after a mark if it was not spoken.
+fn marked(segment: &Segment) -> String {
+    let text = one_line(&segment.text);
+    if segment.unspoken { format!(" [not spoken] {}", text.trim()) } else { text }
+}
+
 /// `text` with a space for each tab, line break or other control character.
-fn one_line(text: &str) -> String {
+pub(crate) fn one_line(text: &str) -> String {
     text.replace(|c: char| c.is_control() || c == '\u{2028}' || c == '\u{2029}', " ")
 }
 

@@ -1,6 +1,6 @@
 //! Markdown to read: paragraphs, each with its time.
 
-use super::{Voice, breaks, one_line};
+use super::{Voice, breaks, marked};
 use crate::Segment;
 
 /// After a sentence, a paragraph of at least so many characters ends at a pause of so many seconds.
@@ -16,6 +16,7 @@ pub(super) struct Paragraphs {
 #[derive(Debug)]
 struct Paragraph {
     voice: Voice,
+    unspoken: bool,
     characters: usize,
     end: f64,
     last_word: String,
@@ -23,7 +24,7 @@ struct Paragraph {
 
 impl Paragraphs {
     pub(super) fn add(&mut self, segment: &Segment) -> String {
-        let line = one_line(&segment.text);
+        let line = marked(segment);
         let (text, mut written) = (line.trim(), String::new());
         let Some(last_word) = text.split_whitespace().next_back() else { return written };
         let continued = self.open.as_ref().filter(|open| !open.ends_before(segment, text));
@@ -37,7 +38,8 @@ impl Paragraphs {
             None => written = heading(segment),
         }
         let (voice, end, last_word) = (Voice::of(segment), segment.end, last_word.into());
-        self.open = Some(Paragraph { voice, characters, end, last_word });
+        self.open =
+            Some(Paragraph { voice, unspoken: segment.unspoken, characters, end, last_word });
         written + &escape(text)
     }
 
@@ -52,6 +54,7 @@ impl Paragraph {
         let is_met =
             |&(least, seconds): &(usize, f64)| self.characters >= least && pause >= seconds;
         self.voice != Voice::of(next)
+            || self.unspoken != next.unspoken
             || ANYWHERE.iter().any(is_met)
             || breaks::ends_sentence(&self.last_word, text) && AFTER_A_SENTENCE.iter().any(is_met)
     }

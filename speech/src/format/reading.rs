@@ -35,6 +35,7 @@ struct FileSegment {
     language: Option<String>,
     channel: Option<u16>,
     speaker: Option<String>,
+    spoken: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -118,6 +119,7 @@ impl FileSegment {
             language: self.language.unwrap_or_default(),
             channel: self.channel.map(usize::from),
             speaker: self.speaker,
+            unspoken: self.spoken == Some(false),
         })
     }
 }

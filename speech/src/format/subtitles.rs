@@ -6,7 +6,7 @@ use super::cues::{Cue, Span};
 use super::{Format, milliseconds};
 
 /// Shows as nothing, and keeps a player from reading the characters around it as markup.
-const WORD_JOINER: char = '\u{2060}';
+pub(crate) const WORD_JOINER: char = '\u{2060}';
 
 /// The entries for `cue`, which are counted in `written`.
 pub(super) fn write(cue: &Cue, format: Format, highlight: bool, written: &mut usize) -> String {
@@ -32,7 +32,7 @@ pub(super) fn write(cue: &Cue, format: Format, highlight: bool, written: &mut us
     entries
 }
 
-fn clock(seconds: f64, format: Format) -> String {
+pub(crate) fn clock(seconds: f64, format: Format) -> String {
     let total = milliseconds(seconds);
     let (hours, minutes, seconds, rest) =
         (total / 3_600_000, total / 60_000 % 60, total / 1000 % 60, total % 1000);
@@ -71,7 +71,7 @@ fn text(cue: &Cue, format: Format, underlined: Option<&Span>) -> String {
 
 /// WebVTT has entities. SubRip has no escapes at all, so what would start a tag, a style or a
 /// command is broken up.
-fn escape(text: &str, format: Format) -> String {
+pub(crate) fn escape(text: &str, format: Format) -> String {
     let mut escaped = String::new();
     let mut characters = text.chars().peekable();
     while let Some(character) = characters.next() {

@@ -4,10 +4,13 @@ use latimer_audio::language_code;
 use latimer_engine_core::{Result, ensure_request, within};
 
 use super::{TranscribeOptions, is_auto};
+use crate::Speakers;
 use crate::speakers::check_names;
 
 /// Far more than the few hundred tokens that the model can be told.
 const MAX_TEXT_BYTES: usize = 1 << 17;
+/// Some three million words.
+const MAX_SCRIPT_BYTES: usize = 16 << 20;
 const MAX_TEMPERATURES: usize = 100;
 
 impl TranscribeOptions {
@@ -28,13 +31,12 @@ impl TranscribeOptions {
         self.check_search()?;
         self.check_windows()?;
         check_names(&self.speaker_names)?;
-        if let Some(speakers) = self.wanted_speakers() {
-            speakers.check()?;
-            ensure_request!(
-                !self.live,
-                "speakers are told apart over a whole recording, so live audio cannot have them"
-            );
-        }
+        self.wanted_speakers().map_or(Ok(()), Speakers::check)?;
+        ensure_request!(
+            !(self.live && self.needs_whole_recording()),
+            "speakers and a script need the whole recording, so live audio can have neither"
+        );
+        within("the length in bytes of a script", [self.script.len()], 0..=MAX_SCRIPT_BYTES)?;
         let longest = max_window.max(Self::default().chunk_length);
         within("the chunk length", [self.chunk_length], 1.0..=longest)?;
         within(

@@ -144,6 +144,9 @@ declare! {
     }
 
     "Times" {
+        /// What is known to be said. The transcript is then this text, with the times at which it is
+        /// spoken, and comes only once the whole recording has been read.
+        script(Text): String = String::new();
         /// Whether the model writes timestamps, as it does by default, or a segment for each window.
         timestamps(Switch): bool = true;
         /// The latest time in a window at which its first segment may start. The default is 1 s.
@@ -192,9 +195,14 @@ impl TranscribeOptions {
         self.speakers.or((!self.speaker_names.is_empty()).then_some(Speakers::AUTO))
     }
 
-    /// Whether the model's own long-form algorithm is asked for. It has no windows to find speakers in.
+    /// Whether the segments depend on all of the recording's windows and words.
+    pub(crate) fn needs_whole_recording(&self) -> bool {
+        self.wanted_speakers().is_some() || !self.script.is_empty()
+    }
+
+    /// Whether the model's own long-form algorithm is asked for, and nothing that needs windows.
     pub fn is_sequential(&self) -> bool {
-        !self.vad && !self.live && self.batch_size == Some(1) && self.wanted_speakers().is_none()
+        !self.vad && !self.live && self.batch_size == Some(1) && !self.needs_whole_recording()
     }
 
     /// Whether each window is prompted with the text before it.

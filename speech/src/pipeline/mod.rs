@@ -19,7 +19,7 @@ use async_lock::{Semaphore, SemaphoreGuardArc};
 use futures_lite::FutureExt;
 use futures_lite::future::{Boxed, block_on};
 use latimer_engine_core::engine::Group;
-use latimer_engine_core::{Error, Result, ensure_request};
+use latimer_engine_core::{Result, ensure_request};
 
 use results::TrackResults;
 use slots::{SharedSlots, Slots};
@@ -146,11 +146,13 @@ impl Pipeline {
 
     fn call(&self, options: &TranscribeOptions, embedder: Embedder) -> Result<Call> {
         let (given, mut warnings) = (self.capabilities.resolve(options)?, Vec::new());
-        let options = match (given.wanted_speakers(), &embedder) {
-            (None, _) => given.clone(),
-            (Some(_), Some(_)) => given.clone().word_timestamps(true),
-            (Some(_), None) => return Err(Error::Request("speakers need a speaker model".into())),
-        };
+        ensure_request!(
+            embedder.is_some() || given.wanted_speakers().is_none(),
+            "speakers need a speaker model"
+        );
+        let mut options = given.clone();
+        options.word_timestamps =
+            given.needs_whole_recording().then_some(true).or(given.word_timestamps);
         let transcribe = (self.prepare)(&options, &mut warnings)?;
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let batch_size = options.batch_size.unwrap_or(self.batch_size);
@@ -192,6 +194,10 @@ impl Call {
             !options.live || tracks.len() == 1,
             "the channels of live audio cannot be kept apart, since a silent one would hold up the rest"
         );
+        ensure_request!(
+            options.script.is_empty() || tracks.len() == 1,
+            "a script is aligned with one channel, or with their mix"
+        );
         let start = |(channel, samples)| {
             let (output, updates) = async_channel::unbounded();
             let task = self.pool.spawn((self.transcribe)(Track {
@@ -211,6 +217,7 @@ impl Call {
         Ok(Started {
             tracks: tracks.into_iter().map(start).collect(),
             duration,
+            name,
             options: Arc::clone(options),
             warnings: (self.warnings.clone(), warnings),
         })

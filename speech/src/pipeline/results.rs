@@ -10,7 +10,8 @@ use crate::audio::Progress;
 use crate::pool::lost;
 use crate::recognizer::{Recognized, Update};
 use crate::speakers::{self, Phrase};
-use crate::{Language, Segment, Speakers};
+use crate::vad::Voiced;
+use crate::{Language, Segment, TranscribeOptions, align};
 
 /// The receiving end of one track.
 #[derive(Debug)]
@@ -25,14 +26,16 @@ pub(super) struct TrackResults {
     pub ready: VecDeque<Segment>,
     /// Those of all the segments so far.
     phrases: Vec<Phrase>,
+    voiced: Voiced,
 }
 
 /// Tracks that have ended, with all their segments ready.
 #[derive(Debug)]
-pub(super) struct Labelled {
+pub(super) struct Whole {
     pub tracks: Vec<TrackResults>,
     /// How much was read, or why the rest was not.
     pub end: Result<Option<Progress>>,
+    pub warnings: Vec<String>,
 }
 
 impl TrackResults {
@@ -41,8 +44,8 @@ impl TrackResults {
         updates: Receiver<Update>,
         task: Task<Result<Progress>>,
     ) -> Self {
-        let (language, ready, phrases) = Default::default();
-        Self { channel, language, updates, task: Some(task), window: None, ready, phrases }
+        let (language, ready, phrases, voiced) = Default::default();
+        Self { channel, language, updates, task: Some(task), window: None, ready, phrases, voiced }
     }
 
     pub(super) async fn language(&mut self) -> Result<Language> {
@@ -86,9 +89,10 @@ impl TrackResults {
         Ok(None)
     }
 
-    fn add(&mut self, Recognized { segments, phrases }: Recognized) {
+    fn add(&mut self, Recognized { segments, phrases, voiced }: Recognized) {
         self.ready.extend(segments);
         self.phrases.extend(phrases);
+        self.voiced.extend(voiced.all());
     }
 
     fn reached(&self) -> f64 {
@@ -96,13 +100,13 @@ impl TrackResults {
     }
 }
 
-/// Waits for the end of `tracks`, and labels their speakers. What precedes a failure is labelled too.
-/// `report` is told each time that is reached.
-pub(super) async fn label_speakers(
+/// Waits for the end of `tracks`, labels their speakers and aligns the script. What precedes a failure
+/// is treated so too. `report` is told each time that is reached.
+pub(super) async fn gather(
     mut tracks: Vec<TrackResults>,
-    (speakers, names): (Speakers, &[String]),
+    options: &TranscribeOptions,
     report: impl Fn(f64),
-) -> Labelled {
+) -> Whole {
     let mut end = Ok::<_, Error>(None);
     while let Ok(progress) = end
         && let Some(track) = (tracks.iter_mut().filter(|track| track.task.is_some()))
@@ -116,7 +120,17 @@ pub(super) async fn label_speakers(
         (track.task, track.window) = (None, None);
         phrases.append(&mut track.phrases);
     }
-    let mut segments = Vec::from_iter(tracks.iter_mut().map(|track| &mut track.ready));
-    speakers::label(&mut segments, &phrases, speakers, names);
-    Labelled { tracks, end }
+    if let Some(speakers) = options.wanted_speakers() {
+        let mut segments = Vec::from_iter(tracks.iter_mut().map(|track| &mut track.ready));
+        speakers::label(&mut segments, &phrases, speakers, &options.speaker_names);
+    }
+    let mut warnings = Vec::new();
+    if let Some(TrackResults { ready, voiced, .. }) =
+        tracks.first_mut().filter(|_| !options.script.is_empty())
+    {
+        let aligned;
+        (aligned, warnings) = align::align(&options.script, ready.make_contiguous(), voiced);
+        *ready = aligned.into();
+    }
+    Whole { tracks, end, warnings }
 }

@@ -98,7 +98,9 @@ pub(super) async fn transcribe<R: Recognizer>(
                 }
                 None => Vec::new(),
             };
-            Ok((Recognized { segments, phrases }, state))
+            let has_script = !request.options.script.is_empty();
+            let voiced = if has_script { window.audible_times() } else { Default::default() };
+            Ok((Recognized { segments, phrases, voiced }, state))
         };
         if in_order {
             let recognized;

@@ -8,7 +8,7 @@ use async_executor::Task;
 use latimer_audio::Warnings;
 use latimer_engine_core::{Error, Result};
 
-use super::results::{Labelled, TrackResults, label_speakers};
+use super::results::{TrackResults, Whole, gather};
 use crate::audio::Progress;
 use crate::pool::{ThreadPool, lost};
 use crate::{Language, Segment, TranscribeOptions};
@@ -18,10 +18,10 @@ use crate::{Language, Segment, TranscribeOptions};
 pub struct Transcription {
     // Dropped in this order, so that the pool has no more work when it is stopped.
     recording: Started,
-    /// It has the tracks until their speakers are known.
-    labelling: Option<Task<Result<Labelled>>>,
+    /// It has the tracks until they have ended, if the options need that.
+    gathering: Option<Task<Result<Whole>>>,
     _pool: Arc<ThreadPool>,
-    /// What ended the labelled tracks early. It follows their segments.
+    /// What ended the gathered tracks early. It follows their segments.
     failure: Option<Error>,
     listener: Arc<Listener>,
     language: Language,
@@ -59,6 +59,7 @@ pub struct Transcriptions {
 pub(super) struct Started {
     pub tracks: Vec<TrackResults>,
     pub duration: Option<f64>,
+    pub name: String,
     pub options: Arc<TranscribeOptions>,
     /// Those about the options, and those about the recording.
     pub warnings: (Vec<String>, Warnings),
@@ -94,17 +95,17 @@ impl Transcription {
         }
         let language = surest.ok_or_else(lost)?;
         let listener = Arc::<Listener>::default();
-        let labelling = recording.options.wanted_speakers().map(|speakers| {
+        let gathering = recording.options.needs_whole_recording().then(|| {
             let (tracks, options) =
                 (std::mem::take(&mut recording.tracks), recording.options.clone());
             let listener = Arc::clone(&listener);
             pool.spawner.spawn(async move {
                 let report = |seconds| listener.report(seconds);
-                Ok(label_speakers(tracks, (speakers, &options.speaker_names), report).await)
+                Ok(gather(tracks, &options, report).await)
             })
         });
         let _pool = Arc::clone(pool);
-        Ok(Self { recording, labelling, _pool, failure: None, listener, language, segments: 0 })
+        Ok(Self { recording, gathering, _pool, failure: None, listener, language, segments: 0 })
     }
 
     /// Has `listener` told the seconds of the recording that are done. Only the first is kept.
@@ -134,18 +135,19 @@ impl Transcription {
     }
 
     async fn advance(&mut self) -> Result<Option<Segment>> {
-        let Started { tracks, duration, options, .. } = &mut self.recording;
+        let Started { tracks, duration, name, options, warnings } = &mut self.recording;
         let mut note_end = |end: Option<Progress>| {
             let Some(Progress { seconds, ended }) = end else { return Ok(()) };
             *duration = duration.filter(|_| !ended).or(Some(seconds));
             options.cancellation.check()
         };
-        if let Some(labelling) = &mut self.labelling {
-            let labelled = labelling.await;
-            self.labelling = None;
-            let labelled = labelled?;
-            *tracks = labelled.tracks;
-            self.failure = labelled.end.and_then(&mut note_end).err();
+        if let Some(gathering) = &mut self.gathering {
+            let whole = gathering.await;
+            self.gathering = None;
+            let whole = whole?;
+            *tracks = whole.tracks;
+            whole.warnings.iter().for_each(|warning| warnings.1.add(format!("{name}: {warning}")));
+            self.failure = whole.end.and_then(&mut note_end).err();
         }
         for track in tracks.iter_mut() {
             note_end(track.fill().await?)?;
@@ -157,7 +159,7 @@ impl Transcription {
         let Some(mut segment) = track.ready.pop_front() else {
             return self.failure.take().map_or(Ok(None), Err);
         };
-        if segment.speaker.is_none() {
+        if !options.needs_whole_recording() {
             self.listener.report(segment.end);
         }
         (segment.id, segment.channel) = (self.segments, track.channel);

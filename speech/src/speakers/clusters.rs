@@ -9,13 +9,13 @@ use super::{Speakers, dot};
 /// A shorter phrase, in seconds, says too little about its voice to found a cluster.
 const SHORTEST: f64 = 0.8;
 /// The ratio from which large clusters are different voices.
-const DIFFERENT: f32 = 1.33;
+const DIFFERENT: f32 = 1.38;
 /// What is added to that for a cluster of one phrase. It falls with the root of their number, which
 /// in a long recording is counted for each `SAMPLE` of its phrases: oddities grow with its length.
 const DOUBT: f32 = 0.2;
 const SAMPLE: f32 = 100.0;
 /// The usual distance between two phrases of one voice, for a recording that gives little evidence.
-const USUAL_SPREAD: f32 = 0.35;
+const USUAL_SPREAD: f32 = 0.45;
 /// The recording's spread counts as this many phrases in the estimate of a cluster's own.
 const PRIOR_PHRASES: f32 = 4.0;
 /// No cluster is taken to be tighter than this share of it. Audio that is repeated would be.

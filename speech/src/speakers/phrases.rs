@@ -9,12 +9,13 @@ use super::{SpeakerEmbedder, normalised};
 use crate::format::{continues, ends_sentence};
 use crate::{SAMPLE_RATE, Segment, Window, Word, edit};
 
-/// The most seconds that are embedded at once, and the least.
+/// In seconds, as are the next three.
 const LONGEST: f64 = 2.0;
-const SHORTEST: f64 = 0.1;
-/// The audio of a shorter phrase is extended to this many seconds, and that of any by the margin.
-const EXTENDED: f64 = 0.3;
+/// The middle of a phrase is embedded, with a margin at each end, for a time in this range.
+const EMBEDDED: (f64, f64) = (0.3, 1.5);
 const MARGIN: f64 = 0.05;
+/// The least audio that a model takes.
+const SHORTEST: f64 = 0.1;
 /// The strength of a sentence's end. A phrase never crosses a boundary that is as strong.
 pub(super) const SENTENCE_END: f64 = 0.3;
 /// The strength of a clause's end, and of a segment's.
@@ -28,6 +29,7 @@ const AMPLE: f64 = 1.3;
 pub(crate) struct Phrase {
     /// How many.
     pub words: usize,
+    /// Those of its voice. A word that was timed in a silence has none.
     pub seconds: f64,
     /// The strength of the boundary before it: its pause in seconds, and more for punctuation.
     pub boundary: f64,
@@ -53,10 +55,11 @@ pub(crate) async fn embed(
             words.push(word);
         }
     }
+    let voiced = window.voiced_times();
     let submit = |run: Range<usize>| {
         let (start, end) = (words[run.start].start, words[run.end - 1].end);
-        let (middle, seconds) = (f64::midpoint(start, end), (end - start).max(0.0));
-        let half = (seconds + 2.0 * MARGIN).clamp(EXTENDED, LONGEST) / 2.0;
+        let (middle, seconds) = (f64::midpoint(start, end), voiced.seconds(start..end));
+        let half = (end - start + 2.0 * MARGIN).clamp(EMBEDDED.0, EMBEDDED.1) / 2.0;
         let samples = window.samples_in(middle - half..middle + half);
         let is_usable = samples.len() as f64 >= SHORTEST * SAMPLE_RATE;
         let phrase =

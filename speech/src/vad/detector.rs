@@ -43,10 +43,8 @@ pub(crate) struct Level(f32);
 impl Level {
     /// Takes the next slice into account.
     pub(crate) fn follow(&mut self, samples: &[f32]) {
-        let mean = mean_of(samples, |x| x);
-        let power = mean_of(samples, |x| (x - mean).powi(2));
         // A float file can hold any number, and one absurd sample must not silence the rest.
-        self.0 = (self.0 * FADE).max(power.sqrt().min(1e5)).max(QUIETEST);
+        self.0 = (self.0 * FADE).max(deviation(samples).min(1e5)).max(QUIETEST);
     }
 }
 
@@ -71,6 +69,12 @@ impl Detector {
         }
         self.network.predict_f32(&levelled)
     }
+}
+
+/// The root mean square of `samples`, less any offset.
+pub(crate) fn deviation(samples: &[f32]) -> f32 {
+    let mean = mean_of(samples, |x| x);
+    mean_of(samples, |x| (x - mean).powi(2)).sqrt()
 }
 
 /// Several sums side by side, which the compiler can keep in a vector.

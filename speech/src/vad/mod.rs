@@ -4,7 +4,9 @@
 mod blocks;
 mod detector;
 mod filter;
+mod voiced;
 
 pub(crate) use blocks::{Block, Next, Scores};
-pub(crate) use detector::{Detector, Level, SLICE, Slice, slices};
+pub(crate) use detector::{Detector, Level, SLICE, Slice, deviation, slices};
 pub(crate) use filter::SpeechFilter;
+pub(crate) use voiced::Voiced;

@@ -11,11 +11,14 @@ pub use pauses::Pause;
 pub use timeline::Timeline;
 
 use crate::mel::{FRAME_RATE, HOP};
-use crate::vad::{SLICE, Slice};
+use crate::vad::{SLICE, Slice, Voiced, deviation};
 use crate::{SAMPLE_RATE, Segment};
 
 /// One voiced slice may be a click, and this many in a row are a syllable.
 const SYLLABLE: usize = 6;
+/// Speech is within 28 dB of the loudest slice among this many on each side.
+const AUDIBLE: f32 = 0.04;
+const AROUND: usize = 30;
 
 /// Speech that was cut out of a recording at its pauses. Clones share its samples.
 ///
@@ -64,6 +67,33 @@ impl Window {
         };
         let slices = &self.slices[index(time.start)..index(time.end)];
         slices.iter().flat_map(|slice| &slice.samples).copied().collect()
+    }
+
+    /// When it has voice, on the recording's clock.
+    pub(crate) fn voiced_times(&self) -> Voiced {
+        self.times_of(|index| self.is_voiced(&self.slices[index]))
+    }
+
+    /// The same without what is far quieter than the speech around it. The detector's score falls too
+    /// slowly to show a short pause.
+    pub(crate) fn audible_times(&self) -> Voiced {
+        let levels = Vec::from_iter(self.slices.iter().map(|slice| deviation(&slice.samples)));
+        self.times_of(|index| {
+            let around = &levels[index.saturating_sub(AROUND)..levels.len().min(index + AROUND)];
+            let loudest = around.iter().copied().fold(0.0, f32::max);
+            self.is_voiced(&self.slices[index]) && levels[index] >= AUDIBLE * loudest
+        })
+    }
+
+    fn times_of(&self, is_wanted: impl Fn(usize) -> bool) -> Voiced {
+        let time = |slice: &Slice| {
+            let start = slice.position as f64 / SAMPLE_RATE;
+            start..start + slice.samples.len() as f64 / SAMPLE_RATE
+        };
+        let (wanted, mut times) =
+            ((0..self.slices.len()).filter(|&at| is_wanted(at)), Voiced::default());
+        times.extend(wanted.map(|index| time(&self.slices[index])));
+        times
     }
 
     /// All of it, on its own clock.

@@ -179,3 +179,13 @@ def test_a_bad_folder_or_device_is_refused_at_once(tmp_path):
         latimer.ray.recordings(tmp_path)
     with pytest.raises(ValueError, match="num_gpus"):
         latimer.ray.transcribe(ray.data.range(1), load={"device": "cuda"})
+
+
+def test_segments_have_their_speakers():
+    settings = {
+        "options": {"speaker_names": ["Ada"]},
+        "load": {"speaker_model": FIXTURES / "speakers" / "model"},
+    }
+    rows = ray.data.from_items([{"path": str(SAMPLE)}])
+    [result] = latimer.ray.transcribe(rows, "tiny", actors=1, **settings).take_all()
+    assert result["segments"][0]["speaker"] == "Ada"

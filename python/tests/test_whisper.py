@@ -174,3 +174,15 @@ def test_warnings_reach_logging(whisper, caplog):
     with caplog.at_level(logging.WARNING, "latimer"):
         whisper.transcribe(np.zeros(160), hotwords="word " * 500).result()
     assert "hotwords" in caplog.text
+
+
+def test_speakers_label_segments_and_words_and_a_script_is_timed():
+    model = latimer.Transcriber("tiny", speaker_model=FIXTURES / "speakers" / "model")
+    result = model.transcribe(SAMPLE, speakers=1, speaker_names=["Ada"]).result()
+    assert {word.speaker for segment in result.segments for word in segment.words} == {"Ada"}
+    assert result.format("txt") == f"[Ada] {SENTENCE}\n"
+    assert result.format("rttm", recording_name="talk").startswith("SPEAKER talk 1 ")
+    with pytest.raises(ValueError, match="speakers"):
+        model.transcribe(SAMPLE, speakers="3-2")
+    aligned = model.transcribe(SAMPLE, script=f"{SENTENCE} And hats.")
+    assert [segment.unspoken for segment in aligned] == [False, True]

@@ -3,6 +3,8 @@
 mod broadcast;
 mod editing;
 mod paragraphs;
+mod speakers;
+mod translation;
 
 use latimer::{Format, FormatOptions, Formatter, Segment, Word};
 use serde_json::Value;
@@ -64,6 +66,7 @@ fn an_empty_transcript_is_still_a_file_of_its_format() {
         "",
         "WEBVTT\n\n",
         "start\tend\ttext\n",
+        "",
         "",
     ];
     assert!(Format::ALL.iter().map(|&format| plain(format, &[])).eq(empty));

@@ -17,6 +17,7 @@ mod streams;
 mod times;
 mod tracks;
 mod warnings;
+mod whole;
 
 use std::sync::LazyLock;
 use std::thread;

@@ -25,10 +25,12 @@ RECORDINGS = {
 }
 TEXTS = {
     "articles.txt": "The train leaves early. We take the ferry.\n",
+    "film.srt": "1\n00:00:01,000 --> 00:00:02,000\nThe train leaves.\n",
     "glossary.txt": "coat => jacket\n",
     "notes.txt": "The train leaves early.\n",
     "prompts.txt": "The train\n",
     "reference.tok": "▁d e r\n",
+    "script.txt": "The morning train leaves the station early.\n",
     "sentences.txt": "A ferry leaves.\nA boat departs.\n",
     "test.tok": "▁ t h e\n",
 }
@@ -42,6 +44,7 @@ TINY_MODELS = {
     "facebook/bart-large-cnn": "translation/bart-hf",
     "facebook/nllb-200-distilled-600M": "translation/nllb-hf",
     "facebook/wav2vec2-base-960h": "stacks/wav2vec2-layer-hf",
+    "funasr/campplus": "speakers/model",
     "google-t5/t5-small": "translation/t5-hf",
     "openai-community/gpt2": GENERATOR,
     "opus-mt-en-de": "translation/marian-hf",

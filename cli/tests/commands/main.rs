@@ -2,6 +2,7 @@
 
 #![cfg(all(feature = "cpu", feature = "hub"))]
 
+mod align;
 mod bench;
 mod convert;
 mod ct2_translator;

@@ -116,3 +116,23 @@ fn several_devices_give_the_same_lines_in_the_same_order() {
     assert_eq!((two.status, two.out.lines().count(), two.out), (0, 40, one.out));
     assert!(two.err.contains(") and CPU"), "{}", two.err);
 }
+
+#[test]
+fn subtitles_are_translated_by_sentences_in_any_encoding() {
+    let file = |first, second| {
+        format!(
+            "1\n00:00:01,000 --> 00:00:02,000\n<i>{first}</i>\n\n2\n00:00:02,000 --> 00:00:03,500\n{second}\n\n"
+        )
+    };
+    let (source, expected) =
+        (file("The house", "is wonderful."), file("Das Haus", "ist wunderbar."));
+    let saved = format!("\u{feff}{}", source.replace('\n', "\r\n"));
+    let utf16 = Vec::from_iter(saved.encode_utf16().flat_map(u16::to_le_bytes));
+    assert_eq!(run(LATIMER, &T5, utf16).out, expected);
+
+    let legacy = [source.as_bytes(), b"3\n00:00:04,000 --> 00:00:05,000\n\x85\n"].concat();
+    let refused = run(LATIMER, &T5, &legacy);
+    assert!(refused.status == 1 && refused.out.is_empty() && refused.err.contains("--encoding"));
+    let done = run(LATIMER, &[&T5[..], &["--encoding", "windows-1252"]].concat(), legacy);
+    assert_eq!(done.out, expected + "3\n00:00:04,000 --> 00:00:05,000\n…\n\n");
+}

@@ -26,6 +26,7 @@ _SEGMENT = pa.struct(
         ("words", pa.list_(_WORD)),
         ("channel", pa.int32()),
         ("speaker", pa.string()),
+        ("unspoken", pa.bool_()),
         ("avg_logprob", pa.float32()),
         ("no_speech_prob", pa.float32()),
     ]

@@ -121,7 +121,7 @@ fn cuts(written: &[Unit], heard: &[Unit]) -> Vec<(usize, usize)> {
     let mut cuts = Vec::<(usize, usize)>::new();
     for &[_, (place, at, is_unique, _), _] in sure {
         let last = cuts.last().copied().unwrap_or_default();
-        if (place - last.0).max(at - last.1) >= SPACING[usize::from(!is_unique)] {
+        if place.abs_diff(last.0).max(at.abs_diff(last.1)) >= SPACING[usize::from(!is_unique)] {
             cuts.push((place + RUN / 2, at + RUN / 2));
         }
     }

@@ -85,3 +85,97 @@ fn warnings(unspoken: &[usize], extra: &[Range<f64>]) -> Vec<String> {
     });
     missing.into_iter().chain(added).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each word takes 0.3 s and is heard as it is written. A line is followed by a second's pause.
+    fn aligned(script: &str, said: &str) -> (Vec<Segment>, Vec<String>) {
+        let (mut heard, mut voiced, mut start) = (Vec::new(), Voiced::default(), 1.0);
+        for line in said.lines() {
+            let mut segment = Segment::new(start..start, line);
+            for word in line.split(' ') {
+                segment.words.push(Word::new(start..start + 0.3, format!(" {word}"), 1.0));
+                start += 0.3;
+            }
+            segment.end = start;
+            voiced.extend(Some(segment.start..start));
+            heard.push(segment);
+            start += 1.0;
+        }
+        align(script, &heard, &voiced)
+    }
+
+    fn starts(segments: &[Segment]) -> Vec<Option<f64>> {
+        segments.iter().map(|it| (!it.unspoken).then_some(it.start)).collect()
+    }
+
+    #[test]
+    fn misheard_words_and_numbers_are_timed_and_keep_their_spelling() {
+        let script = "In eighteen fifty one, Ossoli wrote.\r\nWhomsoever you see — ask him!";
+        let (segments, warnings) =
+            aligned(script, "in 1851 a solely wrote\nwhom so ever you see ask him");
+        let found = Vec::from_iter(segments.iter().map(|it| (it.start, it.end, it.text.trim())));
+        let lines = Vec::from_iter(script.lines());
+        assert_eq!((found, warnings), (vec![(1.0, 2.5, lines[0]), (3.5, 5.6, lines[1])], vec![]));
+    }
+
+    #[test]
+    fn a_passage_that_one_side_lacks_moves_no_other() {
+        let (first, last) = ("the train leaves the station early", "so please bring a warm coat");
+        let (written, ad_libbed) =
+            ("and the ferry waits for the tide", "oh I have left my notes in the car again");
+        let said = [first, ad_libbed, last].join("\n");
+        let (segments, warnings) = aligned(&[first, last, written].join("\n"), &said);
+        assert_eq!(starts(&segments), [Some(1.0), Some(7.8), None]);
+        assert!(
+            warnings[0].starts_with("7 word(s)") && warnings[0].ends_with("line 3"),
+            "{warnings:?}"
+        );
+        assert!(warnings[1].ends_with("from 3.8 to 6.8 s"), "{warnings:?}");
+        assert_eq!(starts(&aligned(first, "").0), [None]);
+    }
+
+    #[test]
+    fn a_script_without_spaces_is_timed_by_its_characters() {
+        let (segments, _) = aligned("今天天气很好。我们去公园吧。", "今天 天汽 很好\n我们 去 公园");
+        assert_eq!(starts(&segments), [Some(1.0), Some(2.9)]);
+        assert_eq!((segments[0].words.len(), segments[0].words[2].start), (6, 1.3));
+    }
+
+    #[test]
+    fn a_long_text_that_repeats_itself_stays_in_step() {
+        let mut random = fastrand::Rng::with_seed(2);
+        let mut line =
+            |_| Vec::from_iter((0..10).map(|_| format!("w{}", random.u16(..500)))).join(" ");
+        let text = vec![Vec::from_iter((0..40).map(&mut line)).join("\n"); 30].join("\n");
+        let expected = (0..1200).map(|line| Some(1.0 + 4.0 * f64::from(line)));
+        assert_eq!(starts(&aligned(&text, &text.replace("w1", "x")).0), Vec::from_iter(expected));
+    }
+
+    #[test]
+    fn any_script_keeps_its_characters_and_its_times_go_forwards() {
+        let pieces = [
+            "a", "the", "coat", "12", " ", " ", " ", "\n", ".", "—", "“", "語", "ก็", "é", "\t",
+            "\u{200d}",
+        ];
+        for seed in 0..500 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut text = || {
+                String::from_iter(
+                    (0..random.usize(..60)).map(|_| pieces[random.usize(..pieces.len())]),
+                )
+            };
+            let (script, said) = (text(), text());
+            let (segments, _) = aligned(&script, &said);
+            let solid = |text: &str| text.replace(char::is_whitespace, "");
+            assert_eq!(
+                solid(&String::from_iter(segments.iter().map(|it| &*it.text))),
+                solid(&script)
+            );
+            let times = segments.iter().flat_map(|it| &it.words).flat_map(|it| [it.start, it.end]);
+            assert!([0.0].into_iter().chain(times).chain([1e3]).is_sorted(), "{script:?} {said:?}");
+        }
+    }
+}

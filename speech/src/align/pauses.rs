@@ -49,7 +49,7 @@ pub(super) fn fit(written: &[Unit], times: &mut [Timed], voiced: &Voiced) {
         if after.is_none() && pause.start <= gap(best).start + REACH {
             *after = Some(pause.clone());
         }
-        if pause.end >= gap(best).end - REACH {
+        if pause.end.is_finite() && pause.end >= gap(best).end - REACH {
             *before = Some(pause.clone());
         }
         earliest = best;

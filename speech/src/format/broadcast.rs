@@ -202,7 +202,7 @@ impl Channel {
         });
         // A long name may have the first line to itself.
         let fits_below = self.indent > 0 && (columns(words) <= limit || words.len() == 1);
-        splits.chain(fits_below.then_some((2.0, 0))).min_by(|a, b| a.0.total_cmp(&b.0))
+        splits.chain(fits_below.then_some((8.0, 0))).min_by(|a, b| a.0.total_cmp(&b.0))
     }
 
     /// The cost of a cue apart from its lines, if its timing is allowed.

@@ -145,3 +145,54 @@ fn divide(mut segment: Segment, voices: &[usize], before: usize) -> Vec<Segment>
     };
     runs.into_iter().map(part).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Word;
+
+    /// Each turn is a voice and its number of phrases, which are as noisy as a real model's.
+    fn labels(turns: &[(usize, usize)], repeats: usize, speakers: Speakers) -> Vec<usize> {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut direction = || normalised((0..192).map(|_| random.f32() - 0.5).collect()).unwrap();
+        let voices = Vec::from_iter((0..8).map(|_| direction()));
+        let mut said = Vec::new();
+        for &(voice, count) in turns {
+            for index in 0..count {
+                let noisy = voices[voice].iter().zip(direction()).map(|(x, noise)| x + 0.9 * noise);
+                said.push((normalised(noisy.collect()), if index == 0 { 1.0 } else { 0.0 }));
+            }
+        }
+        let phrase = |(embedding, boundary)| Phrase { words: 1, seconds: 1.5, boundary, embedding };
+        let all = said.iter().cycle().take(repeats * said.len());
+        let phrases = Vec::from_iter(all.cloned().map(phrase));
+        let word = |index| Word::new(index as f64..index as f64 + 1.0, " a", 1.0);
+        let words = (0..phrases.len()).map(word).collect();
+        let mut track = VecDeque::from([Segment { words, ..Segment::default() }]);
+        label(&mut [&mut track], &phrases, speakers, &[]);
+        let number = |it: &Segment| it.speaker.as_ref().unwrap()[8..].parse().unwrap();
+        track.iter().map(number).collect()
+    }
+
+    #[test]
+    fn voices_are_counted_and_numbered_as_they_appear() {
+        assert_eq!(labels(&[(5, 1)], 1, Speakers::AUTO), [1]);
+        assert_eq!(labels(&[(5, 300)], 1, Speakers::AUTO), [1]);
+        let turns = [(3, 4), (0, 9), (3, 1), (7, 2), (1, 30), (0, 3), (2, 5)];
+        assert_eq!(labels(&turns, 1, Speakers::AUTO), [1, 2, 1, 3, 4, 2, 5]);
+    }
+
+    #[test]
+    fn a_voice_keeps_its_label_through_hours_of_the_same_audio() {
+        assert_eq!(labels(&[(0, 9), (1, 7), (2, 4)], 200, Speakers::AUTO), [1, 2, 3].repeat(200));
+    }
+
+    #[test]
+    fn a_given_number_or_range_is_kept_to() {
+        let turns = [(0, 9), (1, 7), (2, 8), (0, 5)];
+        let count = |speakers: Speakers| labels(&turns, 1, speakers).into_iter().max().unwrap();
+        assert_eq!([1, 2, 3].map(|it| count(it.into())), [1, 2, 3]);
+        assert_eq!([1..=2, 2..=9].map(|it| count(it.into())), [2, 3]);
+        assert_eq!(labels(&[(0, 1)], 1, 4.into()), [1]);
+    }
+}

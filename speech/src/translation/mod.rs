@@ -127,7 +127,11 @@ impl Subtitles {
             let word = match self.sentences.last_mut().filter(|_| is_open) {
                 // An ellipsis on each side only says that the sentence goes on in the next cue.
                 Some(last) if at == 0 && word.starts_with(['…', '.']) => {
-                    last.text.truncate(last.text.trim_end_matches(['…', '.', ' ']).len());
+                    let ellipsis =
+                        last.text.split_off(last.text.trim_end_matches(['…', '.', ' ']).len());
+                    if let Some((_, characters)) = last.shares.last_mut() {
+                        *characters = characters.saturating_sub(ellipsis.chars().count());
+                    }
                     word.trim_start_matches(['…', '.'])
                 }
                 Some(last) if !ends_sentence(spreading::last_word(&last.text), word) => word,

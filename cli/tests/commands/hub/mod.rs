@@ -156,3 +156,16 @@ fn a_model_may_have_no_owner_or_a_revision_and_the_token_can_be_withheld() {
     assert_eq!(first.path, "/api/models/openai/whisper-tiny/revision/v3");
     assert_eq!(first.headers["authorization"], "Bearer example");
 }
+
+#[test]
+fn the_speaker_model_is_fetched_from_its_publisher_once() {
+    let hub = Hub::of("../tests/fixtures/speakers/model");
+    let flags = ["transcribe", SAMPLE, "--model", "../tests/fixtures/parakeet/ctc", "-f", "rttm"];
+    for is_first in [true, false] {
+        let done = hub.run(&flags);
+        assert!(done.out.starts_with("SPEAKER speech 1 "), "{}", done.err);
+        let paths = Vec::from_iter(hub.take_requests().into_iter().map(|request| request.path));
+        assert!(paths.iter().all(|path| path.contains("/funasr/campplus")), "{paths:?}");
+        assert_eq!(paths.iter().any(|path| path.ends_with("/campplus_cn_common.bin")), is_first);
+    }
+}

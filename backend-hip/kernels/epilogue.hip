@@ -105,7 +105,8 @@ KERNEL(CELL_THREADS) finish_matmul(Sink sink, u32 rows, u32 depth, Extent extent
     cell.row *= depth;
     const u32 end = smaller(cell.row + depth, rows);
     const View y = sink.y;
-    const bool fetches = !y.wide && is_whole_octet(y.at<Real>(0, cell.column), cell.count);
+    const bool fetches = !y.wide && y.stride % OCTET == 0 &&
+                         is_whole_octet(y.at<Real>(0, cell.column), cell.count);
     Pack<Real, OCTET> held[MAX_DEPTH] = {};
     UNROLL for (u32 i = 0; i < MAX_DEPTH; ++i) {
         const u32 row = cell.row + i;

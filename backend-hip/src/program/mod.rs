@@ -126,9 +126,11 @@ impl Program {
         self.has_quantised_cache && is_cross(keys)
     }
 
-    /// The kernels for its attention, caches, token selection, depthwise convolutions and transducer.
+    /// The kernels for its attention, caches, depthwise convolutions and transducer.
     pub(crate) fn special_kernels(&self) -> Vec<Kernel> {
         let of_node = |(node, &precision): (&Node, _)| match &node.op {
+            // Few requests want attention weights, so the first that does compiles their kernel.
+            Op::Attention { attention, .. } if !attention.expose.is_empty() => Vec::new(),
             Op::Attention { q, keys, attention } => {
                 attention::kernels(*q, *keys, attention, (precision, self.quantises(*keys)))
                     .into_iter()
@@ -139,11 +141,10 @@ impl Program {
             Op::KvWrite { cache: Cache::CrossAttention, heads, .. } => {
                 let step =
                     if heads.dim <= 64 { Kernel::AttendAlone64 } else { Kernel::AttendAlone128 };
-                vec![Kernel::WriteCache, Kernel::SelectTokens, step]
+                vec![Kernel::WriteCache, step]
             }
             Op::KvWrite { .. } | Op::Rope { .. } => vec![Kernel::WriteCache],
             Op::Depthwise { .. } => vec![Kernel::Depthwise],
-            Op::Select { .. } => vec![Kernel::SelectTokens],
             Op::Transduce { .. } => vec![Kernel::Transduce],
             _ => Vec::new(),
         };

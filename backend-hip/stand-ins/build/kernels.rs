@@ -19,8 +19,10 @@ const WITH_BFLOAT16: [&str; 3] = ["gfx942", "gfx1031", "gfx1100"];
 /// What `KERNEL` expands to, before and after its thread count.
 const MARK: [&str; 2] = ["[[clang::annotate(\"kernel\",", ")]] void"];
 
+/// A misaligned access faults on a GPU, so it traps here too.
 const FLAGS: &str = "-c -std=c++17 -O2 -march=x86-64-v3 -fPIC -fno-exceptions -fno-rtti \
-                     -fno-math-errno -fno-strict-aliasing -fno-unroll-loops -Wno-psabi";
+                     -fno-math-errno -fno-strict-aliasing -fno-unroll-loops -Wno-psabi \
+                     -fsanitize=alignment -fsanitize-trap=alignment";
 
 /// Links the builds in, and returns an expression for the executor's `TARGETS`.
 pub(crate) fn build(clang: &Clang) -> Result<String> {

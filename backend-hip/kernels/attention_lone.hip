@@ -7,7 +7,7 @@
 // many, several blocks (z) share those out first, and leave parts for `merge_parts`.
 
 constexpr u32 LONE_MAX_THREADS = 512;
-constexpr u32 LONE_KEYS = 4;
+constexpr u32 LONE_KEYS = FEW_REGISTERS_IN_LARGE_BLOCKS && !LATIMER_HALVES ? 2 : 4;
 
 struct LoneLaunch {
     Partial* parts;

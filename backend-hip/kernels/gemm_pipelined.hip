@@ -160,5 +160,8 @@ KERNEL(PIPELINED_THREADS) gemm_tiles_64x128(TiledGemm p) { gemm_pipelined<64, 12
 KERNEL(PIPELINED_THREADS) gemm_tiles_128x128(TiledGemm p) { gemm_pipelined<128, 128>(p); }
 #endif
 #if IN_UNIT(TILES_128X256)
-KERNEL(2 * PIPELINED_THREADS) gemm_tiles_128x256(TiledGemm p) { gemm_pipelined<128, 256>(p); }
+// Where its sums would spill, the host never launches it.
+KERNEL(2 * PIPELINED_THREADS) gemm_tiles_128x256(TiledGemm p) {
+    if (!FEW_REGISTERS_IN_LARGE_BLOCKS) gemm_pipelined<128, 256>(p);
+}
 #endif

@@ -398,6 +398,13 @@ constexpr bool SHORT_OF_REGISTERS = false;
 DEVICE void scheduling_barrier() {}
 #endif
 
+// On gfx906, each of a block's 512 threads gets at most 128 registers.
+#if defined(__gfx906__)
+constexpr bool FEW_REGISTERS_IN_LARGE_BLOCKS = true;
+#else
+constexpr bool FEW_REGISTERS_IN_LARGE_BLOCKS = false;
+#endif
+
 #define UNROLL _Pragma("unroll")
 #define UNROLL_TWICE _Pragma("unroll 2")
 #define ROLLED _Pragma("unroll 1")

@@ -100,6 +100,7 @@ impl Rig {
             "unfold" => self.libraries,
             "finish_matmul" => !self.libraries,
             "dequantise" => !quantised,
+            "gemm_tiles_128x256" if self.architecture == "gfx906" => true,
             _ if kernel.starts_with("gemm_tiles") => self.libraries,
             // Few cases have a matrix that stays in 8 bits.
             _ if kernel.starts_with("gemm_int8") => is_int4,

@@ -1,6 +1,6 @@
 //! Chooses what runs a matmul, from its size and the card's.
 
-use crate::kernels::{Kernel, OCTET};
+use crate::kernels::{Kernel, OCTET, WIDEST_WAVE};
 use crate::memory::Format;
 use crate::platform::{CardInfo, Matmul, Platform};
 use crate::precision::Precision;
@@ -43,6 +43,12 @@ pub(super) const PIPELINED: [Patch; 3] = [
     Patch(Kernel::GemmTiles128x128, 128, 128),
     Patch(Kernel::GemmTiles128x256, 128, 256),
 ];
+
+/// Those that `card` has the registers for. Only gfx906 has wide waves and no matrix instructions.
+pub(super) fn pipelined(card: &CardInfo) -> &'static [Patch] {
+    let has_few_registers = card.wave == WIDEST_WAVE && !card.has_matrix_instructions;
+    &PIPELINED[..PIPELINED.len() - usize::from(has_few_registers)]
+}
 
 impl Method {
     /// That of a linear layer whose weight is in `format`. Its x may be whole, aligned octets.
@@ -101,7 +107,7 @@ pub(crate) fn usual_kernels(
     };
     let mut kernels = Vec::from_iter(formats.iter().flat_map(of_format).copied());
     if !(platform.has_blas() && platform.card.has_tuned_blas) {
-        kernels.extend(PIPELINED.map(|tile| tile.0).into_iter().chain([Kernel::GemmTiles32]));
+        kernels.extend(pipelined(&platform.card).iter().map(|tile| tile.0).chain([Kernel::GemmTiles32]));
     }
     kernels
 }

@@ -9,7 +9,7 @@ use latimer_engine_core::Result;
 
 use super::Enqueue;
 use super::epilogue::Sink;
-use super::method::{MAX_STEP_ROWS, Method, PIPELINED};
+use super::method::{MAX_STEP_ROWS, Method, PIPELINED, pipelined};
 use crate::kernel_cache::KernelCache;
 use crate::platform::Matmul;
 use crate::{Blas, Settings};
@@ -66,7 +66,7 @@ impl Enqueue<'_> {
         };
         if let Some(turns) = self.tuning.turns.as_mut().filter(|_| !has_blas) {
             *turns += 1;
-            return Ok(Method::Tiles(PIPELINED[*turns % PIPELINED.len()]));
+            return Ok(Method::Tiles(PIPELINED[*turns % pipelined(card).len()]));
         }
         if rows <= MAX_STEP_ROWS || rows * inputs * outputs < LEAST_MULTIPLY_ADDS {
             return Ok(usual);
@@ -89,7 +89,8 @@ impl Enqueue<'_> {
     fn quickest(&self, matmul: &Matmul, sink: &Sink, has_blas: bool) -> Result<Option<u8>> {
         let platform = self.heap.platform();
         let blas = has_blas.then_some(Method::Blas(matmul.rows));
-        let methods = Vec::from_iter(PIPELINED.map(Method::Tiles).into_iter().chain(blas));
+        let tiles = pipelined(&platform.card);
+        let methods = Vec::from_iter(tiles.iter().copied().map(Method::Tiles).chain(blas));
         let mut times = vec![Duration::MAX; methods.len()];
         for _ in 0..ROUNDS {
             for (&method, time) in methods.iter().zip(&mut times) {
@@ -102,7 +103,7 @@ impl Enqueue<'_> {
         }
         let Matmul { rows, inputs, outputs, .. } = matmul;
         tracing::debug!("{rows}x{inputs}x{outputs} takes {times:?} by {methods:?}");
-        let (tiles, blas) = times.split_at(PIPELINED.len());
+        let (tiles, blas) = times.split_at(tiles.len());
         let best = (0..).zip(tiles).min_by_key(|&(_, time)| time);
         let beats_blas = |time: &Duration| blas.iter().all(|own| *time < own.mul_f32(WORTHWHILE));
         Ok(best.filter(|(_, time)| beats_blas(time)).map(|(index, _)| index))

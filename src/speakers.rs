@@ -1,7 +1,7 @@
 //! The speaker model of a [`Transcriber`](crate::Transcriber), which is loaded when it is first needed.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::{fmt, thread};
 
 use async_lock::Mutex;
@@ -15,7 +15,9 @@ const DEFAULT_MODEL: &str = "funasr/campplus";
 #[derive(Debug)]
 pub(crate) struct LazySpeakerModel {
     options: LoadOptions,
-    loaded: Arc<Mutex<Option<Arc<SpeakerModel>>>>,
+    loaded: Arc<OnceLock<Arc<SpeakerModel>>>,
+    /// Held by the thread that loads it.
+    loading: Arc<Mutex<()>>,
 }
 
 impl LazySpeakerModel {
@@ -28,19 +30,20 @@ impl LazySpeakerModel {
         if options.compute_type != ComputeType::Float32 {
             options.compute_type = ComputeType::Auto;
         }
-        Self { options, loaded: Arc::default() }
+        Self { options, loaded: Arc::default(), loading: Arc::default() }
     }
 
     /// Downloads and loads the model on a thread of its own, if need be. A failure is not remembered.
     pub(crate) async fn get(&self) -> Result<Arc<SpeakerModel>> {
-        let mut slot = self.loaded.lock_arc().await;
-        if let Some(model) = &*slot {
-            return Ok(Arc::clone(model));
+        let loading = self.loading.lock_arc().await;
+        if let Some(model) = self.loaded() {
+            return Ok(model);
         }
-        let (options, (sender, loaded)) = (self.options.clone(), async_channel::bounded(1));
+        let (options, slot) = (self.options.clone(), Arc::clone(&self.loaded));
+        let (sender, loaded) = async_channel::bounded(1);
         let work = move || {
-            let model = load(&options).map(|model| Arc::clone(slot.insert(model)));
-            drop(slot);
+            let model = load(&options).map(|model| Arc::clone(slot.get_or_init(|| model)));
+            drop((slot, loading));
             _ = sender.try_send(model);
         };
         let thread = thread::Builder::new().name("latimer-speakers".into()).spawn(work);
@@ -50,7 +53,7 @@ impl LazySpeakerModel {
 
     /// The model, if it is there already.
     pub(crate) fn loaded(&self) -> Option<Arc<SpeakerModel>> {
-        self.loaded.try_lock()?.clone()
+        self.loaded.get().cloned()
     }
 }
 
@@ -58,7 +61,13 @@ fn load(options: &LoadOptions) -> Result<Arc<SpeakerModel>> {
     let name = options.speaker_model.as_deref().unwrap_or(Path::new(DEFAULT_MODEL));
     let load = |_: &Path, model: &_, backend| SpeakerModel::load(model, backend);
     let replicas = options.locate_speaker_model(name).and_then(|model| model.load(options, load));
-    Ok(Arc::clone(&replicas.map_err(|error| failure(error.kind(), error))?.all()[0]))
+    let explain = |error: Error| match error.kind() {
+        ErrorKind::Download => {
+            failure(error.kind(), format!("{error}; or name a copy of it with --speaker-model"))
+        }
+        kind => failure(kind, error),
+    };
+    Ok(Arc::clone(&replicas.map_err(explain)?.all()[0]))
 }
 
 fn failure(kind: ErrorKind, why: impl fmt::Display) -> Error {

@@ -105,7 +105,8 @@ impl Transcriber {
         block_on_unless(options.cancellation(), self.submit(audio, options)?)
     }
 
-    /// The same for async code: it returns at once, and the result is awaited.
+    /// The same for async code: it returns at once, and the result is awaited. If the speaker model
+    /// has yet to be loaded, the work starts only then.
     pub fn submit(
         &self,
         audio: impl Into<Audio>,

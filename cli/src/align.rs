@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
+use latimer::Subtitles;
 
 use crate::{lines, transcribe};
 
@@ -14,7 +15,7 @@ const MAX_TEXT_MIB: u64 = 16;
 #[group(id = "Alignment")]
 #[command(mut_arg("output_format", |format| format.default_value("tsv")))]
 pub(crate) struct Arguments {
-    /// What is said, as plain text, or - for standard input
+    /// What is said, as plain text or subtitles, or - for standard input
     #[arg(long, value_name = "FILE")]
     text: PathBuf,
 
@@ -24,7 +25,12 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(Arguments { text, transcription }: &Arguments) -> Result<ExitCode> {
     let path = Some(text.as_path()).filter(|&path| path != Path::new("-"));
-    let script = lines::whole(path, MAX_TEXT_MIB)?;
+    let mut script = lines::whole(path, MAX_TEXT_MIB)?;
+    if Subtitles::begin_with(&script) {
+        let subtitles: Subtitles =
+            script.parse().map_err(|error| anyhow!("{}, {error}", text.display()))?;
+        script = Vec::from_iter(subtitles.sentences()).join("\n");
+    }
     ensure!(script.contains(char::is_alphanumeric), "{} has no words to align", text.display());
     transcribe::run_with(transcription, |options| options.script(script).word_timestamps(true))
 }

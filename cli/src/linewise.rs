@@ -1,6 +1,6 @@
 //! What the commands that answer each line of a text have in common.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use latimer::ComputeType;
@@ -28,9 +28,13 @@ impl Files {
     }
 
     /// Whether the input's name has one of these `extensions`.
-    pub(crate) fn is_named(&self, extensions: &[&str]) -> bool {
-        let own = self.src.as_deref().and_then(|path| path.extension());
-        own.is_some_and(|own| extensions.iter().any(|it| own.eq_ignore_ascii_case(it)))
+    pub(crate) fn src_is(&self, extensions: &[&str]) -> bool {
+        has_extension(self.src.as_deref(), extensions)
+    }
+
+    /// The same for the output.
+    pub(crate) fn out_is(&self, extensions: &[&str]) -> bool {
+        has_extension(self.out.as_deref(), extensions)
     }
 
     /// Also says where the model runs, now that nothing else can fail.
@@ -48,6 +52,11 @@ impl Files {
         let out = Output::in_place(self.out.as_deref(), &[self.src.as_deref()]);
         out.inspect(|_| announce(device, compute_type))
     }
+}
+
+fn has_extension(path: Option<&Path>, extensions: &[&str]) -> bool {
+    path.and_then(Path::extension)
+        .is_some_and(|own| extensions.iter().any(|it| own.eq_ignore_ascii_case(it)))
 }
 
 fn announce(device: &str, compute_type: ComputeType) {

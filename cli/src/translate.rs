@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow, ensure};
 use encoding_rs::{Encoding, UTF_8};
-use latimer::{Pending, Subtitles, TranslateOptions, Translator};
+use latimer::{Format, Pending, Subtitles, TranslateOptions, Translator};
 
 use crate::lines::{self, Lines, Malformed};
 use crate::linewise::{self, Files};
@@ -94,24 +94,34 @@ impl Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let (options, mut lines) = (arguments.options(), arguments.files.lines()?);
+    let Arguments { files, encoding, .. } = arguments;
+    let (options, mut lines) = (arguments.options(), files.lines()?);
+    ensure!(
+        !files.src_is(&["ass", "ssa"]),
+        "only SRT and WebVTT subtitles are translated; save {} as one of those",
+        lines.name()
+    );
     latimer::check_translate_options(&options)?;
     let translator = Translator::load_with(&arguments.model, &arguments.load.options())?;
     translator.check(&options)?;
-    let mut out =
-        arguments.files.output_in_place(translator.device_name(), translator.compute_type())?;
+    let mut out = files.output_in_place(translator.device_name(), translator.compute_type())?;
 
-    let window = WINDOW * arguments.load.devices();
-    match arguments.files.is_named(&["srt", "vtt"]) || Subtitles::begin_with(&lines.beginning()?) {
-        true => {
-            let name = lines.name().to_owned();
-            let subtitles = read_subtitles(lines, arguments.encoding.unwrap_or(UTF_8))?;
-            translate_subtitles(&translator, options, (&subtitles, &name), &mut out)?;
-        }
-        false if arguments.encoding.is_some_and(|it| it != UTF_8) => {
-            bail!("--encoding is for subtitle files; save plain text as UTF-8")
-        }
-        false => translate_lines(&translator, options, lines, window, &mut out)?,
+    let name = lines.name().to_owned();
+    if files.src_is(&["srt", "vtt"]) || Subtitles::begin_with(&lines.beginning()?) {
+        let subtitles = read_subtitles(lines, encoding.unwrap_or(UTF_8))?;
+        let (own, other) =
+            if subtitles.format() == Format::Srt { ("srt", "vtt") } else { ("vtt", "srt") };
+        ensure!(
+            !files.out_is(&[other]),
+            "{name} stays in its format; give --out the extension {own}"
+        );
+        translate_subtitles(&translator, options, (&subtitles, &name), &mut out)?;
+    } else {
+        ensure!(
+            encoding.is_none_or(|it| it == UTF_8),
+            "--encoding is for subtitle files; save plain text as UTF-8"
+        );
+        translate_lines(&translator, options, lines, WINDOW * arguments.load.devices(), &mut out)?;
     }
     out.finish()?;
     if arguments.profile {
@@ -141,12 +151,9 @@ fn translate_lines(
 
 fn read_subtitles(lines: Lines, encoding: &'static Encoding) -> anyhow::Result<Subtitles> {
     let name = lines.name().to_owned();
-    let text = lines::read_rest(lines, MAX_SUBTITLES_MIB, encoding).map_err(|error| match error
-        .is::<Malformed>(
-    ) {
-        true => anyhow!("{error}, or give its --encoding, such as windows-1252"),
-        false => error,
-    })?;
+    let hint = |error| anyhow!("{error}, or give its --encoding, such as windows-1252");
+    let text = lines::read_rest(lines, MAX_SUBTITLES_MIB, encoding);
+    let text = text.map_err(|error| if error.is::<Malformed>() { hint(error) } else { error })?;
     text.parse().map_err(|error| anyhow!("{name}, {error}"))
 }
 
@@ -163,10 +170,9 @@ fn translate_subtitles(
     pipeline::run(requests, Some(WINDOW), |(pending, source)| {
         let place = format!("{name}, \"{source:.40}\"");
         let translation = pending.and_then(Pending::wait).with_context(|| place.clone())?;
-        translation
-            .warnings
-            .iter()
-            .for_each(|warning| out.warn(format_args!("{place}: {warning}")));
+        for warning in &translation.warnings {
+            out.warn(format_args!("{place}: {warning}"));
+        }
         translations.push(translation.text);
         bar.inc(1);
         Ok(())

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use latimer_engine_core::backend::Backend;
 use latimer_engine_core::formats::ModelFiles;
+use latimer_engine_core::formats::file_names::CAMPPLUS;
 
 pub(crate) use registry::Family;
 use registry::Imported;
@@ -129,6 +130,13 @@ impl LoadOptions {
 
     /// The same for one that must be a speaker model.
     pub(crate) fn locate_speaker_model(&self, model: &Path) -> Result<Located> {
+        if model.is_dir() && ModelFiles::open(model).is_err() {
+            let (model, names) = (model.display(), CAMPPLUS.join(" or "));
+            return Err(Error::new(
+                ErrorKind::Model,
+                format!("{model} has no {names}; name the checkpoint itself"),
+            ));
+        }
         let located =
             Some(self.locate_text(model)?).filter(|it| it.family() == Family::CamPlusPlus);
         located.ok_or_else(|| {

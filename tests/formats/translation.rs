@@ -35,6 +35,7 @@ fn a_file_as_editors_save_it_gives_the_same() {
     let variants = [
         format!("\u{feff}\n{}\u{1a}", SRT.replace('\n', "\r\n")),
         SRT.replace('\n', "\r"),
+        SRT.replace("-->", "—>").replace("we\n", "we\\N").replace("?\n", "?<br>"),
         SRT.replace('\n', "\r\r\n"),
         SRT.replace('\n', " \t\n"),
         SRT.replace('\n', "\n\n"),
@@ -47,7 +48,11 @@ fn a_file_as_editors_save_it_gives_the_same() {
         assert!(Subtitles::begin_with(&variant), "{variant:?}");
         assert_eq!(replaced(&variant, &["A b c d.", "E f g.", "H?", "I."]), clean, "{variant:?}");
     }
-    assert!(!["", "1\n2\n", "a --> b", "12:30 is late"].into_iter().any(Subtitles::begin_with));
+    assert!(
+        !["", "1\n2\n", "a --> b", "12:30 is late", "10:00 -> 11:00 Lunch"]
+            .into_iter()
+            .any(Subtitles::begin_with)
+    );
 }
 
 #[test]
@@ -70,12 +75,10 @@ fn webvtt_keeps_its_blocks_settings_and_voices_and_a_translation_stays_text() {
 #[test]
 fn labels_sounds_and_ellipses_are_not_part_of_a_sentence() {
     let cues = ["[Ada] I meant to...", "[Ada] ...tell you", "[door slams]", "BO: ♪ Home ♪", "♪ ♪"];
-    let cue = |(at, text)| format!("{at}\n00:00:0{at},000 --> 00:00:0{},000\n{text}\n\n", at + 1);
-    let file = |cues: [&'static str; 5]| String::from_iter((1..).zip(cues).map(cue));
-    assert_eq!(sentences(&file(cues)), ["I meant to tell you", "door slams", "Home"]);
+    assert_eq!(sentences(&srt(&cues)), ["I meant to tell you", "door slams", "Home"]);
     assert_eq!(
-        replaced(&file(cues), &["Ich wollte es sagen", "Tür knallt", ""]),
-        file(["[Ada] Ich wollte", "[Ada] es sagen", "[Tür knallt]", "BO: ♪ Home ♪", "♪ ♪"])
+        replaced(&srt(&cues), &["Ich wollte es sagen", "Tür knallt", ""]),
+        srt(&["[Ada] Ich wollte", "[Ada] es sagen", "[Tür knallt]", "BO: ♪ Home ♪", "♪ ♪"])
     );
 }
 
@@ -84,6 +87,51 @@ fn a_cue_that_is_left_without_a_word_gives_its_time_away() {
     let source = "1\n00:00:01,000 --> 00:00:02,000\nThank you\n\n2\n00:00:02,000 --> 00:00:04,000\nvery much.\n";
     assert_eq!(replaced(source, &["Danke."]), "1\n00:00:01,000 --> 00:00:04,000\nDanke.\n\n");
     assert_eq!(replaced(source, &["非常感谢你。"]).matches("-->").count(), 2);
+}
+
+fn srt(cues: &[&str]) -> String {
+    let cue = |(at, text)| format!("{at}\n00:00:0{at},000 --> 00:00:0{},000\n{text}\n\n", at + 1);
+    (1..).zip(cues).map(cue).collect()
+}
+
+#[test]
+fn what_only_looks_like_a_time_a_label_or_a_continuation_is_text() {
+    let cues = [
+        "Open 9:00 to 5:00, or\n9:00 -> 17:00 in May.",
+        "We need plan B.",
+        "I was going to--",
+        "HERE IS WHAT I WANT: RUN.",
+        ".5 mg.",
+        "-Who?\n-3 men.",
+    ];
+    let expected = [
+        "Open 9:00 to 5:00, or 9:00 -> 17:00 in May.",
+        cues[1],
+        cues[2],
+        cues[3],
+        cues[4],
+        "Who?",
+        "3 men.",
+    ];
+    assert_eq!(sentences(&srt(&cues)), expected);
+}
+
+#[test]
+fn tags_stay_in_order_and_closed_however_few_the_words() {
+    assert_eq!(
+        replaced(&srt(&["Thank you <b>so</b> very <i>very</i> much."]), &["Vielen Dank."]),
+        srt(&["Vielen <b>Dank.</b>"])
+    );
+    let cues = srt(&["Thank you", "<i>very much.\n- Bye.</i>"]);
+    assert_eq!(replaced(&cues, &["Danke.", "Tschüss."]), srt(&["Danke.", "<i>- Tschüss.</i>"]));
+}
+
+#[test]
+fn rolling_captions_say_each_line_once() {
+    let rolling = "WEBVTT\n\n00:01.000 --> 00:02.000\n \nwe<00:00:01.500><c> go</c>\n\n\
+                   00:02.000 --> 00:02.010\nwe go\n \n\n\
+                   00:02.010 --> 00:03.000\nwe go\nhome<00:00:02.500><c> now</c>\n";
+    assert_eq!(sentences(rolling), ["we go home now"]);
 }
 
 #[test]

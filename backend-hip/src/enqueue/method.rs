@@ -107,7 +107,9 @@ pub(crate) fn usual_kernels(
     };
     let mut kernels = Vec::from_iter(formats.iter().flat_map(of_format).copied());
     if !(platform.has_blas() && platform.card.has_tuned_blas) {
-        kernels.extend(pipelined(&platform.card).iter().map(|tile| tile.0).chain([Kernel::GemmTiles32]));
+        kernels.extend(
+            pipelined(&platform.card).iter().map(|tile| tile.0).chain([Kernel::GemmTiles32]),
+        );
     }
     kernels
 }

@@ -76,6 +76,14 @@ pub(super) fn find(written: &[Unit], heard: &[Unit]) -> Matches {
         pairing.align(&edges(from.0..to.0), &edges(from.1..to.1));
         from = to;
     }
+    // A sentence of a word or two is cheaper to leave unpaired than to skip.
+    let mut fates = &mut pairing.fates[..];
+    for sentence in written.split_inclusive(|unit| unit.ends_sentence) {
+        let own = fates.split_off_mut(..sentence.len()).expect("each word has a fate");
+        if !own.iter().any(|fate| matches!(fate, Fate::Paired(_))) {
+            own.fill(Fate::Skipped);
+        }
+    }
     let (mut extra, mut reached) = (Vec::new(), 0);
     for run in pairing.is_extra.chunk_by(|a, b| a == b) {
         extra.extend(run[0].then_some(reached..reached + run.len()));

@@ -8,10 +8,7 @@ mod pauses;
 mod timing;
 mod units;
 
-use std::ops::Range;
-
 use timing::Timed;
-use units::Unit;
 
 use crate::vad::Voiced;
 use crate::{Segment, Word};
@@ -21,6 +18,8 @@ const LONG_SEGMENT: f64 = 20.0;
 const PAUSE: f64 = 0.3;
 /// Fewer words that are not in the text are not worth a warning.
 const LEAST_EXTRA_WORDS: usize = 8;
+/// Of each kind.
+const MAX_WARNINGS: usize = 20;
 
 /// The segments of `script`, and warnings about where it differs from what was `heard`.
 pub(crate) fn align(
@@ -35,7 +34,9 @@ pub(crate) fn align(
 
     let mut segments = Vec::<Segment>::new();
     let (mut unspoken, mut is_open) = (Vec::new(), false);
-    for (unit, Timed { time, probability, is_spoken }) in written.iter().zip(times) {
+    for (index, (unit, Timed { time, probability, is_spoken })) in
+        written.iter().zip(times).enumerate()
+    {
         let [start, end] = [time.start, time.end].map(|seconds| (seconds * 100.0).round() / 100.0);
         let goes_on = |last: &Segment| {
             let most = LONG_SEGMENT * if start - last.end >= PAUSE { 1.0 } else { 2.0 };
@@ -58,32 +59,34 @@ pub(crate) fn align(
         segment.text += &unit.text;
         segment.end = end;
         segment.words.push(Word::new(start..end, &unit.text, probability));
-        unspoken.extend((!is_spoken).then_some(unit.line));
+        unspoken.extend((!is_spoken).then_some(index));
         is_open = !unit.ends_sentence;
     }
 
-    let extra = matches.extra.iter().filter(|run| run.len() >= LEAST_EXTRA_WORDS);
-    (segments, warnings(&unspoken, &Vec::from_iter(extra.map(|run| span(&spoken[run.clone()])))))
+    let missing = unspoken.chunk_by(|a, b| a + 1 == *b).map(|run| {
+        format!(
+            "{} word(s) of the text were not heard, from line {}",
+            run.len(),
+            written[run[0]].line
+        )
+    });
+    let extra = matches.extra.iter().filter(|run| run.len() >= LEAST_EXTRA_WORDS).map(|run| {
+        let (start, end) = (spoken[run.start].time.start, spoken[run.end - 1].time.end);
+        format!("the text lacks what is said from {start:.1} to {end:.1} s")
+    });
+    (segments, [limited(missing.collect()), limited(extra.collect())].concat())
 }
 
 fn nearest(segments: &[Segment], time: f64) -> Option<&Segment> {
     segments.get(segments.partition_point(|segment| segment.end < time)).or(segments.last())
 }
 
-fn span(units: &[Unit]) -> Range<f64> {
-    units[0].time.start..units[units.len() - 1].time.end
-}
-
-/// `unspoken` has the line of each such word.
-fn warnings(unspoken: &[usize], extra: &[Range<f64>]) -> Vec<String> {
-    let missing = unspoken.first().map(|line| {
-        format!("{} word(s) of the text were not heard, the first in line {line}", unspoken.len())
-    });
-    let added = extra.first().map(|Range { start, end }| {
-        let count = extra.len();
-        format!("{count} stretch(es) of speech are not in the text, the first from {start:.1} to {end:.1} s")
-    });
-    missing.into_iter().chain(added).collect()
+/// The first few `warnings`, and a count of the rest.
+fn limited(mut warnings: Vec<String>) -> Vec<String> {
+    let more = warnings.len().saturating_sub(MAX_WARNINGS);
+    warnings.truncate(MAX_WARNINGS);
+    warnings.extend((more > 0).then(|| format!("and {more} more of that kind")));
+    warnings
 }
 
 #[cfg(test)]
@@ -135,6 +138,14 @@ mod tests {
         );
         assert!(warnings[1].ends_with("from 3.8 to 6.8 s"), "{warnings:?}");
         assert_eq!(starts(&aligned(first, "").0), [None]);
+    }
+
+    #[test]
+    fn a_heading_is_not_spoken_and_a_name_stays_with_its_line() {
+        let script =
+            "Preface\nHOST: the train leaves early.\n[MUSIC]\nGUEST: bring a warm coat.\n* * *";
+        let (segments, _) = aligned(script, "the train leaves early\nbring a warm coat");
+        assert_eq!(starts(&segments), [None, Some(1.0), None, Some(3.2), None]);
     }
 
     #[test]

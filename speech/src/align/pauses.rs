@@ -27,6 +27,15 @@ pub(super) fn fit(written: &[Unit], times: &mut [Timed], voiced: &Voiced) {
         _ => PULL[0],
     };
 
+    // A word that starts a sentence and was not heard, such as a speaker's name, stays with the next.
+    let is_tied = |boundary: usize| {
+        boundary.checked_sub(1).map(|last| spoken[last]).is_some_and(|at| {
+            times[at].probability == 0.0
+                && !written[at].ends_sentence
+                && (at == 0 || written[at - 1].ends_sentence)
+        })
+    };
+
     // For each boundary, from before the first word to after the last: the pauses that end the word
     // before it, and that the next follows.
     let mut chosen = vec![[None::<Range<f64>>, None]; words.len() + 1];
@@ -40,7 +49,7 @@ pub(super) fn fit(written: &[Unit], times: &mut [Timed], voiced: &Voiced) {
         let first = words.partition_point(|word| word.start < pause.start - REACH).max(earliest);
         let reach = REACH.min(2.0 * (pause.end - pause.start));
         let near = (first..=words.len()).take_while(|&at| gap(at).start <= pause.end + reach);
-        let near = near.filter(|&at| distance(at) <= reach);
+        let near = near.filter(|&at| distance(at) <= reach && !is_tied(at));
         let is_free = |at: usize| chosen[at][1].is_none();
         let cost = |&at: &usize| distance(at).max(-0.1) - if is_free(at) { pull(at) } else { 0.0 };
         let Some(best) = near.min_by(|a, b| cost(a).total_cmp(&cost(b))) else { continue };

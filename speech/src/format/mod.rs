@@ -157,7 +157,7 @@ impl Formatter {
     pub fn segment(&mut self, segment: &Segment) -> String {
         let (first, voice) = (!self.started, Voice::of(segment));
         if first {
-            self.columns = [voice.channel.is_some(), voice.speaker.is_some()];
+            self.columns = [voice.channel.is_some(), segment.speaker.is_some()];
         }
         let (header, text) = (self.header(), marked(segment));
         let body = match self.format {

@@ -119,7 +119,7 @@ impl FileSegment {
             language: self.language.unwrap_or_default(),
             channel: self.channel.map(usize::from),
             speaker: self.speaker,
-            unspoken: self.spoken == Some(false),
+            unspoken: self.spoken == Some(false) && self.start == self.end,
         })
     }
 }

@@ -131,6 +131,13 @@ pub(super) async fn gather(
         let aligned;
         (aligned, warnings) = align::align(&options.script, ready.make_contiguous(), voiced);
         *ready = aligned.into();
+        if end.is_ok() && ready.iter().all(|segment| segment.unspoken) {
+            (*ready, warnings) = Default::default();
+            end = Err(Error::Request(
+                "none of the text was heard; check that it is this recording's, in its language"
+                    .into(),
+            ));
+        }
     }
     Whole { tracks, end, warnings }
 }

@@ -53,7 +53,8 @@ pub(super) fn is_subtitles(text: &str) -> bool {
     let mut lines = text.split(['\n', '\r']).map(trimmed).filter(|line| !line.is_empty());
     let first = lines.next().unwrap_or_default();
     let times = if is_number(first) { lines.next().unwrap_or_default() } else { first };
-    starts_with_word(first, "WEBVTT") || timing(times).is_some()
+    starts_with_word(first, "WEBVTT")
+        || timing(times).is_some() && has_fraction(split_time(times).0)
 }
 
 pub(super) fn read(text: &str) -> Result<(Format, Vec<Block>)> {
@@ -80,10 +81,7 @@ pub(super) fn read(text: &str) -> Result<(Format, Vec<Block>)> {
             }
             blocks.push(Block::Cue(Cue { id: id.take(), time, settings, lines: Vec::new() }));
             bytes = 0;
-        } else if line.contains("-->")
-            && line.starts_with(|c: char| c.is_ascii_digit())
-            && line.contains(':')
-        {
+        } else if is_mistimed(line) {
             return Err(refusal("its times are not of the form 00:01:02,345 --> 00:01:04,000"));
         } else if is_id && next.is_some_and(precedes_times) {
             id = Some(line.to_owned());
@@ -116,12 +114,33 @@ pub(super) fn read(text: &str) -> Result<(Format, Vec<Block>)> {
     Ok((if is_vtt { Format::Vtt } else { Format::Srt }, blocks))
 }
 
-/// A cue's times, and what follows them.
+/// A cue's times, and what follows them. The arrow may be mistyped if both times have fractions.
 fn timing(line: &str) -> Option<(Range<f64>, String)> {
-    let (start, rest) = line.split_once("->")?;
-    let rest = rest.trim_start();
-    let (end, settings) = rest.split_at(rest.find(char::is_whitespace).unwrap_or(rest.len()));
-    Some((seconds(start.trim_end_matches(['-', ' ', '\t']))?..seconds(end)?, settings.into()))
+    let (start, rest) = split_time(line);
+    let after_arrow = rest.trim_start_matches([' ', '\t', '-', '–', '—', '>', '→']);
+    let (arrow, (end, settings)) =
+        (rest[..rest.len() - after_arrow.len()].trim(), split_time(after_arrow));
+    let is_arrow = arrow == "-->" || !arrow.is_empty() && has_fraction(start) && has_fraction(end);
+    let is_whole = settings.chars().next().is_none_or(char::is_whitespace) && !rest.contains("> -");
+    (is_arrow && is_whole).then_some((seconds(start)?..seconds(end)?, settings.into()))
+}
+
+/// Whether a line that has no [`timing`] is meant to.
+fn is_mistimed(line: &str) -> bool {
+    let (start, _) = split_time(line.trim_start_matches('-'));
+    start.contains(':')
+        && (line.contains("-->") || start.matches(':').count() == 2 && has_fraction(start))
+}
+
+/// What may be a time at the start of `text`, and the rest.
+fn split_time(text: &str) -> (&str, &str) {
+    text.split_at(
+        text.find(|c: char| !c.is_ascii_digit() && !":,.".contains(c)).unwrap_or(text.len()),
+    )
+}
+
+fn has_fraction(time: &str) -> bool {
+    time.contains([',', '.']) && seconds(time).is_some()
 }
 
 /// The hours and the fraction may be missing, and the fraction may follow a comma, a stop or a colon.
@@ -135,5 +154,6 @@ fn seconds(time: &str) -> Option<f64> {
     }
     let whole =
         fields.iter().try_fold(0.0, |sum, field| Some(60.0 * sum + field.parse::<f64>().ok()?))?;
-    Some(whole + format!("0.{fraction}").parse::<f64>().ok()?)
+    // Some programs round milliseconds up without carrying.
+    Some(whole + if fraction == "1000" { 1.0 } else { format!("0.{fraction}").parse().ok()? })
 }

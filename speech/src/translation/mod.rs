@@ -42,7 +42,8 @@ impl FromStr for Subtitles {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let (format, blocks) = file::read(text)?;
+        let (format, mut blocks) = file::read(text)?;
+        parts::unroll(&mut blocks);
         let mut parts = Vec::new();
         for (index, block) in blocks.iter().enumerate() {
             if let Block::Cue(cue) = block {
@@ -62,6 +63,11 @@ impl Subtitles {
     /// Whether a text that begins so is a subtitle file. Its first two lines that are not blank decide.
     pub fn begin_with(text: &str) -> bool {
         file::is_subtitles(text)
+    }
+
+    /// [`Format::Srt`] or [`Format::Vtt`].
+    pub fn format(&self) -> Format {
+        self.format
     }
 
     /// What is said, without tags, labels or line breaks.
@@ -96,7 +102,12 @@ impl Subtitles {
             let own =
                 Vec::from_iter(std::iter::from_fn(|| parts.next_if(|((of, _), _)| *of == index)));
             let lines = own.iter().flat_map(|((_, part), text)| part.lines(text, self.format));
-            let (lines, end) = (Vec::from_iter(lines), cue.time.end);
+            let (mut lines, end) = (Vec::from_iter(lines), cue.time.end);
+            if let (Some(((_, first), text)), Some(line)) = (own.first(), lines.first_mut())
+                && first.lines(text, self.format).is_empty()
+            {
+                line.insert_str(0, &first.tags_alone(self.format));
+            }
             let last = blocks.iter_mut().rev().find_map(Block::as_cue);
             match last.filter(|_| lines.is_empty() && !own.is_empty()) {
                 Some(last) => last.time.end = last.time.end.max(end),
@@ -126,7 +137,7 @@ impl Subtitles {
         for (at, word) in spreading::words(&part.text).into_iter().enumerate() {
             let word = match self.sentences.last_mut().filter(|_| is_open) {
                 // An ellipsis on each side only says that the sentence goes on in the next cue.
-                Some(last) if at == 0 && word.starts_with(['…', '.']) => {
+                Some(last) if at == 0 && has_ellipses(&last.text, word) => {
                     let ellipsis =
                         last.text.split_off(last.text.trim_end_matches(['…', '.', ' ']).len());
                     if let Some((_, characters)) = last.shares.last_mut() {
@@ -134,7 +145,7 @@ impl Subtitles {
                     }
                     word.trim_start_matches(['…', '.'])
                 }
-                Some(last) if !ends_sentence(spreading::last_word(&last.text), word) => word,
+                Some(last) if !is_finished(spreading::last_word(&last.text), word, at == 0) => word,
                 _ => {
                     self.sentences.push(Sentence::default());
                     word.trim_start()
@@ -180,6 +191,19 @@ impl Subtitles {
         }
         text
     }
+}
+
+fn has_ellipses(text: &str, next: &str) -> bool {
+    (text.ends_with('…') || text.ends_with(".."))
+        && (next.starts_with('…') || next.starts_with(".."))
+}
+
+/// At the end of a cue, a dash is an interruption, and a letter with a stop is no initial.
+fn is_finished(word: &str, next: &str, ends_cue: bool) -> bool {
+    let is_letter = word.ends_with('.') && word.chars().count() == 2;
+    let is_cut_off = word.ends_with("--") || word.ends_with('—');
+    ends_sentence(word, next)
+        || ends_cue && (is_letter || is_cut_off) && next.starts_with(char::is_uppercase)
 }
 
 /// With a space between, unless the script has none.

@@ -2,11 +2,15 @@
 
 use unicode_width::UnicodeWidthStr;
 
+use super::file::Block;
 use super::{append, spreading};
 use crate::Format;
-use crate::format::{WORD_JOINER, escape, is_unspaced, one_line};
+use crate::format::{WORD_JOINER, escape, one_line};
 
-const TAGS: [&str; 11] = ["b", "c", "font", "i", "lang", "rt", "ruby", "s", "span", "u", "v"];
+const TAGS: [&str; 13] =
+    ["b", "c", "em", "font", "i", "lang", "rt", "ruby", "s", "span", "strong", "u", "v"];
+/// What some editors write for a line break.
+const BREAKS: [&str; 5] = ["\\N", "<br>", "<br/>", "<br />", "<BR>"];
 const DASHES: [char; 3] = ['-', '–', '—'];
 const NOTES: [char; 3] = ['♪', '♫', '#'];
 /// The most characters in a label such as `[Ada]` or `NARRATOR:`.
@@ -36,9 +40,13 @@ pub(super) struct Part {
 /// A line that starts with a dash, a voice tag, a label or a bracket starts a part.
 pub(super) fn of_cue(lines: &[String], format: Format) -> Vec<Part> {
     let mut groups = Vec::<Vec<String>>::new();
+    let text = BREAKS.iter().fold(lines.join("\n"), |text, mark| text.replace(mark, "\n"));
+    let lines =
+        Vec::from_iter(text.lines().map(str::trim).filter(|it| !it.is_empty()).map(str::to_owned));
+    let is_dialogue = lines.iter().filter(|line| plain(line, format).starts_with('-')).count() > 1;
     let mut is_closed = true;
-    for line in lines {
-        let alone = Part::new(vec![line.clone()], format);
+    for line in &lines {
+        let alone = Part::new(vec![line.clone()], format, is_dialogue);
         match groups.last_mut() {
             Some(last) if !is_closed && !alone.starts_turn && alone.voice.is_empty() => {
                 last.push(line.clone())
@@ -47,14 +55,38 @@ pub(super) fn of_cue(lines: &[String], format: Format) -> Vec<Part> {
         }
         is_closed = alone.stands_alone;
     }
-    groups.into_iter().map(|lines| Part::new(lines, format)).collect()
+    groups.into_iter().map(|lines| Part::new(lines, format, is_dialogue)).collect()
+}
+
+/// Automatic captions that time each word roll: a cue repeats the last line of the one before. This
+/// leaves each line only where it is new.
+pub(super) fn unroll(blocks: &mut Vec<Block>) {
+    let is_timed = |line: &String| line.contains("><c>");
+    if !blocks.iter_mut().filter_map(Block::as_cue).any(|cue| cue.lines.iter().any(is_timed)) {
+        return;
+    }
+    let mut last = String::new();
+    blocks.retain_mut(|block| {
+        let Some(cue) = block.as_cue() else { return true };
+        cue.lines.retain(|line| {
+            let text = plain(line, Format::Vtt);
+            std::mem::replace(&mut last, text.clone()) != text || is_timed(line)
+        });
+        !cue.lines.is_empty()
+    });
+}
+
+fn plain(line: &str, format: Format) -> String {
+    untagged(&[line.into()], format).0
 }
 
 impl Part {
-    fn new(source: Vec<String>, format: Format) -> Self {
+    /// Outside dialogue, a hyphen before a number is its sign.
+    fn new(source: Vec<String>, format: Format, is_dialogue: bool) -> Self {
         let (plain, mut tags) = untagged(&source, format);
         let is_lead = |c: char| c == ' ' || c == '>' || DASHES.contains(&c) || NOTES.contains(&c);
-        let is_minus = plain.strip_prefix('-').is_some_and(|it| it.starts_with(char::is_numeric));
+        let is_minus = !is_dialogue
+            && plain.strip_prefix('-').is_some_and(|it| it.starts_with(char::is_numeric));
         let lead = if is_minus { 0 } else { plain.len() - plain.trim_start_matches(is_lead).len() };
         let label = label(&plain[lead..]);
         let mut start = plain.len() - plain[lead + label.len()..].trim_start_matches(is_lead).len();
@@ -99,13 +131,20 @@ impl Part {
             return Vec::new();
         }
         let mut marks = self.moved_tags(text);
-        marks.extend(
-            spreading::line_breaks(text, self.indent).into_iter().map(|at| (at, "\n".into())),
-        );
-        // A line's break comes after the tags that close, and before those that open.
-        marks.sort_by_key(|(at, mark)| (*at, mark != "\n" && !is_closing(mark), mark == "\n"));
+        for at in spreading::line_breaks(text, self.indent) {
+            // A line's break comes after the tags that close there.
+            let earlier = marks
+                .iter()
+                .rposition(|(place, tag)| *place < at || *place == at && is_closing(tag));
+            marks.insert(earlier.map_or(0, |index| index + 1), (at, "\n".into()));
+        }
         let all = [&*self.prefix, &tagged(text, &marks, format), &self.suffix].concat();
         all.lines().map(|line| line.trim().to_owned()).collect()
+    }
+
+    /// All its tags, for the cue's other lines if it has none of its own left.
+    pub(super) fn tags_alone(&self, format: Format) -> String {
+        untagged(&self.source, format).1.into_iter().map(|(_, tag)| tag).collect()
     }
 
     /// Tags go around the same words if `text` still has them, and otherwise as far into it as they were.
@@ -142,7 +181,12 @@ impl Part {
                 }
             };
             reached = place.unwrap_or(text.len());
-            moved.push((reached, tag.clone()));
+            let is_empty = |(at, last): &mut (usize, String)| {
+                *at == reached && is_closing(tag) && !is_closing(last) && name(last) == name(tag)
+            };
+            if moved.pop_if(is_empty).is_none() {
+                moved.push((reached, tag.clone()));
+            }
         }
         moved
     }
@@ -158,7 +202,7 @@ fn untagged(lines: &[String], format: Format) -> (String, Vec<(usize, String)>) 
             let next = rest.char_indices().find_map(|(at, _)| Some((at, tag(&rest[at..])?)));
             let (at, tag) = next.unwrap_or((rest.len(), ""));
             text += &match format {
-                Format::Vtt => html_escape::decode_html_entities(&rest[..at]).replace('\n', " "),
+                Format::Vtt => one_line(&html_escape::decode_html_entities(&rest[..at])),
                 _ => rest[..at].replace(WORD_JOINER, ""),
             };
             own.extend((!tag.is_empty()).then(|| (text.len(), tag.to_owned())));
@@ -210,15 +254,16 @@ fn is_closing(tag: &str) -> bool {
 
 /// The speaker's name that `text` starts with, as `[Ada]` or `NARRATOR:`, if anything follows it.
 fn label(text: &str) -> &str {
-    let end = match text.strip_prefix('[') {
-        Some(rest) if rest.starts_with(|c: char| c.is_uppercase() || is_unspaced(c)) => {
-            text.find(']')
-        }
-        Some(_) => None,
-        None => text.find(": ").filter(|&end| {
-            text.starts_with(char::is_uppercase)
+    let end = match text.starts_with('[') {
+        true => text
+            .find(']')
+            .filter(|&end| !text[1..end].split(' ').any(|it| it.starts_with(char::is_lowercase))),
+        false => text.find(": ").filter(|&end| {
+            let name = &text[..end];
+            name.starts_with(char::is_uppercase)
+                && !name.contains(char::is_lowercase)
                 && end > 1
-                && !text[..end].contains(char::is_lowercase)
+                && name.split(' ').count() <= 3
         }),
     };
     let label = end.map_or("", |end| &text[..=end]);

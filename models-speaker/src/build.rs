@@ -145,19 +145,39 @@ impl Network<'_> {
         }
         let gate = self.g.broadcast(gate, x.rows);
 
-        let name = format!("{name}.cam_layer.linear_local.weight");
-        let stored = self.model.tensor(&name, &[gate.width, x.width, 3])?;
-        let window = ConvShape { taps: 2 * dilation + 1, stride: 1, padding: dilation };
-        let shape = [gate.width, window.taps, x.width];
-        let filter = Tensor::derived("dilated", [stored], &shape, move |[stored]| {
-            filled(shape, |[output, tap, input]| {
-                (tap % dilation == 0)
-                    .then(|| stored[(output * x.width + input) * 3 + tap / dilation])
-            })
-        });
-        let filter = self.load(&name, Role::Filter, &filter)?;
-        let y = self.g.conv1d(x, &filter, window, 1);
+        let y = self.dilated(
+            &format!("{name}.cam_layer.linear_local.weight"),
+            x,
+            gate.width,
+            dilation,
+        )?;
         Ok(self.g.multiply(y, gate))
+    }
+
+    /// A convolution of three taps with few `outputs`. One matmul gives every tap's products, as
+    /// three bins, and a depthwise convolution of ones and zeros shifts and adds those.
+    fn dilated(&mut self, name: &str, x: Value, outputs: usize, dilation: usize) -> Result<Value> {
+        const TAPS: usize = 3;
+        let stored = self.model.tensor(name, &[outputs, x.width, TAPS])?;
+        let weight =
+            Tensor::derived("taps first", [stored], &[TAPS * outputs, x.width], move |[stored]| {
+                filled([TAPS, outputs, x.width], |[tap, output, input]| {
+                    Some(stored[(output * x.width + input) * TAPS + tap])
+                })
+            });
+        let products = self.linear(name, x, &weight)?;
+
+        let time = ConvShape { taps: (TAPS - 1) * dilation + 1, stride: 1, padding: dilation };
+        let shifts = filled([time.taps, TAPS, outputs], |[row, tap, _]| {
+            (row == tap * dilation).then_some(1.0)
+        });
+        let shifts =
+            Tensor::from_values(&[time.taps * TAPS, outputs], &shifts).expect("they fill it");
+        let (filter, frequency) = (
+            self.load(name, Role::Table, &shifts)?,
+            ConvShape { taps: TAPS, ..ConvShape::POINTWISE },
+        );
+        Ok(self.g.depthwise(products, Conv2d { filter, time, frequency, bins: TAPS }))
     }
 
     /// A depthwise convolution of one tap multiplies each channel by its factor.

@@ -75,7 +75,8 @@ fn usual_median(window: &[f32]) -> f32 {
     for pass in 0..=REACH {
         for low in 0..2 * REACH - pass {
             let (a, b) = (sorted[low], sorted[low + 1]);
-            (sorted[low], sorted[low + 1]) = (a.min(b), a.max(b));
+            // Unlike `min` and `max`, which look for NaNs, each of these is one instruction.
+            (sorted[low], sorted[low + 1]) = (if a < b { a } else { b }, if b > a { b } else { a });
         }
     }
     sorted[REACH]

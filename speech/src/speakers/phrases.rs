@@ -10,9 +10,9 @@ use crate::format::{continues, ends_sentence};
 use crate::{SAMPLE_RATE, Segment, Window, Word, edit};
 
 /// In seconds, as are the next three.
-const LONGEST: f64 = 2.0;
+const LONGEST: f64 = 2.7;
 /// The middle of a phrase is embedded, with a margin at each end, for a time in this range.
-const EMBEDDED: (f64, f64) = (0.3, 1.5);
+const EMBEDDED: (f64, f64) = (0.3, 1.3);
 const MARGIN: f64 = 0.05;
 /// The least audio that a model takes.
 const SHORTEST: f64 = 0.1;
@@ -22,7 +22,7 @@ pub(super) const SENTENCE_END: f64 = 0.3;
 const WEAK_END: f64 = 0.1;
 /// A cut through a long phrase gains this much for each second of its shorter part, up to `AMPLE`.
 const BALANCE: f64 = 0.3;
-const AMPLE: f64 = 1.3;
+const AMPLE: f64 = 1.6;
 
 /// Some adjacent words of a track.
 #[derive(Debug)]

@@ -13,7 +13,7 @@ import soundfile
 from numpy.typing import NDArray
 
 FRAME_SECONDS = 0.01
-# Speech starts with the first five frames in a row that are within 20 dB of the utterance's loud ones.
+# Speech starts with the first five frames in a row within 20 dB of the utterance's loud ones.
 ONSET_FRAMES = 5
 ONSET_SHARE = 0.1
 TOLERANCE = 0.3
@@ -69,7 +69,9 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="has long")
     parser.add_argument("--model", default="base")
     options = parser.parse_args()
-    recordings = sorted(it for it in (options.data / "long").glob("joined_*") if it.suffix != ".tsv")
+    recordings = sorted(
+        it for it in (options.data / "long").glob("joined_*") if it.suffix != ".tsv"
+    )
     texts = [utterances(recording) for recording in recordings]
     for index, (recording, lines) in enumerate(zip(recordings, texts, strict=True)):
         command = [options.latimer, "align", str(recording), "--model", options.model, "-fjson"]

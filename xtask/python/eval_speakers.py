@@ -83,30 +83,34 @@ class Checks:
             turns = join(path, said, self.random.choice([0, 0.3, 1]))
             found, right, words = score(json.loads(run([*self.labelled, "-fjson", path])[0]), turns)
             results.append((found == count, right, words))
-            print(f"{count} speakers, {turns[-1][1]:.0f} s: {found} found, {right / words:.1%} right")
+            print(
+                f"{count} speakers, {turns[-1][1]:.0f} s: {found} found, {right / words:.1%} right"
+            )
         counts, right, words = np.sum(results, axis=0)
         print(f"Right counts: {counts} of {len(results)}. Words: {right / words:.2%} of {words}")
 
     def meetings(self) -> None:
-        """The diarisation error rate, with a collar of 0.5 s in all and overlaps skipped."""
+        """Print the diarisation error rate, with a collar of 0.5 s in all and overlaps skipped."""
         metric, turns = DiarizationErrorRate(collar=0.5, skip_overlap=True), self.work / "a.rttm"
         for path in sorted((self.data / "conversations").glob("*.flac")):
             turns.write_text(run([*self.labelled, "-frttm", path])[0])
-            reference, found = (load_rttm(it)[path.stem] for it in (path.with_suffix(".rttm"), turns))
+            reference, found = (
+                load_rttm(it)[path.stem] for it in (path.with_suffix(".rttm"), turns)
+            )
             whole = Timeline([Segment(0, soundfile.info(path).duration)])
             rate, counts = metric(reference, found, uem=whole), (found.labels(), reference.labels())
             print(f"{path.stem}: {rate:.1%}, with {len(counts[0])} of {len(counts[1])} speakers")
         print(f"Pooled diarisation error rate: {abs(metric):.1%}")
 
     def cost(self) -> None:
-        """Whole processes on all the utterances, in turn with and without speakers."""
+        """Time whole processes on all the utterances, in turn with and without speakers."""
         join(path := self.work / "all.wav", self.utterances, 0)
         times = [[run([*it, path])[1] for it in (self.plain, self.labelled)] for _ in range(7)]
         plain, labelled = (statistics.median(column) for column in zip(*times, strict=True))
         print(f"{plain:.2f} s without speakers, {labelled:.2f} s with: {labelled / plain - 1:+.0%}")
 
     def long(self) -> None:
-        """The utterances in random order for about 20 and 200 minutes."""
+        """Run the utterances in random order for about 20 and 200 minutes."""
         for count in (143, 1430):
             said = self.random.choices(self.utterances, k=count)
             turns = join(path := self.work / "long.wav", said, 0)

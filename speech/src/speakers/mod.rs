@@ -1,6 +1,6 @@
 //! Speaker diarisation: who said each word.
 //!
-//! A window's words are cut into `phrases` of up to two seconds, and a model gives each an
+//! A window's words are cut into short `phrases`, and a model gives each an
 //! embedding. At the recording's end, `clusters` finds the voices among those, and `labels` gives
 //! each phrase one of them.
 

@@ -50,9 +50,9 @@ pub(super) fn of(
         let is_all_spoken = PLAUSIBLE.contains(&(voiced.seconds(gap.clone()) / expected))
             && end_heard - first_heard <= MOST_MISHEARD
             && !pairs.is_empty();
-        for at in first..end {
-            let is_spoken = is_all_spoken || matches.fates[at] == Fate::Unpaired;
-            times[at] = Timed { time: start..start, probability: 0.0, is_spoken };
+        for (timed, fate) in times[first..end].iter_mut().zip(&matches.fates[first..end]) {
+            let is_spoken = is_all_spoken || *fate == Fate::Unpaired;
+            *timed = Timed { time: start..start, probability: 0.0, is_spoken };
         }
         if is_all_spoken {
             share(&written[first..end], &mut times[first..end], voiced.within(gap));

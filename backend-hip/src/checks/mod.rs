@@ -23,9 +23,7 @@ pub(crate) fn run(platform: &Arc<Platform>, settings: &Settings) -> Result<usize
     let formats =
         [Role::Matrix, Role::SensitiveMatrix].map(|role| Format::of(role, settings.compute_type));
     let matmuls = usual_kernels(platform, Precision::new(settings.compute_type)?, &formats);
-    // Most models select tokens, and no kernel takes longer to compile.
-    let others = [Kernel::Pointwise, Kernel::NormOctets, Kernel::SelectTokens];
-    platform.prepare(&[&matmuls[..], &others].concat())?;
+    platform.prepare(&[&matmuls[..], &[Kernel::Pointwise, Kernel::NormOctets]].concat())?;
     let backend = |replayable| Gpu::new(Arc::clone(platform), &settings, replayable);
     let support = match settings.graphs {
         Graphs::Auto => platform.card.graphs.clone(),

@@ -126,7 +126,7 @@ impl Program {
         self.has_quantised_cache && is_cross(keys)
     }
 
-    /// The kernels for its attention, caches, depthwise convolutions and transducer.
+    /// The kernels for its attention, caches, token selection, depthwise convolutions and transducer.
     pub(crate) fn special_kernels(&self) -> Vec<Kernel> {
         let of_node = |(node, &precision): (&Node, _)| match &node.op {
             // Few requests want attention weights, so the first that does compiles their kernel.
@@ -141,10 +141,11 @@ impl Program {
             Op::KvWrite { cache: Cache::CrossAttention, heads, .. } => {
                 let step =
                     if heads.dim <= 64 { Kernel::AttendAlone64 } else { Kernel::AttendAlone128 };
-                vec![Kernel::WriteCache, step]
+                vec![Kernel::WriteCache, Kernel::SelectTokens, step]
             }
             Op::KvWrite { .. } | Op::Rope { .. } => vec![Kernel::WriteCache],
             Op::Depthwise { .. } => vec![Kernel::Depthwise],
+            Op::Select { .. } => vec![Kernel::SelectTokens],
             Op::Transduce { .. } => vec![Kernel::Transduce],
             _ => Vec::new(),
         };

@@ -52,3 +52,14 @@ fn what_is_not_a_transcript_is_refused_and_the_input_is_never_replaced() {
     assert_ne!(render(&["-", "--replace", name, "--out", name], &json).status, 0);
     assert_eq!(fs::read_to_string(&path).unwrap(), "a => b");
 }
+
+/// Commit 29971c2 wrote the file, with
+/// `latimer transcribe --model tiny --word-timestamps -f json samples/speech.flac`.
+#[test]
+fn a_released_transcript_opens_whole() {
+    let saved = include_str!("released.json");
+    let parse = |json: &str| serde_json::from_str::<serde_json::Value>(json).unwrap();
+    assert_eq!(parse(&render(&["-", "-f", "json"], saved).out), parse(saved));
+    let text = "The morning train leaves the station early, so please bring a warm coat.\n";
+    assert_eq!(render(&["-", "-f", "txt"], saved).out, text);
+}

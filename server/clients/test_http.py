@@ -97,7 +97,7 @@ def test_a_file_with_its_index_last_is_read_and_no_name_is_a_path(client):
         ({"file": b"", "stream": True}, "the upload"),
         ({"language": "xx"}, "xx"),
         ({"temperature": 2}, "temperature"),
-        ({"response_format": "diarized_json"}, "response_format"),
+        ({"response_format": "docx"}, "response_format"),
         ({"timestamp_granularities": ["word"]}, "verbose_json"),
         ({"include": ["logprobs"]}, "include"),
     ],

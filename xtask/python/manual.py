@@ -25,7 +25,7 @@ RECORDINGS = {
 }
 TEXTS = {
     "articles.txt": "The train leaves early. We take the ferry.\n",
-    "film.srt": "1\n00:00:01,000 --> 00:00:02,000\nThe train leaves.\n",
+    "episode.srt": "1\n00:00:01,000 --> 00:00:02,000\nThe train leaves.\n",
     "glossary.txt": "coat => jacket\n",
     "notes.txt": "The train leaves early.\n",
     "prompts.txt": "The train\n",

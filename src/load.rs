@@ -89,10 +89,10 @@ impl LoadOptions {
         faster_whisper_models(on: bool) => faster_whisper_models: on;
         /// Makes a model that has not been downloaded an error.
         local_files_only(on: bool) => local_files_only: on;
-        /// The same for the model itself, which was loaded before, but not for its speaker model.
+        /// Whether the model was loaded before. It is then not downloaded, but its speaker model may be.
         reload(on: bool) => is_reload: on;
         /// The CAM++ that a speech model labels speakers with: a hub id, a directory or a checkpoint.
-        /// It is loaded at once. By default `funasr/campplus` is, when speakers are first asked for.
+        /// It is loaded at once. Without it, `funasr/campplus` is loaded when speakers are first asked for.
         speaker_model(model: impl Into<PathBuf>) => speaker_model: Some(model.into());
         /// Calls `listener` while files are being downloaded.
         on_download(listener: impl Fn(Download<'_>) + Send + Sync + 'static)

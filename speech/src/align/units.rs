@@ -25,7 +25,7 @@ pub(super) struct Unit {
     bigrams: u128,
     /// About how long it takes to say, in letters.
     pub length: f64,
-    /// Or a line.
+    /// Whether it is the last of a sentence or of a line.
     pub ends_sentence: bool,
     /// In a script, counting from 1.
     pub line: usize,

@@ -61,11 +61,9 @@ fn text(cue: &Cue, format: Format, underlined: Option<&Span>) -> String {
         Some(name) if format == Format::Vtt => format!("<v {}>", escape(&name, format)),
         _ => escape(&cue.voice.label(), format),
     };
-    speaker.truncate(if cue.lines[0].is_empty() {
-        speaker.trim_end().len()
-    } else {
-        speaker.len()
-    });
+    if cue.lines[0].is_empty() {
+        speaker.truncate(speaker.trim_end().len());
+    }
     speaker + &cue.lines.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 

@@ -9,7 +9,7 @@ use super::{SpeakerEmbedder, normalised};
 use crate::format::{continues, ends_sentence};
 use crate::{SAMPLE_RATE, Segment, Window, Word, edit};
 
-/// In seconds, as are the next three.
+/// A longer phrase is cut in two. This and the next three are in seconds.
 const LONGEST: f64 = 2.7;
 /// The middle of a phrase is embedded, with a margin at each end, for a time in this range.
 const EMBEDDED: (f64, f64) = (0.3, 1.3);
@@ -27,7 +27,7 @@ const AMPLE: f64 = 1.6;
 /// Some adjacent words of a track.
 #[derive(Debug)]
 pub(crate) struct Phrase {
-    /// How many.
+    /// The number of words.
     pub words: usize,
     /// Those of its voice. A word that was timed in a silence has none.
     pub seconds: f64,

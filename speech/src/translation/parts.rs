@@ -89,8 +89,8 @@ impl Part {
             && plain.strip_prefix('-').is_some_and(|it| it.starts_with(char::is_numeric));
         let lead = if is_minus { 0 } else { plain.len() - plain.trim_start_matches(is_lead).len() };
         let label = label(&plain[lead..]);
-        let mut start = plain.len() - plain[lead + label.len()..].trim_start_matches(is_lead).len();
-        start = if is_minus { 0 } else { start };
+        let said = plain[lead + label.len()..].trim_start_matches(is_lead);
+        let mut start = if is_minus { 0 } else { plain.len() - said.len() };
         let mut end = start + plain[start..].trim_end_matches([' ', '♪', '♫']).len();
         let is_enclosed = |(open, close): (char, char)| {
             let inner = plain[start..end].strip_prefix(open).and_then(|it| it.strip_suffix(close));

@@ -6,7 +6,7 @@ use std::str::FromStr;
 const ALL: &str = "gfx906,gfx908,gfx90a,gfx942,gfx950,gfx1010,gfx1011,gfx1012,gfx1030,gfx1031,\
                    gfx1032,gfx1033,gfx1034,gfx1035,gfx1036,gfx1100,gfx1101,gfx1102,gfx1103,\
                    gfx1150,gfx1151,gfx1152,gfx1153,gfx1200,gfx1201";
-/// CDNA, and RDNA 2, 3 and 4.
+/// Vega, CDNA, and RDNA 2, 3 and 4.
 const ONE_OF_EACH_GENERATION: &str = "gfx906,gfx942,gfx1030,gfx1100,gfx1201";
 
 /// Such as `gfx90a`: a major version in decimal, then a minor one and a stepping in hexadecimal.

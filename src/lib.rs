@@ -18,6 +18,7 @@
 //! | `cuda` | [`Device::Cuda`]. NVIDIA's libraries are looked for at run time, and only if needed |
 //! | `hip` | [`Device::Hip`], likewise with AMD's libraries |
 //! | `hub` | Loading models by name, from the Hugging Face Hub or its cache |
+//! | `microphone` | [`Microphone`]. On Linux, ALSA is looked for at run time |
 //!
 //! Those are on by default. `mkl` and `onednn` add the libraries of [`CpuGemm`], which must be
 //! installed. The library prints nothing. A result holds its own warnings, and the log goes
@@ -34,10 +35,13 @@ pub mod doctor;
 mod encoder;
 mod error;
 mod generator;
+mod live;
 mod load;
 mod locate;
 #[cfg(all(doctest, feature = "cpu", feature = "hub"))]
 mod manual;
+#[cfg(feature = "microphone")]
+mod microphone;
 mod names;
 mod pending;
 mod preflight;
@@ -68,10 +72,11 @@ pub use latimer_models_transformer::translate::{
 };
 pub use latimer_models_transformer::{Quantization, ndarray};
 pub use latimer_speech::{
-    Audio, AudioTrack, Channels, Format, FormatOptions, Formatter, Glossary, NOTES, OptionInfo,
-    SampleFormat, Segment, Setter, Speakers, Subtitles, Task, TranscribeOptions, Transcript,
-    Utterance, Word, find_language,
+    Audio, AudioTrack, Channels, Format, FormatOptions, Formatter, Glossary, LiveEvent, LiveInput,
+    LiveStopper, NOTES, OptionInfo, SampleFormat, Segment, Setter, Speakers, Subtitles, Task,
+    TranscribeOptions, Transcript, Utterance, Word, find_language,
 };
+pub use live::LiveSession;
 pub use load::{Download, LoadOptions};
 pub use locate::{ModelKind, find_model, is_local};
 pub use pending::{Pending, Token};
@@ -82,12 +87,15 @@ pub use profile::{OpProfile, Profile, Stage};
 pub use transcriber::{Transcriber, Wav2Vec2, Whisper};
 pub use transcription::{Transcription, Transcriptions};
 pub use translator::Translator;
+#[cfg(feature = "microphone")]
+pub use {latimer_microphone::MicrophoneInfo, microphone::Microphone};
 
 /// What a speech model of your own implements, to become a [`Transcriber`].
 pub mod speech {
     pub use latimer_engine_core::{Error, Result};
     pub use latimer_speech::{
-        Capabilities, Clips, Language, Output, Recognizer, Request, Timeline, Window,
+        Capabilities, Clips, Language, Output, Pass, Recognizer, Request, TimedWord, Timeline,
+        Window,
     };
 }
 

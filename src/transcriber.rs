@@ -16,8 +16,8 @@ use crate::locate::Family;
 use crate::pending::block_on_unless;
 use crate::speakers::LazySpeakerModel;
 use crate::{
-    Audio, Device, Error, LoadOptions, Pending, Result, TranscribeOptions, Transcript,
-    Transcription, Transcriptions,
+    Audio, Device, Error, LiveInput, LiveSession, LoadOptions, Pending, Result, TranscribeOptions,
+    Transcript, Transcription, Transcriptions,
 };
 
 /// A loaded speech model of any kind.
@@ -154,6 +154,40 @@ impl Transcriber {
         };
         let all = self.pipeline.start_all(recordings, options, embedder)?;
         Ok(Transcriptions::new(all, options.cancellation().clone()))
+    }
+
+    /// Starts a live session, which takes its samples from the input.
+    ///
+    /// ```no_run
+    /// # let model = latimer::Transcriber::load("base")?;
+    /// # let samples = [0.0; 1600];
+    /// let (mut input, session) = model.live(&Default::default())?;
+    /// std::thread::spawn(move || input.push(&samples));
+    /// for event in session {
+    ///     if let latimer::LiveEvent::Final(words) = event? {
+    ///         print!("{}", words.text);
+    ///     }
+    /// }
+    /// # Ok::<(), latimer::Error>(())
+    /// ```
+    pub fn live(&self, options: &TranscribeOptions) -> Result<(LiveInput, LiveSession)> {
+        let (input, session) = self.pipeline.live(options)?;
+        Ok((input, LiveSession::new(session, options.cancellation())))
+    }
+
+    /// Starts a live session that reads `audio`, such as a pipe or a microphone.
+    pub fn live_from(
+        &self,
+        audio: impl Into<Audio>,
+        options: &TranscribeOptions,
+    ) -> Result<LiveSession> {
+        let session = self.pipeline.live_from(audio.into(), options)?;
+        Ok(LiveSession::new(session, options.cancellation()))
+    }
+
+    /// Whether the model can translate speech into English.
+    pub fn translates(&self) -> bool {
+        self.check(&TranscribeOptions::default().task(crate::Task::Translate)).is_ok()
     }
 
     /// Checks that `options` are in range and that this model can honour them, as transcribing does.

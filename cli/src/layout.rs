@@ -10,7 +10,7 @@ use crate::lines;
 use crate::transcribe::Switch;
 
 /// The names of the formats.
-pub(crate) const FORMATS: [&str; 7] = ["txt", "md", "json", "srt", "vtt", "tsv", "rttm"];
+pub(crate) const FORMATS: [&str; 8] = ["txt", "md", "json", "jsonl", "srt", "vtt", "tsv", "rttm"];
 /// About 100,000 entries.
 const MAX_GLOSSARY_MIB: u64 = 4;
 

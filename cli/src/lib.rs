@@ -9,6 +9,7 @@ mod ct2_translator;
 mod doctor;
 mod embed;
 mod generate;
+mod interrupt;
 mod layout;
 mod lines;
 mod linewise;

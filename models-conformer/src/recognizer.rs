@@ -7,7 +7,7 @@ use latimer_engine_core::biasing::Biasing;
 use latimer_engine_core::{Result, ensure_request};
 use latimer_speech::mel::FRAME_RATE;
 use latimer_speech::{
-    Capabilities, Language, Recognizer, Request, SAMPLE_RATE, Segment, Segmenter, TimedWord,
+    Capabilities, Language, Pass, Recognizer, Request, SAMPLE_RATE, Segment, Segmenter, TimedWord,
     TranscribeOptions, Window,
 };
 
@@ -94,18 +94,37 @@ impl Recognizer for ParakeetModel {
         request: &Request,
         state: &mut State,
     ) -> Result<Vec<Segment>> {
-        let words = match state.words.take() {
-            Some(words) => words,
-            None => self.words(window, request, &state.biasing).await?,
-        };
+        let words = self.words_once(window, request, state).await?;
         let has_sentences = self.vocabulary.has_sentences();
         let segmenter =
             if has_sentences { Segmenter::by_sentences() } else { Segmenter::default() };
         Ok(segmenter.segments_of(window, words))
     }
+
+    async fn recognize_live(
+        &self,
+        pass: Pass<'_>,
+        request: &Request,
+        state: &mut State,
+    ) -> Result<Vec<TimedWord>> {
+        Ok(pass.new_words(self.words_once(pass.window, request, state).await?))
+    }
 }
 
 impl ParakeetModel {
+    /// The words of `window`, which language detection may have found already.
+    async fn words_once(
+        &self,
+        window: &Window,
+        request: &Request,
+        state: &mut State,
+    ) -> Result<Vec<TimedWord>> {
+        match state.words.take() {
+            Some(words) => Ok(words),
+            None => self.words(window, request, &state.biasing).await,
+        }
+    }
+
     /// All the words of `window`, on its clock.
     async fn words(
         &self,

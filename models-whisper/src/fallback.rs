@@ -87,7 +87,8 @@ impl Decoding<'_> {
         Ok(fault.is_none().then_some(attempt))
     }
 
-    async fn attempt(&self, temperature: f32, most_tokens: usize) -> Result<Attempt> {
+    /// One attempt, whose forced and new tokens are at most `most_tokens`.
+    pub(crate) async fn attempt(&self, temperature: f32, most_tokens: usize) -> Result<Attempt> {
         let (model, options, prompt) = (self.cx.model, self.cx.options(), self.prompt);
         // Timing the words takes the instruction and two more tokens besides the text.
         let room = model.context.saturating_sub(5);
@@ -95,8 +96,10 @@ impl Decoding<'_> {
         let max_tokens = options.max_new_tokens.map_or(usual, |new| room.min(prompt.forced + new));
         let (strategy, end) = (strategy(options, temperature), vec![model.vocabulary.end]);
         let until = self.speech_end.unwrap_or(0).saturating_sub(MAX_OPENED_FRAMES);
+        let rules = &self.cx.prepared.rules;
+        let rules = if prompt.timestamps { rules.clone() } else { rules.untimed().into() };
         let search = Search {
-            constraint: Arc::new(Finishing { rules: self.cx.prepared.rules.clone(), until }),
+            constraint: Arc::new(Finishing { rules, until }),
             forced: prompt.forced,
             seed: self.seed << 32 | u64::from(temperature.to_bits()),
             ..Search::new(strategy, end, max_tokens.min(most_tokens))

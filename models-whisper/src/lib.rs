@@ -13,6 +13,7 @@ mod encoded;
 mod fallback;
 mod generation_config;
 mod language;
+mod live;
 mod model;
 mod no_speech;
 mod ordering;

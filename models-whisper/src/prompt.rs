@@ -24,6 +24,7 @@ pub(crate) struct Prompt {
     pub start: usize,
     /// How many of the last tokens are the start of the window's text.
     pub forced: usize,
+    pub timestamps: bool,
 }
 
 impl PromptTokens {
@@ -76,6 +77,6 @@ impl PromptTokens {
             tokens.extend(timestamps.then(|| vocabulary.first_timestamp()));
             tokens.extend(&self.prefix);
         }
-        Prompt { start, forced: tokens.len() - text, tokens }
+        Prompt { start, forced: tokens.len() - text, tokens, timestamps }
     }
 }

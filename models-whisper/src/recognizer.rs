@@ -5,14 +5,15 @@ use std::sync::Arc;
 use latimer_engine_core::{Error, Result, ensure_request};
 use latimer_speech::mel::{FRAME_RATE, Spectrogram};
 use latimer_speech::{
-    Capabilities, Clips, Language, Output, Recognizer, Request, Segment, Task, TranscribeOptions,
-    Votes, Window,
+    Capabilities, Clips, Language, Output, Pass, Recognizer, Request, Segment, Task, TimedWord,
+    TranscribeOptions, Votes, Window,
 };
 
 use crate::WhisperModel;
 use crate::context::{Context, Features, Prepared};
 use crate::encoded::Encoded;
 use crate::language::{opening_language, switches};
+use crate::live;
 use crate::model::FRAMES_PER_TIMESTAMP;
 use crate::prompt::PromptTokens;
 use crate::rules::WhisperRules;
@@ -45,6 +46,7 @@ impl Recognizer for WhisperModel {
             languages: if self.is_multilingual() { codes.collect() } else { vec!["en".into()] },
             default_language: self.config.language.clone(),
             speech_pad: None,
+            live_context: live::CONTEXT,
             translates: self.is_multilingual(),
             options: TranscribeOptions::ALL.iter().map(|option| option.name).collect(),
         }
@@ -91,6 +93,19 @@ impl Recognizer for WhisperModel {
         }
     }
 
+    async fn recognize_live(
+        &self,
+        pass: Pass<'_>,
+        request: &Request,
+        state: &mut State,
+    ) -> Result<Vec<TimedWord>> {
+        let cx = &Context { model: self, request, prepared: &state.prepared };
+        match state.detected.take() {
+            Some((input, encoded)) => live::words(cx, pass, &input, Some(encoded)).await,
+            None => live::words(cx, pass, &cx.features(pass.window), None).await,
+        }
+    }
+
     async fn detect_language(
         &self,
         window: &Window,
@@ -100,6 +115,7 @@ impl Recognizer for WhisperModel {
         let cx = &Context { model: self, request, prepared: &state.prepared };
         // A window of several languages may give any of them.
         if request.options.multilingual
+            && !request.options.live
             && let Some(language) = opening_language(cx, window).await?
         {
             return Ok(Some(language));

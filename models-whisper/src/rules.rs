@@ -21,7 +21,7 @@ const MUSIC_SIGNS: &str = "♩ ♪ ♫ ♬ ♭ ♮ ♯";
 /// These may stand inside a word, but not start one.
 const WORD_STARTS: [&str; 2] = [" -", " '"];
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct WhisperRules {
     suppressed: Arc<TokenMask>,
     end: TokenId,
@@ -82,6 +82,11 @@ impl WhisperRules {
                 ngram: options.no_repeat_ngram_size,
             },
         }
+    }
+
+    /// The same for text without timestamps.
+    pub(crate) fn untimed(&self) -> Self {
+        Self { timestamps: None, ..self.clone() }
     }
 }
 

@@ -12,6 +12,7 @@ import atexit
 from . import _native
 from ._encoder import Embedding, Encoder
 from ._generator import Completion, Generator, Prompt
+from ._live import LiveSession, LiveText
 from ._machine import announce_wheels, survey
 from ._model import LoadOptions, convert
 from ._options import EmbedOptions, GenerateOptions, TranscribeOptions, TranslateOptions
@@ -29,6 +30,8 @@ __all__ = [
     "Encoder",
     "GenerateOptions",
     "Generator",
+    "LiveSession",
+    "LiveText",
     "LoadOptions",
     "Prompt",
     "Recording",

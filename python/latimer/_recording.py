@@ -30,13 +30,18 @@ def prepare(recording: Recording, rate: int, cleanup: ExitStack) -> _Recording:
         if not isinstance(content, bytes):
             raise TypeError("a recording's file must be opened in binary mode")
         return _content(content, str(getattr(recording, "name", "the recording")), cleanup)
+    return mono(recording, rate), rate
+
+
+def mono(array: NDArray[Any], rate: int) -> NDArray[np.float32]:
+    """Check samples and their rate, and return them as floats."""
     if not 0 < rate < 2**32:
         raise ValueError(f"there is no sample rate of {rate}")
-    samples = as_floats(np.asarray(recording))
+    samples = as_floats(np.asarray(array))
     if samples.ndim != 1:
         shape = samples.shape
         raise ValueError(f"samples must have one dimension, not the shape {shape}; mix them")
-    return samples, rate
+    return samples
 
 
 def _content(content: bytes, name: str, cleanup: ExitStack) -> _Recording:

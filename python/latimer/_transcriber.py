@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any, Unpack
 
 from . import _native
+from ._live import LiveSession
 from ._model import AnyPath, LoadOptions, Model
 from ._options import TranscribeOptions
 from ._recording import Recording, prepare
@@ -73,6 +74,11 @@ class Transcriber(Model[_native.Transcriber]):
                     yield each if isinstance(each, Exception) else Transcription(part).result()
                 except ValueError as error:
                     yield error
+
+    def live(self, **options: Unpack[TranscribeOptions]) -> LiveSession:
+        """Start a session that is given samples as they are spoken, at `sample_rate`."""
+        rest = {name: value for name, value in options.items() if name != "sample_rate"}
+        return LiveSession(self._native.live(rest), options.get("sample_rate") or _RATE)
 
     def _start(
         self, recordings: Sequence[_Recording], options: Mapping[str, Any]

@@ -86,7 +86,7 @@ class Transcript(_Stored):
         segment_cues: bool = False,
         recording_name: str | None = None,
     ) -> str:
-        """Return the content of a `txt`, `md`, `srt`, `vtt`, `tsv`, `json` or `rttm` file.
+        """Return a `txt`, `md`, `srt`, `vtt`, `tsv`, `json`, `jsonl` or `rttm` file's content.
 
         Subtitles follow broadcasters' rules, unless a keyword sets a limit or asks for a cue for
         each segment. They are timed best, and limits act, where segments have their words. RTTM

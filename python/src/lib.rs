@@ -10,6 +10,7 @@ mod encoder;
 mod error;
 mod floats;
 mod generator;
+mod live;
 mod load;
 mod log;
 mod options;
@@ -47,6 +48,7 @@ mod _native {
         encoder::Encoder,
         generator::Generator,
         is_recording,
+        live::LiveInput,
         load::convert,
         segment::lay_out,
         stream::{Stream, shut_down},

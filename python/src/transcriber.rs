@@ -62,6 +62,11 @@ model! {
             Ok(self.0.get()?.languages().into_iter().map(str::to_owned).collect())
         }
 
+        /// Starts a live session.
+        fn live(&self, options: &Bound<'_, PyDict>) -> PyResult<Stream> {
+            crate::live::start(latimer::Transcriber::clone(&self.0.get()?), options::read(options)?)
+        }
+
         /// For each recording in turn: its language, that one's probability and the length that it
         /// claims; then its segments; and then its real length. A list of all its warnings so far
         /// precedes any of those when it has grown. An error ends its part.

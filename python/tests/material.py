@@ -21,6 +21,10 @@ def fields(step):
     return step.step, step.batch_id, step.token_id, step.hypothesis_id, step.token, step.is_last
 
 
+def samples():
+    return decode_audio(str(SAMPLE))
+
+
 def python(*arguments, **variables):
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(

@@ -1,4 +1,5 @@
 import io
+import os
 import shutil
 
 import numpy as np
@@ -8,8 +9,10 @@ import soundfile
 from playwright.sync_api import expect, sync_playwright
 
 from serving import BOTH, RATE, pcm, serve
+from sound import virtual_device
 
 BROWSERS = ["chromium-headless-shell", "chromium", "google-chrome"]
+IS_FIREFOX = os.environ.get("BROWSER_UNDER_TEST") == "firefox"
 
 expect.set_options(timeout=60_000)
 
@@ -41,17 +44,39 @@ def recording():
     return recording
 
 
-@pytest.fixture
-def page(tmp_path, recording):
-    browser = next(filter(None, map(shutil.which, BROWSERS)), None) or pytest.skip("no Chromium")
-    (tmp_path / "microphone.wav").write_bytes(recording(1))
-    flags = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
-    flags.append(f"--use-file-for-fake-audio-capture={tmp_path}/microphone.wav%noloop")
-    flags.append("--host-resolver-rules=MAP *.example 127.0.0.1")
-    flags.append("--no-proxy-server")
+@pytest.fixture(scope="session")
+def device(tmp_path_factory):
+    with virtual_device(tmp_path_factory.mktemp("sound")) as device:
+        yield device
+
+
+def find(programs):
+    return next(filter(None, map(shutil.which, programs)), None) or pytest.skip(f"no {programs[0]}")
+
+
+@pytest.fixture(scope="module")
+def browser(device):
+    """Return a browser whose microphone and speakers are the virtual device's."""
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=browser, args=flags).new_page()
-        errors = []
+        if IS_FIREFOX:
+            preferences = {
+                "media.navigator.permission.disabled": True,
+                "media.navigator.streams.fake": False,
+                "network.dns.localDomains": "speech.example,allowed.example,other.example",
+            }
+            options = {"channel": "moz-firefox", "firefox_user_prefs": preferences}
+            kind, program = playwright.firefox, find(["firefox", "firefox-esr"])
+        else:
+            flags = ["--use-fake-ui-for-media-stream", "--no-proxy-server"]
+            options = {"args": [*flags, "--host-resolver-rules=MAP *.example 127.0.0.1"]}
+            kind, program = playwright.chromium, find(BROWSERS)
+        yield kind.launch(executable_path=program, env=device.environment, **options)
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        page, errors = context.new_page(), []
         page.on("pageerror", lambda error: errors.append(error))
         yield page
         assert not errors

@@ -21,6 +21,8 @@ SKIPPED = {
     "python -m latimer.ctranslate2 ": "needs the Python package, whose tests run this launcher",
     "docker compose ": "needs Docker",
     "sudo usermod ": "changes the user's groups",
+    "--microphone": "runs until Ctrl-C, and has tests of its own",
+    "--list-microphones": "needs a sound device",
     "--device cuda": "needs a GPU",
     "--device hip": "needs a GPU",
     "--device-index 0,1": "needs two GPUs",

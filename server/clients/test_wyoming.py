@@ -13,7 +13,7 @@ from wyoming.event import Event, read_event, write_event
 from wyoming.info import Describe, Info
 from wyoming.ping import Ping, Pong
 
-from serving import BOTH, RATE, ROOT, SENTENCE, ask, chunks, pcm, serve, until, utterance
+from serving import BOTH, CHUNK, RATE, ROOT, SENTENCE, ask, chunks, pcm, serve, until, utterance
 
 SPEECH = utterance(chunks(pcm()))
 SILENCE = chunks(bytes(2 * RATE))
@@ -146,6 +146,23 @@ def test_a_pause_starts_the_transcription_which_later_speech_replaces(server):
     assert "station" in late[-1].data["text"]
     assert "station" in last[-1].data["text"] and "coat" in last[-1].data["text"]
     assert server.metric("audio_seconds_total") > before
+
+
+def test_text_comes_while_the_speaker_is_still_talking(server):
+    async def speak():
+        async with AsyncClient.from_uri(server.uri) as client:
+            for event in SPEECH[:2] + chunks(pcm()[:56_000]):
+                await client.write_event(event)
+                await asyncio.sleep(CHUNK / 2 / RATE)
+            early = await until(client, "transcript-chunk")
+            for event in chunks(pcm()[56_000:]) + SPEECH[-1:]:
+                await client.write_event(event)
+            return early, await until(client, "transcript-stop")
+
+    early, late = asyncio.run(speak())
+    assert [event.type for event in early] == ["transcript-start", "transcript-chunk"]
+    assert early[-1].data["text"].startswith("The") and late[-2].data["text"] == SENTENCE
+    server.wait_for("jobs", 0)
 
 
 def test_wyoming_faster_whispers_flags_and_variables_work_on_a_unix_socket(tmp_path):

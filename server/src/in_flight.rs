@@ -139,6 +139,11 @@ impl Claim {
         self.resize(|size| size.memory += bytes)
     }
 
+    /// Counts these bytes in memory, in place of those before.
+    pub(crate) fn set(&self, bytes: usize) -> Result<(), Refusal> {
+        self.resize(|size| size.memory = bytes)
+    }
+
     /// Counts bytes of a request's body, which are text until they are [spilled](Self::spill).
     pub(crate) fn add_text(&self, bytes: usize) -> Result<(), Refusal> {
         self.advance(bytes);

@@ -99,6 +99,11 @@ impl<M: Model> Resident<M> {
         model
     }
 
+    /// The model, if it can be had at once.
+    pub(crate) fn if_loaded(&self) -> Option<Arc<M>> {
+        self.state.try_lock().ok()?.model.clone()
+    }
+
     /// Never blocks, and counts one that is being loaded.
     pub(crate) fn is_loaded(&self) -> bool {
         self.state.try_lock().map_or(true, |state| state.model.is_some())

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU64;
 use futures_util::future::BoxFuture;
 use latimer::{Audio, Segment, TranscribeOptions, Transcriber, Transcript, Transcription};
 use prometheus_client::metrics::counter::Counter;
+use serde_json::{Value, json};
 
 use crate::Recognition;
 use crate::refusal::{Cause, Refusal};
@@ -17,6 +18,9 @@ pub(crate) struct Speech {
     pub languages: Vec<String>,
     pub options: TranscribeOptions,
     pub takes_hotwords: bool,
+    translates: bool,
+    /// The language of requests that name none, unless it is detected.
+    language: Option<String>,
 }
 
 /// A transcription that is waiting or running. Dropping it cancels the work.
@@ -44,9 +48,18 @@ impl Speech {
         Ok(Self {
             served,
             languages: model.languages().into_iter().map(str::to_owned).collect(),
+            language: model.resolve(&options)?.language,
+            translates: model.translates(),
             options: options.favour_short(true),
             takes_hotwords: model.supports("hotwords"),
         })
+    }
+
+    /// What a client may choose.
+    pub(crate) fn describe(&self) -> Value {
+        let named = |code: &String| json!({ "code": code, "name": latimer::language_name(code) });
+        let languages = Vec::from_iter(self.languages.iter().map(named));
+        json!({ "languages": languages, "language": self.language, "translates": self.translates })
     }
 
     /// The operator's options in a client's `language`, and with its `hotwords` after the operator's.

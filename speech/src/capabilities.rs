@@ -24,6 +24,8 @@ pub struct Capabilities {
     /// The seconds to keep on each side of speech, if it needs more than is usual. Live audio cannot
     /// wait for them.
     pub speech_pad: Option<f64>,
+    /// The most seconds of speech with final text that each pass of a live session takes as context.
+    pub live_context: f64,
     /// Whether it can translate into English.
     pub translates: bool,
     /// The names of the options that it supports, beside those of the pipeline.
@@ -38,6 +40,7 @@ impl Default for Capabilities {
             languages: Vec::new(),
             default_language: None,
             speech_pad: None,
+            live_context: 8.0,
             translates: false,
             options: Vec::new(),
         }

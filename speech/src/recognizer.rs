@@ -11,7 +11,7 @@ use latimer_engine_core::engine::Group;
 
 use crate::speakers::Phrase;
 use crate::vad::Voiced;
-use crate::{Capabilities, Clips, Segment, TranscribeOptions, Window};
+use crate::{Capabilities, Clips, LiveEvent, Pass, Segment, TimedWord, TranscribeOptions, Window};
 
 /// A speech model, which turns one window of speech into segments.
 ///
@@ -42,6 +42,22 @@ pub trait Recognizer: Send + Sync + 'static {
         request: &Request,
         state: &mut Self::State,
     ) -> impl Future<Output = Result<Vec<Segment>>> + Send;
+
+    /// The words of a live session's `pass` that come after the known ones, on its window's clock.
+    /// `state` is a copy of the prepared one, or what detecting this window's language left.
+    ///
+    /// By default the whole window is recognised, and the known words are taken off.
+    fn recognize_live(
+        &self,
+        pass: Pass<'_>,
+        request: &Request,
+        state: &mut Self::State,
+    ) -> impl Future<Output = Result<Vec<TimedWord>>> + Send {
+        async move {
+            let segments = self.recognize(pass.window, request, state).await?;
+            Ok(pass.new_words(pass.words_of(&segments)))
+        }
+    }
 
     /// The language of one of a recording's first windows, or nothing if it has no speech. The
     /// first window with speech is then recognised with the `state` that this leaves.
@@ -86,6 +102,8 @@ pub struct Request {
     pub language: Language,
     /// Whether no window with speech comes before this one.
     pub is_first: bool,
+    /// Whether a later pass of a live session will take the same speech again.
+    pub(crate) is_provisional: bool,
     /// What the model's requests to its engine belong to, for fair turns and cancellation.
     pub group: Group,
     /// The recording's name and its warnings.
@@ -96,7 +114,9 @@ impl Request {
     /// Adds a warning to the recording's transcript, once however often it is given.
     pub fn warn(&self, warning: &str) {
         let (name, warnings) = &self.recording;
-        warnings.add(format!("{name}: {warning}"));
+        if !self.is_provisional {
+            warnings.add(format!("{name}: {warning}"));
+        }
     }
 }
 
@@ -110,6 +130,7 @@ pub(crate) enum Update {
     Ready(Recognized),
     /// The segments of a window that is still being recognised.
     Pending(Task<Result<Recognized>>),
+    Live(LiveEvent),
 }
 
 /// What came of a window.

@@ -2,12 +2,18 @@
 
 use std::ops::Range;
 
+use crate::format::continues;
 use crate::{Segment, Window, Word};
 
 /// A segment ends at a pause of the first number of seconds, once it has lasted the second.
 const BREAKS: [(f64, f64); 3] = [(1.0, 0.0), (0.3, 5.0), (0.0, 15.0)];
 /// The same within a sentence, where the model marks sentences. The first is for the end of a clause.
 const BREAKS_IN_SENTENCE: [(f64, f64); 4] = [(0.0, 10.0), (2.0, 0.0), (0.3, 15.0), (0.0, 20.0)];
+/// The same in live text, where a segment is a subtitle.
+const LIVE_BREAKS: [(f64, f64); 4] = [(0.0, 4.0), (1.0, 0.0), (0.3, 5.0), (0.0, 7.0)];
+/// After this many seconds a segment ends even between the pieces of a word.
+const LONGEST: f64 = 30.0;
+const CLAUSE_ENDS: [char; 7] = [',', ';', ':', '，', '、', '；', '،'];
 
 /// A word with its tokens.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -26,13 +32,18 @@ pub struct TimedWord {
 #[derive(Debug, Default)]
 pub struct Segmenter {
     words: Vec<TimedWord>,
-    has_sentences: bool,
+    /// The breaks within a sentence, if sentences are marked.
+    in_sentence: Option<[(f64, f64); 4]>,
 }
 
 impl Segmenter {
     /// One for a model that writes punctuation, whose sentences each end a segment.
     pub fn by_sentences() -> Self {
-        Self { has_sentences: true, ..Self::default() }
+        Self { in_sentence: Some(BREAKS_IN_SENTENCE), ..Self::default() }
+    }
+
+    pub(crate) fn for_live_text() -> Self {
+        Self { in_sentence: Some(LIVE_BREAKS), ..Self::default() }
     }
 
     /// The segments of all the `words` of `window`, which are timed on its own clock.
@@ -47,41 +58,61 @@ impl Segmenter {
 
     /// Takes the next word, and gives the segment that ends before it, if one does.
     pub fn add(&mut self, word: TimedWord) -> Option<Segment> {
-        let is_break = self.words.first().zip(self.words.last()).is_some_and(|(first, last)| {
-            let (pause, length) = (word.start - last.end, last.end - first.start);
-            let breaks = match self.has_sentences {
-                true if ends_sentence(&last.text, &word.text) => return true,
-                true => &BREAKS_IN_SENTENCE[usize::from(!last.text.ends_with([',', ';', ':']))..],
-                false => &BREAKS,
-            };
-            breaks.iter().any(|&least| pause >= least.0 && length >= least.1)
-        });
-        let segment = if is_break { self.close() } else { None };
+        let segment = if self.breaks_before(&word) { self.close() } else { None };
         self.words.push(word);
         segment
     }
 
     /// Ends the current segment.
     pub fn close(&mut self) -> Option<Segment> {
-        let (start, end) = (self.words.first()?.start, self.words.last()?.end);
-        let seek = (start * 100.0) as usize;
-        let mut segment = Segment { start, end, seek, ..Segment::default() };
-        for TimedWord { text, tokens, start, end } in self.words.drain(..) {
-            let probabilities = tokens.iter().map(|&(_, probability)| probability);
-            let probability = probabilities.clone().sum::<f32>() / tokens.len() as f32;
-            segment.avg_logprob += probabilities.map(f32::ln).sum::<f32>();
-            segment.tokens.extend(tokens.iter().map(|&(id, _)| id));
-            segment.text += &text;
-            segment.words.push(Word { text, start, end, probability });
-        }
-        segment.avg_logprob /= segment.tokens.len() as f32;
-        Some(segment)
+        segment_of(std::mem::take(&mut self.words))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.words.is_empty()
+    }
+
+    /// Whether the current segment ends before `word`.
+    pub(crate) fn breaks_before(&self, word: &TimedWord) -> bool {
+        self.words.first().zip(self.words.last()).is_some_and(|(first, last)| {
+            let (pause, length) = (word.start - last.end, last.end - first.start);
+            let breaks = match &self.in_sentence {
+                Some(_) if continues(&last.text, &word.text) && length < LONGEST => return false,
+                Some(_) if ends_sentence(&last.text, &word.text) => return true,
+                Some(breaks) => &breaks[usize::from(!last.text.ends_with(CLAUSE_ENDS))..],
+                None => &BREAKS,
+            };
+            breaks.iter().any(|&least| pause >= least.0 && length >= least.1)
+        })
     }
 }
 
+/// The segment that `words` make, if there are any. Those without tokens count as certain.
+pub(crate) fn segment_of(words: Vec<TimedWord>) -> Option<Segment> {
+    let (start, end) = (words.first()?.start, words.last()?.end);
+    let seek = (start * 100.0) as usize;
+    let mut segment = Segment { start, end, seek, ..Segment::default() };
+    for TimedWord { text, tokens, start, end } in words {
+        let probabilities = tokens.iter().map(|&(_, probability)| probability);
+        let probability = match tokens.len() {
+            0 => 1.0,
+            count => probabilities.clone().sum::<f32>() / count as f32,
+        };
+        segment.avg_logprob += probabilities.map(f32::ln).sum::<f32>();
+        segment.tokens.extend(tokens.iter().map(|&(id, _)| id));
+        segment.text += &text;
+        segment.words.push(Word { text, start, end, probability });
+    }
+    segment.avg_logprob /= segment.tokens.len().max(1) as f32;
+    Some(segment)
+}
+
 /// A full stop after an initial, a short title such as `Mrs.` or an ordinal such as `3.` ends none.
-fn ends_sentence(word: &str, next: &str) -> bool {
-    let Some(stem) = word.trim().strip_suffix(['.', '?', '!', '…']) else { return false };
+pub(crate) fn ends_sentence(word: &str, next: &str) -> bool {
+    let Some(stem) = word.trim().strip_suffix(['.', '?', '!', '…', '。', '？', '！', '؟', '।'])
+    else {
+        return false;
+    };
     let is_vowel = |letter: char| "aeiouy".contains(letter) || !letter.is_ascii();
     let is_abbreviation = word.ends_with('.')
         && (stem.chars().count() <= 3 || stem.contains('.'))

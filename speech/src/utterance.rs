@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use latimer_audio::{PcmConverter, RawPcm};
 use latimer_engine_core::Result;
 
-use crate::audio::unreadable;
+use crate::audio::PcmStream;
 use crate::vad::{Detector, Level, SLICE, Slice, SpeechFilter};
 use crate::{Audio, SAMPLE_RATE, SampleFormat, TranscribeOptions};
 
@@ -22,7 +21,7 @@ const MAYBE_MUSIC: f64 = 15.0;
 /// Audio that arrives as it is spoken, and is held in memory at 3.8 MB a minute. It tells when the
 /// speaker pauses or has finished, by the voice detection that a transcription uses.
 pub struct Utterance {
-    converter: Option<(RawPcm, PcmConverter)>,
+    pcm: PcmStream,
     detector: Detector,
     filter: SpeechFilter,
     samples: Vec<f32>,
@@ -39,7 +38,7 @@ impl Utterance {
     /// With `endpointing`, the utterance is over after that much silence.
     pub fn new(options: &TranscribeOptions, endpointing: Option<Duration>) -> Self {
         Self {
-            converter: None,
+            pcm: PcmStream::default(),
             detector: Detector::new(Level::default()),
             filter: SpeechFilter::new(options),
             samples: Vec::new(),
@@ -59,30 +58,25 @@ impl Utterance {
         channels: u16,
         format: SampleFormat,
     ) -> Result<()> {
-        let layout = RawPcm { rate, channels, format: format.0 };
-        let converter = match &mut self.converter {
-            Some((current, converter)) if *current == layout => converter,
-            _ => {
-                self.flush();
-                let converter = PcmConverter::new(layout).map_err(unreadable)?;
-                &mut self.converter.insert((layout, converter)).1
-            }
-        };
-        let samples = converter.push(bytes).map_err(unreadable)?;
+        let samples = self.pcm.push(bytes, rate, channels, format)?;
         self.add(&samples);
         Ok(())
     }
 
     /// Takes in the last few samples, which the resampler holds back until no more follow.
     pub fn flush(&mut self) {
-        if let Some((_, converter)) = self.converter.take() {
-            self.add(&converter.finish());
-        }
+        let samples = self.pcm.finish();
+        self.add(&samples);
     }
 
     /// Its length so far, in seconds.
     pub fn duration(&self) -> f64 {
         self.samples.len() as f64 / SAMPLE_RATE
+    }
+
+    /// Its samples so far, at 16 kHz.
+    pub fn samples(&self) -> &[f32] {
+        &self.samples
     }
 
     /// The bytes of memory that its samples take.

@@ -68,6 +68,7 @@ fn an_empty_transcript_is_still_a_file_of_its_format() {
         "start\tend\ttext\n",
         "",
         "",
+        "",
     ];
     assert!(Format::ALL.iter().map(|&format| plain(format, &[])).eq(empty));
 }

@@ -4,6 +4,7 @@
 
 mod accuracy;
 mod languages;
+mod live;
 mod no_speech;
 mod parakeet;
 mod parakeet_failures;

@@ -7,7 +7,7 @@ use crate::workspace::{self, cargo};
 use crate::{kernels, process};
 
 /// Each has to build alone, as does the crate with none.
-const FEATURES: [&str; 4] = ["cpu", "cuda", "hip", "hub"];
+const FEATURES: [&str; 5] = ["cpu", "cuda", "hip", "hub", "microphone"];
 const WINDOWS: &str = "x86_64-pc-windows-msvc";
 
 pub(crate) fn run() -> Result<()> {
@@ -29,14 +29,14 @@ pub(crate) fn run() -> Result<()> {
     )
 }
 
-/// Only the backends, since the rest needs a C compiler for the target.
+/// Only the backends and the microphone, since the rest needs a C compiler for the target.
 fn check_windows() -> Result<()> {
     if !workspace::has_target(WINDOWS)? {
         eprintln!("skipped: the check for Windows, which needs `rustup target add {WINDOWS}`");
         return Ok(());
     }
     process::run(&mut cargo(&format!(
-        "clippy --locked --target {WINDOWS} --package latimer-backend-cpu \
+        "clippy --locked --target {WINDOWS} --package latimer-backend-cpu --package latimer-microphone \
          --package latimer-backend-hip --features latimer-backend-hip/cuda,latimer-backend-hip/hip -- -D warnings"
     )))
 }

@@ -12,6 +12,7 @@ mod fixtures;
 mod fuzz;
 mod kernels;
 mod libraries;
+mod live;
 mod machine;
 mod model;
 mod neon;
@@ -64,6 +65,8 @@ enum Chore {
     Kernels(kernels::Options),
     /// Install MKL and oneDNN, and run the conformance suite on each
     Libraries,
+    /// Feed recordings to a live session at their own pace, and score its accuracy and delay
+    Live(live::Options),
     /// Run the conformance suite on Arm's instruction sets, under QEMU
     Neon,
     /// Check Parakeet's real weights: its known failures, its text and its speed
@@ -99,6 +102,7 @@ fn main() -> ExitCode {
         Chore::Fuzz(options) => fuzz::run(&options),
         Chore::Kernels(options) => kernels::run(&options),
         Chore::Libraries => libraries::run(),
+        Chore::Live(options) => live::run(&options),
         Chore::Neon => neon::run(),
         Chore::Parakeet(options) => parakeet::run(&options),
         Chore::Parity(options) => parity::run(&options),

@@ -4,20 +4,29 @@ use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use anyhow::anyhow;
-use latimer::{Audio, AudioTrack, Channels, SampleFormat};
+use latimer::{Audio, AudioTrack, Channels, Microphone, SampleFormat};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::{paths, terminal};
 
 /// How many of the files that are passed over in a folder are named.
 const NAMED: usize = 3;
+const MICROPHONE: &str = "microphone";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
 pub(super) struct InputFlags {
     /// Audio or video files, folders of them, or - for standard input
-    #[arg(required = true, value_name = "FILE")]
+    #[arg(required_unless_present_any = ["microphone", "list_microphones"], value_name = "FILE")]
     files: Vec<PathBuf>,
+
+    /// Transcribe the default microphone, or the one with NAME in its name, until Ctrl-C
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["files", "raw_rate", "track"])]
+    pub microphone: Option<Option<String>>,
+
+    /// Print the id and the name of each microphone
+    #[arg(long, conflicts_with_all = ["files", "microphone"])]
+    pub list_microphones: bool,
 
     /// The audio track: its number (from 1) or its language. auto takes the one in --language, or else the file's default
     #[arg(long, value_name = "auto|N|LANGUAGE", default_value = "auto")]
@@ -41,7 +50,7 @@ pub(super) struct InputFlags {
 }
 
 pub(super) struct Input {
-    /// Standard input has none.
+    /// Standard input and the microphone have none.
     pub path: Option<PathBuf>,
     /// What its transcripts are named after: its own name, or its path within a folder.
     pub name: PathBuf,
@@ -67,6 +76,9 @@ impl InputFlags {
     /// Every recording, with those in a folder in order of name. Folders that cannot be listed, or
     /// hold no recording, are passed to `fail`.
     pub(super) fn list(&self, fail: &mut impl FnMut(anyhow::Error)) -> Vec<Input> {
+        if self.microphone.is_some() {
+            return vec![Input { path: None, name: MICROPHONE.into() }];
+        }
         let mut inputs: Vec<Input> = Vec::new();
         let files =
             self.files.iter().flat_map(|file| paths::expand_wildcards(file).map_err(&mut *fail));
@@ -87,6 +99,12 @@ impl InputFlags {
             }
         }
         inputs
+    }
+
+    /// The microphone, if one was asked for. It does not record yet.
+    pub(super) fn open_microphone(&self) -> anyhow::Result<Option<Audio>> {
+        let opened = self.microphone.as_ref().map(|name| Microphone::open(name.as_deref()));
+        Ok(opened.transpose()?.map(|microphone| self.with_flags(microphone.into())))
     }
 
     pub(super) fn audio(&self, input: &Input) -> Audio {
@@ -161,6 +179,7 @@ impl fmt::Display for Input {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.path {
             Some(path) => path.display().fmt(f),
+            None if self.name == Path::new(MICROPHONE) => f.write_str("the microphone"),
             None => f.write_str("standard input"),
         }
     }

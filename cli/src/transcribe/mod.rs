@@ -1,22 +1,24 @@
 //! `latimer transcribe`.
 
 mod inputs;
+mod live;
 mod outputs;
 mod spelling;
 mod transcripts;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
-use latimer::{Glossary, Speakers, TranscribeOptions, Transcriber, Transcription};
+use latimer::{FormatOptions, Glossary, Speakers, TranscribeOptions, Transcriber, Transcription};
 
 use inputs::{Input, InputFlags, Selection};
 use outputs::OutputFlags;
 pub(crate) use spelling::{Switch, respell};
 use transcripts::Planned;
 
+use crate::interrupt::Interrupt;
 use crate::model::LoadArguments;
 use crate::options::OptionFlags;
 use crate::terminal;
@@ -49,6 +51,12 @@ pub(crate) struct Arguments {
     decoding: OptionFlags<false>,
 }
 
+impl Arguments {
+    fn is_live(&self) -> bool {
+        self.decoding.options.live || self.input.microphone.is_some()
+    }
+}
+
 /// Transcribes every file that can be, and fails if any could not.
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     run_with(arguments, |options| options)
@@ -60,6 +68,9 @@ pub(crate) fn run_with(
     change: impl FnOnce(TranscribeOptions) -> TranscribeOptions,
 ) -> Result<ExitCode> {
     let Arguments { model, speaker_model, profile, input, output, load, decoding } = arguments;
+    if input.list_microphones {
+        return live::list_microphones().map(|()| ExitCode::SUCCESS);
+    }
     let mut status = ExitCode::SUCCESS;
     let mut fail = |failure: anyhow::Error| {
         terminal::error(&failure);
@@ -67,6 +78,9 @@ pub(crate) fn run_with(
     };
     let glossary = output.layout.glossary()?;
     let mut options = decoding.options.clone();
+    if arguments.is_live() {
+        options = options.live(true);
+    }
     if output.needs_speakers() && options.wanted_speakers().is_none() {
         options = options.speakers(Speakers::AUTO);
     }
@@ -77,6 +91,7 @@ pub(crate) fn run_with(
     let needs_words = output.needs_words(&options);
     let options = change(options.word_timestamps(needs_words));
     let languages = options.spoken_languages();
+    let mut microphone = input.open_microphone()?;
     let mut plans = output.plan(input.list(&mut fail), input.selection(languages))?;
     if !latimer::is_local(model, &load) {
         // A download is worth making only for good flags, and a recording that can be read.
@@ -96,16 +111,36 @@ pub(crate) fn run_with(
         let inputs = plans.into_iter().map(|plan| plan.input).collect();
         plans = output.plan(inputs, input.selection(resolved.spoken_languages()))?;
     }
-    let recordings = Vec::from_iter(plans.iter().map(|plan| input.audio(&plan.input)));
-    let transcriptions = model.start_all(recordings, &options)?;
+    // A file that is cut short keeps a name that says so. Standard output and live audio are finished.
+    let is_finished = options.live || output.printed().is_some();
+    let interrupt = if is_finished { Interrupt::catch()? } else { Interrupt::default() };
     terminal::note(format_args!("Using {} in {}", model.device_name(), model.compute_type()));
-
-    for (plan, transcription) in plans.into_iter().zip(transcriptions) {
-        let write = |transcription| write(arguments, &glossary, plan, transcription);
-        match transcription.map_err(Into::into).and_then(write) {
-            Ok(()) => {}
-            Err(failure) if terminal::is_broken_pipe(&failure) => return Err(failure),
-            Err(failure) => fail(failure),
+    let mut report = |outcome: Result<()>| match outcome {
+        Err(failure) if terminal::is_broken_pipe(&failure) => Err(failure),
+        outcome => Ok(outcome.unwrap_or_else(&mut fail)),
+    };
+    if options.live {
+        for plan in plans.into_iter().take_while(|_| !interrupt.has_come()) {
+            let audio =
+                microphone.take().inspect(|_| terminal::note("Listening. Press Ctrl-C to stop."));
+            let session =
+                model.live_from(audio.unwrap_or_else(|| input.audio(&plan.input)), &options)?;
+            let stopper = session.stopper();
+            interrupt.then(move || stopper.stop());
+            report(live::write(arguments, &glossary, plan, session))?;
+        }
+    } else {
+        let recordings = Vec::from_iter(plans.iter().map(|plan| input.audio(&plan.input)));
+        let cancelling = interrupt.clone();
+        let options = options.cancel_when(move || cancelling.has_come());
+        for (plan, transcription) in plans.into_iter().zip(model.start_all(recordings, &options)?) {
+            let write =
+                |transcription| write(arguments, &glossary, plan, transcription, &interrupt);
+            let outcome = transcription.map_err(Into::into).and_then(write);
+            if interrupt.has_come() {
+                return Ok(interrupt.obey());
+            }
+            report(outcome)?;
         }
     }
     if *profile {
@@ -119,16 +154,14 @@ fn write(
     glossary: &Glossary,
     plan: Planned,
     mut segments: Transcription,
+    interrupt: &Interrupt,
 ) -> Result<()> {
     let (language, duration) = (segments.language().to_owned(), segments.duration());
     let input = plan.input.to_string();
     let length = duration.map(|seconds| format!("{seconds:.1} s, ")).unwrap_or_default();
     terminal::note(format_args!("{input}: {length}language {language}"));
 
-    let decoding = &arguments.decoding.options;
-    let layout = arguments.output.options(decoding.live).segment_languages(decoding.multilingual);
-    let stem = plan.input.path.as_deref().and_then(Path::file_stem).unwrap_or("stdin".as_ref());
-    let layout = layout.recording_name(stem.to_string_lossy());
+    let layout = layout(arguments, &plan.input);
     let mut transcripts = plan.open(&layout)?;
     let bar = progress(duration);
     let shown = bar.downgrade();
@@ -138,8 +171,12 @@ fn write(
         bar.set_message(format!("{}, {speed:.1} times real time", reached(seconds, duration)));
         bar.set_position(seconds as u64);
     });
-    for segment in &mut segments {
-        if segment.is_err() {
+    while let Some(segment) = segments.next() {
+        if segment.is_err() && interrupt.has_come() {
+            let warning = format!("{input}: interrupted, so the transcript is incomplete");
+            terminal::warn(&warning);
+            return transcripts.finish(&language, &[segments.warnings(), vec![warning]].concat());
+        } else if segment.is_err() {
             transcripts.break_off()?;
         }
         let mut segment = segment.with_context(|| format!("cannot transcribe {input}"))?;
@@ -147,6 +184,14 @@ fn write(
         transcripts.write(&segment)?;
     }
     transcripts.finish(&language, &segments.warnings())
+}
+
+fn layout(arguments: &Arguments, input: &Input) -> FormatOptions {
+    let stem = input.path.as_deref().unwrap_or(&input.name).file_stem().unwrap_or_default();
+    let layout = arguments.output.options(arguments.is_live());
+    layout
+        .segment_languages(arguments.decoding.options.multilingual)
+        .recording_name(stem.to_string_lossy())
 }
 
 fn progress(duration: Option<f64>) -> ProgressBar {

@@ -15,7 +15,7 @@ use crate::terminal::UsageError;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub(super) struct OutputFlags {
-    /// How to write the transcript. all is every format but md and rttm; its files go to the current directory unless another is named
+    /// How to write the transcript. all is every format but md, jsonl and rttm; its files go to the current directory unless another is named
     #[arg(long, short = 'f', value_name = "FORMAT", default_value = "txt", value_parser = formats())]
     output_format: &'static [Format],
 
@@ -51,6 +51,14 @@ fn formats() -> impl TypedValueParser<Value = &'static [Format]> {
 impl OutputFlags {
     pub(super) fn needs_speakers(&self) -> bool {
         self.output_format == [Format::Rttm]
+    }
+
+    /// The format of standard output, unless the transcripts go to files.
+    pub(super) fn printed(&self) -> Option<Format> {
+        match self.output_format {
+            [format] if self.output_dir.is_none() => Some(*format),
+            _ => None,
+        }
     }
 
     pub(super) fn needs_words(&self, options: &TranscribeOptions) -> bool {

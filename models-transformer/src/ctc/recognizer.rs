@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use latimer_engine_core::{Error, Result};
 use latimer_speech::{
-    Capabilities, Clips, Output, Recognizer, Request, Segment, Segmenter, TimedWord,
+    Capabilities, Clips, Output, Pass, Recognizer, Request, Segment, Segmenter, TimedWord,
     TranscribeOptions, Window,
 };
 
@@ -28,10 +28,16 @@ impl Recognizer for CtcModel {
         request: &Request,
         _: &mut (),
     ) -> Result<Vec<Segment>> {
-        let mut decoder = self.decoder(0)?;
-        let mut words = self.decode(window.samples(), 0..usize::MAX, &mut decoder, request).await?;
-        words.extend(decoder.close());
-        Ok(Segmenter::default().segments_of(window, words))
+        Ok(Segmenter::default().segments_of(window, self.words(window, request).await?))
+    }
+
+    async fn recognize_live(
+        &self,
+        pass: Pass<'_>,
+        request: &Request,
+        _: &mut (),
+    ) -> Result<Vec<TimedWord>> {
+        Ok(pass.new_words(self.words(pass.window, request).await?))
     }
 
     /// As Transformers' pipeline does: chunks overlap, and a sixth at each end of one is only context.
@@ -71,6 +77,14 @@ impl Recognizer for CtcModel {
 }
 
 impl CtcModel {
+    /// All the words of `window`, on its clock.
+    async fn words(&self, window: &Window, request: &Request) -> Result<Vec<TimedWord>> {
+        let mut decoder = self.decoder(0)?;
+        let mut words = self.decode(window.samples(), 0..usize::MAX, &mut decoder, request).await?;
+        words.extend(decoder.close());
+        Ok(words)
+    }
+
     /// One whose first frame is at the sample `position`.
     fn decoder(&self, position: u64) -> Result<GreedyDecoder<'_>> {
         let alphabet = self.alphabet.as_ref().map_err(Error::clone)?;

@@ -33,10 +33,7 @@ async fn answer(service: &Arc<Service>, request: Request, task: Task) -> Result<
     let shape = ResponseFormat::of(&upload, task)?;
     let options = options(speech, &upload)?.task(task).word_timestamps(shape.needs_words());
     let options = with_speakers(options, &upload, shape)?;
-    let missing = || Cause::Invalid.because("the form has no field called file");
-    let file = upload.file.take().ok_or_else(missing)?;
-    let track = upload.one("track").unwrap_or("auto").trim().parse()?;
-    let audio = Audio::opened(file, "the upload").track(track);
+    let audio = recording(&mut upload)?;
     let mut running = Transcribing::new(service, (audio, ()), options)?;
 
     // Until there is a first result, a bad file can still get its status.
@@ -58,6 +55,13 @@ async fn answer(service: &Arc<Service>, request: Request, task: Task) -> Result<
     Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
 }
 
+pub(super) fn recording(upload: &mut Upload) -> Result<Audio, Refusal> {
+    let missing = || Cause::Invalid.because("the form has no field called file");
+    let file = upload.file.take().ok_or_else(missing)?;
+    let track = upload.one("track").unwrap_or("auto").trim().parse()?;
+    Ok(Audio::opened(file, "the upload").track(track))
+}
+
 /// `speakers` is Latimer's addition. As with OpenAI, they are called A, B and so on.
 fn with_speakers(
     options: TranscribeOptions,
@@ -77,7 +81,7 @@ fn with_speakers(
 }
 
 /// `model` is not among the fields that are read: there is one model, whatever a client calls it.
-fn options(speech: &Speech, upload: &Upload) -> Result<TranscribeOptions, Refusal> {
+pub(super) fn options(speech: &Speech, upload: &Upload) -> Result<TranscribeOptions, Refusal> {
     let hotwords = upload.all("hotwords").chain(upload.all("keywords"));
     let mut options = speech.options_for(upload.one("language").unwrap_or_default(), hotwords)?;
     if let Some(prompt) = upload.one("prompt") {

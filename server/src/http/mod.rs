@@ -7,6 +7,8 @@ mod embeddings;
 mod fields;
 mod guard;
 mod libre;
+mod page;
+mod realtime;
 mod replies;
 mod sites;
 mod upload;
@@ -18,10 +20,10 @@ use std::sync::Arc;
 use axum::extract::rejection::PathRejection;
 use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::StatusCode;
-use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::header::CONTENT_TYPE;
 use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodRouter, get, post};
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -35,12 +37,11 @@ use crate::listen::{self, Protocol, Socket};
 use crate::refusal::{Cause, Refusal};
 use crate::service::Service;
 use bodies::HangUp;
+use realtime::Handover;
 use sites::Sites;
 
 /// The most bytes in a request's line and headers.
 const MAX_HEAD: usize = 64 << 10;
-const PAGE_POLICY: &str =
-    "default-src 'self'; media-src blob:; img-src data:; base-uri 'none'; form-action 'none'";
 
 type Shared = State<Arc<Service>>;
 
@@ -55,6 +56,8 @@ pub(crate) fn start(service: &Arc<Service>, listener: TcpListener) -> io::Result
     let keyed = Router::new()
         .route("/v1/audio/transcriptions", post(audio::transcriptions))
         .route("/v1/audio/translations", post(audio::translations))
+        .route("/v1/audio/samples", post(page::samples))
+        .route("/v1/audio/render", post(page::render))
         .route("/v1/completions", post(completions::text))
         .route("/v1/chat/completions", post(completions::chat))
         .route("/v1/embeddings", post(embeddings::embed))
@@ -63,10 +66,8 @@ pub(crate) fn start(service: &Arc<Service>, listener: TcpListener) -> io::Result
         .route("/metrics", get(metrics))
         .route_layer(from_fn_with_state(Arc::clone(service), guard::require_key))
         .layer(DefaultBodyLimit::disable());
-    let mut router = Router::new()
-        .route("/", asset("text/html", include_str!("page/index.html")))
-        .route("/page.css", asset("text/css", include_str!("page/page.css")))
-        .route("/page.js", asset("text/javascript", include_str!("page/page.js")))
+    let mut router = page::files()
+        .route("/v1/realtime", get(realtime::handshake))
         .route("/health", get(health))
         .route("/translate", post(libre::translate).layer(DefaultBodyLimit::max(libre::MAX_BODY)))
         .route("/languages", get(libre::languages).post(libre::languages))
@@ -88,12 +89,29 @@ pub(crate) fn start(service: &Arc<Service>, listener: TcpListener) -> io::Result
 impl Protocol for Http {
     /// When the client leaves, its request's future is dropped, and that cancels the job.
     async fn converse(&self, socket: &mut Socket) {
+        let handover = Handover::default();
+        self.answer(socket, &handover).await;
+        handover.converse(&self.service, socket).await;
+    }
+
+    fn farewell(refusal: Refusal) -> Vec<u8> {
+        let (status, body) = (status(&refusal), replies::error(&refusal).to_string());
+        let headers = "content-type: application/json\r\nconnection: close\r\nretry-after: 1";
+        format!("HTTP/1.1 {status}\r\n{headers}\r\ncontent-length: {}\r\n\r\n{body}", body.len())
+            .into_bytes()
+    }
+}
+
+impl Http {
+    /// Answers requests until the connection ends, or becomes a WebSocket.
+    async fn answer(&self, socket: &mut Socket, handover: &Handover) {
         let mut builder = http1::Builder::new();
         builder.max_buf_size(MAX_HEAD).timer(TokioTimer::new());
         builder.header_read_timeout(self.service.settings.limits.idle);
         let (routes, hang_up) = (TowerToHyperService::new(self.router.clone()), HangUp::default());
         let routes = service_fn(|mut request: hyper::Request<Incoming>| {
             request.extensions_mut().insert(hang_up.clone());
+            request.extensions_mut().insert(handover.clone());
             routes.call(request)
         });
         let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), routes));
@@ -105,13 +123,6 @@ impl Protocol for Http {
             }
         };
         hang_up.0.run_until_cancelled(serve).await;
-    }
-
-    fn farewell(refusal: Refusal) -> Vec<u8> {
-        let (status, body) = (status(&refusal), replies::error(&refusal).to_string());
-        let headers = "content-type: application/json\r\nconnection: close\r\nretry-after: 1";
-        format!("HTTP/1.1 {status}\r\n{headers}\r\ncontent-length: {}\r\n\r\n{body}", body.len())
-            .into_bytes()
     }
 }
 
@@ -138,22 +149,15 @@ fn status(refusal: &Refusal) -> StatusCode {
     StatusCode::from_u16(refusal.cause.codes().0).expect("each is a status")
 }
 
-fn asset(kind: &'static str, content: &'static str) -> MethodRouter<Arc<Service>> {
-    get(async move || {
-        let kind = [(CONTENT_TYPE, format!("{kind}; charset=utf-8"))];
-        (
-            kind,
-            [(CONTENT_SECURITY_POLICY, PAGE_POLICY), (X_CONTENT_TYPE_OPTIONS, "nosniff")],
-            content,
-        )
-    })
-}
-
 fn model_cards(service: &Service) -> Vec<Value> {
-    service
-        .residents()
-        .map(|(id, _)| json!({ "id": id, "object": "model", "created": 0, "owned_by": "latimer" }))
-        .collect()
+    let card =
+        |(id, _)| json!({ "id": id, "object": "model", "created": 0, "owned_by": "latimer" });
+    let mut cards = Vec::from_iter(service.residents().map(card));
+    // The speech model is the first.
+    if let Ok(speech) = service.speech() {
+        cards[0]["speech"] = speech.describe();
+    }
+    cards
 }
 
 async fn models(State(service): Shared) -> Json<Value> {

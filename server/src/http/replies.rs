@@ -25,6 +25,8 @@ pub(super) struct ResponseFormat {
     task: Task,
     /// Whether a stream's last event has the subtitle files.
     subtitles: bool,
+    /// Whether each of its events has its segment with the words, and the last has the language.
+    segments: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -65,10 +67,15 @@ impl ResponseFormat {
         if words && kind != Kind::Verbose {
             return refuse("the times of words need the response_format verbose_json");
         }
-        if upload.all("include").any(|each| each != "subtitles") {
-            return refuse("include may hold only subtitles");
+        let include = Vec::from_iter(upload.all("include"));
+        if !include.iter().all(|each| ["subtitles", "segments"].contains(each)) {
+            return refuse("include may hold only subtitles and segments");
         }
-        Ok(Self { stream, words, kind, task, subtitles: upload.one("include").is_some() })
+        let [subtitles, segments] = ["subtitles", "segments"].map(|name| include.contains(&name));
+        if segments && !stream {
+            return refuse("include may hold segments only in a stream; use verbose_json");
+        }
+        Ok(Self { stream, words, kind, task, subtitles, segments })
     }
 
     pub(super) fn needs_speakers(self) -> bool {
@@ -77,12 +84,16 @@ impl ResponseFormat {
 
     /// A stream's event for `segment`.
     pub(super) fn event(self, segment: &Segment) -> Value {
-        if self.needs_speakers() { diarized(segment) } else { delta(segment) }
+        let mut event = if self.needs_speakers() { diarized(segment) } else { delta(segment) };
+        if self.segments {
+            event["segment"] = timed(segment);
+        }
+        event
     }
 
     /// Subtitles are broken and timed by their words.
     pub(super) fn needs_words(self) -> bool {
-        self.words || self.subtitles || matches!(self.kind, Kind::Subtitles(_))
+        self.words || self.subtitles || self.segments || matches!(self.kind, Kind::Subtitles(_))
     }
 
     pub(super) fn whole(self, transcript: &Transcript) -> Response {
@@ -98,9 +109,11 @@ impl ResponseFormat {
             }
             Kind::Text => text("text/plain; charset=utf-8", transcript.text() + "\n"),
             Kind::Subtitles(Format::Vtt) => {
-                text("text/vtt; charset=utf-8", file(transcript, Format::Vtt))
+                text("text/vtt; charset=utf-8", subtitles(transcript, Format::Vtt))
             }
-            Kind::Subtitles(format) => text("text/plain; charset=utf-8", file(transcript, format)),
+            Kind::Subtitles(format) => {
+                text("text/plain; charset=utf-8", subtitles(transcript, format))
+            }
         }
     }
 
@@ -108,6 +121,9 @@ impl ResponseFormat {
     pub(super) fn done(self, transcript: &Transcript) -> Value {
         let mut event = self.json(transcript);
         event["type"] = "transcript.text.done".into();
+        if self.segments {
+            event["languages"] = json!([{ "code": transcript.language }]);
+        }
         event
     }
 
@@ -116,7 +132,7 @@ impl ResponseFormat {
         add_warnings(&mut reply, &transcript.warnings);
         for format in [Format::Srt, Format::Vtt] {
             if self.subtitles || self.kind == Kind::Subtitles(format) {
-                reply[format.to_string()] = file(transcript, format).into();
+                reply[format.to_string()] = subtitles(transcript, format).into();
             }
         }
         if self.kind == Kind::Verbose {
@@ -146,6 +162,19 @@ fn delta(segment: &Segment) -> Value {
     let text = if segment.id == 0 { segment.text.trim_start() } else { &segment.text };
     let (start, end) = (time(segment.start), time(segment.end));
     json!({ "type": "transcript.text.delta", "delta": text, "start": start, "end": end })
+}
+
+/// A segment with its words and any speaker, as in a JSON transcript.
+pub(super) fn timed(segment: &Segment) -> Value {
+    let words = segment.words.iter().map(|word| {
+        json!({ "word": word.text, "start": time(word.start), "end": time(word.end), "probability": word.probability })
+    });
+    let (start, end, words) = (time(segment.start), time(segment.end), Vec::from_iter(words));
+    let mut fields = json!({ "start": start, "end": end, "text": segment.text, "words": words });
+    if let Some(speaker) = &segment.speaker {
+        fields["speaker"] = speaker.as_str().into();
+    }
+    fields
 }
 
 fn diarized(segment: &Segment) -> Value {
@@ -195,11 +224,15 @@ fn segment(segment: &Segment) -> Value {
     fields
 }
 
-fn file(transcript: &Transcript, format: Format) -> String {
-    let mut formatter = Formatter::new(format, &FormatOptions::default());
+fn subtitles(transcript: &Transcript, format: Format) -> String {
+    file(transcript, format, &FormatOptions::default())
+}
+
+pub(super) fn file(transcript: &Transcript, format: Format, options: &FormatOptions) -> String {
+    let mut formatter = Formatter::new(format, options);
     let cues =
         String::from_iter(transcript.segments.iter().map(|segment| formatter.segment(segment)));
-    cues + &formatter.finish(&transcript.language)
+    cues + &formatter.finish_with_warnings(&transcript.language, &transcript.warnings)
 }
 
 /// To the millisecond.

@@ -12,6 +12,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderValue, Method};
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
+use super::page;
 use super::replies::WARNING;
 use crate::Settings;
 use crate::refusal::{Cause, Refusal};
@@ -55,8 +56,8 @@ impl Sites {
         let header = |name: &str| {
             request.headers().get(name).map(|value| String::from_utf8_lossy(value.as_bytes()))
         };
-        // Browsers name an origin when the page fetches its own script, which holds no secret.
-        let origin = header(ORIGIN.as_str()).filter(|_| request.uri().path() != "/page.js");
+        // Browsers name an origin when the page fetches its own scripts, which hold no secret.
+        let origin = header(ORIGIN.as_str()).filter(|_| !page::is_script(request.uri().path()));
         let host = header(HOST.as_str());
 
         // With a key, a rebinding page gets no further than any client that lacks it. On an open

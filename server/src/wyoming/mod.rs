@@ -6,6 +6,7 @@
 mod events;
 mod frame;
 mod metered;
+mod preview;
 mod session;
 mod turn;
 

@@ -2,10 +2,10 @@
 //!
 //! A voice assistant sends `audio-stop` only after most of a second of silence. Voice detection
 //! would drop that silence anyway. So the transcription starts as soon as the speaker pauses, and
-//! stands unless they go on.
+//! stands unless they go on. While they speak, a `preview` gives provisional text.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use latimer::{TranscribeOptions, Utterance};
 use tokio::task::yield_now;
@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::events::{self, Transcribe};
 use super::frame::Event;
+use super::preview::Preview;
 use crate::in_flight::Claim;
 use crate::refusal::{Cause, Refusal};
 use crate::service::Service;
@@ -22,6 +23,10 @@ use crate::speech::Transcribing;
 const LONGEST: Duration = Duration::from_secs(20 * 60);
 /// Other connections have a turn after this many bytes have been converted and scored for voice.
 const PIECE: usize = 8192;
+/// Audio that comes more than this many times as fast as it was spoken is a recording, and needs no preview.
+const LIVE_PACE: f64 = 1.5;
+/// A preview starts only while less than one part in this many of the queue is taken.
+const QUEUE_PARTS: usize = 8;
 
 pub(super) struct Turn {
     utterance: Utterance,
@@ -36,6 +41,10 @@ pub(super) struct Turn {
     /// The transcription that shows whether a long sound has any words, and whether it has begun.
     check: Option<Transcribing>,
     is_checked: bool,
+    began: Instant,
+    preview: Option<Preview>,
+    /// Whether one has been tried.
+    is_previewed: bool,
 }
 
 pub(super) enum News {
@@ -59,6 +68,9 @@ impl Turn {
             is_early_sent: false,
             check: None,
             is_checked: false,
+            began: Instant::now(),
+            preview: None,
+            is_previewed: false,
         })
     }
 
@@ -73,6 +85,7 @@ impl Turn {
         self.options =
             speech.options_for(request.language.as_deref().unwrap_or_default(), hotwords)?;
         (self.early, self.early_end) = (None, None);
+        (self.preview, self.is_previewed) = (None, false);
         Ok(())
     }
 
@@ -97,6 +110,7 @@ impl Turn {
         if self.utterance.is_over() {
             return News::Endpoint;
         }
+        self.feed_preview(service);
         self.start_early(service);
         if self.utterance.may_be_music() && !std::mem::replace(&mut self.is_checked, true) {
             self.check = self.transcribe_so_far(service);
@@ -109,7 +123,14 @@ impl Turn {
                 let early = early?;
                 Some(early.next().await.map(|next| next.is_some()).map(|more| (more, early)))
             };
+            let preview = self.preview.as_mut();
             tokio::select! {
+                Some(text) = async move { Some(preview?.next().await) } => match text {
+                    Some(text) if self.early.is_none() => return News::Text(text),
+                    // The early transcription has the better text.
+                    Some(_) => {}
+                    None => self.preview = None,
+                },
                 Some(next) = next => match next {
                     Ok((true, early)) => return News::Text(early.transcript.text()),
                     Ok((false, _)) => self.is_early_sent = true,
@@ -128,7 +149,7 @@ impl Turn {
     /// The transcription of all that was said.
     pub(super) fn finish(mut self, service: &Service) -> Result<Transcribing, Refusal> {
         self.claim.complete();
-        self.check = None;
+        (self.check, self.preview) = (None, None);
         self.utterance.flush();
         match self.early.take().filter(|_| self.early_end == self.utterance.speech_end()) {
             Some(early) => Ok(early),
@@ -138,6 +159,23 @@ impl Turn {
         }
     }
 
+    /// Starts the preview once speech has begun at its own pace, if the model is loaded.
+    fn feed_preview(&mut self, service: &Service) {
+        let is_live = self.utterance.duration() <= LIVE_PACE * self.began.elapsed().as_secs_f64();
+        if !self.is_previewed
+            && is_live
+            && service.jobs() < service.settings.limits.queue / QUEUE_PARTS
+            && self.utterance.speech_end().is_some()
+            && !self.utterance.is_settled()
+            && let Some(model) =
+                service.speech().ok().and_then(|speech| speech.served.model.if_loaded())
+        {
+            (self.preview, self.is_previewed) =
+                (Preview::start(service, model, &self.options).ok(), true);
+        }
+        self.preview.take_if(|preview| !preview.feed(self.utterance.samples()));
+    }
+
     /// Drops an early transcription that speech has outdated, and starts one in a pause if the
     /// model is idle.
     fn start_early(&mut self, service: &Service) {
@@ -145,7 +183,7 @@ impl Turn {
             return;
         }
         self.early = None;
-        if self.utterance.is_settled() && service.jobs() == 0 {
+        if self.utterance.is_settled() && service.jobs() == usize::from(self.preview.is_some()) {
             (self.early_end, self.is_early_sent) = (self.utterance.speech_end(), false);
             self.early = self.transcribe_so_far(service);
         }

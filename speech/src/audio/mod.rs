@@ -1,6 +1,7 @@
 //! A recording, as callers hand it over.
 
 mod clips;
+mod pcm;
 mod reader;
 mod track;
 
@@ -15,6 +16,7 @@ use latimer_engine_core::{Error, Result};
 
 pub use self::clips::Clips;
 pub(crate) use self::clips::Progress;
+pub(crate) use self::pcm::PcmStream;
 pub(crate) use self::reader::{Opened, Samples};
 pub use self::track::AudioTrack;
 

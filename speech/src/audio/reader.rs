@@ -38,6 +38,17 @@ impl Audio {
         tracing::subscriber::with_default(silent, || self.open().map(drop))
     }
 
+    /// Its samples as a model gets them: mono, at 16 kHz, on the transcript's clock. Of split channels,
+    /// they are the first's.
+    pub fn decode(self) -> Result<impl Iterator<Item = Result<Vec<f32>>> + Send> {
+        let (limit, mut total) = (self.max_duration, 0);
+        Ok(self.open()?.1.map(move |tracks| {
+            let samples = tracks.map_err(unreadable)?.swap_remove(0);
+            total += samples.len();
+            check_length(total as f64 / SAMPLE_RATE, limit).map(|()| samples)
+        }))
+    }
+
     /// Whether opening or reading it may wait for ever, as with a pipe.
     pub(crate) fn may_block(&self) -> bool {
         match &self.source {

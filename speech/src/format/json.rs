@@ -1,4 +1,5 @@
 //! openai-whisper's JSON. The segments come first, so that each can be written at once.
+//! Also JSON Lines, which has the same words.
 
 use serde::Serialize;
 use serde_json::json;
@@ -6,6 +7,7 @@ use serde_json::json;
 use crate::Segment;
 
 pub(super) const BEGINNING: &str = r#"{"segments":["#;
+const LINES_VERSION: u32 = 1;
 
 #[derive(Serialize)]
 struct JsonSegment<'a> {
@@ -43,7 +45,27 @@ struct JsonWord<'a> {
     spoken: Option<bool>,
 }
 
-pub(super) fn segment(segment: &Segment, first: bool, with_language: bool) -> String {
+/// One object of JSON Lines.
+#[derive(Serialize)]
+struct Line<'a> {
+    r#type: &'a str,
+    start: f64,
+    end: f64,
+    text: &'a str,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    words: Vec<JsonWord<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    language: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    channel: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    speaker: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    spoken: Option<bool>,
+    version: u32,
+}
+
+fn words(segment: &Segment) -> Vec<JsonWord<'_>> {
     let words = segment.words.iter().map(|word| JsonWord {
         word: &word.text,
         start: word.start,
@@ -52,6 +74,29 @@ pub(super) fn segment(segment: &Segment, first: bool, with_language: bool) -> St
         speaker: segment.speaker.as_deref(),
         spoken: segment.unspoken.then_some(false),
     });
+    words.collect()
+}
+
+pub(super) fn line(kind: &str, segment: &Segment, with_language: bool) -> String {
+    let json = serde_json::to_string(&Line {
+        r#type: kind,
+        start: segment.start,
+        end: segment.end,
+        text: &segment.text,
+        words: words(segment),
+        language: with_language.then_some(&segment.language),
+        channel: segment.channel,
+        speaker: segment.speaker.as_deref(),
+        spoken: segment.unspoken.then_some(false),
+        version: LINES_VERSION,
+    });
+    // Python's `splitlines` and others end a line at these too.
+    let json = json.expect("these fields are all JSON's");
+    json.replace('\u{85}', "\\u0085").replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029")
+        + "\n"
+}
+
+pub(super) fn segment(segment: &Segment, first: bool, with_language: bool) -> String {
     let json = serde_json::to_string(&JsonSegment {
         id: segment.id,
         seek: segment.seek,
@@ -63,7 +108,7 @@ pub(super) fn segment(segment: &Segment, first: bool, with_language: bool) -> St
         avg_logprob: segment.avg_logprob,
         compression_ratio: segment.compression_ratio,
         no_speech_prob: segment.no_speech_prob,
-        words: words.collect(),
+        words: words(segment),
         language: with_language.then_some(&segment.language),
         channel: segment.channel,
         speaker: segment.speaker.as_deref(),

@@ -1,4 +1,4 @@
-//! Transcripts as files: openai-whisper's formats, Markdown and RTTM.
+//! Transcripts as files: openai-whisper's formats, Markdown, RTTM and JSON Lines.
 
 mod breaks;
 mod broadcast;
@@ -27,7 +27,7 @@ pub(crate) use subtitles::{WORD_JOINER, clock, escape};
 use turns::Turns;
 use voice::Voice;
 
-use crate::Segment;
+use crate::{LiveEvent, Segment};
 
 /// A kind of transcript file. Its name is its extension.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -48,6 +48,8 @@ pub enum Format {
     Md,
     /// A line for each speaker's turn, without its text.
     Rttm,
+    /// A line of JSON for each segment. Live text has one for each provisional and final result.
+    Jsonl,
 }
 
 impl fmt::Display for Format {
@@ -69,8 +71,16 @@ impl FromStr for Format {
 
 impl Format {
     /// Every format.
-    pub const ALL: &[Self] =
-        &[Self::Txt, Self::Json, Self::Srt, Self::Vtt, Self::Tsv, Self::Md, Self::Rttm];
+    pub const ALL: &[Self] = &[
+        Self::Txt,
+        Self::Json,
+        Self::Srt,
+        Self::Vtt,
+        Self::Tsv,
+        Self::Md,
+        Self::Rttm,
+        Self::Jsonl,
+    ];
 }
 
 /// How to lay a transcript out.
@@ -122,6 +132,8 @@ pub struct Formatter {
     options: FormatOptions,
     /// Whether the header has been written.
     started: bool,
+    /// Whether live text has begun a line.
+    is_in_line: bool,
     cues: Cues,
     /// How many of those have been written.
     written: usize,
@@ -143,6 +155,7 @@ impl Formatter {
             format,
             options,
             started: false,
+            is_in_line: false,
             cues,
             written: 0,
             text,
@@ -173,6 +186,7 @@ impl Formatter {
                 self.text += &segment.text;
                 json::segment(segment, first, self.options.segment_languages)
             }
+            Format::Jsonl => json::line("final", segment, self.options.segment_languages),
             Format::Md => self.paragraphs.add(segment),
             Format::Rttm => self.turns.add(segment, &self.options.recording_name),
             Format::Srt | Format::Vtt if self.options.is_broadcast() => {
@@ -189,6 +203,28 @@ impl Formatter {
         header + &body
     }
 
+    /// What can be written after a live session's `event`. Plain text grows a few words at a time,
+    /// JSON Lines has provisional text too, and the other formats wait for whole segments.
+    pub fn event(&mut self, event: &LiveEvent) -> String {
+        let with_language = self.options.segment_languages;
+        match (self.format, event) {
+            (Format::Jsonl, LiveEvent::Partial(words)) => {
+                json::line("partial", words, with_language)
+            }
+            (Format::Jsonl, LiveEvent::Final(words)) => json::line("final", words, with_language),
+            (Format::Jsonl, _) => String::new(),
+            (Format::Txt, LiveEvent::Final(words)) => {
+                let is_in_line = std::mem::replace(&mut self.is_in_line, true);
+                one_line(if is_in_line { &words.text } else { words.text.trim_start() })
+            }
+            (Format::Txt, LiveEvent::Segment(_)) if std::mem::take(&mut self.is_in_line) => {
+                "\n".into()
+            }
+            (_, LiveEvent::Segment(segment)) => self.segment(segment),
+            _ => String::new(),
+        }
+    }
+
     /// The rest of the file, for a recording in `language`.
     pub fn finish(self, language: &str) -> String {
         self.finish_with_warnings(language, &[])
@@ -202,6 +238,7 @@ impl Formatter {
         cues.extend(self.broadcast.finish());
         match self.format {
             Format::Json => header + &json::ending(&self.text, language, warnings),
+            Format::Txt if self.is_in_line => "\n".into(),
             Format::Md => header + self.paragraphs.finish(),
             Format::Rttm => header + &self.turns.finish(&self.options.recording_name),
             _ => header + &self.subtitles(&cues),
@@ -212,7 +249,7 @@ impl Formatter {
     fn header(&mut self) -> String {
         match self.format {
             _ if std::mem::replace(&mut self.started, true) => String::new(),
-            Format::Txt | Format::Srt | Format::Md | Format::Rttm => String::new(),
+            Format::Txt | Format::Srt | Format::Md | Format::Rttm | Format::Jsonl => String::new(),
             Format::Json => json::BEGINNING.into(),
             Format::Vtt => "WEBVTT\n\n".into(),
             Format::Tsv => format!("start\tend\ttext{}\n", self.cells(["channel", "speaker"])),

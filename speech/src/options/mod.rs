@@ -95,8 +95,8 @@ declare! {
         chunk_length(Seconds): f64 = 30.0;
         /// The windows that are decoded at a time, up to 256. By default it suits the devices.
         batch_size(Count): Option<usize> = None;
-        /// For audio that arrives as it is spoken: decode at each pause, and after six seconds
-        /// without one.
+        /// For audio that arrives as it is spoken: give provisional text within a second, and
+        /// final text at each pause or as soon as it is sure.
         live(Switch): bool = false;
         /// Let a recording whose speech fits in one window go ahead of the model's other work.
         favour_short(Switch): bool = false;
@@ -188,6 +188,11 @@ impl TranscribeOptions {
             Some(language) if !is_auto(language) => std::slice::from_ref(language),
             _ => &self.allowed_languages,
         }
+    }
+
+    /// The shortest pause that voice detection takes for one, in seconds.
+    pub fn min_silence(&self) -> f64 {
+        self.vad_min_silence.unwrap_or(if self.live { 0.5 } else { 2.0 }).max(self.vad_speech_pad)
     }
 
     /// The speakers to look for, if words are to be labelled.

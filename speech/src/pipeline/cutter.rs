@@ -7,17 +7,12 @@ use async_channel::Receiver;
 use async_executor::Task;
 use latimer_engine_core::Result;
 
-use super::quiet_word::QuietWord;
 use crate::audio::Progress;
 use crate::mel::{FRAME_RATE, HOP};
 use crate::pool::Spawner;
-use crate::vad::{Block, Next, SLICE, Scores, Slice, SpeechFilter, slices};
+use crate::vad::{Block, Next, QuietWord, SLICE, Scores, Slice, SpeechFilter, slices};
 use crate::{Clips, TranscribeOptions, Window};
 
-/// Live audio is cut after this many seconds without a pause.
-const LIVE_LENGTH: f64 = 6.0;
-/// The cuts of live audio that may wait to be decoded, which is up to six minutes of speech.
-const LIVE_BACKLOG: usize = 60;
 /// A cut is judged by the scores within this many seconds of it.
 const REACH: f64 = 0.3;
 /// How much more voice a cut at the very end of a full window may have than one at its start.
@@ -27,8 +22,6 @@ const LATE_BONUS: f32 = 1.0;
 /// A track's windows, in order.
 pub(super) struct Windows {
     cuts: Receiver<Cut>,
-    /// One that did not fit into the last window.
-    held: Option<Cut>,
     options: Arc<TranscribeOptions>,
     cutter: Task<Result<Progress>>,
 }
@@ -41,19 +34,16 @@ struct Cut {
 
 impl Windows {
     pub(super) fn new(clips: Clips, options: &Arc<TranscribeOptions>, pool: &Spawner) -> Self {
-        let (mut scores, longest, backlog) = match options.live {
-            true => (Scores::live(clips), slices(LIVE_LENGTH), LIVE_BACKLOG),
-            false => (Scores::parallel(clips, pool), usize::MAX, 1),
-        };
+        let mut scores = Scores::parallel(clips, pool);
         let mut cutter = Cutter {
             filter: SpeechFilter::new(options),
             quiet_word: QuietWord::new(options),
-            limit: window_slices(options).clamp(2, longest),
+            limit: window_slices(options).max(2),
             options: Arc::clone(options),
             kept: Vec::new(),
             ready: VecDeque::new(),
         };
-        let (sender, cuts) = async_channel::bounded(backlog);
+        let (sender, cuts) = async_channel::bounded(1);
         let cutter = pool.spawn(async move {
             loop {
                 cutter.options.cancellation.check()?;
@@ -67,28 +57,12 @@ impl Windows {
                 }
             }
         });
-        Self { cuts, held: None, options: Arc::clone(options), cutter }
+        Self { cuts, options: Arc::clone(options), cutter }
     }
 
     /// The next window, and whether it is known to be the last.
-    ///
-    /// Live audio that has piled up makes one window, so that a slow model gives later text instead
-    /// of falling ever further behind.
     pub(super) async fn next(&mut self) -> Option<(Window, bool)> {
-        let mut cut = match self.held.take() {
-            Some(held) => held,
-            None => self.cuts.recv().await.ok()?,
-        };
-        while self.options.live
-            && self.held.is_none()
-            && let Ok(more) = self.cuts.try_recv()
-        {
-            if cut.slices.len() + more.slices.len() <= window_slices(&self.options) {
-                cut.slices.extend(more.slices);
-            } else {
-                self.held = Some(more);
-            }
-        }
+        let cut = self.cuts.recv().await.ok()?;
         Some((Window::new(cut.slices, self.options.vad_threshold), cut.is_last))
     }
 
@@ -118,13 +92,12 @@ impl Cutter {
     fn add(&mut self, Block { slices, next }: Block) -> Result<Next> {
         self.quiet_word.add(&slices);
         for slice in slices {
-            let paused = if self.options.vad {
-                self.filter.push(slice, &mut self.kept)
+            if self.options.vad {
+                self.filter.push(slice, &mut self.kept);
             } else {
                 self.kept.push(slice);
-                false
-            };
-            self.cut(paused && self.options.live);
+            }
+            self.cut(false);
         }
         if let Ok(Next::OtherClip | Next::End(_)) = next {
             self.filter.close(&mut self.kept);

@@ -5,7 +5,7 @@
 //! The `transcription` takes their results in order. Dropping that cancels them all.
 
 mod cutter;
-mod quiet_word;
+mod live;
 mod results;
 mod slots;
 mod track;
@@ -18,16 +18,20 @@ use std::sync::Arc;
 use async_lock::{Semaphore, SemaphoreGuardArc};
 use futures_lite::FutureExt;
 use futures_lite::future::{Boxed, block_on};
+use latimer_audio::Warnings;
 use latimer_engine_core::engine::Group;
 use latimer_engine_core::{Result, ensure_request};
 
 use results::TrackResults;
-use slots::{SharedSlots, Slots};
-use track::Track;
+use slots::SharedSlots;
+pub(crate) use slots::Slots;
+pub(crate) use track::least_busy;
+use track::{Input, Track};
 use transcription::Started;
 pub use transcription::{Transcription, Transcriptions};
 
 use crate::audio::{Opened, Progress};
+use crate::live::Source;
 use crate::pool::{Spawner, ThreadPool, lost, spawn_thread};
 use crate::{
     Audio, Capabilities, Clips, Language, Output, Recognizer, Request, SpeakerEmbedder,
@@ -152,7 +156,7 @@ impl Pipeline {
         );
         let mut options = given.clone();
         options.word_timestamps =
-            given.needs_whole_recording().then_some(true).or(given.word_timestamps);
+            (given.live || given.needs_whole_recording()).then_some(true).or(given.word_timestamps);
         let transcribe = (self.prepare)(&options, &mut warnings)?;
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let batch_size = options.batch_size.unwrap_or(self.batch_size);
@@ -168,6 +172,7 @@ impl Pipeline {
             options: options.into(),
             language,
             is_first: true,
+            is_provisional: false,
             group,
             recording: Default::default(),
         };
@@ -178,6 +183,29 @@ impl Pipeline {
 
 impl Call {
     async fn start(&self, audio: Audio, turn: Option<Arc<SemaphoreGuardArc>>) -> Result<Started> {
+        let Opened { tracks, duration, warnings, name } = self.open(audio).await?;
+        let start = |(channel, samples)| {
+            let (output, updates) = async_channel::unbounded();
+            let clips = Clips::new(samples, &self.options.clips);
+            let input = match self.options.live {
+                true => Input::Live(Source::recording(clips, None).into()),
+                false => Input::Recorded(clips),
+            };
+            let track = self.track(input, (&name, &warnings), Output(output));
+            let task = self.pool.spawn((self.transcribe)(Track { turn: turn.clone(), ..track }));
+            TrackResults::new(channel, updates, task)
+        };
+        Ok(Started {
+            tracks: tracks.into_iter().map(start).collect(),
+            duration,
+            name,
+            options: Arc::clone(&self.options),
+            warnings: (self.warnings.clone(), warnings),
+        })
+    }
+
+    /// Starts to read `audio`.
+    async fn open(&self, audio: Audio) -> Result<Opened> {
         let options = &self.options;
         let (may_block, (sender, opened)) = (audio.may_block(), async_channel::bounded(1));
         let audio = audio.prefer_languages(options.spoken_languages());
@@ -188,39 +216,28 @@ impl Call {
         } else {
             self.pool.detach(read);
         }
-        let Opened { tracks, duration, warnings, name } =
-            opened.recv().await.map_err(|_| lost())??;
+        let opened = opened.recv().await.map_err(|_| lost())??;
         ensure_request!(
-            !options.live || tracks.len() == 1,
+            !options.live || opened.tracks.len() == 1,
             "the channels of live audio cannot be kept apart, since a silent one would hold up the rest"
         );
         ensure_request!(
-            options.script.is_empty() || tracks.len() == 1,
+            options.script.is_empty() || opened.tracks.len() == 1,
             "a script is aligned with one channel, or with their mix"
         );
-        let start = |(channel, samples)| {
-            let (output, updates) = async_channel::unbounded();
-            let task = self.pool.spawn((self.transcribe)(Track {
-                clips: Clips::new(samples, &options.clips),
-                request: Request {
-                    recording: (name.as_str().into(), warnings.clone()),
-                    ..self.request.clone()
-                },
-                output: Output(output),
-                slots: Arc::clone(&self.slots),
-                pool: self.pool.clone(),
-                embedder: self.embedder.clone(),
-                turn: turn.clone(),
-            }));
-            TrackResults::new(channel, updates, task)
-        };
-        Ok(Started {
-            tracks: tracks.into_iter().map(start).collect(),
-            duration,
-            name,
-            options: Arc::clone(options),
-            warnings: (self.warnings.clone(), warnings),
-        })
+        Ok(opened)
+    }
+
+    fn track(&self, input: Input, (name, warnings): (&str, &Warnings), output: Output) -> Track {
+        Track {
+            input,
+            request: Request { recording: (name.into(), warnings.clone()), ..self.request.clone() },
+            output,
+            slots: Arc::clone(&self.slots),
+            pool: self.pool.clone(),
+            embedder: self.embedder.clone(),
+            turn: None,
+        }
     }
 }
 

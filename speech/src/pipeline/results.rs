@@ -11,7 +11,7 @@ use crate::pool::lost;
 use crate::recognizer::{Recognized, Update};
 use crate::speakers::{self, Phrase};
 use crate::vad::Voiced;
-use crate::{Language, Segment, TranscribeOptions, align};
+use crate::{Language, LiveEvent, Segment, TranscribeOptions, align};
 
 /// The receiving end of one track.
 #[derive(Debug)]
@@ -49,13 +49,16 @@ impl TrackResults {
     }
 
     pub(super) async fn language(&mut self) -> Result<Language> {
-        match self.updates.recv().await {
-            Ok(Update::Language(language)) => {
-                self.language.clone_from(&language.code);
-                Ok(language)
+        loop {
+            match self.updates.recv().await {
+                Ok(Update::Language(language)) => {
+                    self.language.clone_from(&language.code);
+                    return Ok(language);
+                }
+                Ok(Update::Live(_)) => {}
+                Ok(_) => return Err(lost()),
+                Err(_) => return self.task.take().ok_or_else(lost)?.await.and(Err(lost())),
             }
-            Ok(_) => Err(lost()),
-            Err(_) => self.task.take().ok_or_else(lost)?.await.and(Err(lost())),
         }
     }
 
@@ -78,7 +81,9 @@ impl TrackResults {
             match self.updates.recv().await {
                 Ok(Update::Ready(recognized)) => self.add(recognized),
                 Ok(Update::Pending(window)) => self.window = Some(window),
-                Ok(Update::Language(_)) => return Err(lost()),
+                Ok(Update::Live(LiveEvent::Segment(segment))) => self.ready.push_back(segment),
+                Ok(Update::Live(_)) => {}
+                Ok(Update::Language(language)) => self.language = language.code,
                 Err(_) => {
                     let progress = task.await?;
                     self.task = None;

@@ -17,14 +17,14 @@ pub(super) struct SharedSlots {
 }
 
 /// The room for one call's windows.
-pub(super) struct Slots {
+pub(crate) struct Slots {
     batch: Arc<Semaphore>,
     first: Arc<Semaphore>,
     shared: Arc<SharedSlots>,
 }
 
 /// Room for one window, until it is dropped.
-pub(super) type Slot = ([SemaphoreGuardArc; 2], Option<SemaphoreGuardArc>);
+pub(crate) type Slot = ([SemaphoreGuardArc; 2], Option<SemaphoreGuardArc>);
 
 impl SharedSlots {
     /// `batch_size` windows keep the model busy.
@@ -42,7 +42,7 @@ impl Slots {
         Self { batch, first, shared: Arc::clone(shared) }
     }
 
-    pub(super) async fn acquire(&self) -> Slot {
+    pub(crate) async fn acquire(&self) -> Slot {
         let in_batch = self.batch.acquire_arc().await;
         let first = async {
             let own = self.first.acquire_arc().await;

@@ -9,13 +9,14 @@ use latimer_engine_core::Result;
 use super::cutter::Windows;
 use super::slots::Slots;
 use crate::audio::Progress;
+use crate::live::{self, Source};
 use crate::pool::Spawner;
 use crate::recognizer::{Recognized, Update};
 use crate::{Clips, Output, Recognizer, Request, SpeakerEmbedder, Votes, speakers};
 
 /// A recording's mix, or one of its channels.
 pub(super) struct Track {
-    pub clips: Clips,
+    pub input: Input,
     pub request: Request,
     pub output: Output,
     pub slots: Arc<Slots>,
@@ -25,13 +26,25 @@ pub(super) struct Track {
     pub turn: Option<Arc<SemaphoreGuardArc>>,
 }
 
+/// Where a track's samples come from.
+pub(super) enum Input {
+    Recorded(Clips),
+    Live(Box<Source>),
+}
+
 /// `replicas` are copies of one model, and `prepared` is its state for the track's options.
 pub(super) async fn transcribe<R: Recognizer>(
     track: Track,
     replicas: Arc<[Arc<R>]>,
     prepared: R::State,
 ) -> Result<Progress> {
-    let Track { mut clips, mut request, output, slots, pool, embedder, mut turn } = track;
+    let Track { input, mut request, output, slots, pool, embedder, mut turn } = track;
+    let mut clips = match input {
+        Input::Recorded(clips) => clips,
+        Input::Live(source) => {
+            return live::run(*source, (replicas, prepared), request, output, (slots, pool)).await;
+        }
+    };
     let options = Arc::clone(&request.options);
     if options.is_sequential() {
         let model = least_busy(&replicas);
@@ -44,7 +57,7 @@ pub(super) async fn transcribe<R: Recognizer>(
         }
     }
     let mut windows = Windows::new(clips, &options, &pool);
-    let in_order = options.is_conditioned() || options.live;
+    let in_order = options.is_conditioned();
 
     // The first speech decides the language, and takes the prefix.
     let (mut votes, mut group) = (Votes::new(&request), request.group.clone());
@@ -113,6 +126,6 @@ pub(super) async fn transcribe<R: Recognizer>(
 }
 
 /// The replica that the fewest windows hold.
-fn least_busy<R>(replicas: &[Arc<R>]) -> Arc<R> {
+pub(crate) fn least_busy<R>(replicas: &[Arc<R>]) -> Arc<R> {
     Arc::clone(replicas.iter().min_by_key(|model| Arc::strong_count(model)).expect("there is one"))
 }

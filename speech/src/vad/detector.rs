@@ -7,6 +7,7 @@ use crate::SAMPLE_RATE;
 
 /// The samples in a slice.
 pub(crate) const SLICE: usize = 256;
+pub(crate) const SLICE_SECONDS: f64 = SLICE as f64 / SAMPLE_RATE;
 /// The level that peaks are brought to, as the root mean square of a slice.
 const LEVEL: f32 = 0.05;
 /// Quieter peaks than this, 80 dB below full scale, are not raised all the way.
@@ -25,6 +26,11 @@ pub(crate) struct Slice {
 }
 
 impl Slice {
+    /// The position after its last sample.
+    pub(crate) fn end(&self) -> u64 {
+        self.position + self.samples.len() as u64
+    }
+
     /// Whether nothing was dropped between `earlier` and this.
     pub(crate) fn follows(&self, earlier: &Self) -> bool {
         earlier.position + SLICE as u64 == self.position

@@ -36,14 +36,12 @@ struct Stretch {
 
 impl SpeechFilter {
     pub(crate) fn new(options: &TranscribeOptions) -> Self {
-        let padding = slices(options.vad_speech_pad);
-        let min_silence = options.vad_min_silence.unwrap_or(if options.live { 0.5 } else { 2.0 });
         Self {
             starts_at: options.vad_threshold,
             stops_at: options.vad_neg_threshold.unwrap_or((options.vad_threshold - 0.15).max(0.01)),
             min_speech: slices(options.vad_min_speech),
-            min_silence: slices(min_silence).max(padding).max(1),
-            padding,
+            min_silence: slices(options.min_silence()).max(1),
+            padding: slices(options.vad_speech_pad),
             held: VecDeque::new(),
             stretch: None,
         }

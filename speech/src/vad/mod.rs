@@ -4,9 +4,11 @@
 mod blocks;
 mod detector;
 mod filter;
+mod quiet_word;
 mod voiced;
 
 pub(crate) use blocks::{Block, Next, Scores};
-pub(crate) use detector::{Detector, Level, SLICE, Slice, deviation, slices};
+pub(crate) use detector::{Detector, Level, SLICE, SLICE_SECONDS, Slice, deviation, slices};
 pub(crate) use filter::SpeechFilter;
+pub(crate) use quiet_word::QuietWord;
 pub(crate) use voiced::Voiced;

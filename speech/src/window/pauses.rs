@@ -6,9 +6,8 @@ use std::ops::Range;
 
 use super::{SYLLABLE, Window};
 use crate::SAMPLE_RATE;
-use crate::vad::{SLICE, Slice};
+use crate::vad::{SLICE, SLICE_SECONDS, Slice};
 
-const SLICE_SECONDS: f64 = SLICE as f64 / SAMPLE_RATE;
 /// A shorter pause may lie inside a word.
 const SHORTEST_PAUSE: f64 = 0.12;
 /// Pauses that are longer than this count as equal.
@@ -26,7 +25,7 @@ const DIP: usize = 12;
 #[derive(Clone, Copy, Debug)]
 pub struct Pause {
     /// The index of the slice after the cut.
-    cut: usize,
+    pub(crate) cut: usize,
     /// Its seconds in the recording, with those that were left out.
     pub length: f64,
 }

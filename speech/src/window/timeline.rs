@@ -49,6 +49,14 @@ impl Timeline {
         place(time.start)..place(time.end)
     }
 
+    /// The window's time for `time` on the recording's clock. One that was left out is at its gap.
+    pub(crate) fn in_window(&self, time: f64) -> f64 {
+        let index = self.0[1..].partition_point(|stretch| stretch.in_recording <= time);
+        let Stretch { in_window, in_recording } = self.0[index];
+        let end = self.0.get(index + 1).map_or(f64::INFINITY, |next| next.in_window);
+        (time - in_recording + in_window).clamp(in_window, end)
+    }
+
     /// All of `time` on the recording's clock, with any pauses that were taken out of it.
     pub fn span(&self, time: Range<f64>) -> Range<f64> {
         // A time that ends where a stretch starts belongs to the stretch before.

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use blake3::Hasher;
-use latimer::{Format, FormatOptions, Formatter, Segment};
+use latimer::{Format, FormatOptions, Formatter, LiveEvent, Segment};
 
 use self::identity::Recording;
 pub(super) use self::plan::Planner;
@@ -101,6 +101,11 @@ impl Transcripts {
         pairs.try_for_each(|(formatter, draft)| draft.write(&formatter.segment(segment)))
     }
 
+    pub(super) fn write_event(&mut self, event: &LiveEvent) -> Result<()> {
+        let mut pairs = self.formatters.iter_mut().zip(&mut self.drafts);
+        pairs.try_for_each(|(formatter, draft)| draft.write(&formatter.event(event)))
+    }
+
     /// Ends an unfinished line of standard output, which would run into the next recording's.
     pub(super) fn break_off(&mut self) -> Result<()> {
         match (&self.files, &mut self.drafts[..]) {
@@ -184,7 +189,7 @@ impl Files {
         let (name, file) = (plain.path.display(), plain.file(format));
         let reason = match (plain.owner(), plain.occupant(format)) {
             (Some(owner), _) if !self.may_use(&plain, self.policy) => match &owner.path {
-                path if path == "-" => format!("{name}.* is of standard input"),
+                path if path == "-" => format!("{name}.* is of a stream"),
                 path if *path == self.recording.path && !self.recording.has_selection_of(owner) => {
                     format!("{name}.* is of another track or channel")
                 }

@@ -3,7 +3,7 @@
 //! The detector often scores a single short word below its threshold. Such a recording is mostly a
 //! command, and costs little to decode, so the model is left to judge it if it has a vowel.
 
-use crate::vad::{Slice, SpeechFilter, slices};
+use super::{Slice, SpeechFilter, slices};
 use crate::{TranscribeOptions, Window};
 
 /// In seconds.
@@ -12,16 +12,16 @@ const LONGEST: f64 = 6.0;
 const ALLOWANCE: f32 = 0.2;
 
 /// The slices of a recording, for as long as it is short and has shown no speech.
-pub(super) struct QuietWord(Option<Vec<Slice>>);
+pub(crate) struct QuietWord(Option<Vec<Slice>>);
 
 impl QuietWord {
-    pub(super) fn new(options: &TranscribeOptions) -> Self {
+    pub(crate) fn new(options: &TranscribeOptions) -> Self {
         // Without the model's check, whatever passed here would get text.
         let is_checked = options.no_speech_threshold.is_some();
-        Self((options.vad && is_checked && !options.live).then(Vec::new))
+        Self((options.vad && is_checked).then(Vec::new))
     }
 
-    pub(super) fn add(&mut self, more: &[Slice]) {
+    pub(crate) fn add(&mut self, more: &[Slice]) {
         self.0.take_if(|all| all.len() + more.len() > slices(LONGEST));
         if let Some(all) = &mut self.0 {
             all.extend_from_slice(more);
@@ -29,12 +29,12 @@ impl QuietWord {
     }
 
     /// Is called once the detector has found speech.
-    pub(super) fn forget(&mut self) {
+    pub(crate) fn forget(&mut self) {
         self.0 = None;
     }
 
     /// The slices that may hold a word.
-    pub(super) fn find(&mut self, options: &TranscribeOptions) -> Vec<Slice> {
+    pub(crate) fn find(&mut self, options: &TranscribeOptions) -> Vec<Slice> {
         let (mut filter, mut kept) = (SpeechFilter::new(options), Vec::new());
         for slice in self.0.take().into_iter().flatten() {
             filter.push(Slice { score: (slice.score + ALLOWANCE).min(1.0), ..slice }, &mut kept);

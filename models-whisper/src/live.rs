@@ -15,7 +15,7 @@ use crate::seek::Seeker;
 use crate::short_context::{Padding, most_tokens};
 use crate::speaking_rate::{FASTEST, is_faster, letters};
 use crate::vocabulary::Vocabulary;
-use crate::words::{Aligner, Phrase};
+use crate::words::{Aligner, Phrase, is_final};
 
 /// The seconds of context. The encoder's cost does not depend on them.
 pub(crate) const CONTEXT: f64 = 15.0;
@@ -25,6 +25,9 @@ const SKIPPED: f64 = 0.8;
 const DOUBTFUL: f32 = 0.45;
 /// With fewer letters than this to a second of voice, some speech may be missing.
 const SLOWEST: f64 = 7.0;
+/// Text with more words than this to each punctuation mark lacks some, at pauses of so many seconds.
+const WORDS_PER_MARK: usize = 10;
+const COMMA_PAUSE: f64 = 0.2;
 
 /// The new words of `pass`. Its window is `input`, and may have been `encoded` already.
 pub(crate) async fn words(
@@ -36,8 +39,7 @@ pub(crate) async fn words(
     if input.spectrogram.frames() == 0 {
         return Ok(Vec::new());
     }
-    let known =
-        Vec::from_iter(pass.known.iter().flat_map(|word| &word.tokens).map(|it| TokenId(it.0)));
+    let known = forced(cx, pass);
     let padding = Padding::first(cx.options());
     let encoded = match encoded {
         Some(encoded) => encoded,
@@ -69,6 +71,27 @@ pub(crate) async fn words(
     let encoded = Encoded { language: cx.request.language.clone(), ..encoded };
     let segments = seeker.run(cx, input, Some(encoded)).await?;
     Ok(pass.new_words(with_tokens(pass, &segments, &cx.model.vocabulary)))
+}
+
+/// The tokens of the known words.
+///
+/// The model keeps to the style of its context, so text with little punctuation would go on so for ever.
+/// Such text is forced with a comma at each pause, which is not in the transcript.
+fn forced(cx: &Context<'_>, Pass { window, known, .. }: Pass<'_>) -> Vec<TokenId> {
+    let lacks_marks =
+        known.iter().filter(|word| is_final(&word.text)).count() * WORDS_PER_MARK < known.len();
+    let mut commas = cx.model.vocabulary.text_tokens().filter(|(_, bytes)| bytes == b",");
+    let comma = commas.next().map(|(token, _)| token).filter(|_| lacks_marks);
+    let mut tokens = Vec::new();
+    for (index, word) in known.iter().enumerate() {
+        tokens.extend(word.tokens.iter().map(|&(id, _)| TokenId(id)));
+        if let Some(next) = known.get(index + 1).filter(|next| next.text.starts_with(' ')) {
+            let between = word.start.midpoint(word.end)..next.start.midpoint(next.end);
+            let unvoiced = between.end - between.start - window.voiced(between);
+            tokens.extend(comma.filter(|_| unvoiced >= COMMA_PAUSE && !is_final(&word.text)));
+        }
+    }
+    tokens
 }
 
 /// What the model writes after the `known` tokens, unless it loops.

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from faster_whisper import decode_audio
+
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests" / "fixtures"
 STACKS = FIXTURES / "stacks"

@@ -55,14 +55,13 @@ def find(programs):
 
 
 @pytest.fixture(scope="module")
-def browser(device):
+def browser(device, tmp_path_factory):
     """Return a browser whose microphone and speakers are the virtual device's."""
     with sync_playwright() as playwright:
         if IS_FIREFOX:
             preferences = {
                 "media.navigator.permission.disabled": True,
                 "media.navigator.streams.fake": False,
-                "network.dns.localDomains": "speech.example,allowed.example,other.example",
             }
             options = {"channel": "moz-firefox", "firefox_user_prefs": preferences}
             kind, program = playwright.firefox, find(["firefox", "firefox-esr"])
@@ -70,7 +69,12 @@ def browser(device):
             flags = ["--use-fake-ui-for-media-stream", "--no-proxy-server"]
             options = {"args": [*flags, "--host-resolver-rules=MAP *.example 127.0.0.1"]}
             kind, program = playwright.chromium, find(BROWSERS)
-        yield kind.launch(executable_path=program, env=device.environment, **options)
+        folder = tmp_path_factory.mktemp("downloads")
+        browser = kind.launch(
+            executable_path=program, env=device.environment, downloads_path=folder, **options
+        )
+        browser.downloads = folder
+        yield browser
 
 
 @pytest.fixture

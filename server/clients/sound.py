@@ -17,7 +17,7 @@ load-module module-remap-source source_name=microphone master=room.monitor
 set-default-sink speakers
 set-default-source microphone
 """
-ALSA = 'pcm.!default { type pulse hint.description "Virtual microphone" }'
+ALSA = "pcm.!default { type pulse }"
 
 
 @dataclass

@@ -6,8 +6,11 @@ import pty
 import re
 import signal
 import subprocess
+import termios
 from contextlib import suppress
 from subprocess import PIPE
+
+import pytest
 
 from serving import ROOT, SAMPLE, SENTENCE, pcm
 
@@ -19,10 +22,11 @@ def words(text):
     return re.findall(r"\w+", text.lower())
 
 
-def test_the_microphone_gives_provisional_and_final_lines_until_ctrl_c(device):
+@pytest.mark.parametrize("name", [[], ["pulse:microphone"]], ids=["default", "named"])
+def test_the_microphone_gives_provisional_and_final_lines_until_ctrl_c(device, name):
     listed = subprocess.check_output([*COMMAND, "--list-microphones"], env=device.environment)
-    assert b"default\tVirtual microphone\n" in listed
-    flags = ["--microphone", "virtual", "-f", "jsonl"]
+    assert b"pulse\tPulseAudio Sound Server\n" in listed
+    flags = ["--microphone", *name, "-f", "jsonl"]
     with subprocess.Popen([*COMMAND, *flags], env=device.environment, stdout=PIPE) as process:
         try:
             device.play(SAMPLE)
@@ -42,7 +46,7 @@ def test_an_unknown_microphone_is_refused_with_the_choices(device):
     flags = ["--microphone", "Theremin"]
     run = subprocess.run([*COMMAND, *flags], env=device.environment, capture_output=True, text=True)
     assert (run.returncode, run.stdout, run.stderr.count("\n")) == (1, "", 1), run.stderr
-    assert "Theremin" in run.stderr and "Virtual microphone" in run.stderr
+    assert "Theremin" in run.stderr and "PulseAudio Sound Server" in run.stderr
 
 
 def test_ctrl_c_finishes_the_words_of_an_open_pipe_and_its_files(tmp_path):
@@ -71,6 +75,7 @@ def test_ctrl_c_leaves_a_files_json_valid_and_says_that_it_is_incomplete():
 
 def test_a_terminal_has_provisional_text_in_place_and_a_pipe_only_final_text(tmp_path):
     screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 100))
     environment = os.environ | {"TERM": "xterm"}
     streams = {"stdin": PIPE, "stdout": terminal, "stderr": terminal}
     with subprocess.Popen([*COMMAND, *STREAM], env=environment, **streams) as process:

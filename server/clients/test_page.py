@@ -76,8 +76,19 @@ def pick(page, file):
 
 def save(page, kind):
     page.get_by_label("Format").select_option(kind)
+    click, browser = page.get_by_role("button", name="Save").click, page.context.browser
+    if browser.browser_type.name == "firefox":
+        # Playwright reports no download of a blob there.
+        click()
+        for _ in range(600):
+            for file in browser.downloads.glob(f"*.{kind}"):
+                if text := file.read_text():
+                    file.unlink()
+                    return text
+            page.wait_for_timeout(50)
+        raise TimeoutError("nothing was saved")
     with page.expect_download() as download:
-        page.get_by_role("button", name="Save").click()
+        click()
     assert download.value.suggested_filename.endswith(f".{kind}")
     return download.value.path().read_text()
 
@@ -105,6 +116,8 @@ def test_a_click_late_in_a_variable_rate_mp3_plays_that_line(server, page, tmp_p
     hiss = np.random.default_rng(0).normal(0, 0.02, 4 * RATE)
     filler = np.tile(np.concatenate([hiss, np.zeros(19 * RATE)]), 26)
     whole = np.concatenate([filler, SPEECH, filler[: 200 * RATE]]).astype(np.float32)
+    # Listening starts at the first sample that is not zero.
+    whole[len(filler) - len(hiss) : len(filler)] = hiss / 20
     with soundfile.SoundFile(
         tmp_path / "long.mp3", "w", RATE, 1, bitrate_mode="VARIABLE", compression_level=0.2
     ) as file:
@@ -177,8 +190,13 @@ def test_a_transcript_outlasts_another_file_and_a_reload_until_it_is_removed(ser
     page.reload()
     page.get_by_role("button", name="speech.flac done").click()
     expect(texts(page)).to_have_text(SENTENCE)
-    texts(page).click(click_count=3)
+    width = texts(page).bounding_box()["width"]
+    texts(page).hover(position={"x": 2, "y": 15})
+    page.mouse.down()
+    texts(page).hover(position={"x": width - 2, "y": 15})
+    page.mouse.up()
     assert page.evaluate("String(getSelection())").strip() == SENTENCE
+    assert page.evaluate("player.paused")
     expect(page.locator("#player")).to_be_visible()
 
     for answer, count in [("dismiss", 2), ("accept", 1)]:

@@ -115,7 +115,8 @@ def test_without_turn_detection_a_commit_ends_an_item_and_a_clear_drops_one(clie
     assert words("".join(each.token for each in done.logprobs)) == words(SENTENCE)
 
 
-def test_the_beta_client_sends_a_telephones_audio(client, tmp_path):
+def test_the_beta_client_sends_a_telephones_audio(server, tmp_path):
+    client = openai.OpenAI(websocket_base_url=server.url.replace("http", "ws") + "/v1", api_key="-")
     samples = np.frombuffer(pcm(), np.int16) / 32768
     halved = 0.5 * np.fft.irfft(np.fft.rfft(samples), len(samples) // 2)
     soundfile.write(tmp_path / "call", halved, RATE // 2, "ULAW", format="RAW")

@@ -161,7 +161,7 @@ def test_text_comes_while_the_speaker_is_still_talking(server):
 
     early, late = asyncio.run(speak())
     assert [event.type for event in early] == ["transcript-start", "transcript-chunk"]
-    assert early[-1].data["text"].startswith("The") and late[-2].data["text"] == SENTENCE
+    assert early[-1].data["text"].lower().startswith("the") and late[-2].data["text"] == SENTENCE
     server.wait_for("jobs", 0)
 
 

@@ -89,7 +89,7 @@ impl Caption<'_> {
                 self.show(&partial.text);
                 let held = if self.holds_words { &self.words[..] } else { &[] };
                 let text = joined(held.iter().chain([&partial]));
-                self.transcripts.write_event(&LiveEvent::Partial(text))
+                self.transcripts.write_events(&[LiveEvent::Partial(text)])
             }
             LiveEvent::Final(words) => {
                 self.words.push(words.clone());
@@ -97,17 +97,16 @@ impl Caption<'_> {
                 if self.holds_words {
                     Ok(())
                 } else {
-                    self.transcripts.write_event(&LiveEvent::Final(words))
+                    self.transcripts.write_events(&[LiveEvent::Final(words)])
                 }
             }
             LiveEvent::Segment(mut segment) => {
                 self.words.clear();
                 self.show("");
                 self.glossary.apply(&mut segment);
-                if self.holds_words {
-                    self.transcripts.write_event(&LiveEvent::Final(segment.clone()))?;
-                }
-                self.transcripts.write_event(&LiveEvent::Segment(segment))
+                // In one write, since the bar would erase an unfinished line.
+                let events = [LiveEvent::Final(segment.clone()), LiveEvent::Segment(segment)];
+                self.transcripts.write_events(&events[usize::from(!self.holds_words)..])
             }
             _ => Ok(()),
         }

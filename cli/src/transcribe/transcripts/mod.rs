@@ -101,9 +101,11 @@ impl Transcripts {
         pairs.try_for_each(|(formatter, draft)| draft.write(&formatter.segment(segment)))
     }
 
-    pub(super) fn write_event(&mut self, event: &LiveEvent) -> Result<()> {
+    pub(super) fn write_events(&mut self, events: &[LiveEvent]) -> Result<()> {
         let mut pairs = self.formatters.iter_mut().zip(&mut self.drafts);
-        pairs.try_for_each(|(formatter, draft)| draft.write(&formatter.event(event)))
+        pairs.try_for_each(|(formatter, draft)| {
+            draft.write(&String::from_iter(events.iter().map(|event| formatter.event(event))))
+        })
     }
 
     /// Ends an unfinished line of standard output, which would run into the next recording's.

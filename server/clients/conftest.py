@@ -60,6 +60,8 @@ def browser(device, tmp_path_factory):
     with sync_playwright() as playwright:
         if IS_FIREFOX:
             preferences = {
+                "browser.download.alwaysOpenPanel": False,
+                "browser.download.panel.shown": True,
                 "media.navigator.permission.disabled": True,
                 "media.navigator.streams.fake": False,
             }
@@ -68,6 +70,7 @@ def browser(device, tmp_path_factory):
         else:
             flags = ["--use-fake-ui-for-media-stream", "--no-proxy-server"]
             options = {"args": [*flags, "--host-resolver-rules=MAP *.example 127.0.0.1"]}
+            options["ignore_default_args"] = ["--mute-audio"]
             kind, program = playwright.chromium, find(BROWSERS)
         folder = tmp_path_factory.mktemp("downloads")
         browser = kind.launch(

@@ -4,14 +4,16 @@ import os
 import shutil
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import numpy as np
 import pytest
 
 SCRIPT = """
 load-module module-native-protocol-unix socket={folder}/socket auth-anonymous=1
-load-module module-null-sink sink_name=speakers
+load-module module-null-sink sink_name=speakers norewinds=1
 load-module module-null-sink sink_name=room norewinds=1
 load-module module-remap-source source_name=microphone master=room.monitor
 set-default-sink speakers
@@ -34,6 +36,29 @@ class Device:
                 return
             time.sleep(0.05)
         raise TimeoutError("nothing records")
+
+    def listen(self, start, count):
+        """Call `start`, and return the speakers' next samples at 16 kHz, from the first sound."""
+        layout = ["--format=float32le", "--rate=16000", "--channels=1", "--latency-msec=50"]
+        command = ["parec", "--device=speakers.monitor", *layout]
+        with (
+            subprocess.Popen(command, env=self.environment, stdout=subprocess.PIPE) as process,
+            ThreadPoolExecutor(1) as reader,
+        ):
+
+            def first_sound():
+                for _ in range(6000):
+                    if np.frombuffer(process.stdout.read(640), "<f4").any():
+                        return np.frombuffer(process.stdout.read(4 * count), "<f4")
+                raise TimeoutError("nothing is played")
+
+            try:
+                process.stdout.read(4)
+                heard = reader.submit(first_sound)
+                start()
+                return heard.result()
+            finally:
+                process.kill()
 
 
 @contextmanager

@@ -23,18 +23,6 @@ DROP = """files => {
         dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
     document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
 }"""
-# It leaves in `heard` the player's samples, from the first that is not silent.
-LISTEN = """() => {
-    const context = new AudioContext({ sampleRate: 16000 });
-    const tap = context.createScriptProcessor(4096, 1, 1);
-    window.heard = [];
-    tap.onaudioprocess = ({ inputBuffer }) => {
-        for (const sample of inputBuffer.getChannelData(0))
-            if (sample || heard.length) heard.push(sample);
-    };
-    context.createMediaElementSource(player).connect(tap).connect(context.destination);
-    window.kept = [context, tap];
-}"""
 KEEP_MICROPHONE = """() => {
     const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
     navigator.mediaDevices.getUserMedia = async (wanted) => (window.stream = await open(wanted));
@@ -111,7 +99,7 @@ def write(path, samples, **format):
     return path
 
 
-def test_a_click_late_in_a_variable_rate_mp3_plays_that_line(server, page, tmp_path):
+def test_a_click_late_in_a_variable_rate_mp3_plays_that_line(server, page, device, tmp_path):
     # Hiss takes many bits and silence few, so no byte's place tells its time.
     hiss = np.random.default_rng(0).normal(0, 0.02, 4 * RATE)
     filler = np.tile(np.concatenate([hiss, np.zeros(19 * RATE)]), 26)
@@ -132,10 +120,7 @@ def test_a_click_late_in_a_variable_rate_mp3_plays_that_line(server, page, tmp_p
         if "morning" in each["text"]
     )
 
-    page.evaluate(LISTEN)
-    line.get_by_role("button").click()
-    wait_until(page, "heard.length > 32000")
-    heard = np.array(page.evaluate("heard.slice(0, 32000)"))
+    heard = device.listen(line.get_by_role("button").click, 2 * RATE)
     around = whole[len(filler) - 5 * RATE :][: 15 * RATE]
     size = len(around) + len(heard)
     match = np.fft.irfft(np.fft.rfft(around, size) * np.fft.rfft(heard, size).conj())
@@ -313,8 +298,9 @@ def test_corrections_and_speakers_names_are_in_every_format(page):
         kinds = page.locator("#format option").evaluate_all("all => all.map((it) => it.value)")
         files = {kind: save(page, kind) for kind in kinds}
     assert len(files) == 8 and all("Host" in file for file in files.values())
+    assert files["txt"].startswith("<Host>: Quokkas come back")
     assert all("Quokkas come back" in files[kind] for kind in kinds if kind != "rttm")
-    assert "<v &lt;Host&gt;>" in files["vtt"] and files["txt"].startswith("<Host>: Quokkas")
+    assert "<v &lt;Host&gt;>" in files["vtt"]
     after = json.loads(files["json"])["segments"][0]["words"]
     assert [word["word"] for word in after[:2]] == [" Quokkas", " come"] and after[2:] == before[1:]
     assert before[0]["start"] <= after[0]["start"] < after[1]["end"] <= before[1]["start"]

@@ -33,10 +33,12 @@ export function setSound(transcript, sound) {
 }
 
 /** @param {Transcript} transcript @param {Blob} sound */
-function offer(transcript, sound) {
-  if (transcript === current && player.hidden) {
-    Object.assign(player, { src: URL.createObjectURL(sound), hidden: false });
-  }
+async function offer(transcript, sound) {
+  const isWanted = () => transcript === current && player.hidden;
+  if (!isWanted()) return;
+  // Unless a blob is in memory, Firefox seeks no further than it has buffered.
+  const copy = new Blob([await sound.arrayBuffer()], { type: sound.type });
+  if (isWanted()) Object.assign(player, { src: URL.createObjectURL(copy), hidden: false });
 }
 
 /** From the database, or else from the server. @param {Transcript} transcript @returns {Promise<Blob>} */
@@ -67,7 +69,7 @@ export function attach(transcript) {
 
 /** @param {Transcript} transcript */
 async function load(transcript) {
-  offer(transcript, await soundOf(transcript));
+  await offer(transcript, await soundOf(transcript));
 }
 
 /** @param {number} time */

@@ -57,10 +57,9 @@ pub(crate) async fn words(
     if !(is_decided && known.is_empty()) && known.len() <= cx.model.context / 3 {
         let words = continuation(cx, pass, input, &encoded, known).await?;
         match words {
-            Some(words) if !is_decided || is_complete(pass, &words) => {
-                let is_doubted = is_decided && confidence(&words) < DOUBTFUL;
-                let is_invented = is_doubted && !has_new_speech(cx, pass).await?;
-                return Ok(if is_invented { Vec::new() } else { words });
+            Some(words) if !is_decided => return Ok(words),
+            Some(words) if is_complete(pass, &words) && confidence(&words) >= DOUBTFUL => {
+                return Ok(words);
             }
             None if !is_decided => return Ok(Vec::new()),
             _ if !has_new_speech(cx, pass).await? => return Ok(Vec::new()),

@@ -28,6 +28,18 @@ pub struct TimedWord {
     pub end: f64,
 }
 
+impl TimedWord {
+    /// The mean of its tokens'. One without tokens counts as certain.
+    pub fn probability(&self) -> f32 {
+        match self.tokens.len() {
+            0 => 1.0,
+            count => {
+                self.tokens.iter().map(|&(_, probability)| probability).sum::<f32>() / count as f32
+            }
+        }
+    }
+}
+
 /// Takes words in order, on the recording's clock.
 #[derive(Debug, Default)]
 pub struct Segmenter {
@@ -87,18 +99,14 @@ impl Segmenter {
     }
 }
 
-/// The segment that `words` make, if there are any. Those without tokens count as certain.
+/// The segment that `words` make, if there are any.
 pub(crate) fn segment_of(words: Vec<TimedWord>) -> Option<Segment> {
     let (start, end) = (words.first()?.start, words.last()?.end);
     let seek = (start * 100.0) as usize;
     let mut segment = Segment { start, end, seek, ..Segment::default() };
-    for TimedWord { text, tokens, start, end } in words {
-        let probabilities = tokens.iter().map(|&(_, probability)| probability);
-        let probability = match tokens.len() {
-            0 => 1.0,
-            count => probabilities.clone().sum::<f32>() / count as f32,
-        };
-        segment.avg_logprob += probabilities.map(f32::ln).sum::<f32>();
+    for word in words {
+        let (probability, TimedWord { text, tokens, start, end }) = (word.probability(), word);
+        segment.avg_logprob += tokens.iter().map(|(_, probability)| probability.ln()).sum::<f32>();
         segment.tokens.extend(tokens.iter().map(|&(id, _)| id));
         segment.text += &text;
         segment.words.push(Word { text, start, end, probability });

@@ -6,6 +6,8 @@ use crate::format::{continues, is_unspaced};
 
 /// Two passes time the same word within this many seconds.
 const NEAR: f64 = 0.6;
+/// A less probable word is not final by agreement, so that it gets the checks of a decided one.
+const PROBABLE: f32 = 0.25;
 
 /// How many seconds of speech must follow a word before it is final.
 #[derive(Clone, Copy)]
@@ -35,7 +37,8 @@ impl Delays {
     ) -> usize {
         let is_agreed = |word: &TimedWord| {
             let mut near = previous.iter().filter(|other| (other.end - word.end).abs() <= NEAR);
-            near.any(|other| letters(&other.text).eq(letters(&word.text)))
+            word.probability() >= PROBABLE
+                && near.any(|other| letters(&other.text).eq(letters(&word.text)))
         };
         let is_ripe = |word: &&TimedWord| {
             end - word.end >= if is_agreed(word) { self.agreed } else { self.any }

@@ -9,7 +9,7 @@
 //! # Ok::<(), latimer::Error>(())
 //! ```
 //!
-//! [`Translator`] translates text, [`Generator`] continues it and [`Encoder`] embeds it. What they
+//! [`Translator`] translates text, [`Generator`] continues it, [`Encoder`] embeds it and [`Reranker`] ranks it. What they
 //! `submit` is a future, which any async runtime can await.
 //!
 //! | Feature | What it adds |
@@ -46,6 +46,7 @@ mod names;
 mod pending;
 mod preflight;
 mod profile;
+mod reranker;
 mod speakers;
 mod transcriber;
 mod transcription;
@@ -66,6 +67,7 @@ pub use latimer_models_transformer::embed::{EmbedOptions, Embedding, HiddenState
 pub use latimer_models_transformer::generate::{
     Completion, Finish, GenerateOptions, Message, Step,
 };
+pub use latimer_models_transformer::rerank::Relevance;
 pub use latimer_models_transformer::text::SupportedLanguages;
 pub use latimer_models_transformer::translate::{
     Hypothesis, Score, TokenTranslation, TranslateOptions, Translation,
@@ -73,8 +75,8 @@ pub use latimer_models_transformer::translate::{
 pub use latimer_models_transformer::{Quantization, ndarray};
 pub use latimer_speech::{
     Audio, AudioTrack, Channels, Format, FormatOptions, Formatter, Glossary, LiveEvent, LiveInput,
-    LiveStopper, NOTES, OptionInfo, SampleFormat, Segment, Setter, Speakers, Subtitles, Task,
-    TranscribeOptions, Transcript, Utterance, Word, find_language,
+    LiveStopper, NOTES, OptionInfo, Origin, SampleFormat, Segment, Setter, Speakers, Subtitles,
+    Task, TranscribeOptions, Transcript, Utterance, Word, find_language,
 };
 pub use live::LiveSession;
 pub use load::{Download, LoadOptions};
@@ -84,9 +86,12 @@ pub use preflight::{
     check_audio, check_generate_options, check_transcribe_options, check_translate_options,
 };
 pub use profile::{OpProfile, Profile, Stage};
+pub use reranker::Reranker;
 pub use transcriber::{Transcriber, Wav2Vec2, Whisper};
 pub use transcription::{Transcription, Transcriptions};
 pub use translator::Translator;
+#[cfg(feature = "hub")]
+pub use {latimer_hub::StoredModel, locate::stored::ModelCache};
 #[cfg(feature = "microphone")]
 pub use {latimer_microphone::MicrophoneInfo, microphone::Microphone};
 

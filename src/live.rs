@@ -32,6 +32,11 @@ impl LiveSession {
         &self.inner.language().code
     }
 
+    /// The length of its audio in seconds, once it has ended.
+    pub fn duration(&self) -> Option<f64> {
+        self.inner.duration()
+    }
+
     /// The [warnings](crate::Transcript::warnings) so far.
     pub fn warnings(&self) -> Vec<String> {
         self.inner.warnings()

@@ -1,7 +1,7 @@
 //! What a caller can choose about loading a model.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use latimer_engine_core::setters;
@@ -38,6 +38,10 @@ pub(crate) struct DownloadListener(pub Arc<dyn Fn(Download<'_>) + Send + Sync>);
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Download<'a> {
+    /// The model's hub id.
+    pub model: &'a str,
+    /// The cache that it goes to.
+    pub cache: &'a Path,
     /// The file's name.
     pub file: &'a str,
     /// The bytes that have arrived.

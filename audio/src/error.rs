@@ -45,6 +45,10 @@ pub(crate) enum ErrorKind {
     NeedsFile,
     #[error("{0} is not supported; convert it to FLAC, MP3 or 16-bit WAV")]
     Unsupported(String),
+    #[error("{0} needs FFmpeg; install that, with ffmpeg and ffprobe on the PATH")]
+    NoFfmpeg(String),
+    #[error("FFmpeg cannot decode it ({0}); copy or export it again")]
+    Ffmpeg(String),
     #[error("the file is damaged ({0}); copy or export it again")]
     Damaged(String),
     #[error(
@@ -76,6 +80,17 @@ impl ErrorKind {
 
     pub(crate) fn unsupported_codec(name: impl fmt::Display) -> Self {
         Self::Unsupported(format!("the {name} codec"))
+    }
+
+    /// The same fault, with FFmpeg as its remedy.
+    pub(crate) fn without_ffmpeg(self) -> Self {
+        match self {
+            Self::Unsupported(what) => Self::NoFfmpeg(what),
+            Self::BadTrack { number, cause, tracks } => {
+                Self::BadTrack { number, cause: cause.without_ffmpeg().into(), tracks }
+            }
+            other => other,
+        }
     }
 
     pub(crate) fn at(self, path: Option<&Path>) -> Error {

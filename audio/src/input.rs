@@ -26,16 +26,21 @@ enum Source {
     Pipe(Box<dyn Read + Send>),
 }
 
+/// The length of `file`, unless it is a pipe or a device.
+pub(crate) fn seekable_len(file: &File) -> Option<u64> {
+    // On Windows, `is_file` says only that it is no directory or link.
+    #[cfg(windows)]
+    if !winapi_util::file::typ(file).is_ok_and(|kind| kind.is_disk()) {
+        return None;
+    }
+    file.metadata().ok().filter(|info| info.is_file()).map(|info| info.len())
+}
+
 impl Input {
     pub(crate) fn file(file: File) -> Self {
-        // On Windows, `is_file` says only that it is no directory or link.
-        #[cfg(windows)]
-        if !winapi_util::file::typ(&file).is_ok_and(|kind| kind.is_disk()) {
-            return Self::pipe(file);
-        }
-        match file.metadata() {
-            Ok(info) if info.is_file() => Self::new(Source::File { file, len: info.len() }),
-            _ => Self::pipe(file),
+        match seekable_len(&file) {
+            Some(len) => Self::new(Source::File { file, len }),
+            None => Self::pipe(file),
         }
     }
 

@@ -27,6 +27,7 @@ mod damage;
 mod decoder;
 mod error;
 mod extensions;
+mod ffmpeg;
 mod fields;
 mod input;
 mod language;

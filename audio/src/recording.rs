@@ -11,7 +11,8 @@ use crate::channels::ChannelSelection;
 use crate::container;
 use crate::damage::DamageReport;
 use crate::decoder::Decoder;
-use crate::input::Input;
+use crate::ffmpeg::{self, Rewindable, Source};
+use crate::input::{Input, seekable_len};
 use crate::reader::Buffers;
 use crate::tracks::TrackSelector;
 use crate::{Error, ErrorKind, NOTES, RawPcm, Reader, SplitReader, TrackChoice, Warnings};
@@ -31,6 +32,14 @@ pub struct Recording {
     warnings: Warnings,
 }
 
+/// What a recording declares.
+struct Header {
+    /// Which of its tracks is read, if it has several.
+    note: Option<String>,
+    seconds: Option<f64>,
+    channels: Option<usize>,
+}
+
 /// How to open a recording.
 #[derive(Clone, Debug, Default)]
 pub struct OpenOptions {
@@ -38,6 +47,8 @@ pub struct OpenOptions {
     pub raw: Option<RawPcm>,
     /// Which audio track to read. If there are several, a message to [`NOTES`] lists them.
     pub track: TrackChoice,
+    /// Whether a format that has no decoder here goes through the `ffmpeg` on the path.
+    pub ffmpeg: bool,
 }
 
 impl Recording {
@@ -57,8 +68,10 @@ impl Recording {
     ///
     /// Also if there is no such track, or raw PCM's rate or number of channels is out of range.
     pub fn open_with(path: &Path, options: OpenOptions) -> Result<Self, Error> {
-        let input = open_file(path).map(Input::file);
-        input.and_then(|input| Self::new(input, path, options)).map_err(|kind| kind.at(Some(path)))
+        let source = open_file(path).map(|file| source_of(file, Some(path)));
+        source
+            .and_then(|source| Self::new(source, path, options))
+            .map_err(|kind| kind.at(Some(path)))
     }
 
     /// The same for a file that is open already, which is read from its start. Errors and warnings
@@ -68,8 +81,10 @@ impl Recording {
     ///
     /// As [`Self::open_with`], and if the file cannot seek.
     pub fn from_file(mut file: File, name: &Path, options: OpenOptions) -> Result<Self, Error> {
-        let input = file.rewind().map(|()| Input::file(file)).map_err(ErrorKind::Io);
-        input.and_then(|input| Self::new(input, name, options)).map_err(|kind| kind.at(Some(name)))
+        let source = file.rewind().map(|()| source_of(file, None)).map_err(ErrorKind::Io);
+        source
+            .and_then(|source| Self::new(source, name, options))
+            .map_err(|kind| kind.at(Some(name)))
     }
 
     /// Reads from a source that cannot seek, such as standard input, and waits for its first
@@ -83,40 +98,84 @@ impl Recording {
         name: &Path,
         options: OpenOptions,
     ) -> Result<Self, Error> {
-        Self::new(Input::pipe(pipe), name, options).map_err(|kind| kind.at(Some(name)))
+        Self::new(Source::Pipe(Rewindable::new(pipe)), name, options)
+            .map_err(|kind| kind.at(Some(name)))
     }
 
-    /// The number of the track that `choice` takes from the file at `path`, if that has several.
+    /// The number of the track that `options` take from the file at `path`, if that has several.
     ///
     /// # Errors
     ///
     /// As [`Self::open_with`].
-    pub fn chosen_track(path: &Path, choice: TrackChoice) -> Result<Option<usize>, Error> {
-        let mut selector = TrackSelector::new(choice);
-        let track =
-            open_file(path).and_then(|file| container::open(&mut Input::file(file), &mut selector));
-        track.map(|_| selector.number).map_err(|kind| kind.at(Some(path)))
+    pub fn chosen_track(path: &Path, options: OpenOptions) -> Result<Option<usize>, Error> {
+        let mut selector = TrackSelector::new(options.track);
+        let mut choose = || {
+            let source = source_of(open_file(path)?, Some(path));
+            match container::open(&mut input_of(&source)?, &mut selector) {
+                Err(error) if options.ffmpeg && ffmpeg::may_help(&error) => {
+                    ffmpeg::Track::choose(source, &mut selector, error).map(drop)
+                }
+                outcome => outcome.map(drop),
+            }
+        };
+        choose().map(|()| selector.number).map_err(|kind| kind.at(Some(path)))
     }
 
-    fn new(mut input: Input, name: &Path, options: OpenOptions) -> Result<Self, ErrorKind> {
-        let mut selector = TrackSelector::new(options.track);
+    fn new(source: Source, name: &Path, options: OpenOptions) -> Result<Self, ErrorKind> {
+        let error = match Self::decoded_here(input_of(&source)?, name, &options) {
+            Err(error) if options.ffmpeg && options.raw.is_none() && ffmpeg::may_help(&error) => {
+                error
+            }
+            outcome => {
+                if let Source::Pipe(pipe) = source {
+                    pipe.forget();
+                }
+                return outcome;
+            }
+        };
+        let (mut selector, warnings) = (TrackSelector::new(options.track), Warnings::default());
+        let track = ffmpeg::Track::choose(source, &mut selector, error)?;
+        let header = Header { note: selector.note, seconds: track.seconds, channels: None };
+        Self::starting(name, header, track.read(name, &warnings)?, warnings)
+    }
+
+    fn decoded_here(
+        mut input: Input,
+        name: &Path,
+        options: &OpenOptions,
+    ) -> Result<Self, ErrorKind> {
+        let mut selector = TrackSelector::new(options.track.clone());
         let track = match options.raw {
             Some(pcm) => selector.only(Ok(container::open_raw(&input, pcm.block_format()?)))?,
             None => container::open(&mut input, &mut selector)?,
         };
-        if let Some(note) = &selector.note {
+        let header = Header {
+            note: selector.note.take(),
+            seconds: track.seconds,
+            channels: track.codec.channels(),
+        };
+        let warnings = Warnings::default();
+        let decoder =
+            Decoder::new(input, selector, track, DamageReport::new(name, warnings.clone()));
+        Self::starting(name, header, Box::new(decoder), warnings)
+    }
+
+    /// Waits for the first of `buffers`.
+    fn starting(
+        name: &Path,
+        header: Header,
+        mut buffers: Buffers,
+        warnings: Warnings,
+    ) -> Result<Self, ErrorKind> {
+        // Headers are often wrong about channels, and HE-AAC may have more than it declares.
+        let (channels, buffers): (_, Buffers) = match buffers.next().transpose()? {
+            Some(first) => (first.channels.len(), Box::new(iter::once(Ok(first)).chain(buffers))),
+            None => (header.channels.unwrap_or(1), Box::new(iter::empty())),
+        };
+        if let Some(note) = header.note {
             tracing::info!(target: NOTES, "{}: {note}", name.display());
         }
-        let duration = track.seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        let declared_channels = track.codec.channels();
-        let warnings = Warnings::default();
-        let report = DamageReport::new(name, warnings.clone());
-        let mut decoder = Decoder::new(input, selector, track, report);
-        // Headers are often wrong about channels, and HE-AAC may have more than it declares.
-        let (channels, buffers): (_, Buffers) = match decoder.next().transpose()? {
-            Some(first) => (first.channels.len(), Box::new(iter::once(Ok(first)).chain(decoder))),
-            None => (declared_channels.unwrap_or(1), Box::new(iter::empty())),
-        };
+        let duration = header.seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let duration = duration.filter(|duration| !duration.is_zero());
         Ok(Self { name: name.to_owned(), buffers, channels, duration, warnings })
     }
@@ -178,6 +237,20 @@ impl Recording {
 impl fmt::Debug for Recording {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Recording").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+fn source_of(file: File, path: Option<&Path>) -> Source {
+    match seekable_len(&file) {
+        Some(_) => Source::File(file, path.map(Path::to_owned)),
+        None => Source::Pipe(Rewindable::new(file)),
+    }
+}
+
+fn input_of(source: &Source) -> Result<Input, ErrorKind> {
+    match source {
+        Source::File(file, _) => file.try_clone().map(Input::file).map_err(ErrorKind::Io),
+        Source::Pipe(pipe) => Ok(Input::pipe(pipe.clone())),
     }
 }
 

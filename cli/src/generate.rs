@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use latimer::{Finish, GenerateOptions, Generation, Generator, Message};
 use serde_json::json;
 
+use crate::lines::Lines;
 use crate::linewise::{self, Files};
 use crate::model::LoadArguments;
 use crate::output::Output;
@@ -26,7 +27,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "src")]
     prompt: Option<String>,
 
-    /// Answer each prompt as a user's message, through the model's chat template
+    /// Answer each prompt as a user's message, through the model's chat template. On a terminal, the conversation is remembered
     #[arg(long)]
     chat: bool,
 
@@ -136,10 +137,15 @@ impl Arguments {
         options
     }
 
-    /// Writes the text as it comes, and ends its line. A blank line of input has no generation.
-    fn write(&self, generation: Option<Generation>, place: &str, out: &mut Output) -> Result<()> {
+    /// Writes the text as it comes, ends its line, and returns it. A blank line of input has no generation.
+    fn write(
+        &self,
+        generation: Option<Generation>,
+        place: &str,
+        out: &mut Output,
+    ) -> Result<String> {
         let Some(mut generation) = generation else {
-            return out.write(if self.json { "null\n" } else { "\n" });
+            return out.write(if self.json { "null\n" } else { "\n" }).map(|()| String::new());
         };
         if !self.json {
             // An error is kept for the result.
@@ -157,6 +163,37 @@ impl Arguments {
         }
         for warning in &completion.warnings {
             terminal::warn(format_args!("{place}: {warning}"));
+        }
+        Ok(completion.text)
+    }
+
+    /// Answers each line as the next turn of one conversation, which forgets its oldest turns once it
+    /// outgrows the model's context.
+    fn converse(&self, generator: &Generator, lines: Lines, out: &mut Output) -> Result<()> {
+        terminal::note("Type a message, and press Enter. End the input to leave.");
+        let system = self.system.iter().map(|text| Message::new("system", text));
+        let mut messages = Vec::from_iter(system);
+        let first = messages.len();
+        for line in lines {
+            let line = line?;
+            let (text, options) = (line.text()?, self.options().nth(line.number));
+            if text.trim().is_empty() {
+                continue;
+            }
+            messages.push(Message::user(text));
+            let mut generation = generator.start_chat(&messages, &options);
+            if generation.is_err() && messages.len() > first + 1 {
+                terminal::warn(
+                    "the conversation is too long for the model, which forgets its start",
+                );
+            }
+            while generation.is_err() && messages.len() > first + 1 {
+                // Half at a time, which leaves room for the answer.
+                messages.drain(first..first + 2 * ((messages.len() - first) / 2).div_ceil(2));
+                generation = generator.start_chat(&messages, &options);
+            }
+            let answer = self.write(Some(generation?), "the answer", out)?;
+            messages.push(Message::new("assistant", answer));
         }
         Ok(())
     }
@@ -184,13 +221,15 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let mut out = arguments.files.output(generator.device_name(), generator.compute_type())?;
     if only.is_some() {
         arguments.write(only, "the prompt", &mut out)?;
+    } else if chat && arguments.files.is_typed() {
+        arguments.converse(&generator, lines, &mut out)?;
     } else {
         let submit = move |line: &str, number| {
             (!line.trim().is_empty()).then(|| start(line, number)).transpose()
         };
         let window = arguments.batch_size.unwrap_or(WINDOW * arguments.load.devices());
         linewise::answer(lines, window, submit, |generation, place| {
-            arguments.write(generation, place, &mut out)
+            arguments.write(generation, place, &mut out).map(drop)
         })?;
     }
     out.finish()?;

@@ -9,16 +9,19 @@ mod ct2_translator;
 mod doctor;
 mod embed;
 mod generate;
+mod help;
 mod interrupt;
 mod layout;
 mod lines;
 mod linewise;
 mod model;
+mod models;
 mod options;
 mod output;
 mod paths;
 mod pipeline;
 mod render;
+mod rerank;
 mod serve;
 mod terminal;
 mod transcribe;
@@ -26,12 +29,16 @@ mod translate;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Fast inference for speech and Transformer models, on CPUs and GPUs.
 #[derive(Parser)]
-#[command(name = "latimer", version)]
+#[command(name = "latimer", version, mut_subcommands = help::shorten)]
 struct Cli {
+    /// Print only results, warnings and errors
+    #[arg(long, short, global = true)]
+    quiet: bool,
+
     #[command(subcommand)]
     command: Command,
 }
@@ -50,6 +57,8 @@ enum Command {
     Generate(generate::Arguments),
     /// Turn each line of text into a vector
     Embed(embed::Arguments),
+    /// Order lines of text by how well they answer a query
+    Rerank(rerank::Arguments),
     /// Serve Home Assistant over Wyoming, and OpenAI's API over HTTP
     Serve(Box<serve::Arguments>),
     /// Write a model in CTranslate2's format
@@ -58,22 +67,41 @@ enum Command {
     Bench(bench::Arguments),
     /// List the devices and libraries that Latimer finds, or test a device
     Doctor(doctor::Arguments),
+    /// List, download or remove models
+    Models(models::Arguments),
+    /// Print a shell's completions
+    Completions(help::Completions),
+    /// Write the manual pages
+    Man(help::Pages),
 }
 
 #[doc(hidden)]
 pub fn latimer() -> ExitCode {
-    terminal::run(transcribe::respell(std::env::args_os()), |cli: Cli| match cli.command {
+    terminal::run(transcribe::respell(std::env::args_os()), |cli: Cli| {
+        if cli.quiet {
+            terminal::be_quiet();
+        }
+        run(cli.command)
+    })
+}
+
+fn run(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
         Command::Transcribe(arguments) => transcribe::run(&arguments),
         Command::Align(arguments) => align::run(&arguments),
         Command::Render(arguments) => render::run(&arguments),
         Command::Translate(arguments) => translate::run(&arguments),
         Command::Generate(arguments) => generate::run(&arguments),
         Command::Embed(arguments) => embed::run(&arguments),
+        Command::Rerank(arguments) => rerank::run(&arguments),
         Command::Serve(arguments) => serve::run(*arguments),
         Command::Convert(arguments) => convert::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
-    })
+        Command::Models(arguments) => models::run(&arguments),
+        Command::Completions(arguments) => help::completions(&arguments, Cli::command()),
+        Command::Man(arguments) => help::pages(&arguments, Cli::command()),
+    }
 }
 
 #[doc(hidden)]

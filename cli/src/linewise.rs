@@ -1,5 +1,6 @@
 //! What the commands that answer each line of a text have in common.
 
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -25,6 +26,11 @@ impl Files {
     pub(crate) fn lines(&self) -> Result<Lines> {
         Output::check(self.out.as_deref())?;
         Lines::open(self.src.as_deref())
+    }
+
+    /// Whether the input is a terminal.
+    pub(crate) fn is_typed(&self) -> bool {
+        self.src.is_none() && io::stdin().is_terminal()
     }
 
     /// Whether the input's name has one of these `extensions`.

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use indicatif::ProgressBar;
+use indicatif::{DecimalBytes, ProgressBar};
 use latimer::{Blas, ComputeType, Convolution, CpuGemm, Device, Download, Graphs, LoadOptions};
 
 use crate::terminal;
@@ -109,12 +109,26 @@ fn compute_type(name: &str) -> latimer::Result<ComputeType> {
 /// Announces each download, and shows its progress.
 pub(crate) fn download_bar() -> impl Fn(Download<'_>) {
     let current: Mutex<Option<(String, ProgressBar)>> = Mutex::default();
-    move |Download { file, done, total, .. }| {
+    let announced: Mutex<String> = Mutex::default();
+    move |Download { model, cache, file, done, total, .. }| {
+        if std::mem::replace(
+            &mut *announced.lock().unwrap_or_else(PoisonError::into_inner),
+            model.into(),
+        ) != model
+        {
+            terminal::note(format_args!("Fetching {model} into {}", cache.display()));
+        }
         let mut current = current.lock().unwrap_or_else(PoisonError::into_inner);
         current.take_if(|(name, _)| name != file);
         let (_, bar) = current.get_or_insert_with(|| {
-            terminal::note(format_args!("Downloading {file}"));
-            (file.to_owned(), terminal::bar(total, "{wide_bar} {bytes}/{total_bytes}, {eta} left"))
+            terminal::note(format_args!("Downloading {file} ({})", DecimalBytes(total)));
+            (
+                file.to_owned(),
+                terminal::bar(
+                    total,
+                    "{wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left",
+                ),
+            )
         });
         bar.set_position(done);
         if done >= total {

@@ -47,7 +47,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let mut transcript = Transcript::from_json(&lines::whole(path, MAX_TRANSCRIPT_MIB)?)
         .map_err(|error| anyhow!("cannot read {name}: {error}"))?;
     transcript.name_speakers(speaker_names)?;
-    let Transcript { mut segments, language, warnings, .. } = transcript;
+    let Transcript { mut segments, language, warnings, origin, .. } = transcript;
     let by_name = || out.as_ref()?.extension()?.to_str()?.to_lowercase().parse().ok();
     let format = output_format.or_else(by_name).unwrap_or_default();
     ensure!(
@@ -79,6 +79,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let stem = path.and_then(Path::file_stem).unwrap_or("stdin".as_ref()).to_string_lossy();
     let options = layout.options().segment_languages(has_languages).recording_name(stem);
     let mut formatter = Formatter::new(format, &options);
+    if let Some(origin) = origin.filter(|_| format == Format::Json) {
+        formatter.set_origin(origin);
+    }
     let inputs = Vec::from_iter([path].into_iter().chain(layout.replace.as_deref().map(Some)));
     let mut output = Output::open(out.as_deref(), &inputs)?;
     output.write(&String::from_iter(segments.iter().map(|segment| formatter.segment(segment))))?;

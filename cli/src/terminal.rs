@@ -7,9 +7,10 @@ use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
+use chrono::{Local, SecondsFormat};
 use clap::Parser;
 use clap::error::ErrorKind;
-use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Metadata, Subscriber};
@@ -34,6 +35,8 @@ impl Display for UsageError {
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 static DEBUG: AtomicBool = AtomicBool::new(false);
+static QUIET: AtomicBool = AtomicBool::new(false);
+static HAS_TIMES: AtomicBool = AtomicBool::new(false);
 
 type Listener = Box<dyn Fn(String) + Send + Sync>;
 static LISTENER: OnceLock<Listener> = OnceLock::new();
@@ -48,6 +51,17 @@ pub(crate) fn log_everything() {
     DEBUG.store(true, Ordering::Relaxed);
 }
 
+/// From now on, each line of the log starts with its time.
+pub(crate) fn log_times() {
+    HAS_TIMES.store(true, Ordering::Relaxed);
+}
+
+/// From now on, only warnings and errors are shown.
+pub(crate) fn be_quiet() {
+    QUIET.store(true, Ordering::Relaxed);
+    BARS.set_draw_target(ProgressDrawTarget::hidden());
+}
+
 /// Parses `command_line` and runs `command`. Whatever fails is reported in one line.
 pub(crate) fn run<A: Parser>(
     command_line: impl Iterator<Item = OsString>,
@@ -57,7 +71,11 @@ pub(crate) fn run<A: Parser>(
     let level = std::env::var("LATIMER_LOG").ok().and_then(|level| level.parse().ok());
     let level = level.unwrap_or(LevelFilter::WARN);
     let is_wanted = move |event: &Metadata<'_>, _: &Context<'_, _>| {
-        let own = if event.target() == latimer::NOTES { Level::WARN } else { *event.level() };
+        let own = if event.target() == latimer::NOTES && !QUIET.load(Ordering::Relaxed) {
+            Level::WARN
+        } else {
+            *event.level()
+        };
         own <= level || (own <= Level::DEBUG && DEBUG.load(Ordering::Relaxed))
     };
     let is_copied = |event: &Metadata<'_>, _: &Context<'_, _>| {
@@ -65,7 +83,7 @@ pub(crate) fn run<A: Parser>(
     };
     let copy = Log(|line| LISTENER.get().map_or((), |listener| listener(line)));
     tracing_subscriber::registry()
-        .with(Log(|line: String| note(line)).with_filter(dynamic_filter_fn(is_wanted)))
+        .with(Log(log).with_filter(dynamic_filter_fn(is_wanted)))
         .with(copy.with_filter(dynamic_filter_fn(is_copied)))
         .init();
     let arguments = match A::try_parse_from(command_line) {
@@ -81,7 +99,7 @@ pub(crate) fn run<A: Parser>(
             let lines = report
                 .lines()
                 .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
-            note(lines.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" "));
+            line(lines.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" "));
             return ExitCode::from(USAGE);
         }
     };
@@ -104,25 +122,50 @@ pub(crate) fn is_broken_pipe(failure: &anyhow::Error) -> bool {
         .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
-/// Writes one line. Control characters, as a file's name may hold, are spelt out.
-pub(crate) fn note(message: impl Display) {
+/// `text` with its control characters, as a file's name may hold, spelt out.
+pub(crate) fn spelt(text: &str) -> String {
     let spell =
         |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
-    let line: String = message.to_string().chars().map(spell).collect();
+    text.chars().map(spell).collect()
+}
+
+fn log(text: String) {
+    match HAS_TIMES.load(Ordering::Relaxed) {
+        true => line(format_args!(
+            "{} {text}",
+            Local::now().to_rfc3339_opts(SecondsFormat::Millis, true)
+        )),
+        false => line(text),
+    }
+}
+
+fn line(message: impl Display) {
+    let line = spelt(&message.to_string());
     // With standard error gone, there is nowhere to say so.
     let _ = without_bars(|| writeln!(io::stderr(), "{line}"));
 }
 
+/// Writes one line, unless the command is quiet.
+pub(crate) fn note(message: impl Display) {
+    if !QUIET.load(Ordering::Relaxed) {
+        line(message);
+    }
+}
+
 pub(crate) fn table(table: impl Display) {
-    table.to_string().lines().for_each(note);
+    table.to_string().lines().for_each(line);
 }
 
 pub(crate) fn warn(message: impl Display) {
-    note(format_args!("warning: {message}"));
+    line(format_args!("warning: {message}"));
 }
 
 pub(crate) fn error(failure: &anyhow::Error) {
-    note(format_args!("error: {failure:#}"));
+    line(format_args!("error: {failure:#}"));
+}
+
+pub(crate) fn shows_bars() -> bool {
+    !BARS.is_hidden()
 }
 
 /// Calls `write` with the bars out of the way.

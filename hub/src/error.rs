@@ -31,6 +31,17 @@ pub enum ErrorKind {
         .0.display()
     )]
     Offline(PathBuf),
+    /// This cache does not have the model that was to be removed.
+    #[error("it is not in {}", .0.display())]
+    NotStored(PathBuf),
+    /// One revision was to be removed.
+    #[error(
+        "revisions share their files, so only a whole model can be removed; leave out the revision"
+    )]
+    OneRevision,
+    /// The model that was to be removed is being downloaded.
+    #[error("another program is downloading it; wait for that, or stop it")]
+    Downloading,
     /// The cached copy has the described fault, and could not be mended for this cause.
     #[error("{0}: {1}")]
     Partial(String, Box<ErrorKind>),

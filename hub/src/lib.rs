@@ -37,6 +37,7 @@ mod retry;
 mod selection;
 mod settings;
 mod snapshot;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -47,6 +48,7 @@ use std::path::{Path, PathBuf};
 pub use download::Progress;
 pub use error::{Error, ErrorKind};
 pub use snapshot::Snapshot;
+pub use stored::StoredModel;
 
 use cache::Cache;
 use cached::Cached;
@@ -109,4 +111,31 @@ pub fn fetch_with(
 pub fn find_cached(model: &str, overrides: Overrides<'_>) -> Option<PathBuf> {
     let (settings, id) = (Settings::from_environment(overrides).ok()?, ModelId::parse(model).ok()?);
     Some(Cached::find(&Cache::new(&settings, id.repo), &id)?.directory)
+}
+
+/// The cache's folder.
+///
+/// # Errors
+///
+/// If no variable names one, and the user has no home directory.
+pub fn cache_directory(overrides: Overrides<'_>) -> Result<PathBuf, ErrorKind> {
+    Settings::from_environment(overrides).map(|settings| settings.cache)
+}
+
+/// The models in the cache, in order of id.
+///
+/// # Errors
+///
+/// If the cache cannot be read.
+pub fn list(overrides: Overrides<'_>) -> Result<Vec<StoredModel>, ErrorKind> {
+    stored::list(&Settings::from_environment(overrides)?)
+}
+
+/// Deletes the repository `id` from the cache, and nothing else.
+///
+/// # Errors
+///
+/// If it is not there, is being downloaded, or cannot be deleted.
+pub fn remove(id: &str, overrides: Overrides<'_>) -> Result<StoredModel, ErrorKind> {
+    stored::remove(&Settings::from_environment(overrides)?, id)
 }

@@ -14,6 +14,7 @@ mod export;
 pub mod generate;
 mod import;
 mod positions;
+pub mod rerank;
 mod rotary;
 mod spec;
 pub mod text;

@@ -19,8 +19,9 @@ use crate::words::{Aligner, Phrase, is_final};
 
 /// The seconds of context. The encoder's cost does not depend on them.
 pub(crate) const CONTEXT: f64 = 15.0;
-/// This many seconds of voice without a word have been skipped.
+/// This many seconds of voice without a word have been skipped: after some words, and with none.
 const SKIPPED: f64 = 0.8;
+const SHORT_WORD: f64 = 0.1;
 /// Words with a lower mean probability may have been made up from the context.
 const DOUBTFUL: f32 = 0.45;
 /// With fewer letters than this to a second of voice, some speech may be missing.
@@ -140,7 +141,7 @@ fn is_complete(pass: Pass<'_>, words: &[TimedWord]) -> bool {
     let Pass { window, start, decided, .. } = pass;
     let end = words.last().map_or(start, |last| last.end.max(start));
     let count: f64 = words.iter().map(|word| letters(&word.text)).sum();
-    window.voiced(end..decided.max(end)) < SKIPPED
+    window.voiced(end..decided.max(end)) < if words.is_empty() { SHORT_WORD } else { SKIPPED }
         && count >= SLOWEST * (window.voiced(start..decided) - SKIPPED)
 }
 

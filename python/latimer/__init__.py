@@ -17,6 +17,7 @@ from ._machine import announce_wheels, survey
 from ._model import LoadOptions, convert
 from ._options import EmbedOptions, GenerateOptions, TranscribeOptions, TranslateOptions
 from ._recording import Recording
+from ._reranker import Relevance, Reranker
 from ._transcriber import Transcriber
 from ._transcript import Segment, Transcript, Transcription, Word
 from ._translator import Translation, Translator
@@ -35,6 +36,8 @@ __all__ = [
     "LoadOptions",
     "Prompt",
     "Recording",
+    "Relevance",
+    "Reranker",
     "Segment",
     "TranscribeOptions",
     "Transcriber",

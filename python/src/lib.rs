@@ -14,6 +14,7 @@ mod live;
 mod load;
 mod log;
 mod options;
+mod reranker;
 mod resident;
 mod search;
 mod segment;
@@ -50,6 +51,7 @@ mod _native {
         is_recording,
         live::LiveInput,
         load::convert,
+        reranker::Reranker,
         segment::lay_out,
         stream::{Stream, shut_down},
         survey,

@@ -23,6 +23,7 @@ SKIPPED = {
     "sudo usermod ": "changes the user's groups",
     "--microphone": "runs until Ctrl-C, and has tests of its own",
     "--list-microphones": "needs a sound device",
+    "latimer models remove ": "would empty the cache that these tests use",
     "--device cuda": "needs a GPU",
     "--device hip": "needs a GPU",
     "--device-index 0,1": "needs two GPUs",

@@ -23,6 +23,7 @@ DROP = """files => {
         dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
     document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
 }"""
+IS_STORED = "import('./page/store.js').then((store) => !store.isUnsafeToLeave())"
 KEEP_MICROPHONE = """() => {
     const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
     navigator.mediaDevices.getUserMedia = async (wanted) => (window.stream = await open(wanted));
@@ -171,7 +172,7 @@ def test_a_transcript_outlasts_another_file_and_a_reload_until_it_is_removed(ser
     transcribe(page, server.url, SAMPLE)
     pick(page, GERMAN)
     expect(page.locator("#player")).to_be_visible()
-    wait_until(page, "import('./page/store.js').then((store) => !store.isUnsafeToLeave())")
+    wait_until(page, IS_STORED)
     page.reload()
     page.get_by_role("button", name="speech.flac done").click()
     expect(texts(page)).to_have_text(SENTENCE)
@@ -188,9 +189,24 @@ def test_a_transcript_outlasts_another_file_and_a_reload_until_it_is_removed(ser
         page.once("dialog", lambda dialog, answer=answer: getattr(dialog, answer)())
         page.get_by_role("button", name="Remove speech.flac").click()
         expect(page.locator("#transcripts li")).to_have_count(count)
-    wait_until(page, "import('./page/store.js').then((store) => !store.isUnsafeToLeave())")
+    wait_until(page, IS_STORED)
     page.reload()
     expect(page.locator("#transcripts .name")).to_have_text(["german.flac"])
+
+
+def test_two_tabs_keep_each_others_corrections(server, page):
+    transcribe(page, server.url, SAMPLE)
+    wait_until(page, IS_STORED)
+    (other := page.context.new_page()).goto(server.url)
+    for tab, word in [(page, "Early"), (other, "Late")]:
+        tab.get_by_role("button", name="Correct").click()
+        texts(tab).fill(word)
+        wait_until(tab, IS_STORED)
+    page.reload()
+    for index, word in enumerate(["Late", "Early"]):
+        page.locator("#transcripts .open").nth(index).click()
+        expect(texts(page)).to_have_text(word)
+        expect(page.locator("#player")).to_be_visible()
 
 
 def test_what_came_before_a_cancel_or_a_lost_connection_can_be_saved(

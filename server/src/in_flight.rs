@@ -168,6 +168,11 @@ impl Claim {
         }
     }
 
+    /// Notes that the client is waiting for the server.
+    pub(crate) fn excuse(&self) {
+        self.advance(STEP);
+    }
+
     /// The client has sent everything, and so cannot stall.
     pub(crate) fn complete(&self) {
         if let Some(entry) = self.pool.ledger().entries.get_mut(&self.id) {

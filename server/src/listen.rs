@@ -134,8 +134,10 @@ pub(crate) fn accept<P: Protocol>(
                 });
             } else if let Ok(place) = Arc::clone(&refusals).try_acquire_owned() {
                 let reason = format!("the server has {most} connections; try again later");
+                let refusal = Cause::Busy.because(reason);
+                refusal.log("a connection was");
                 tokio::spawn(async move {
-                    close(socket, &P::farewell(Cause::Busy.because(reason))).await;
+                    close(socket, &P::farewell(refusal)).await;
                     drop(place);
                 });
             }

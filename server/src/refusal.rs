@@ -31,11 +31,6 @@ impl Cause {
         Refusal { cause: self, message: message.to_string() }
     }
 
-    /// Whether the operator should hear of it.
-    pub(crate) fn is_the_servers(self) -> bool {
-        matches!(self, Self::Internal | Self::Unavailable)
-    }
-
     /// Its HTTP status, and a word for programs.
     pub(crate) fn codes(self) -> (u16, &'static str) {
         match self {
@@ -54,6 +49,17 @@ impl Cause {
 }
 
 impl Refusal {
+    /// Tells the operator why a request to `route` got no result.
+    pub(crate) fn log(&self, route: &str) {
+        let (Self { cause, message }, status) = (self, self.cause.codes().0);
+        match cause {
+            Cause::Internal | Cause::Unavailable => {
+                tracing::warn!("{route} failed with {status}: {message}")
+            }
+            _ => tracing::info!(target: latimer::NOTES, "{route} refused with {status}: {message}"),
+        }
+    }
+
     /// For work whose size the request decides. An engine gives up on that only if it does not fit
     /// alone, so it would not fit later either.
     pub(crate) fn of_input(error: latimer::Error) -> Self {

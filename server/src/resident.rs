@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use latimer::{Encoder, Generator, Transcriber, Translator};
+use latimer::{Encoder, Generator, Reranker, Transcriber, Translator};
 use tokio::task::spawn_blocking;
 
 use crate::Loader;
@@ -51,7 +51,7 @@ macro_rules! models {
     )+};
 }
 
-models!(Encoder, Generator, Transcriber, Translator);
+models!(Encoder, Generator, Reranker, Transcriber, Translator);
 
 /// What is done to a resident model of any kind.
 pub(crate) trait Upkeep {

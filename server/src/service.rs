@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use latimer::{EmbedOptions, Encoder, GenerateOptions, Generator};
+use latimer::{EmbedOptions, Encoder, GenerateOptions, Generator, Reranker};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
@@ -26,16 +26,19 @@ const TOKENIZING_THREADS: usize = 2;
 
 pub(crate) struct Service {
     pub settings: Settings,
-    speech: Option<Speech>,
+    pub speech: Vec<Speech>,
     pub text: Option<Text>,
     pub generator: Option<Served<Generator>>,
     pub encoder: Option<Served<Encoder>>,
+    pub reranker: Option<Served<Reranker>>,
     pub in_flight: InFlight,
     pub metrics: Metrics,
     /// Is cancelled when no more requests are to be accepted.
     pub stopping: CancellationToken,
     /// Whatever must end before the server does.
     pub tasks: TaskTracker,
+    /// Each Realtime session holds a clone.
+    pub sessions: Arc<()>,
     queue: Arc<Semaphore>,
     tokenizing: Arc<Semaphore>,
 }
@@ -78,7 +81,12 @@ impl Service {
             model.start_tokens(&[0], &GenerateOptions::default().max_length(2))?.wait().map(drop)
         };
         let embed = |model: &Encoder| model.embed("a", &EmbedOptions::default()).map(drop);
-        let speech = models.speech.map(|speech| Speech::load(speech, announce)).transpose()?;
+        let rank = |model: &Reranker| model.score("a", &["a"]).map(drop);
+        let speech = models
+            .speech
+            .into_iter()
+            .map(|speech| Speech::load(speech, announce))
+            .collect::<Result<_>>()?;
         let generator = models.generation.map(|model| Served::load(model, announce, generate));
         let generator = generator.transpose()?.map(|(served, _)| served);
         let encoder = models.embedding.map(|model| Served::load(model, announce, embed));
@@ -86,11 +94,17 @@ impl Service {
             speech,
             generator,
             encoder: encoder.transpose()?.map(|(served, _)| served),
+            reranker: models
+                .reranking
+                .map(|model| Served::load(model, announce, rank))
+                .transpose()?
+                .map(|(served, _)| served),
             text: models.translation.map(|model| Text::load(model, announce)).transpose()?,
             in_flight: InFlight::new(&settings.limits),
             metrics: Metrics::new(),
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),
+            sessions: Arc::default(),
             queue: Semaphore::new(settings.limits.queue).into(),
             tokenizing: Semaphore::new(TOKENIZING_THREADS).into(),
             settings,
@@ -100,12 +114,31 @@ impl Service {
     pub(crate) fn speech(&self) -> Result<&Speech, Refusal> {
         let reason =
             "this server does not transcribe speech; start it with --model, as in --model base";
-        self.speech.as_ref().ok_or_else(|| Cause::NotFound.because(reason))
+        self.speech.first().ok_or_else(|| Cause::NotFound.because(reason))
+    }
+
+    /// The speech model that is called `name`, or else the first. Clients have OpenAI's names built in.
+    pub(crate) fn speech_named(&self, name: Option<&str>) -> Result<&Speech, Refusal> {
+        let named =
+            self.speech.iter().find(|speech| Some(&*speech.served.name) == name.map(str::trim));
+        named.map_or_else(|| self.speech(), Ok)
+    }
+
+    /// Logs what a client was told that it said, if the operator has asked for that.
+    pub(crate) fn log_transcript(&self, route: &str, text: &str) {
+        if self.settings.logs_transcripts {
+            tracing::info!(target: latimer::NOTES, "{route} heard {text:?}");
+        }
     }
 
     /// The requests that are running or waiting.
     pub(crate) fn jobs(&self) -> usize {
         self.settings.limits.queue - self.queue.available_permits()
+    }
+
+    /// The same without Realtime sessions, which last for hours and are often silent.
+    pub(crate) fn brief_jobs(&self) -> usize {
+        self.jobs().saturating_sub(Arc::strong_count(&self.sessions) - 1)
     }
 
     /// Lets a request go to its model, whose scheduler gives it its turns.
@@ -132,17 +165,17 @@ impl Service {
     /// Each model, with its name.
     pub(crate) fn residents(&self) -> impl Iterator<Item = (&str, &dyn Upkeep)> {
         let all = [
-            self.speech.as_ref().map(|speech| speech.served.upkeep()),
             self.text.as_ref().map(|text| text.served.upkeep()),
             self.generator.as_ref().map(Served::upkeep),
             self.encoder.as_ref().map(Served::upkeep),
+            self.reranker.as_ref().map(Served::upkeep),
         ];
-        all.into_iter().flatten()
+        self.speech.iter().map(|speech| speech.served.upkeep()).chain(all.into_iter().flatten())
     }
 
-    /// Starts to load the speech model if it has been unloaded. A failure is left for a request to meet.
+    /// Starts to load the first speech model if it has been unloaded. A failure is left for a request to meet.
     pub(crate) fn wake(&self) {
-        if let Some(speech) = self.speech.as_ref().filter(|it| !it.served.model.is_loaded()) {
+        if let Some(speech) = self.speech.first().filter(|it| !it.served.model.is_loaded()) {
             let model = Arc::clone(&speech.served.model);
             self.tasks.spawn(async move { drop(model.get().await) });
         }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use axum::http::uri::Authority;
-use latimer::{Encoder, Generator, TranscribeOptions, Transcriber, Translator};
+use latimer::{Encoder, Generator, Reranker, TranscribeOptions, Transcriber, Translator};
 
 /// Loads a model: at the start, and again after it has been idle. Only the first call may download.
 pub type Loader<M> = Box<dyn FnMut() -> latimer::Result<M> + Send>;
@@ -20,14 +20,16 @@ pub struct Named<M> {
 
 /// What to serve.
 pub struct Models {
-    /// The model that transcribes speech. Wyoming needs it.
-    pub speech: Option<Recognition>,
+    /// The models that transcribe speech. The first answers unless a request names another. Wyoming needs one.
+    pub speech: Vec<Recognition>,
     /// The model that translates text.
     pub translation: Option<Translation>,
     /// The model that continues it.
     pub generation: Option<Named<Generator>>,
     /// The model that embeds it.
     pub embedding: Option<Named<Encoder>>,
+    /// The model that ranks it.
+    pub reranking: Option<Named<Reranker>>,
 }
 
 /// Where and how to serve.
@@ -46,6 +48,10 @@ pub struct Settings {
     pub allowed_origins: Vec<AllowedOrigin>,
     /// The silence that ends a Wyoming utterance without waiting for `audio-stop`.
     pub endpointing: Option<Duration>,
+    /// Whether uploads that Latimer cannot decode go through FFmpeg.
+    pub ffmpeg: bool,
+    /// Whether each transcript is logged.
+    pub logs_transcripts: bool,
     /// How long a model stays loaded without use.
     pub idle_unload: Option<Duration>,
     /// What clients may ask.

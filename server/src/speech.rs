@@ -90,10 +90,11 @@ impl Transcribing {
     /// It starts when it is first awaited. `keep` is dropped when it ends.
     pub(crate) fn new(
         service: &Service,
+        speech: &Speech,
         (audio, keep): (Audio, impl Send + 'static),
         options: TranscribeOptions,
     ) -> Result<Self, Refusal> {
-        let (ticket, model) = (service.admit()?, Arc::clone(&service.speech()?.served.model));
+        let (ticket, model) = (service.admit()?, Arc::clone(&speech.served.model));
         let audio = audio.max_duration(service.settings.limits.duration.as_secs_f64());
         let starting = async move {
             let model = model.get().await?;

@@ -41,7 +41,7 @@ pub use pipeline::{Pipeline, Transcription, Transcriptions};
 pub use recognizer::{Language, Output, Recognizer, Request};
 pub use segmenter::{Segmenter, TimedWord};
 pub use speakers::{SpeakerEmbedder, Speakers};
-pub use transcript::{Segment, Transcript, Word};
+pub use transcript::{Origin, Segment, Transcript, Word};
 pub use translation::Subtitles;
 pub use utterance::Utterance;
 pub use votes::Votes;

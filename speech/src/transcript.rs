@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::Serialize;
+
 /// All that was said in a recording.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -17,6 +19,27 @@ pub struct Transcript {
     /// What may be missing or wrong: damage to the recording, channels that cancel each other,
     /// prompts that were cut, and speech that the model seems not to understand.
     pub warnings: Vec<String>,
+    /// Where it came from, if it was read from JSON that says so.
+    pub origin: Option<Origin>,
+}
+
+/// The recording and the model that a stored transcript came from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Origin {
+    /// The recording's path or name.
+    pub source: String,
+    /// Its length in seconds.
+    pub duration: f64,
+    /// The model's name.
+    pub model: String,
+}
+
+impl Origin {
+    /// `source`, which lasts `duration` seconds, was transcribed by `model`.
+    pub fn new(source: impl Into<String>, duration: f64, model: impl Into<String>) -> Self {
+        Self { source: source.into(), duration, model: model.into() }
+    }
 }
 
 impl Transcript {

@@ -36,6 +36,7 @@ macro_rules! have_engines {
 have_engines!(
     transformer::ctc::CtcModel,
     transformer::embed::TextEncoder,
+    transformer::rerank::CrossEncoder,
     transformer::generate::LanguageModel,
     transformer::translate::TextModel,
     latimer_models_conformer::ParakeetModel,

@@ -59,9 +59,10 @@ fn import_from(id: &str, cache: Overrides<'_>, options: &LoadOptions) -> Result<
         check_device(options)?;
     }
 
+    let directory = latimer_hub::cache_directory(cache).unwrap_or_default();
     let mut report = |Progress { file, done, total, .. }: Progress<'_>| {
         if let Some(listener) = &options.on_download {
-            listener.0(Download { file, done, total });
+            listener.0(Download { model: id, cache: &directory, file, done, total });
         }
     };
     let snapshot = latimer_hub::fetch_with(id, cache, requirements, &mut report)

@@ -4,6 +4,8 @@
 mod hub;
 mod registry;
 mod short_names;
+#[cfg(feature = "hub")]
+pub(crate) mod stored;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -7,6 +7,7 @@ mod embedding;
 mod generation;
 mod quantisation;
 mod refusals;
+mod reranking;
 mod settings;
 mod speech;
 

@@ -139,6 +139,17 @@ fn another_language_is_detected_and_can_be_translated() {
 }
 
 #[test]
+fn with_multilingual_each_utterance_of_a_backlog_has_its_own_language() {
+    let speech =
+        [samples(SAMPLE), silence(1), samples(GERMAN), silence(1), samples(SAMPLE)].concat();
+    let session = INT8.live_from(Audio::samples(speech, 16_000), &greedy().multilingual(true));
+    let pieces = finals(&Vec::from_iter(session.unwrap().map(Result::unwrap)));
+    let mut languages = Vec::from_iter(pieces.iter().map(|piece| &*piece.language));
+    languages.dedup();
+    assert_eq!(languages, ["en", "de", "en"], "{pieces:?}");
+}
+
+#[test]
 fn a_stopped_session_does_not_wait_for_its_pipe() {
     let (reader, _writer) = std::io::pipe().unwrap();
     let mut session = INT8.live_from(Audio::stream(reader, "a silent pipe"), &greedy()).unwrap();

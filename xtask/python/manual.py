@@ -40,6 +40,7 @@ GENERATOR = "stacks/llama-hf"
 TINY_MODELS = {
     "Helsinki-NLP/opus-mt-en-de": "translation/marian-hf",
     "HuggingFaceTB/SmolLM2-135M-Instruct": GENERATOR,
+    "cross-encoder/ms-marco-MiniLM-L6-v2": "rerankers/bert",
     "ende_ct2": "translation/marian-ct2",
     "facebook/bart-large-cnn": "translation/bart-hf",
     "facebook/nllb-200-distilled-600M": "translation/nllb-hf",

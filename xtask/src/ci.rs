@@ -8,7 +8,15 @@ use crate::{kernels, process};
 
 /// Each has to build alone, as does the crate with none.
 const FEATURES: [&str; 5] = ["cpu", "cuda", "hip", "hub", "microphone"];
-const WINDOWS: &str = "x86_64-pc-windows-msvc";
+/// Other systems, and what is checked for each. The rest needs a C compiler for the target.
+const TARGETS: [(&str, &str); 2] = [
+    (
+        "x86_64-pc-windows-msvc",
+        "--package latimer-audio --package latimer-microphone --package latimer-backend-cpu \
+         --package latimer-backend-hip --features latimer-backend-hip/cuda,latimer-backend-hip/hip",
+    ),
+    ("aarch64-apple-darwin", "--package latimer-microphone"),
+];
 
 pub(crate) fn run() -> Result<()> {
     process::run(&mut cargo("fmt --all --check"))?;
@@ -23,21 +31,19 @@ pub(crate) fn run() -> Result<()> {
     for feature in FEATURES {
         process::run(bare().args(["--features", feature]))?;
     }
-    check_windows()?;
+    TARGETS.into_iter().try_for_each(check_target)?;
     process::run(
         cargo("doc --locked --workspace --lib --no-deps").env("RUSTDOCFLAGS", "-D warnings"),
     )
 }
 
-/// Only the backends and the microphone, since the rest needs a C compiler for the target.
-fn check_windows() -> Result<()> {
-    if !workspace::has_target(WINDOWS)? {
-        eprintln!("skipped: the check for Windows, which needs `rustup target add {WINDOWS}`");
+fn check_target((target, packages): (&str, &str)) -> Result<()> {
+    if !workspace::has_target(target)? {
+        eprintln!("skipped: the check for {target}, which needs `rustup target add {target}`");
         return Ok(());
     }
     process::run(&mut cargo(&format!(
-        "clippy --locked --target {WINDOWS} --package latimer-backend-cpu --package latimer-microphone \
-         --package latimer-backend-hip --features latimer-backend-hip/cuda,latimer-backend-hip/hip -- -D warnings"
+        "clippy --locked --target {target} {packages} -- -D warnings"
     )))
 }
 

@@ -9,7 +9,7 @@ use crate::{process, speakers};
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// The parts to regenerate
-    #[arg(default_values = ["audio", "speech", "parakeet", "speakers", "stacks", "tokenizers", "tracks", "translation", "searches", "generation", "whisper"])]
+    #[arg(default_values = ["audio", "speech", "parakeet", "speakers", "stacks", "tokenizers", "rerankers", "tracks", "translation", "searches", "generation", "whisper"])]
     parts: Vec<Part>,
 }
 
@@ -21,6 +21,8 @@ enum Part {
     Generation,
     /// A tiny random Parakeet with each head, and Transformers' results with them
     Parakeet,
+    /// Tiny random cross-encoders, and sentence-transformers' results with them
+    Rerankers,
     /// CTranslate2's results under each option of its search
     Searches,
     /// A tiny random CAM++ with its embeddings, and a conversation of three voices
@@ -63,6 +65,9 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             Part::Stacks => {
                 process::run(&mut script(Packages::Converter, "make_stacks.py")?)?;
                 process::run(&mut script(Packages::Converter, "expect_settings.py")?)?;
+            }
+            Part::Rerankers => {
+                process::run(&mut script(Packages::Converter, "make_rerankers.py")?)?
             }
             Part::Tokenizers => {
                 process::run(&mut script(Packages::Converter, "make_tokenizers.py")?)?;

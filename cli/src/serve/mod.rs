@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use clap::Arg;
 use clap::builder::{BoolishValueParser, RangedU64ValueParser};
-use latimer::{Encoder, Generator, Translator};
+use latimer::{Encoder, Generator, Reranker, Transcriber, Translator};
 use latimer_server::{Limits, Models, Pair, Recognition, Settings, Translation};
 
 use crate::options::OptionFlags;
@@ -47,6 +47,10 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "MODEL")]
     embedding_model: Option<String>,
 
+    /// A cross-encoder for /v1/rerank
+    #[arg(long, value_name = "MODEL")]
+    reranking_model: Option<String>,
+
     /// Free a model's memory after this long without use
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     idle_unload: Option<Duration>,
@@ -54,6 +58,14 @@ pub(crate) struct Arguments {
     /// Also log each request, without its audio or text
     #[arg(long, value_parser = BoolishValueParser::new())]
     debug: bool,
+
+    /// Log the text of each transcript, to see what was misheard
+    #[arg(long, value_parser = BoolishValueParser::new())]
+    log_transcripts: bool,
+
+    /// Pass uploads that Latimer cannot decode to FFmpeg, which then parses what any client sends
+    #[arg(long, value_parser = BoolishValueParser::new())]
+    ffmpeg: bool,
 
     /// Over Wyoming, answer after this much silence without waiting for audio-stop
     #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Voice detection")]
@@ -115,6 +127,7 @@ struct ForeignFlags {
 
 pub(crate) fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let Arguments { addresses, idle_unload, models, decoding, .. } = arguments;
+    terminal::log_times();
     if arguments.debug {
         terminal::log_everything();
     }
@@ -125,6 +138,7 @@ pub(crate) fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         ("translation", &arguments.translation_model),
         ("generation", &arguments.generation_model),
         ("embedding", &arguments.embedding_model),
+        ("reranking", &arguments.reranking_model),
     ];
     let mut options = decoding.options;
     if let Some(threshold) = arguments.foreign.vad_clip_threshold
@@ -133,6 +147,7 @@ pub(crate) fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         options = options.vad_threshold(threshold);
     }
     let has_speech = models.model.is_some()
+        || !models.other_models.is_empty()
         || !options.given().is_empty()
         || arguments.vad_endpointing.is_some()
         || addresses.uri.is_some()
@@ -151,8 +166,11 @@ pub(crate) fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         library != Some("onnx-asr") || models.model.as_ref().is_some_and(|name| name != "auto"),
         terminal::UsageError("Latimer does not run GigaAM, which --stt-library onnx-asr chooses; use --model parakeet".into())
     );
+    let others = models.other_models.iter().map(|name| models.named(name, Transcriber::load_with));
+    let speech = has_speech.then(|| models.speech(library)).into_iter().chain(others);
     let served = Models {
-        speech: has_speech.then(|| Recognition { model: models.speech(library), options }),
+        speech: speech.map(|model| Recognition { model, options: options.clone() }).collect(),
+        reranking: arguments.reranking_model.map(|name| models.named(&name, Reranker::load_with)),
         translation,
         generation: arguments
             .generation_model
@@ -168,6 +186,8 @@ pub(crate) fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         allowed_hosts: addresses.allow_host,
         allowed_origins: addresses.allow_origin,
         endpointing: arguments.vad_endpointing,
+        ffmpeg: arguments.ffmpeg,
+        logs_transcripts: arguments.log_transcripts,
         idle_unload,
         limits: Limits {
             connections: arguments.max_connections,

@@ -14,6 +14,10 @@ pub(super) struct ModelFlags {
     #[arg(long)]
     pub model: Option<String>,
 
+    /// More speech models, which a request chooses by name. The flags for decoding apply to all
+    #[arg(long, value_name = "MODEL,...", value_delimiter = ',')]
+    pub other_models: Vec<String>,
+
     /// The CAM++ that tells speakers apart [default: funasr/campplus, fetched when a client first asks for speakers]
     #[arg(long, value_name = "MODEL")]
     speaker_model: Option<PathBuf>,

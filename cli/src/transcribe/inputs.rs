@@ -75,22 +75,27 @@ impl InputFlags {
 
     /// Every recording, with those in a folder in order of name. Folders that cannot be listed, or
     /// hold no recording, are passed to `fail`.
-    pub(super) fn list(&self, fail: &mut impl FnMut(anyhow::Error)) -> Vec<Input> {
+    pub(super) fn list(&self, fail: &mut impl FnMut(&Path, anyhow::Error)) -> Vec<Input> {
         if self.microphone.is_some() {
             return vec![Input { path: None, name: MICROPHONE.into() }];
         }
         let mut inputs: Vec<Input> = Vec::new();
-        let files =
-            self.files.iter().flat_map(|file| paths::expand_wildcards(file).map_err(&mut *fail));
+        let files = self
+            .files
+            .iter()
+            .flat_map(|file| paths::expand_wildcards(file).map_err(|failure| fail(file, failure)));
         for file in &Vec::from_iter(files.flatten()) {
             if file.as_os_str() == "-" && inputs.iter().any(|input| input.path.is_none()) {
-                fail(anyhow!("standard input can be read only once"));
+                fail(file, anyhow!("standard input can be read only once"));
             } else if file.as_os_str() == "-" {
                 inputs.push(Input { path: None, name: "stdin".into() });
             } else if paths::is_dir(file) {
                 let found = self.walk(file, fail);
                 if found.is_empty() {
-                    fail(anyhow!("{} is a folder with no audio or video files", file.display()));
+                    fail(
+                        file,
+                        anyhow!("{} is a folder with no audio or video files", file.display()),
+                    );
                 }
                 inputs.extend(found);
             } else {
@@ -137,7 +142,7 @@ impl InputFlags {
     }
 
     /// Hidden files are left out, since macOS leaves one named like each file that it copies.
-    fn walk(&self, folder: &Path, fail: &mut impl FnMut(anyhow::Error)) -> Vec<Input> {
+    fn walk(&self, folder: &Path, fail: &mut impl FnMut(&Path, anyhow::Error)) -> Vec<Input> {
         let is_shown = |entry: &DirEntry| entry.depth() == 0 || !paths::is_hidden(entry.path());
         let is_wanted = |path: &Path| match self.raw_rate {
             Some(_) => path
@@ -146,9 +151,9 @@ impl InputFlags {
             None => Audio::is_recording(path),
         };
         let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
-        let entries = entries
-            .filter_entry(is_shown)
-            .filter_map(|entry| entry.map_err(|error| fail(anyhow!("{error}"))).ok());
+        let entries = entries.filter_entry(is_shown).filter_map(|entry| {
+            entry.map_err(|error| fail(error.path().unwrap_or(folder), anyhow!("{error}"))).ok()
+        });
         let (files, others): (Vec<_>, Vec<_>) = entries
             .filter(|entry| !entry.file_type().is_dir())
             .map(DirEntry::into_path)
@@ -172,6 +177,13 @@ fn summary(others: &[PathBuf], folder: &Path) -> String {
         1 => format!("passed over 1 file that is not a recording: {names}"),
         count @ ..=NAMED => format!("passed over {count} files that are not recordings: {names}"),
         count => format!("passed over {count} files that are not recordings, such as {names}"),
+    }
+}
+
+impl Input {
+    /// Whether it is a regular file, and so can be read again.
+    pub(super) fn is_file(&self) -> bool {
+        self.path.as_deref().is_some_and(paths::is_regular)
     }
 }
 

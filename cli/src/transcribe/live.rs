@@ -7,7 +7,8 @@ use indicatif::ProgressBar;
 use latimer::{Format, Glossary, LiveEvent, LiveSession, Microphone, Segment};
 use same_file::Handle;
 
-use super::Arguments;
+use super::Writer;
+use super::report::Written;
 use super::transcripts::{Planned, Transcripts};
 use crate::output::Output;
 use crate::terminal;
@@ -32,15 +33,15 @@ pub(super) fn list_microphones() -> Result<()> {
     Output::Stdout.write(&String::from_iter(lines))
 }
 
-/// What was said before a failure is written whole, since it cannot be heard again.
+/// What was said before a failure is written whole, unless it is in a file that can be read again.
 pub(super) fn write(
-    arguments: &Arguments,
-    glossary: &Glossary,
+    writer: &Writer<'_>,
     plan: Planned,
     mut session: LiveSession,
-) -> Result<()> {
-    let (input, layout) = (plan.input.to_string(), super::layout(arguments, &plan.input));
-    let (mut transcripts, printed) = (plan.open(&layout)?, arguments.output.printed());
+) -> Result<Written> {
+    let (Writer { arguments, glossary, .. }, input) = (writer, plan.input.to_string());
+    let is_file = plan.input.is_file();
+    let (mut transcripts, printed) = (writer.open(plan)?, arguments.output.printed());
     let bar = has_room_for_bar(printed).then(|| terminal::bar(0, "{prefix}{msg:.dim}"));
     let is_in_bar = bar.is_some() && printed == Some(Format::Txt) && io::stdout().is_terminal();
     let holds_words = is_in_bar || arguments.output.layout.replace.is_some();
@@ -62,12 +63,12 @@ pub(super) fn write(
         }
     }
     caption.finish()?;
-    if failure.is_none() || language.is_some() {
-        let mut warnings = session.warnings();
-        warnings.extend(failure.iter().map(|error| format!("the transcript ends early: {error}")));
-        transcripts.finish(session.language(), &warnings)?;
-    }
-    failure.map_or(Ok(()), Err).with_context(|| format!("cannot transcribe {input}"))
+    let mut warnings = session.warnings();
+    warnings.extend(failure.iter().map(|error| format!("the transcript ends early: {error}")));
+    let finish = || transcripts.finish(session.language(), session.duration(), warnings);
+    let Some(failure) = failure else { return finish() };
+    language.filter(|_| !is_file || printed.is_some()).map(|_| finish()).transpose()?;
+    Err(failure).with_context(|| format!("cannot transcribe {input}"))
 }
 
 /// The program at the end of a pipe may write to the same terminal, and JSON ends no line.
@@ -79,7 +80,7 @@ fn has_room_for_bar(printed: Option<Format>) -> bool {
         Some(_) => is_file(),
         None => true,
     };
-    is_apart && io::stderr().is_terminal()
+    is_apart && terminal::shows_bars()
 }
 
 impl Caption<'_> {

@@ -3,20 +3,22 @@
 mod inputs;
 mod live;
 mod outputs;
+mod recorded;
+mod report;
 mod spelling;
 mod transcripts;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use indicatif::ProgressBar;
-use latimer::{FormatOptions, Glossary, Speakers, TranscribeOptions, Transcriber, Transcription};
+use anyhow::{Context, Result, anyhow};
+use latimer::{Audio, Glossary, LiveStopper, Origin, Speakers, TranscribeOptions, Transcriber};
 
 use inputs::{Input, InputFlags, Selection};
 use outputs::OutputFlags;
+use report::Report;
 pub(crate) use spelling::{Switch, respell};
-use transcripts::Planned;
+use transcripts::{Planned, Transcripts};
 
 use crate::interrupt::Interrupt;
 use crate::model::LoadArguments;
@@ -71,11 +73,6 @@ pub(crate) fn run_with(
     if input.list_microphones {
         return live::list_microphones().map(|()| ExitCode::SUCCESS);
     }
-    let mut status = ExitCode::SUCCESS;
-    let mut fail = |failure: anyhow::Error| {
-        terminal::error(&failure);
-        status = ExitCode::FAILURE;
-    };
     let glossary = output.layout.glossary()?;
     let mut options = decoding.options.clone();
     if arguments.is_live() {
@@ -91,17 +88,25 @@ pub(crate) fn run_with(
     let needs_words = output.needs_words(&options);
     let options = change(options.word_timestamps(needs_words));
     let languages = options.spoken_languages();
-    let mut microphone = input.open_microphone()?;
-    let mut plans = output.plan(input.list(&mut fail), input.selection(languages))?;
+    let microphone = input.open_microphone()?;
+    let (mut report, mut unlisted) = (Report::new(), Vec::new());
+    let inputs =
+        input.list(&mut |place, failure| unlisted.push((place.display().to_string(), failure)));
+    output.report.as_deref().map(|path| report.write_to(path, &inputs)).transpose()?;
+    unlisted.iter().for_each(|(place, failure)| report.failed(place, failure));
+    let writer = Writer { arguments, glossary, has_several: inputs.len() > 1 };
+    let mut plans = output.plan(inputs, input.selection(languages), &mut report)?;
     if !latimer::is_local(model, &load) {
         // A download is worth making only for good flags, and a recording that can be read.
         latimer::check_transcribe_options(model, &options)?;
-        let is_unreadable =
-            |plan: &Planned| input.check(&plan.input, languages).map_err(&mut fail).is_err();
+        let is_unreadable = |plan: &Planned| {
+            let outcome = input.check(&plan.input, languages);
+            outcome.inspect_err(|failure| report.failed(&plan.input.to_string(), failure)).is_err()
+        };
         plans = plans.into_iter().skip_while(is_unreadable).collect();
     }
     if plans.is_empty() {
-        return Ok(status);
+        return report.finish();
     }
     let model = Transcriber::load_with(model, &load)?;
     decoding.check(&model)?;
@@ -109,105 +114,90 @@ pub(crate) fn run_with(
     if languages.is_empty() && !resolved.spoken_languages().is_empty() {
         // The model's own language may choose other tracks than were planned for.
         let inputs = plans.into_iter().map(|plan| plan.input).collect();
-        plans = output.plan(inputs, input.selection(resolved.spoken_languages()))?;
+        plans = output.plan(inputs, input.selection(resolved.spoken_languages()), &mut report)?;
     }
-    // A file that is cut short keeps a name that says so. Standard output and live audio are finished.
-    let is_finished = options.live || output.printed().is_some();
-    let interrupt = if is_finished { Interrupt::catch()? } else { Interrupt::default() };
-    terminal::note(format_args!("Using {} in {}", model.device_name(), model.compute_type()));
-    let mut report = |outcome: Result<()>| match outcome {
-        Err(failure) if terminal::is_broken_pipe(&failure) => Err(failure),
-        outcome => Ok(outcome.unwrap_or_else(&mut fail)),
-    };
-    if options.live {
-        for plan in plans.into_iter().take_while(|_| !interrupt.has_come()) {
-            let audio =
-                microphone.take().inspect(|_| terminal::note("Listening. Press Ctrl-C to stop."));
-            let session =
-                model.live_from(audio.unwrap_or_else(|| input.audio(&plan.input)), &options)?;
-            let stopper = session.stopper();
-            interrupt.then(move || stopper.stop());
-            report(live::write(arguments, &glossary, plan, session))?;
-        }
-    } else {
-        let recordings = Vec::from_iter(plans.iter().map(|plan| input.audio(&plan.input)));
-        let cancelling = interrupt.clone();
-        let options = options.cancel_when(move || cancelling.has_come());
-        for (plan, transcription) in plans.into_iter().zip(model.start_all(recordings, &options)?) {
-            let write =
-                |transcription| write(arguments, &glossary, plan, transcription, &interrupt);
-            let outcome = transcription.map_err(Into::into).and_then(write);
-            if interrupt.has_come() {
-                return Ok(interrupt.obey());
-            }
-            report(outcome)?;
-        }
-    }
+    let interrupt = Interrupt::catch()?;
+    let is_cut_short =
+        writer.transcribe((&model, options), plans, microphone, (&mut report, &interrupt))?;
+    let status = report.finish()?;
     if *profile {
         terminal::table(model.profile()?);
     }
-    Ok(status)
+    Ok(if is_cut_short { interrupt.obey() } else { status })
 }
 
-fn write(
-    arguments: &Arguments,
-    glossary: &Glossary,
-    plan: Planned,
-    mut segments: Transcription,
-    interrupt: &Interrupt,
-) -> Result<()> {
-    let (language, duration) = (segments.language().to_owned(), segments.duration());
-    let input = plan.input.to_string();
-    let length = duration.map(|seconds| format!("{seconds:.1} s, ")).unwrap_or_default();
-    terminal::note(format_args!("{input}: {length}language {language}"));
+/// What all the transcripts of a run are written with.
+struct Writer<'a> {
+    arguments: &'a Arguments,
+    glossary: Glossary,
+    has_several: bool,
+}
 
-    let layout = layout(arguments, &plan.input);
-    let mut transcripts = plan.open(&layout)?;
-    let bar = progress(duration);
-    let shown = bar.downgrade();
-    segments.on_progress(move |seconds| {
-        let Some(bar) = shown.upgrade() else { return };
-        let speed = seconds / bar.elapsed().as_secs_f64().max(0.1);
-        bar.set_message(format!("{}, {speed:.1} times real time", reached(seconds, duration)));
-        bar.set_position(seconds as u64);
-    });
-    while let Some(segment) = segments.next() {
-        if segment.is_err() && interrupt.has_come() {
-            let warning = format!("{input}: interrupted, so the transcript is incomplete");
-            terminal::warn(&warning);
-            return transcripts.finish(&language, &[segments.warnings(), vec![warning]].concat());
-        } else if segment.is_err() {
-            transcripts.break_off()?;
+impl Writer<'_> {
+    /// Returns whether an interrupt left any of `plans` unfinished.
+    fn transcribe(
+        &self,
+        (model, options): (&Transcriber, TranscribeOptions),
+        plans: Vec<Planned>,
+        mut microphone: Option<Audio>,
+        (report, interrupt): (&mut Report, &Interrupt),
+    ) -> Result<bool> {
+        let audio = |plan: &Planned| self.arguments.input.audio(&plan.input);
+        let watched = interrupt.clone();
+        let cancellable = options.clone().cancel_when(move || watched.has_come());
+        let start_all = || model.start_all(Vec::from_iter(plans.iter().map(audio)), &cancellable);
+        let mut recorded = (!options.live).then(start_all).transpose()?;
+        terminal::note(format_args!("Using {} in {}", model.device_name(), model.compute_type()));
+        report.expect(plans.iter().map(|plan| &plan.input));
+        let mut is_cut_short = false;
+        for plan in plans {
+            let (source, lead) = (plan.input.to_string(), report.begin());
+            let outcome = match &mut recorded {
+                _ if interrupt.has_come() => Err(anyhow!("interrupted")),
+                Some(all) => match all.next().context("the transcription ended early")? {
+                    Ok(segments) => recorded::write(self, (plan, &lead), segments, interrupt),
+                    Err(error) => Err(error.into()),
+                },
+                None => {
+                    let microphone = microphone
+                        .take()
+                        .inspect(|_| terminal::note("Listening. Press Ctrl-C to stop."));
+                    let audio = microphone.unwrap_or_else(|| audio(&plan));
+                    // A file can be read again, so it is not finished as if it ended there.
+                    let session = model.live_from(
+                        audio,
+                        if plan.input.is_file() { &cancellable } else { &options },
+                    )?;
+                    let stopper = Some(session.stopper()).filter(|_| !plan.input.is_file());
+                    interrupt.then(move || stopper.iter().for_each(LiveStopper::stop));
+                    live::write(self, plan, session)
+                }
+            };
+            match outcome {
+                Ok(written) => report.written(&source, written),
+                Err(failure) if terminal::is_broken_pipe(&failure) => return Err(failure),
+                Err(_) if interrupt.has_come() => {
+                    is_cut_short = true;
+                    report.unfinished(&source);
+                }
+                Err(failure) => report.failed(&source, &failure),
+            }
         }
-        let mut segment = segment.with_context(|| format!("cannot transcribe {input}"))?;
-        glossary.apply(&mut segment);
-        transcripts.write(&segment)?;
+        Ok(is_cut_short)
     }
-    transcripts.finish(&language, &segments.warnings())
-}
 
-fn layout(arguments: &Arguments, input: &Input) -> FormatOptions {
-    let stem = input.path.as_deref().unwrap_or(&input.name).file_stem().unwrap_or_default();
-    let layout = arguments.output.options(arguments.is_live());
-    layout
-        .segment_languages(arguments.decoding.options.multilingual)
-        .recording_name(stem.to_string_lossy())
-}
-
-fn progress(duration: Option<f64>) -> ProgressBar {
-    let bar = match duration {
-        Some(seconds) => terminal::bar(seconds.ceil() as u64, "{wide_bar} {msg}, {eta} left"),
-        None => terminal::bar(0, "{spinner} {msg}"),
-    };
-    bar.set_message(reached(0.0, duration));
-    bar
-}
-
-/// Such as `0:01:30 of 1:00:00`.
-fn reached(seconds: f64, duration: Option<f64>) -> String {
-    let clock = |seconds: f64| {
-        let whole = seconds as u64;
-        format!("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60)
-    };
-    Vec::from_iter([seconds].into_iter().chain(duration).map(clock)).join(" of ")
+    fn open(&self, plan: Planned) -> Result<Transcripts> {
+        let (Arguments { output, decoding, model, .. }, input) = (self.arguments, &plan.input);
+        let stem = input.path.as_deref().unwrap_or(&input.name).file_stem().unwrap_or_default();
+        let layout = output
+            .options(self.arguments.is_live())
+            .segment_languages(decoding.options.multilingual);
+        let layout = layout.recording_name(stem.to_string_lossy());
+        let origin = Origin::new(input.to_string(), 0.0, model.to_string_lossy());
+        let mut transcripts = plan.open(&layout, origin)?;
+        if self.has_several && output.printed().is_some() {
+            transcripts.name_source()?;
+        }
+        Ok(transcripts)
+    }
 }

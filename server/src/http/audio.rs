@@ -25,41 +25,47 @@ pub(super) async fn translations(State(service): Shared, request: Request) -> Re
 }
 
 async fn answer(service: &Arc<Service>, request: Request, task: Task) -> Result<Response, Refusal> {
-    let speech = service.speech()?;
+    service.speech()?;
     // A full queue refuses before the upload.
     drop(service.admit()?);
     service.wake();
     let mut upload = Upload::read(request, true).await?;
+    let speech = service.speech_named(upload.one("model"))?;
     let shape = ResponseFormat::of(&upload, task)?;
     let options = options(speech, &upload)?.task(task).word_timestamps(shape.needs_words());
     let options = with_speakers(options, &upload, shape)?;
-    let audio = recording(&mut upload)?;
-    let mut running = Transcribing::new(service, (audio, ()), options)?;
+    let audio = recording(service, &mut upload)?;
+    let mut running = Transcribing::new(service, speech, (audio, ()), options)?;
 
+    let name = [(replies::MODEL, replies::header_value(&speech.served.name))];
     // Until there is a first result, a bad file can still get its status.
     let first = running.next().await?.map(|segment| shape.event(segment));
     if !shape.stream {
         while running.next().await?.is_some() {}
-        return Ok(shape.whole(&running.transcript));
+        service.log_transcript("http", &running.transcript.text());
+        return Ok((name, shape.whole(&running.transcript, &speech.served.name)).into_response());
     }
-    let rest = stream::unfold(Some(running), move |running| async move {
-        let mut running = running?;
+    let rest = stream::unfold(Some((running, Arc::clone(service))), move |state| async move {
+        let (mut running, service) = state?;
         Some(match running.next().await {
-            Ok(Some(segment)) => (shape.event(segment), Some(running)),
-            Ok(None) => (shape.done(&running.transcript), None),
+            Ok(Some(segment)) => (shape.event(segment), Some((running, service))),
+            Ok(None) => {
+                service.log_transcript("http", &running.transcript.text());
+                (shape.done(&running.transcript), None)
+            }
             Err(refusal) => (replies::error(&refusal), None),
         })
     });
     let events = stream::iter(first).chain(rest);
     let events = events.map(|data| Ok::<_, Infallible>(Event::default().data(data.to_string())));
-    Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
+    Ok((name, Sse::new(events).keep_alive(KeepAlive::default())).into_response())
 }
 
-pub(super) fn recording(upload: &mut Upload) -> Result<Audio, Refusal> {
+pub(super) fn recording(service: &Service, upload: &mut Upload) -> Result<Audio, Refusal> {
     let missing = || Cause::Invalid.because("the form has no field called file");
     let file = upload.file.take().ok_or_else(missing)?;
     let track = upload.one("track").unwrap_or("auto").trim().parse()?;
-    Ok(Audio::opened(file, "the upload").track(track))
+    Ok(Audio::opened(file, "the upload").track(track).ffmpeg(service.settings.ffmpeg))
 }
 
 /// `speakers` is Latimer's addition. As with OpenAI, they are called A, B and so on.
@@ -80,7 +86,6 @@ fn with_speakers(
     })
 }
 
-/// `model` is not among the fields that are read: there is one model, whatever a client calls it.
 pub(super) fn options(speech: &Speech, upload: &Upload) -> Result<TranscribeOptions, Refusal> {
     let hotwords = upload.all("hotwords").chain(upload.all("keywords"));
     let mut options = speech.options_for(upload.one("language").unwrap_or_default(), hotwords)?;

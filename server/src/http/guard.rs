@@ -34,6 +34,7 @@ pub(super) async fn oversee(
         }
         Err(refusal) => refusal.into_response(),
     };
+    response.extensions().get::<Refusal>().inspect(|refusal| refusal.log(route));
     service.metrics.record(route, response.status().as_u16(), start);
     response
 }

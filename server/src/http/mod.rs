@@ -10,6 +10,7 @@ mod libre;
 mod page;
 mod realtime;
 mod replies;
+mod rerank;
 mod sites;
 mod upload;
 
@@ -24,7 +25,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::{Service as _, service_fn};
@@ -61,6 +62,8 @@ pub(crate) fn start(service: &Arc<Service>, listener: TcpListener) -> io::Result
         .route("/v1/completions", post(completions::text))
         .route("/v1/chat/completions", post(completions::chat))
         .route("/v1/embeddings", post(embeddings::embed))
+        .route("/v1/rerank", post(rerank::rerank))
+        .route("/v2/rerank", post(rerank::rerank))
         .route("/v1/models", get(models))
         .route("/v1/models/{*id}", get(model))
         .route("/metrics", get(metrics))
@@ -69,6 +72,7 @@ pub(crate) fn start(service: &Arc<Service>, listener: TcpListener) -> io::Result
     let mut router = page::files()
         .route("/v1/realtime", get(realtime::handshake))
         .route("/health", get(health))
+        .route("/openapi.json", get(openapi))
         .route("/translate", post(libre::translate).layer(DefaultBodyLimit::max(libre::MAX_BODY)))
         .route("/languages", get(libre::languages).post(libre::languages))
         .route("/detect", post(libre::detect).layer(DefaultBodyLimit::max(libre::MAX_BODY)))
@@ -133,16 +137,13 @@ impl IntoResponse for Refusal {
 }
 
 fn respond(refusal: &Refusal, body: Value) -> Response {
-    if refusal.cause.is_the_servers() {
-        tracing::warn!("an HTTP request failed: {}", refusal.message);
-    }
     let advice = match refusal.cause {
         Cause::Busy => Some([("retry-after", "1")]),
         Cause::Unavailable => Some([("retry-after", "5")]),
         Cause::Unauthorised => Some([("www-authenticate", "Bearer")]),
         _ => None,
     };
-    (status(refusal), advice, Json(body)).into_response()
+    (status(refusal), advice, Extension(refusal.clone()), Json(body)).into_response()
 }
 
 fn status(refusal: &Refusal) -> StatusCode {
@@ -153,10 +154,11 @@ fn model_cards(service: &Service) -> Vec<Value> {
     let card =
         |(id, _)| json!({ "id": id, "object": "model", "created": 0, "owned_by": "latimer" });
     let mut cards = Vec::from_iter(service.residents().map(card));
-    // The speech model is the first.
-    if let Ok(speech) = service.speech() {
-        cards[0]["speech"] = speech.describe();
-    }
+    // The speech models come first.
+    cards
+        .iter_mut()
+        .zip(&service.speech)
+        .for_each(|(card, speech)| card["speech"] = speech.describe());
     cards
 }
 
@@ -171,6 +173,11 @@ async fn model(
     let card =
         id.ok().and_then(|id| model_cards(&service).into_iter().find(|card| card["id"] == *id));
     card.map(Json).ok_or_else(|| Cause::NotFound.because("there is no such model; see /v1/models"))
+}
+
+async fn openapi() -> impl IntoResponse {
+    let document = include_str!("openapi.json").replacen("VERSION", env!("CARGO_PKG_VERSION"), 1);
+    ([(CONTENT_TYPE, "application/json")], document)
 }
 
 /// It needs no key, so the cause is only in the log.

@@ -13,6 +13,8 @@ use crate::refusal::{Cause, Refusal};
 
 /// A reply that is not JSON has one of these for each warning.
 pub(super) const WARNING: HeaderName = HeaderName::from_static("latimer-warning");
+/// The name of the speech model that answered.
+pub(super) const MODEL: HeaderName = HeaderName::from_static("latimer-model");
 /// Beside all that is not ASCII. Clients join repeated headers with commas.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'%').add(b',');
 
@@ -96,8 +98,8 @@ impl ResponseFormat {
         self.words || self.subtitles || self.segments || matches!(self.kind, Kind::Subtitles(_))
     }
 
-    pub(super) fn whole(self, transcript: &Transcript) -> Response {
-        let header = |text: &String| (WARNING, utf8_percent_encode(text, ESCAPED).to_string());
+    pub(super) fn whole(self, transcript: &Transcript, model: &str) -> Response {
+        let header = |text: &String| (WARNING, header_value(text));
         let warnings = AppendHeaders(transcript.warnings.iter().map(header));
         let text = |kind, body: String| ([(CONTENT_TYPE, kind)], warnings, body).into_response();
         match self.kind {
@@ -105,6 +107,7 @@ impl ResponseFormat {
                 let mut reply = self.json(transcript);
                 reply["usage"] =
                     json!({ "type": "duration", "seconds": transcript.duration.ceil() as u64 });
+                reply["model"] = model.into();
                 Json(reply).into_response()
             }
             Kind::Text => text("text/plain; charset=utf-8", transcript.text() + "\n"),
@@ -155,6 +158,10 @@ impl ResponseFormat {
         }
         reply
     }
+}
+
+pub(super) fn header_value(text: &str) -> String {
+    utf8_percent_encode(text, ESCAPED).to_string()
 }
 
 /// Deltas add up to the final text. Their times are Latimer's addition.

@@ -13,7 +13,7 @@ use axum::http::{HeaderValue, Method};
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use super::page;
-use super::replies::WARNING;
+use super::replies::{MODEL, WARNING};
 use crate::Settings;
 use crate::refusal::{Cause, Refusal};
 use crate::{AllowedHost, AllowedOrigin};
@@ -48,7 +48,7 @@ impl Sites {
             .allow_methods([Method::GET, Method::POST])
             .allow_headers(AllowHeaders::mirror_request())
             .allow_private_network(true)
-            .expose_headers([RETRY_AFTER, WARNING]);
+            .expose_headers([MODEL, RETRY_AFTER, WARNING]);
         (!self.origins.is_empty()).then_some(layer)
     }
 

@@ -7,10 +7,13 @@ use serde_json::{Value, json};
 use super::frame::Event;
 use crate::refusal::{Cause, Refusal};
 use crate::service::Service;
+use crate::speech::Speech;
 
-/// What a client asks for the next utterance. The name of a model is ignored.
+/// What a client asks for the next utterance.
 #[derive(Deserialize)]
 pub(super) struct Transcribe {
+    /// That of a model.
+    pub name: Option<String>,
     pub language: Option<String>,
     pub context: Option<Value>,
     transcript_names: Option<Vec<String>>,
@@ -56,30 +59,31 @@ fn data<'a, T: Deserialize<'a>>(event: &'a Event) -> Result<T, Refusal> {
 }
 
 pub(super) fn info(service: &Service) -> Event {
-    let Ok(speech) = service.speech() else { return Event::new("info", Value::Null) };
     let version = env!("CARGO_PKG_VERSION");
     let attribution = json!({ "name": "Latimer", "url": "" });
-    // Home Assistant offers a model only for the languages that it lists.
-    let languages = match (&speech.languages[..], speech.options.spoken_languages()) {
-        ([], []) => &["en".to_owned()][..],
-        ([], given) => given,
-        (own, _) => own,
+    let model = |speech: &Speech| {
+        // Home Assistant offers a model only for the languages that it lists.
+        let languages = match (&speech.languages[..], speech.options.spoken_languages()) {
+            ([], []) => &["en".to_owned()][..],
+            ([], given) => given,
+            (own, _) => own,
+        };
+        json!({
+            "name": speech.served.name,
+            "description": speech.served.name,
+            "attribution": attribution,
+            "installed": true,
+            "version": version,
+            "languages": languages,
+        })
     };
-    let model = json!({
-        "name": speech.served.name,
-        "description": speech.served.name,
-        "attribution": attribution,
-        "installed": true,
-        "version": version,
-        "languages": languages,
-    });
     let program = json!({
         "name": "latimer",
         "description": "Speech to text, run by Latimer",
         "attribution": attribution,
         "installed": true,
         "version": version,
-        "models": [model],
+        "models": Vec::from_iter(service.speech.iter().map(model)),
         "supports_transcript_streaming": true,
         "requires_external_vad": service.settings.endpointing.is_none(),
     });

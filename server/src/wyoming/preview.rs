@@ -7,9 +7,6 @@ use latimer::{LiveEvent, LiveInput, LiveSession, TranscribeOptions, Transcriber}
 use crate::refusal::Refusal;
 use crate::service::{Service, Ticket};
 
-/// A shorter pause does not end its utterance. A pass at the end of a command would only delay the
-/// real transcription.
-const PAUSE: f64 = 2.0;
 /// With more seconds waiting, the model cannot keep up.
 const BACKLOG: f64 = 5.0;
 
@@ -29,7 +26,7 @@ impl Preview {
         model: Arc<Transcriber>,
         options: &TranscribeOptions,
     ) -> Result<Self, Refusal> {
-        let mut options = options.clone().vad_min_silence(PAUSE);
+        let mut options = options.clone();
         (options.short_context, options.beam_size) = (true, 1);
         options.temperatures.truncate(1);
         let (ticket, (input, session)) = (service.admit()?, model.live(&options)?);

@@ -202,6 +202,7 @@ impl<'a> Session<'a> {
             Ok(running) => running.transcript,
             Err(refusal) => return self.refuse(&refusal, start).await,
         };
+        self.service.log_transcript("wyoming", &transcript.text());
         let mut data = json!({ "text": transcript.text(), "language": transcript.language });
         if !transcript.warnings.is_empty() {
             data["warnings"] = transcript.warnings.into();
@@ -261,9 +262,7 @@ impl<'a> Session<'a> {
 
     async fn refuse(&mut self, refusal: &Refusal, start: Instant) -> io::Result<()> {
         self.has_failed = true;
-        if refusal.cause.is_the_servers() {
-            tracing::warn!("a Wyoming request failed: {}", refusal.message);
-        }
+        refusal.log("wyoming");
         self.service.metrics.record("wyoming", refusal.cause.codes().0, start);
         self.wire.send(events::error(refusal)).await?;
         self.end_stream().await

@@ -31,6 +31,8 @@ const QUEUE_PARTS: usize = 8;
 pub(super) struct Turn {
     utterance: Utterance,
     options: TranscribeOptions,
+    /// The model that the client has named.
+    model: Option<String>,
     /// That of the samples.
     claim: Arc<Claim>,
     /// The transcription that began in a pause, and where the speech before that ended.
@@ -62,6 +64,7 @@ impl Turn {
         Ok(Self {
             utterance: Utterance::new(&options, service.settings.endpointing),
             options,
+            model: None,
             claim: service.in_flight.claim(evicted).into(),
             early: None,
             early_end: None,
@@ -74,13 +77,14 @@ impl Turn {
         })
     }
 
-    /// Takes the client's language, and its hotwords if the model can use them.
+    /// Takes the client's model and language, and its hotwords if the model can use them.
     pub(super) fn configure(
         &mut self,
         service: &Service,
         request: &Transcribe,
     ) -> Result<(), Refusal> {
-        let speech = service.speech()?;
+        self.model.clone_from(&request.name);
+        let speech = service.speech_named(self.model.as_deref())?;
         let hotwords = request.hotwords().filter(|_| speech.takes_hotwords);
         self.options =
             speech.options_for(request.language.as_deref().unwrap_or_default(), hotwords)?;
@@ -153,22 +157,30 @@ impl Turn {
         self.utterance.flush();
         match self.early.take().filter(|_| self.early_end == self.utterance.speech_end()) {
             Some(early) => Ok(early),
-            None => {
-                Transcribing::new(service, (self.utterance.into_audio(), self.claim), self.options)
-            }
+            None => Transcribing::new(
+                service,
+                service.speech_named(self.model.as_deref())?,
+                (self.utterance.into_audio(), self.claim),
+                self.options,
+            ),
         }
     }
 
     /// Starts the preview once speech has begun at its own pace, if the model is loaded.
     fn feed_preview(&mut self, service: &Service) {
+        // A pass at the end of a command would only delay the real transcription.
+        if self.utterance.is_settled() {
+            return;
+        }
         let is_live = self.utterance.duration() <= LIVE_PACE * self.began.elapsed().as_secs_f64();
         if !self.is_previewed
             && is_live
             && service.jobs() < service.settings.limits.queue / QUEUE_PARTS
             && self.utterance.speech_end().is_some()
-            && !self.utterance.is_settled()
-            && let Some(model) =
-                service.speech().ok().and_then(|speech| speech.served.model.if_loaded())
+            && let Some(model) = service
+                .speech_named(self.model.as_deref())
+                .ok()
+                .and_then(|speech| speech.served.model.if_loaded())
         {
             (self.preview, self.is_previewed) =
                 (Preview::start(service, model, &self.options).ok(), true);
@@ -183,7 +195,9 @@ impl Turn {
             return;
         }
         self.early = None;
-        if self.utterance.is_settled() && service.jobs() == usize::from(self.preview.is_some()) {
+        if self.utterance.is_settled()
+            && service.brief_jobs() == usize::from(self.preview.is_some())
+        {
             (self.early_end, self.is_early_sent) = (self.utterance.speech_end(), false);
             self.early = self.transcribe_so_far(service);
         }
@@ -191,6 +205,12 @@ impl Turn {
 
     fn transcribe_so_far(&self, service: &Service) -> Option<Transcribing> {
         let audio = (self.utterance.to_audio(), Arc::clone(&self.claim));
-        Transcribing::new(service, audio, self.options.clone()).ok()
+        Transcribing::new(
+            service,
+            service.speech_named(self.model.as_deref()).ok()?,
+            audio,
+            self.options.clone(),
+        )
+        .ok()
     }
 }

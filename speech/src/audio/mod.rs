@@ -31,6 +31,7 @@ pub struct Audio {
     languages: Vec<String>,
     channels: Channels,
     max_duration: f64,
+    ffmpeg: bool,
 }
 
 enum Source {
@@ -115,6 +116,13 @@ impl Audio {
         Self { max_duration: seconds, ..self }
     }
 
+    /// Whether a format that Latimer cannot decode goes through the `ffmpeg` on the path, as it does by
+    /// default. FFmpeg can then read this recording and nothing else.
+    #[must_use]
+    pub fn ffmpeg(self, is_allowed: bool) -> Self {
+        Self { ffmpeg: is_allowed, ..self }
+    }
+
     /// Whether `path` has the extension of an audio or video file, for walking a folder.
     pub fn is_likely(path: &Path) -> bool {
         latimer_audio::is_named_like_a_recording(path)
@@ -134,6 +142,7 @@ impl Audio {
             languages: Vec::new(),
             channels: Channels::Mix,
             max_duration: f64::INFINITY,
+            ffmpeg: true,
         }
     }
 }

@@ -100,7 +100,11 @@ impl Audio {
 
     fn open(self) -> Result<(Opened, Chunks, Vec<Sender<Chunk>>)> {
         let one = |reader: Reader| Box::new(reader.map(|chunk| Ok(vec![chunk?]))) as Chunks;
-        let options = OpenOptions { raw: self.raw, track: self.track.choice(self.languages) };
+        let options = OpenOptions {
+            raw: self.raw,
+            track: self.track.choice(self.languages),
+            ffmpeg: self.ffmpeg,
+        };
         let decode = |file: Recording| {
             let duration = file.duration_hint().map(|duration| duration.as_secs_f64());
             let (warnings, all) = (file.warnings(), (1..=file.channels()).map(Some));

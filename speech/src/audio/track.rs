@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::str::FromStr;
 
-use latimer_audio::{Recording, TrackChoice, language_code};
+use latimer_audio::{OpenOptions, Recording, TrackChoice, language_code};
 use latimer_engine_core::{Error, Result};
 
 /// Which audio track of a file to read. It is parsed from `auto`, a number or a language.
@@ -25,8 +25,9 @@ impl AudioTrack {
     /// The number of the track that this takes from the file at `path`, for a recording that is
     /// expected to be in one of `languages`. A file with a single track gives none.
     pub fn number_in(&self, path: &Path, languages: &[String]) -> Result<Option<usize>> {
-        let choice = self.clone().choice(languages.to_vec());
-        Recording::chosen_track(path, choice).map_err(super::unreadable)
+        let options =
+            OpenOptions { raw: None, track: self.clone().choice(languages.to_vec()), ffmpeg: true };
+        Recording::chosen_track(path, options).map_err(super::unreadable)
     }
 
     /// For a recording that is expected to be in one of `languages`.

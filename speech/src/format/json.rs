@@ -4,7 +4,7 @@
 use serde::Serialize;
 use serde_json::json;
 
-use crate::Segment;
+use crate::{Origin, Segment};
 
 pub(super) const BEGINNING: &str = r#"{"segments":["#;
 const LINES_VERSION: u32 = 1;
@@ -62,6 +62,8 @@ struct Line<'a> {
     speaker: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     spoken: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<&'a str>,
     version: u32,
 }
 
@@ -77,7 +79,12 @@ fn words(segment: &Segment) -> Vec<JsonWord<'_>> {
     words.collect()
 }
 
-pub(super) fn line(kind: &str, segment: &Segment, with_language: bool) -> String {
+pub(super) fn line(
+    kind: &str,
+    segment: &Segment,
+    with_language: bool,
+    origin: Option<&Origin>,
+) -> String {
     let json = serde_json::to_string(&Line {
         r#type: kind,
         start: segment.start,
@@ -88,6 +95,7 @@ pub(super) fn line(kind: &str, segment: &Segment, with_language: bool) -> String
         channel: segment.channel,
         speaker: segment.speaker.as_deref(),
         spoken: segment.unspoken.then_some(false),
+        source: origin.map(|origin| &*origin.source),
         version: LINES_VERSION,
     });
     // Python's `splitlines` and others end a line at these too.
@@ -117,10 +125,19 @@ pub(super) fn segment(segment: &Segment, first: bool, with_language: bool) -> St
     format!("{}{}", if first { "" } else { "," }, json.expect("these fields are all JSON's"))
 }
 
-pub(super) fn ending(text: &str, language: &str, warnings: &[String]) -> String {
+pub(super) fn ending(
+    text: &str,
+    language: &str,
+    warnings: &[String],
+    origin: Option<&Origin>,
+) -> String {
+    let origin =
+        origin.map(|origin| serde_json::to_string(origin).expect("these fields are all JSON's"));
+    let origin =
+        origin.map(|object| format!(",{}", &object[1..object.len() - 1])).unwrap_or_default();
     let warnings = match warnings {
         [] => String::new(),
         _ => format!(",\"warnings\":{}", json!(warnings)),
     };
-    format!("],\"text\":{},\"language\":{}{warnings}}}\n", json!(text), json!(language))
+    format!("],\"text\":{},\"language\":{}{origin}{warnings}}}\n", json!(text), json!(language))
 }

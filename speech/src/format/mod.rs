@@ -27,7 +27,7 @@ pub(crate) use subtitles::{WORD_JOINER, clock, escape};
 use turns::Turns;
 use voice::Voice;
 
-use crate::{LiveEvent, Segment};
+use crate::{LiveEvent, Origin, Segment};
 
 /// A kind of transcript file. Its name is its extension.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -130,6 +130,7 @@ impl FormatOptions {
 pub struct Formatter {
     format: Format,
     options: FormatOptions,
+    origin: Option<Origin>,
     /// Whether the header has been written.
     started: bool,
     /// Whether live text has begun a line.
@@ -154,6 +155,7 @@ impl Formatter {
         Self {
             format,
             options,
+            origin: None,
             started: false,
             is_in_line: false,
             cues,
@@ -164,6 +166,11 @@ impl Formatter {
             turns,
             columns,
         }
+    }
+
+    /// Has JSON end with `origin`, and each later line of JSON Lines name its source.
+    pub fn set_origin(&mut self, origin: Origin) {
+        self.origin = Some(origin);
     }
 
     /// What can be written now that `segment` is known.
@@ -186,7 +193,9 @@ impl Formatter {
                 self.text += &segment.text;
                 json::segment(segment, first, self.options.segment_languages)
             }
-            Format::Jsonl => json::line("final", segment, self.options.segment_languages),
+            Format::Jsonl => {
+                json::line("final", segment, self.options.segment_languages, self.origin.as_ref())
+            }
             Format::Md => self.paragraphs.add(segment),
             Format::Rttm => self.turns.add(segment, &self.options.recording_name),
             Format::Srt | Format::Vtt if self.options.is_broadcast() => {
@@ -209,9 +218,11 @@ impl Formatter {
         let with_language = self.options.segment_languages;
         match (self.format, event) {
             (Format::Jsonl, LiveEvent::Partial(words)) => {
-                json::line("partial", words, with_language)
+                json::line("partial", words, with_language, self.origin.as_ref())
             }
-            (Format::Jsonl, LiveEvent::Final(words)) => json::line("final", words, with_language),
+            (Format::Jsonl, LiveEvent::Final(words)) => {
+                json::line("final", words, with_language, self.origin.as_ref())
+            }
             (Format::Jsonl, _) => String::new(),
             (Format::Txt, LiveEvent::Final(words)) => {
                 let is_in_line = std::mem::replace(&mut self.is_in_line, true);
@@ -237,7 +248,9 @@ impl Formatter {
         let mut cues = std::mem::take(&mut self.cues.finished);
         cues.extend(self.broadcast.finish());
         match self.format {
-            Format::Json => header + &json::ending(&self.text, language, warnings),
+            Format::Json => {
+                header + &json::ending(&self.text, language, warnings, self.origin.as_ref())
+            }
             Format::Txt if self.is_in_line => "\n".into(),
             Format::Md => header + self.paragraphs.finish(),
             Format::Rttm => header + &self.turns.finish(&self.options.recording_name),

@@ -2,9 +2,10 @@
 
 use latimer_engine_core::{Error, Result};
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::joining::is_unspaced;
-use crate::{Segment, Transcript, Word};
+use crate::{Origin, Segment, Transcript, Word};
 
 /// Three years, in seconds.
 const LATEST: f64 = 1e8;
@@ -16,6 +17,13 @@ struct File {
     language: Option<String>,
     #[serde(default)]
     warnings: Vec<String>,
+    // Other programs use these names for other things.
+    #[serde(default)]
+    source: Value,
+    #[serde(default)]
+    duration: Value,
+    #[serde(default)]
+    model: Value,
 }
 
 /// One that was added by hand needs only its times and its text.
@@ -66,7 +74,9 @@ impl Transcript {
         if segments.iter().any(|segment| segment.speaker.is_some()) {
             segments.iter_mut().for_each(|segment| _ = segment.speaker.get_or_insert_default());
         }
+        let origin = file.source.as_str().zip(file.duration.as_f64()).zip(file.model.as_str());
         Ok(Self {
+            origin: origin.map(|((source, duration), model)| Origin::new(source, duration, model)),
             language: file.language.unwrap_or_else(|| "und".into()),
             language_probability: 1.0,
             duration: segments.iter().map(|segment| segment.end).fold(0.0, f64::max),

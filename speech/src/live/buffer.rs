@@ -32,6 +32,8 @@ pub(super) struct Buffer {
     padding: usize,
     longest: f64,
     threshold: f32,
+    /// Whether each utterance needs passes of its own, since it may have another language.
+    is_multilingual: bool,
 }
 
 /// What the next pass takes.
@@ -57,12 +59,18 @@ impl Buffer {
             padding: if options.vad { slices(options.vad_speech_pad) } else { 0 },
             longest: options.chunk_length - SLICE_SECONDS,
             threshold: options.vad_threshold,
+            is_multilingual: options.multilingual,
         }
     }
 
     pub(super) fn add(&mut self, heard: Heard) {
         match heard {
             Heard::Slice(slice) => self.slices.push(slice),
+            // Unless the last pass took every slice.
+            Heard::Lull if self.slices.len() + slices(STEP) > self.due => {
+                self.due = self.slices.len()
+            }
+            Heard::Lull => {}
             Heard::Mark(mark) => {
                 self.marks.push_back((self.slices.len(), mark));
                 if !mark.is_closing() {
@@ -79,8 +87,12 @@ impl Buffer {
 
     /// Whether the next pass can take more.
     pub(super) fn has_room(&self) -> bool {
-        let is_flushed = matches!(self.marks.back(), Some((_, Mark::Flush(_))));
-        !is_flushed && self.waiting() + SLICE_SECONDS <= (1.0 - LEAST_CONTEXT) * self.longest
+        let is_apart = match self.marks.back() {
+            Some((_, Mark::Flush(_))) => true,
+            Some((_, Mark::Pause(_))) => self.is_multilingual,
+            _ => false,
+        };
+        !is_apart && self.waiting() + SLICE_SECONDS <= (1.0 - LEAST_CONTEXT) * self.longest
     }
 
     /// The next mark, if `is_reached` holds for it and its time.

@@ -22,6 +22,7 @@ pub struct LiveSession {
     pub(crate) stopper: LiveStopper,
     pub(crate) options: Arc<TranscribeOptions>,
     pub(crate) language: Language,
+    pub(crate) duration: Option<f64>,
     /// Those about the options, and those about the recording once it is open.
     pub(crate) warnings: (Vec<String>, Arc<OnceLock<Warnings>>),
     pub(crate) _pool: Arc<ThreadPool>,
@@ -58,7 +59,8 @@ impl LiveSession {
                 Err(_) => {
                     let outcome = task.await;
                     self.task = None;
-                    outcome.and(self.options.cancellation.check())?;
+                    self.duration = Some(outcome?.seconds);
+                    self.options.cancellation.check()?;
                 }
             }
         }
@@ -68,6 +70,11 @@ impl LiveSession {
     /// The language of the latest text.
     pub fn language(&self) -> &Language {
         &self.language
+    }
+
+    /// The length of its audio in seconds, once it has ended.
+    pub fn duration(&self) -> Option<f64> {
+        self.duration
     }
 
     /// The prompts that were cut, and what the recording has lost so far.

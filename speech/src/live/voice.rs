@@ -6,13 +6,18 @@ use latimer_engine_core::Result;
 
 use super::Source;
 use crate::audio::Progress;
-use crate::vad::{Block, Next, QuietWord, Slice, SpeechFilter};
+use crate::vad::{self, Block, Next, QuietWord, Slice, SpeechFilter};
 use crate::{SAMPLE_RATE, TranscribeOptions};
+
+/// The seconds of silence after which the last words should not wait for more.
+const LULL: f64 = 0.5;
 
 /// The next thing that was found in the audio.
 pub(super) enum Heard {
     Slice(Slice),
     Mark(Mark),
+    /// No speech has come for a while, though the utterance has not ended.
+    Lull,
 }
 
 /// Each has its time in the recording.
@@ -37,7 +42,7 @@ pub(super) async fn detect(
     heard: Sender<Heard>,
 ) -> Result<Progress> {
     let (mut filter, mut quiet_word) = (SpeechFilter::new(options), QuietWord::new(options));
-    let mut found = Found::default();
+    let (mut found, mut silent) = (Found::default(), 0);
     loop {
         options.cancellation.check()?;
         let Block { slices, next } = source.next().await?;
@@ -54,9 +59,12 @@ pub(super) async fn detect(
             if !kept.is_empty() {
                 quiet_word.forget();
             }
+            silent = if kept.is_empty() { silent + 1 } else { 0 };
             found.add(&mut kept);
             if has_paused {
                 found.pause();
+            } else if found.is_in_utterance && silent == vad::slices(LULL) {
+                found.items.push(Heard::Lull);
             }
         }
         if !matches!(next, Ok(Next::SameClip)) {

@@ -37,6 +37,7 @@ impl Pipeline {
         let warnings = Arc::new(OnceLock::<Warnings>::new());
         let mut session = LiveSession {
             task: None,
+            duration: None,
             updates,
             stopper: LiveStopper(stop),
             options: Arc::clone(&call.options),

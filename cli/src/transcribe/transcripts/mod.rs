@@ -12,11 +12,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use blake3::Hasher;
-use latimer::{Format, FormatOptions, Formatter, LiveEvent, Segment};
+use latimer::{Format, FormatOptions, Formatter, LiveEvent, Origin, Segment};
 
 use self::identity::Recording;
 pub(super) use self::plan::Planner;
 use self::stem::{Occupant, Stem, Transcript};
+use super::report::Written;
 use super::{Input, Selection};
 use crate::output::Output;
 use crate::terminal;
@@ -47,6 +48,7 @@ struct Files {
 /// A plan's transcripts while they are written.
 pub(super) struct Transcripts {
     input: Input,
+    origin: Origin,
     formatters: Vec<Formatter>,
     drafts: Vec<Draft>,
     files: Option<Files>,
@@ -72,7 +74,7 @@ impl Planned {
         Self { input, wanted: vec![(format, 1)], files: None }
     }
 
-    pub(super) fn open(self, layout: &FormatOptions) -> Result<Transcripts> {
+    pub(super) fn open(self, layout: &FormatOptions, origin: Origin) -> Result<Transcripts> {
         let Self { input, wanted, mut files } = self;
         let is_unsettled = files.as_ref().is_some_and(|files| files.recording.has_changed());
         if let Some(files) = &mut files {
@@ -91,11 +93,23 @@ impl Planned {
         };
         let drafts = wanted.iter().map(draft).collect::<Result<_>>()?;
         let formatters = wanted.iter().map(|&(format, _)| Formatter::new(format, layout)).collect();
-        Ok(Transcripts { input, formatters, drafts, files, is_unsettled })
+        Ok(Transcripts { input, origin, formatters, drafts, files, is_unsettled })
     }
 }
 
 impl Transcripts {
+    /// Sets it apart from the other transcripts on standard output. JSON and RTTM have the name anyway.
+    pub(super) fn name_source(&mut self) -> Result<()> {
+        for (formatter, draft) in self.formatters.iter_mut().zip(&mut self.drafts) {
+            match draft.format {
+                Format::Json | Format::Rttm => {}
+                Format::Jsonl => formatter.set_origin(self.origin.clone()),
+                _ => draft.write(&format!("==> {} <==\n", terminal::spelt(&self.origin.source)))?,
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn write(&mut self, segment: &Segment) -> Result<()> {
         let mut pairs = self.formatters.iter_mut().zip(&mut self.drafts);
         pairs.try_for_each(|(formatter, draft)| draft.write(&formatter.segment(segment)))
@@ -116,13 +130,21 @@ impl Transcripts {
         }
     }
 
-    pub(super) fn finish(self, language: &str, warnings: &[String]) -> Result<()> {
-        let Self { input, formatters, mut drafts, files, is_unsettled } = self;
-        for (formatter, draft) in formatters.into_iter().zip(&mut drafts) {
-            draft.write(&formatter.finish_with_warnings(language, warnings))?;
+    pub(super) fn finish(
+        self,
+        language: &str,
+        duration: Option<f64>,
+        warnings: Vec<String>,
+    ) -> Result<Written> {
+        let Self { input, mut origin, formatters, mut drafts, files, is_unsettled } = self;
+        origin.duration = (duration.unwrap_or_default() * 1e3).round() / 1e3;
+        for (mut formatter, draft) in formatters.into_iter().zip(&mut drafts) {
+            formatter.set_origin(origin.clone());
+            draft.write(&formatter.finish_with_warnings(language, &warnings))?;
         }
+        let mut written = Written { duration: origin.duration, warnings, files: Vec::new() };
         let Some(files) = files else {
-            return drafts.into_iter().try_for_each(|draft| draft.out.finish());
+            return drafts.into_iter().try_for_each(|draft| draft.out.finish()).map(|()| written);
         };
         let current = !is_unsettled && !files.recording.has_changed();
 
@@ -131,12 +153,13 @@ impl Transcripts {
         for draft in drafts {
             by_stem.entry(files.settle(&draft)).or_default().push(draft);
         }
-        by_stem.into_iter().try_for_each(|(number, drafts)| {
-            let notice = files.explain(number, &drafts);
+        for (number, drafts) in by_stem {
+            let (notice, stem) = (files.explain(number, &drafts), Stem::read(&files.plain, number));
+            written.files.extend(drafts.iter().map(|draft| stem.file(draft.format)));
             files.publish(number, drafts, current)?;
             notice.inspect(|notice| terminal::warn(format_args!("{input}: {notice}")));
-            Ok(())
-        })
+        }
+        Ok(written)
     }
 }
 

@@ -54,6 +54,30 @@ fn embed_completes_a_partial_snapshot_and_then_makes_no_request() {
 }
 
 #[test]
+fn models_are_pulled_listed_and_removed_and_their_neighbours_stay() {
+    let hub = Hub::of(ENCODER);
+    let models = |flags: &[&str]| finish(&mut hub.command(LATIMER, &[&["models"], flags].concat()));
+    hub.fill("owner/model-2", &["config.json"]);
+    let pulled = models(&["pull", ID]);
+    let weights = std::path::Path::new(pulled.out.trim()).join("model.safetensors");
+    let size = fs::metadata(&weights).unwrap().len() as f64 / 1e3;
+    let announced = [format!("Fetching {ID} into "), format!("model.safetensors ({size:.2} kB)")];
+    assert!(announced.iter().all(|line| pulled.err.contains(line)), "{}", pulled.err);
+    let listed = models(&["list"]).out;
+    let row = |id: &str| listed.lines().find(|line| line.contains(&format!("{id} "))).unwrap();
+    assert!(row(ID).ends_with(" kB") && row("owner/model-2").contains("Incomplete"), "{listed}");
+
+    for (name, cause) in
+        [("owner", "not in"), ("..", "not a hub id"), ("owner/model@main", "revision")]
+    {
+        models(&["remove", name]).assert_refused(1, cause);
+    }
+    assert!(weights.exists() && models(&["remove", ID]).status == 0 && !weights.exists());
+    let listed = models(&[]).out;
+    assert!(listed.contains("owner/model-2 ") && !listed.contains("owner/model "), "{listed}");
+}
+
+#[test]
 fn convert_completes_a_partial_snapshot() {
     let hub = Hub::of(ENCODER);
     hub.fill(ID, &WITHOUT_MODULES);

@@ -79,7 +79,7 @@ impl Tokenizer {
     pub fn check(&self) -> Result<()> {
         if self.scores_pairs {
             let reason = "this model scores pairs of texts, so its vector for one text means nothing; \
-                          choose a model that is trained to embed";
+                          it is for `latimer rerank`, so choose one that is trained to embed";
             return Err(Error::model(&self.directory, reason));
         }
         self.tokenizer().map(drop)

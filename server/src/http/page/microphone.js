@@ -3,8 +3,8 @@
 // The sound is kept whatever becomes of the connection, so that it can be transcribed later.
 
 import * as api from "./api.js";
-import { setSound, wav } from "./player.js";
-import { create, update } from "./store.js";
+import { setSound } from "./player.js";
+import { create, keepSound, update } from "./store.js";
 
 /** @typedef {import("./store.js").Transcript} Transcript */
 /** @typedef {(settled: string, provisional: string) => void} Caption */
@@ -13,8 +13,11 @@ import { create, update } from "./store.js";
 const [RATE, CUTOFF] = [16000, 7500];
 /** With more bytes unsent, the server is not taking the sound. */
 const MOST_UNSENT = 20e6;
-/** So many chunks become a blob, which the browser may move out of memory. */
-const CHUNKS_PER_BLOB = 500;
+/** So many chunks are stored at a time: about five seconds. */
+const CHUNKS_PER_PART = 80;
+
+/** What ends the captions of each recording that has any. @type {WeakMap<Transcript, () => void>} */
+export const sessions = new WeakMap();
 
 /** @type {Record<string, string>} */
 const ADVICE = {
@@ -50,15 +53,18 @@ export async function record(options, caption) {
   const name = `Recording of ${new Date().toLocaleString("sv").replaceAll(":", "-")}`;
   const transcript = create(name, "recording", { ...options, translates: false, labels: false });
   const session = captions(transcript, rate, caption);
-  /** @type {BlobPart[]} */
-  let parts = [];
+  /** @type {[Blob[], BlobPart[]]} */
+  const [parts, chunks] = [[], []];
   sampler.port.onmessage = ({ data: { samples, isLast } }) => {
-    if (parts.push(samples) > CHUNKS_PER_BLOB) parts = [new Blob(parts)];
+    if (chunks.push(samples) === CHUNKS_PER_PART || isLast) {
+      const part = new Blob(chunks.splice(0));
+      keepSound(transcript, { samples: part, rate }, parts.push(part) - 1);
+    }
     session.append(samples);
     if (!isLast) return;
     sampler.port.onmessage = null;
     context.close();
-    setSound(transcript, wav(new Blob(parts), rate));
+    setSound(transcript, { samples: new Blob(parts), rate });
     session.finish();
   };
   const stop = () => {
@@ -93,6 +99,12 @@ function captions(transcript, rate, caption) {
     conclude();
   };
 
+  sessions.set(transcript, () => {
+    socket.onmessage = socket.onclose = null;
+    hasEnded = true;
+    socket.close();
+    caption("", "");
+  });
   socket.onopen = () => early.splice(0).forEach(send);
   socket.onclose = () => end("Check that the server is running, and that any proxy passes WebSockets.");
   socket.onmessage = ({ data }) => {

@@ -75,7 +75,7 @@ pub(super) async fn samples(State(service): Shared, request: Request) -> Result<
     drop(service.admit()?);
     let mut upload = Upload::read(request, true).await?;
     let options = audio::options(speech, &upload)?;
-    let recording: Audio = audio::recording(&mut upload)?
+    let recording: Audio = audio::recording(&service, &mut upload)?
         .prefer_languages(speech.served.model.get().await?.resolve(&options)?.spoken_languages())
         .max_duration(service.settings.limits.duration.as_secs_f64());
     let ticket = service.admit()?;

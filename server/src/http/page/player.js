@@ -4,9 +4,10 @@
 
 import * as api from "./api.js";
 import { $, complain } from "./dom.js";
-import { files, keepSound, storedSound } from "./store.js";
+import { files, keepSound, storedSound, unfinished } from "./store.js";
 
 /** @typedef {import("./store.js").Transcript} Transcript */
+/** @typedef {import("./store.js").Sound} Sound */
 
 /** @type {HTMLAudioElement} */
 export const player = $("player");
@@ -15,8 +16,8 @@ const sounds = new WeakMap();
 /** @type {Transcript | undefined} */
 let current;
 
-/** @param {Blob} samples Mono, in 16 bits. @param {number} rate */
-export function wav(samples, rate) {
+/** @param {Sound} sound */
+function wav({ samples, rate }) {
   const [monoPcm, twoBytesOf16Bits] = [0x1_0001, 0x10_0002];
   const numbers = (/** @type {number[]} */ ...all) => new Uint32Array(all);
   const format = numbers(16, monoPcm, rate, 2 * rate, twoBytesOf16Bits);
@@ -24,12 +25,12 @@ export function wav(samples, rate) {
   return new Blob(parts, { type: "audio/wav" });
 }
 
-/** @param {Transcript} transcript @param {Blob} sound */
+/** @param {Transcript} transcript @param {Sound} sound */
 export function setSound(transcript, sound) {
-  sounds.set(transcript, Promise.resolve(sound));
-  keepSound(transcript, sound);
-  offer(transcript, sound);
-  return sound;
+  const file = wav(sound);
+  sounds.set(transcript, Promise.resolve(file));
+  offer(transcript, file);
+  return file;
 }
 
 /** @param {Transcript} transcript @param {Blob} sound */
@@ -45,12 +46,14 @@ async function offer(transcript, sound) {
 export function soundOf(transcript) {
   const find = async () => {
     const [stored, file] = [await storedSound(transcript), files.get(transcript)];
-    if (stored) return stored;
     if (transcript.state === "recording") throw new Error("Stop recording to hear it.");
+    if (stored) return wav(stored);
     if (!file) throw new Error("This browser does not have the sound. Choose the file again.");
-    return setSound(transcript, wav(await api.samples(file, transcript.options.language), 16000));
+    const sound = { samples: await api.samples(file, transcript.options.language), rate: 16000 };
+    keepSound(transcript, sound);
+    return setSound(transcript, sound);
   };
-  const sound = sounds.get(transcript) ?? find();
+  const sound = sounds.get(transcript) ?? unfinished(find());
   sounds.set(transcript, sound);
   sound.catch(() => sounds.get(transcript) === sound && sounds.delete(transcript));
   return sound;

@@ -1,6 +1,7 @@
 // Transcribes the waiting files, one at a time.
 
 import * as api from "./api.js";
+import { sessions } from "./microphone.js";
 import { soundOf } from "./player.js";
 import { files, transcripts, update } from "./store.js";
 
@@ -45,5 +46,6 @@ async function transcribe(transcript, signal) {
 /** Stops work on `transcript`, which keeps its lines. @param {Transcript} transcript */
 export function cancel(transcript) {
   if (running?.transcript === transcript) running.request.abort();
+  sessions.get(transcript)?.();
   update(transcript, { state: "stopped", failure: "Cancelled." });
 }

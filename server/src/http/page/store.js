@@ -1,12 +1,13 @@
 // The transcripts, which this browser's database keeps across visits.
 
-import { say } from "./dom.js";
+import { $ } from "./dom.js";
 
 /** @typedef {import("./words.js").Segment} Segment */
 
 /**
  * @typedef {object} Transcript
  * @property {string} id Later ones sort after earlier ones.
+ * @property {number} revision Counts its writes, so that another tab's can be noticed.
  * @property {string} name
  * @property {"waiting" | "transcribing" | "recording" | "done" | "stopped"} state
  * @property {string} failure Why it stopped.
@@ -16,6 +17,8 @@ import { say } from "./dom.js";
  * @property {string[]} warnings
  * @property {Record<string, string>} names What the user calls the speakers.
  */
+
+/** Mono, in 16 bits. @typedef {{ samples: Blob, rate: number }} Sound */
 
 /** That of the stored format. */
 const VERSION = 1;
@@ -32,7 +35,6 @@ export const files = new WeakMap();
 /** Those that are being written, and whether they have changed since. @type {Map<Transcript, boolean>} */
 const writing = new Map();
 let pending = 0;
-let hasFailed = false;
 
 /** @type {Promise<IDBDatabase>} */
 const database = new Promise((resolve, reject) => {
@@ -56,8 +58,7 @@ async function transact(name, mode, act) {
     await new Promise((resolve, reject) => Object.assign(transaction, { oncomplete: resolve, onabort: reject }));
     return request.result;
   } catch {
-    hasFailed = true;
-    say("This browser has no room to keep transcripts, or may not. Save them before you leave.", true);
+    $("unkept").hidden = false;
   } finally {
     pending -= 1;
   }
@@ -79,14 +80,23 @@ export function isBusy({ state }) {
 
 /** Whether leaving the page would lose something. */
 export function isUnsafeToLeave() {
-  return transcripts.some(isBusy) || pending > 0 || [...writing.values()].includes(true) || (hasFailed && transcripts.length > 0);
+  return transcripts.some(isBusy) || pending > 0 || [...writing.values()].includes(true) || (!$("unkept").hidden && transcripts.length > 0);
+}
+
+/** Counts `work` as unfinished until it ends. @template T @param {Promise<T>} work */
+export function unfinished(work) {
+  pending += 1;
+  return work.finally(() => (pending -= 1));
+}
+
+function newId() {
+  return `${Date.now()}-${String(transcripts.length).padStart(6, "0")}-${Math.random()}`;
 }
 
 /** @param {string} name @param {Transcript["state"]} state @param {Transcript["options"]} options */
 export function create(name, state, options) {
-  const id = `${Date.now()}-${String(transcripts.length).padStart(6, "0")}-${Math.random()}`;
   /** @type {Transcript} */
-  const transcript = { id, name, state, failure: "", options, language: "", segments: [], warnings: [], names: {} };
+  const transcript = { id: newId(), revision: 0, name, state, failure: "", options, language: "", segments: [], warnings: [], names: {} };
   transcripts.push(transcript);
   update(transcript);
   return transcript;
@@ -106,25 +116,47 @@ async function write(transcript) {
   if (isWriting) return;
   while (writing.get(transcript) && transcripts.includes(transcript)) {
     writing.set(transcript, false);
-    await transact("transcripts", "readwrite", (store) => store.put(transcript, transcript.id));
+    const before = { ...transcript };
+    await transact("transcripts", "readwrite", (store) => put(store, transcript));
+    const sound = transcript.id !== before.id && (await storedSound(before));
+    if (sound) keepSound(transcript, sound);
     if (isBusy(transcript)) await new Promise((resolve) => setTimeout(resolve, INTERVAL));
   }
   writing.delete(transcript);
+}
+
+/** If another tab has changed it meanwhile, both are kept. @param {IDBObjectStore} store @param {Transcript} transcript */
+function put(store, transcript) {
+  const request = store.get(transcript.id);
+  request.onsuccess = () => {
+    if (!transcripts.includes(transcript)) return;
+    if ((request.result?.revision ?? 0) > transcript.revision) transcript.id = newId();
+    transcript.revision += 1;
+    store.put(transcript, transcript.id);
+  };
+  return request;
 }
 
 /** @param {Transcript} transcript */
 export function remove(transcript) {
   transcripts.splice(transcripts.indexOf(transcript), 1);
   transact("transcripts", "readwrite", (store) => store.delete(transcript.id));
-  transact("sounds", "readwrite", (store) => store.delete(transcript.id));
+  transact("sounds", "readwrite", (store) => store.delete(keysOf(transcript)));
 }
 
-/** @param {Transcript} transcript @returns {Promise<Blob | undefined>} */
-export function storedSound({ id }) {
-  return transact("sounds", "readonly", (store) => store.get(id));
+/** A sound is stored in numbered parts. @param {Transcript} transcript */
+function keysOf({ id }) {
+  return IDBKeyRange.bound([id, 0], [id, Infinity]);
 }
 
-/** @param {Transcript} transcript @param {Blob} sound */
-export function keepSound(transcript, sound) {
-  if (transcripts.includes(transcript)) transact("sounds", "readwrite", (store) => store.put(sound, transcript.id));
+/** @param {Transcript} transcript @returns {Promise<Sound | undefined>} */
+export async function storedSound(transcript) {
+  /** @type {Sound[]} */
+  const parts = (await transact("sounds", "readonly", (store) => store.getAll(keysOf(transcript)))) ?? [];
+  return parts[0] && { rate: parts[0].rate, samples: new Blob(parts.map(({ samples }) => samples)) };
+}
+
+/** @param {Transcript} transcript @param {Sound} sound */
+export function keepSound(transcript, sound, part = 0) {
+  if (transcripts.includes(transcript)) transact("sounds", "readwrite", (store) => store.put(sound, [transcript.id, part]));
 }

@@ -23,6 +23,7 @@ pub(super) struct Config {
     /// An index into [`FORMATS`].
     format: usize,
     pub rate: u32,
+    pub model: Option<String>,
     language: Option<String>,
     languages: Vec<String>,
     prompt: String,
@@ -42,6 +43,7 @@ impl Default for Config {
         Self {
             format: 0,
             rate: FORMATS[0].3,
+            model: None,
             language,
             languages,
             prompt,
@@ -74,6 +76,7 @@ impl Config {
             }
         }
         if let Some(fields) = field("transcription", "input_audio_transcription") {
+            read(fields, "model", &mut new.model)?;
             read(fields, "language", &mut new.language)?;
             read(fields, "languages", &mut new.languages)?;
             read(fields, "prompt", &mut new.prompt)?;

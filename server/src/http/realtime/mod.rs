@@ -8,6 +8,7 @@ mod items;
 mod session;
 mod wire;
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::body::Body;
@@ -15,7 +16,6 @@ use axum::extract::{Request, State};
 use axum::http::HeaderValue;
 use axum::http::header::SEC_WEBSOCKET_PROTOCOL;
 use axum::response::Response;
-use latimer::Transcriber;
 use percent_encoding::percent_decode_str;
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
@@ -34,10 +34,11 @@ const BETA_PROTOCOL: &str = "openai-beta.realtime-v1";
 pub(super) struct Handover(Arc<Mutex<Option<Accepted>>>);
 
 struct Accepted {
-    model: Arc<Transcriber>,
+    /// The model that the address names.
+    model: Option<String>,
     /// Whether the client speaks the older version of the protocol.
     is_beta: bool,
-    _ticket: Ticket,
+    _ticket: (Ticket, Arc<()>),
 }
 
 pub(super) async fn handshake(
@@ -55,12 +56,16 @@ pub(super) async fn handshake(
     let is_beta = head.headers.contains_key("openai-beta") || offers.contains(&BETA_PROTOCOL);
     let protocol = offers.contains(&PROTOCOL).then_some(HeaderValue::from_static(PROTOCOL));
 
+    let query: HashMap<String, String> =
+        serde_urlencoded::from_str(head.uri.query().unwrap_or_default()).unwrap_or_default();
     let handover = head.extensions.get::<Handover>().cloned().unwrap_or_default();
     let mut response = create_response_with_body(&Request::from_parts(head, ()), Body::empty)
         .map_err(|_| Cause::Invalid.because("this route takes only WebSocket connections"))?;
     response.headers_mut().extend(protocol.map(|protocol| (SEC_WEBSOCKET_PROTOCOL, protocol)));
-    let (speech, _ticket) = (service.speech()?, service.admit()?);
-    let accepted = Accepted { model: speech.served.model.get().await?, is_beta, _ticket };
+    service.speech()?;
+    service.wake();
+    let _ticket = (service.admit()?, Arc::clone(&service.sessions));
+    let accepted = Accepted { model: query.get("model").cloned(), is_beta, _ticket };
     *handover.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(accepted);
     Ok(response)
 }

@@ -1,12 +1,13 @@
 //! One client's Realtime session: its events in, and its transcripts out.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use futures_util::future::OptionFuture;
-use latimer::{LiveEvent, LiveInput, LiveSession};
+use latimer::{LiveEvent, LiveInput, LiveSession, Transcriber};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -24,6 +25,7 @@ use crate::in_flight::Claim;
 use crate::listen::Socket;
 use crate::refusal::{Cause, Refusal};
 use crate::service::Service;
+use crate::speech::Speech;
 
 /// With more seconds of audio or more commits waiting, the client is not read until the model catches up.
 const BACKLOG: f64 = 60.0;
@@ -52,6 +54,8 @@ struct Session<'a> {
     config: Config,
     /// It starts with the first audio, and again after an update.
     live: Option<(LiveInput, LiveSession)>,
+    /// Holding it keeps it loaded.
+    model: Option<Arc<Transcriber>>,
     items: Items,
     /// That of the audio which waits for the model.
     claim: Claim,
@@ -70,6 +74,7 @@ pub(super) async fn run(service: &Service, accepted: &Accepted, socket: &mut Soc
         id: format!("sess_{:016x}", fastrand::u64(..)),
         config: Config::default(),
         live: None,
+        model: None,
         items: Items::default(),
         claim: service.in_flight.claim(CancellationToken::new()),
         seconds: 0.0,
@@ -96,7 +101,11 @@ pub(super) async fn run(service: &Service, accepted: &Accepted, socket: &mut Soc
     session.wire.close(code).await;
 }
 
-impl Session<'_> {
+impl<'a> Session<'a> {
+    fn speech(&self, config: &Config) -> Result<&'a Speech, Refusal> {
+        self.service.speech_named(config.model.as_deref().or(self.accepted.model.as_deref()))
+    }
+
     /// Goes on until the server stops, or fails with the reason for an earlier end.
     async fn converse(&mut self) -> Result<(), End> {
         let limits = self.service.settings.limits;
@@ -111,6 +120,9 @@ impl Session<'_> {
             let backlog = self.live.as_ref().map_or(0.0, |(input, _)| input.backlog());
             self.claim.set((backlog * BYTES_PER_SECOND) as usize)?;
             let is_behind = backlog > BACKLOG || self.items.flushes.len() > FLUSHES;
+            if is_behind {
+                self.wire.excuse();
+            }
             let is_waiting = is_behind || !self.items.flushes.is_empty();
             let next = OptionFuture::from(self.live.as_mut().map(|(_, live)| live.next_event()));
             tokio::select! {
@@ -160,8 +172,8 @@ impl Session<'_> {
                 )["code"] = "input_audio_buffer_commit_empty".into();
                 Ok(())
             }
-            "input_audio_buffer.commit" => self.flush(Flush::Commit),
-            "input_audio_buffer.clear" => self.flush(Flush::Clear),
+            "input_audio_buffer.commit" => self.flush(Flush::Commit).await,
+            "input_audio_buffer.clear" => self.flush(Flush::Clear).await,
             kind @ ("session.update" | "transcription_session.update") => {
                 self.update(kind, event.session).await
             }
@@ -190,10 +202,11 @@ impl Session<'_> {
             return self.expire().await;
         }
         let (rate, format, backlog) =
-            (self.config.rate, self.config.sample_format(), self.input()?.backlog());
+            (self.config.rate, self.config.sample_format(), self.input().await?.backlog());
         self.claim.set(((backlog + seconds) * BYTES_PER_SECOND) as usize)?;
         for piece in bytes.chunks(PIECE) {
-            self.input()?
+            self.input()
+                .await?
                 .push_pcm(piece, rate, 1, format)
                 .map_err(|error| Cause::TooLarge.because(error))?;
             yield_now().await;
@@ -203,8 +216,8 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn flush(&mut self, flush: Flush) -> Result<(), End> {
-        self.input()?.flush().map_err(|error| Cause::Internal.because(error))?;
+    async fn flush(&mut self, flush: Flush) -> Result<(), End> {
+        self.input().await?.flush().map_err(|error| Cause::Internal.because(error))?;
         self.items.flushes.push_back(flush);
         self.has_audio = false;
         Ok(())
@@ -221,8 +234,8 @@ impl Session<'_> {
         let config =
             self.config.updated(&fields::parse::<Value>("session", session.ok_or_else(wrong)?)?)?;
         if config != self.config {
-            let (options, model) =
-                (config.options(self.service.speech()?)?, self.accepted.model.clone());
+            let speech = self.speech(&config)?;
+            let (options, model) = (config.options(speech)?, speech.served.model.get().await?);
             // Whisper takes some milliseconds to tokenize any prompt.
             self.service.prepare(usize::MAX, move || Ok(model.check(&options)?)).await?;
             self.drain().await?;
@@ -231,10 +244,13 @@ impl Session<'_> {
         Ok(self.describe(&format!("{kind}d"))?)
     }
 
-    fn input(&mut self) -> Result<&mut LiveInput, Refusal> {
+    async fn input(&mut self) -> Result<&mut LiveInput, Refusal> {
         if self.live.is_none() {
-            let options = self.config.options(self.service.speech()?)?;
-            self.live = Some(self.accepted.model.live(&options)?);
+            let speech = self.speech(&self.config)?;
+            let (options, model) = (self.config.options(speech)?, speech.served.model.get().await?);
+            self.model = Some(Arc::clone(&model));
+            self.live =
+                Some(self.service.prepare(usize::MAX, move || Ok(model.live(&options)?)).await?);
             (self.items.offset, self.warned) = (self.seconds, 0);
         }
         Ok(&mut self.live.as_mut().expect("it was just started").0)
@@ -280,7 +296,7 @@ impl Session<'_> {
     }
 
     fn describe(&mut self, kind: &str) -> Result<(), Refusal> {
-        let speech = self.service.speech()?;
+        let speech = self.speech(&self.config)?;
         let options = self.config.options(speech)?;
         let mut session =
             self.config.describe(&speech.served.name, &options, self.accepted.is_beta);
@@ -291,9 +307,7 @@ impl Session<'_> {
 
     /// Returns the error's fields. `cause` is the id of the client's event.
     fn refuse(&mut self, refusal: &Refusal, cause: Option<&str>) -> &mut Value {
-        if refusal.cause.is_the_servers() {
-            tracing::warn!("a Realtime session failed: {}", refusal.message);
-        }
+        refusal.log("/v1/realtime");
         let event = self.items.outbox.push_mut(replies::error(refusal));
         event["type"] = "error".into();
         event["error"]["event_id"] = cause.map(|id| format!("{id:.512}")).into();
@@ -302,6 +316,9 @@ impl Session<'_> {
 
     async fn send(&mut self) -> Result<(), End> {
         for event in std::mem::take(&mut self.items.outbox) {
+            if let Some(text) = event["transcript"].as_str() {
+                self.service.log_transcript("realtime", text);
+            }
             self.wire.send(event).await?;
         }
         Ok(())

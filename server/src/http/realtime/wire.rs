@@ -13,7 +13,7 @@ use tokio_tungstenite::tungstenite::{Error, Message, Utf8Bytes};
 use tokio_util::io::InspectReader;
 use tokio_util::sync::CancellationToken;
 
-use crate::in_flight::eviction;
+use crate::in_flight::{Claim, eviction};
 use crate::listen::{Duplex, Socket};
 use crate::refusal::{Cause, Refusal};
 use crate::service::Service;
@@ -26,6 +26,7 @@ pub(super) struct Wire<'a> {
     stream: WebSocketStream<Pin<Box<dyn Duplex + 'a>>>,
     /// The bytes that have been read since the last message.
     unfinished: Arc<AtomicUsize>,
+    claim: Arc<Claim>,
     evicted: CancellationToken,
     sent: u64,
 }
@@ -46,14 +47,14 @@ impl From<Refusal> for End {
 impl<'a> Wire<'a> {
     pub(super) async fn new(service: &Service, socket: &'a mut Socket) -> Self {
         let (unfinished, evicted) = (Arc::new(AtomicUsize::new(0)), CancellationToken::new());
-        let (claim, count, evict) =
-            (service.in_flight.claim(evicted.clone()), unfinished.clone(), evicted.clone());
+        let claim = Arc::new(service.in_flight.claim(evicted.clone()));
+        let (counted, count, evict) = (claim.clone(), unfinished.clone(), evicted.clone());
         // The buffer keeps the size of the largest message.
         let mut largest = BUFFER;
         let metered = InspectReader::new(socket, move |bytes: &[u8]| {
             let size = count.fetch_add(bytes.len(), Ordering::Relaxed) + bytes.len();
-            claim.advance(bytes.len());
-            if size > largest && claim.set(size).is_err() {
+            counted.advance(bytes.len());
+            if size > largest && counted.set(size).is_err() {
                 evict.cancel();
             }
             largest = largest.max(size);
@@ -62,15 +63,20 @@ impl<'a> Wire<'a> {
         let config = config.max_message_size(Some(MAX_MESSAGE)).max_frame_size(Some(MAX_MESSAGE));
         let stream =
             WebSocketStream::from_raw_socket(Box::pin(metered) as _, Role::Server, Some(config));
-        Self { stream: stream.await, unfinished, evicted, sent: 0 }
+        Self { stream: stream.await, unfinished, claim, evicted, sent: 0 }
     }
 
     /// The next message's text. A ping has none, and a binary message is not JSON. A call that is
     /// dropped loses nothing.
     pub(super) async fn next(&mut self) -> Result<Option<Utf8Bytes>, End> {
+        // A client that does not read its pongs is not read either, or they would pile up.
+        self.stream.flush().await.map_err(|_| End::Gone)?;
         let next =
             self.evicted.run_until_cancelled(self.stream.next()).await.ok_or_else(eviction)?;
-        self.unfinished.store(0, Ordering::Relaxed);
+        // Pings may come between the fragments of a message.
+        if let Some(Ok(Message::Text(_) | Message::Binary(_))) = next {
+            self.unfinished.store(0, Ordering::Relaxed);
+        }
         match next {
             Some(Ok(Message::Text(text))) => Ok(Some(text)),
             Some(Ok(Message::Binary(_))) => Ok(Some(Utf8Bytes::default())),
@@ -81,6 +87,11 @@ impl<'a> Wire<'a> {
                 .into()),
             Some(Err(error)) => Err(Cause::Invalid.because(error).into()),
         }
+    }
+
+    /// Notes that it is the server that is not reading, so that the client does not count as stalled.
+    pub(super) fn excuse(&self) {
+        self.claim.excuse();
     }
 
     /// Gives `event` its id.

@@ -134,7 +134,7 @@ impl Pipeline {
         // The caller's iterator may block. `None` marks its end, so that a panic cannot pass for that.
         let (sender, inputs) = async_channel::bounded(1);
         spawn_thread("latimer-inputs", move || {
-            _ = recordings.map(Some).chain([None]).try_for_each(|it| sender.send_blocking(it));
+            _ = recordings.map(Some).chain([None]).try_for_each(|it| sender.send_blocking(it).ok());
         })?;
         let (sender, started) = async_channel::unbounded();
         let starter = self.pool.spawner.spawn(async move {

@@ -43,7 +43,7 @@ pub(crate) enum ErrorKind {
     NoAudio,
     #[error("its index comes after its audio, so a pipe will not do; save it and give the path")]
     NeedsFile,
-    #[error("{0} is not supported; convert it to FLAC, MP3 or 16-bit WAV")]
+    #[error("{0} is not supported; convert it to FLAC, MP3 or 16-bit WAV, or allow FFmpeg")]
     Unsupported(String),
     #[error("{0} needs FFmpeg; install that, with ffmpeg and ffprobe on the PATH")]
     NoFfmpeg(String),

@@ -68,3 +68,27 @@ impl Interrupt {
         ExitCode::FAILURE
     }
 }
+
+/// Keeps the terminal from echoing Ctrl-C as `^C`, until the result is dropped. That would move the
+/// cursor off a line that is being redrawn.
+#[cfg(unix)]
+pub(crate) fn hide_echo() -> Option<impl Drop> {
+    use std::io::stderr;
+
+    use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcgetpgrp, tcsetattr};
+
+    struct Restore(Termios);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            _ = tcsetattr(stderr(), OptionalActions::Now, &self.0);
+        }
+    }
+
+    // A job in the background would be stopped for trying.
+    tcgetpgrp(stderr()).ok().filter(|&group| group == rustix::process::getpgrp())?;
+    let before = tcgetattr(stderr()).ok()?;
+    let mut hidden = before.clone();
+    hidden.local_modes.remove(LocalModes::ECHOCTL);
+    tcsetattr(stderr(), OptionalActions::Now, &hidden).ok().map(|()| Restore(before))
+}

@@ -286,7 +286,7 @@ def test_a_long_transcript_works_by_keyboard_is_searched_and_saves_readably(serv
     page.keyboard.press("Enter")
     expect(page.locator("#matches")).to_have_text("2 of 2")
     expect(texts(page).filter(has_text="Nobody")).to_be_in_viewport()
-    page.get_by_role("searchbox").fill("river.  every")
+    page.get_by_role("searchbox").fill("river every")
     assert len(marked(page, "matches")) == 1
 
     paragraphs = save(page, "txt").split("\n\n")
@@ -358,12 +358,12 @@ def test_dropped_files_queue_and_a_phone_has_room_to_read(server, page):
     page.goto(server.url)
     speech = list(SAMPLE.read_bytes())
     page.evaluate(DROP, [[name, speech], ["broken.mp3", [1, 2, 3]], ["last.flac", speech]])
-    expect(page.locator("#transcripts .quiet")).to_have_text(["done", "stopped", "done"])
+    expect(page.locator("#transcripts .quiet")).to_have_text(["done", "failed", "done"])
     expect(page.locator("#player")).to_be_visible()
     page.get_by_role("searchbox").fill("the")
     assert page.locator("header").bounding_box()["height"] < 568 / 5
     assert page.locator("#name").bounding_box()["height"] < 40
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
-    page.get_by_role("button", name="broken.mp3 stopped").click()
+    page.get_by_role("button", name="broken.mp3 failed").click()
     expect(status(page)).to_contain_text("Cannot read the upload")
     assert all(url.startswith((server.url, "blob:", "data:")) for url in requests)

@@ -22,6 +22,8 @@ struct Caption<'a> {
     /// Whether final words wait for the end of their segment: a glossary's phrase may span several,
     /// and a terminal has them in the bar.
     holds_words: bool,
+    /// Whether each finished line is also shown, since the transcript goes to a file.
+    repeats_lines: bool,
     /// The line's final words.
     words: Vec<Segment>,
 }
@@ -44,9 +46,18 @@ pub(super) fn write(
     let (mut transcripts, printed) = (writer.open(plan)?, arguments.output.printed());
     let bar = has_room_for_bar(printed).then(|| terminal::bar(0, "{prefix}{msg:.dim}"));
     let is_in_bar = bar.is_some() && printed == Some(Format::Txt) && io::stdout().is_terminal();
+    #[cfg(unix)]
+    let _echo = bar.as_ref().and_then(|_| crate::interrupt::hide_echo());
+    let repeats_lines = bar.is_some() && !(printed.is_some() && io::stdout().is_terminal());
     let holds_words = is_in_bar || arguments.output.layout.replace.is_some();
-    let mut caption =
-        Caption { transcripts: &mut transcripts, glossary, bar, holds_words, words: Vec::new() };
+    let mut caption = Caption {
+        transcripts: &mut transcripts,
+        glossary,
+        bar,
+        holds_words,
+        repeats_lines,
+        words: Vec::new(),
+    };
     let (mut failure, mut language) = (None, None);
     while let Some(event) = session.next() {
         match event {
@@ -105,6 +116,9 @@ impl Caption<'_> {
                 self.words.clear();
                 self.show("");
                 self.glossary.apply(&mut segment);
+                if self.repeats_lines {
+                    terminal::note(segment.text.trim());
+                }
                 // In one write, since the bar would erase an unfinished line.
                 let events = [LiveEvent::Final(segment.clone()), LiveEvent::Segment(segment)];
                 self.transcripts.write_events(&events[usize::from(!self.holds_words)..])

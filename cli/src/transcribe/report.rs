@@ -1,16 +1,19 @@
 //! Accounts for each recording of a run: its place in the run, what came of it, and a summary.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use indicatif::HumanDuration;
 use serde_json::{Value, json};
 
 use super::Input;
 use crate::output::Output;
-use crate::terminal;
+use crate::paths;
+use crate::terminal::{self, UsageError};
 
 /// That of the report's lines.
 const VERSION: u32 = 1;
@@ -72,6 +75,14 @@ impl Report {
 
     /// Also writes a line for each later outcome to `path`, which must be none of `inputs`.
     pub(super) fn write_to(&mut self, path: &Path, inputs: &[Input]) -> Result<()> {
+        // With its name forgotten, the flag would take the first recording.
+        ensure!(
+            !paths::is_regular(path) || is_report(path),
+            UsageError(format!(
+                "{} exists and is no report; give --report a name of its own",
+                path.display()
+            ))
+        );
         let inputs = Vec::from_iter(inputs.iter().map(|input| input.path.as_deref()));
         self.file = Some(Output::open(Some(path), &inputs)?);
         Ok(())
@@ -170,4 +181,14 @@ impl Report {
         }
         self.outcomes.push((status, source.into()));
     }
+}
+
+/// Whether `path` is empty, or starts with a line of a report.
+fn is_report(path: &Path) -> bool {
+    let mut line = String::new();
+    let read =
+        File::open(path).and_then(|file| BufReader::new(file.take(1 << 20)).read_line(&mut line));
+    let has_status =
+        serde_json::from_str::<Value>(&line).is_ok_and(|line| line["status"].is_string());
+    read.is_ok_and(|len| len == 0 || has_status)
 }

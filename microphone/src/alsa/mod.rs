@@ -36,9 +36,8 @@ unsafe impl Send for Stream {}
 pub(crate) fn list() -> io::Result<Vec<MicrophoneInfo>> {
     let (alsa, mut hints) = (Alsa::get()?, ptr::null_mut());
     // SAFETY: it writes one pointer. The card -1 stands for all.
-    alsa.check(
-        alsa.quietly(|| unsafe { (alsa.snd_device_name_hint)(-1, c"pcm".as_ptr(), &mut hints) }),
-    )?;
+    let fill = || unsafe { (alsa.snd_device_name_hint)(-1, c"pcm".as_ptr(), &mut hints) };
+    alsa.check(alsa.quietly(fill))?;
     // SAFETY: the list ends with a null pointer, and is read no further.
     let all = (0..).map(|index| unsafe { *hints.add(index) }).take_while(|hint| !hint.is_null());
     let field = |hint: Hint, name: &CStr| {

@@ -214,7 +214,7 @@ impl Files {
         let (name, file) = (plain.path.display(), plain.file(format));
         let reason = match (plain.owner(), plain.occupant(format)) {
             (Some(owner), _) if !self.may_use(&plain, self.policy) => match &owner.path {
-                path if path == "-" => format!("{name}.* is of a stream"),
+                path if path == "-" => format!("{name}.* holds an earlier session or pipe"),
                 path if *path == self.recording.path && !self.recording.has_selection_of(owner) => {
                     format!("{name}.* is of another track or channel")
                 }

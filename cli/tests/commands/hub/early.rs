@@ -44,6 +44,11 @@ fn the_other_commands_check_their_files_and_devices_first() {
 fn one_good_recording_is_worth_the_download() {
     let flags = ["--temperature", "0", "--max-new-tokens", "9", "--language", "English"];
     let run = Hub::of(WHISPER).run(&[&["transcribe", "nosuch.mp3", SAMPLE][..], &flags].concat());
-    assert_eq!((run.status, run.err.matches("nosuch.mp3").count()), (1, 1), "{}", run.err);
+    assert_eq!(
+        (run.status, run.err.matches("cannot read nosuch.mp3").count()),
+        (1, 1),
+        "{}",
+        run.err
+    );
     assert!(run.err.contains("Downloading model.safetensors") && run.err.contains("language en"));
 }

@@ -71,6 +71,16 @@ fn several_transcripts_on_standard_output_are_told_apart() {
 }
 
 #[test]
+fn a_report_whose_name_was_forgotten_does_not_replace_a_recording() {
+    let scratch = TempDir::new().unwrap();
+    let first = scratch.path().join("first.flac");
+    fs::copy(SAMPLE, &first).unwrap();
+    transcribe(&["-m", TOY, "--report", first.to_str().unwrap(), SAMPLE])
+        .assert_refused(2, "is no report");
+    assert_eq!(fs::read(first).unwrap(), fs::read(SAMPLE).unwrap());
+}
+
+#[test]
 fn paths_may_have_spaces_and_letters_of_any_script() {
     let root = TempDir::new().unwrap();
     let folder = root.path().join("Zoë’s Aufnahmen 録音");

@@ -35,7 +35,7 @@ fn json_has_the_fields_of_openai_whisper() {
         value.as_object().unwrap().keys().cloned().collect::<std::collections::BTreeSet<_>>()
     };
     let set = |names: &str| names.split(' ').map(str::to_owned).collect();
-    assert_eq!(keys(&json), set("text segments language"));
+    assert_eq!(keys(&json), set("text segments language source duration model"));
     assert_eq!(
         keys(&json["segments"][0]),
         set(

@@ -87,7 +87,9 @@ function list(transcript) {
   }
   const [opener, { state, options }] = [entry.children[0], transcript];
   opener.ariaCurrent = String(transcript === shown);
-  opener.children[1].textContent = state === "done" && options.translates ? "translated" : state;
+  const done = options.translates ? "translated" : options.labels ? "with speakers" : "done";
+  const stopped = transcript.failure === queue.CANCELLED ? "cancelled" : transcript.segments.length ? "incomplete" : "failed";
+  opener.children[1].textContent = state === "done" ? done : state === "stopped" ? stopped : state;
 }
 
 /** @param {Transcript} transcript */
@@ -132,10 +134,10 @@ function describe() {
 }
 
 /** @param {Transcript} transcript */
-function describeAbout({ language, options }) {
+function describeAbout({ language, options, segments }) {
   const name = model?.languages.find(({ code }) => code === language)?.name ?? language;
   const how = options.language || model?.language ? "" : ", detected";
-  $("about").textContent = language && language !== "und" ? `${name}${how}${options.translates ? ", translated into English" : ""}` : "";
+  $("about").textContent = segments.length && language && language !== "und" ? `${name}${how}${options.translates ? ", translated into English" : ""}` : "";
 }
 
 /** @param {[string, Blob][]} named */
@@ -180,6 +182,7 @@ function stopRecording() {
 async function startRecording() {
   isOutdated = false;
   await connect();
+  say("Opening the microphone…");
   recording = await record(chosenOptions(), caption);
   if (isOutdated) return recording.stop();
   open(recording.transcript);
@@ -208,9 +211,15 @@ $("record").onclick = async () => {
   await startRecording().catch(complain);
   isStarting = false;
 };
-$("stop").onclick = stopRecording;
+$("stop").onclick = () => {
+  stopRecording();
+  $("record").focus({ preventScroll: true });
+};
 $("choose").onclick = () => $("file").click();
-$("cancel").onclick = () => shown && queue.cancel(shown);
+$("cancel").onclick = () => {
+  if (shown) queue.cancel(shown);
+  $("again").focus();
+};
 $("again").onclick = () => shown && runAgain(shown).catch(complain);
 $("save").onclick = async () => {
   const write = () => shown && save(shown, $("format").value);

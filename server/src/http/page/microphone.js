@@ -11,6 +11,8 @@ import { create, keepSound, update } from "./store.js";
 
 /** The least rate that the model needs, and the highest frequency that it hears. */
 const [RATE, CUTOFF] = [16000, 7500];
+/** The seconds of sound that show that it is running, and the milliseconds to wait for them. */
+const [WARM_UP, PATIENCE] = [0.1, 15_000];
 /** With more bytes unsent, the server is not taking the sound. */
 const MOST_UNSENT = 20e6;
 /** So many chunks are stored at a time: about five seconds. */
@@ -25,6 +27,21 @@ const ADVICE = {
   NotFoundError: "No microphone was found. Connect one, and try again.",
 };
 
+/** Opens the microphone, and waits until `context` is running, which can take seconds. @param {AudioContext} context */
+async function open(context) {
+  await context.audioWorklet.addModule("page/worklet.js").catch(() => Promise.reject(new Error(api.UNREACHABLE)));
+  const stream = await navigator.mediaDevices.getUserMedia({ audio: true }).catch(({ name }) => {
+    throw new Error(ADVICE[name] ?? "The microphone cannot be opened. Close any program that uses it, and try again.");
+  });
+  context.resume();
+  for (const start = Date.now(); context.currentTime < WARM_UP; await new Promise((resolve) => setTimeout(resolve, 20))) {
+    if (Date.now() - start < PATIENCE) continue;
+    stream.getTracks().forEach((track) => track.stop());
+    throw new Error("The browser's sound did not start. Check the sound devices, and try again.");
+  }
+  return stream;
+}
+
 /**
  * Starts to record.
  * @param {import("./api.js").Options} options
@@ -33,15 +50,12 @@ const ADVICE = {
  */
 export async function record(options, caption) {
   if (!navigator.mediaDevices) throw new Error("Browsers allow the microphone only on localhost or over HTTPS.");
-  const stream = await navigator.mediaDevices.getUserMedia({ audio: true }).catch(({ name }) => {
-    throw new Error(ADVICE[name] ?? "The microphone cannot be opened. Close any program that uses it, and try again.");
-  });
   const context = new AudioContext();
-  const release = () => stream.getTracks().forEach((track) => track.stop());
-  await context.audioWorklet.addModule("page/worklet.js").catch(() => {
-    release();
-    throw new Error(api.UNREACHABLE);
+  const stream = await open(context).catch((error) => {
+    context.close();
+    throw error;
   });
+  const release = () => stream.getTracks().forEach((track) => track.stop());
   const step = Math.max(1, Math.floor(context.sampleRate / RATE));
   const rate = Math.round(context.sampleRate / step);
   const mono = /** @type {const} */ ({ channelCount: 1, channelCountMode: "explicit", numberOfOutputs: 0 });

@@ -7,6 +7,8 @@ import { files, transcripts, update } from "./store.js";
 
 /** @typedef {import("./store.js").Transcript} Transcript */
 
+export const CANCELLED = "Cancelled.";
+
 /** @type {{ transcript: Transcript, request: AbortController } | undefined} */
 let running;
 
@@ -47,5 +49,5 @@ async function transcribe(transcript, signal) {
 export function cancel(transcript) {
   if (running?.transcript === transcript) running.request.abort();
   sessions.get(transcript)?.();
-  update(transcript, { state: "stopped", failure: "Cancelled." });
+  update(transcript, { state: "stopped", failure: CANCELLED });
 }

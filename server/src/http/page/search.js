@@ -11,14 +11,13 @@ let current = 0;
 
 /** In lower case and without accents, at the same length. @param {string} text */
 function folded(text) {
-  return text.replace(/[A-Z\s\u0080-\u052f\u1e00-\u1fff’]/g, (sign) =>
-    sign === "’" ? "'" : sign.trim() ? sign.normalize("NFD")[0].toLowerCase() : " ",
-  );
+  return text.replace(/[A-Z\u0080-\u052f\u1e00-\u1fff]/g, (sign) => sign.normalize("NFD")[0].toLowerCase());
 }
 
 /** Searches again, after the query or the lines have changed. */
 export function search() {
-  const query = folded($("search").value.normalize().trim().replace(/\s+/g, " "));
+  // Any spaces and punctuation may stand between its words.
+  const query = folded($("search").value.normalize()).match(/[\p{L}\p{M}\p{N}]+/gu)?.join("[^\\p{L}\\p{M}\\p{N}]+");
   matches = [];
   if (query) {
     let whole = "";
@@ -33,10 +32,11 @@ export function search() {
       while (starts[line + 1] <= offset - Number(isEnd)) line += 1;
       return pointIn(lines[line].text, Math.max(0, offset - starts[line]));
     };
-    for (let at = whole.indexOf(query); at >= 0 && matches.length < MOST_MATCHES; at = whole.indexOf(query, at + query.length)) {
+    for (const { index, 0: found } of whole.matchAll(new RegExp(query, "gu"))) {
+      if (matches.length === MOST_MATCHES) break;
       const range = new Range();
-      range.setStart(...point(at));
-      range.setEnd(...point(at + query.length, true));
+      range.setStart(...point(index));
+      range.setEnd(...point(index + found.length, true));
       matches.push(range);
     }
   }

@@ -27,7 +27,7 @@ ENTRYPOINT ["latimer", "serve", "--default-uri", "tcp://0.0.0.0:10300", "--data-
 
 FROM debian:bookworm-slim AS cpu
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates \
-    && rm -r /var/lib/apt/lists
+    && rm -rf /var/lib/apt/lists/*
 COPY --from=build-cpu /src/target/release/latimer /usr/local/bin/
 ENV LATIMER_CACHE_DIR=/data/cache
 VOLUME /data

@@ -45,12 +45,12 @@ def parameters(function):
     return found[1:]
 
 
-def test_the_module_has_the_peers_names_but_for_its_converters():
-    others = {"converters", "specs", "extensions", "logging", "sys"}
+def test_the_module_has_the_peers_names_but_for_its_specs():
+    others = {"specs", "extensions", "logging", "sys"}
     assert public(peer) - others <= public(ours)
     assert ours.__version__ == peer.__version__
     with pytest.raises(AttributeError, match=r"latimer\.convert"):
-        _ = ours.converters
+        _ = ours.specs
 
 
 @pytest.mark.parametrize("name", MODELS)

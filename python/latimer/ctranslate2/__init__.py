@@ -10,7 +10,7 @@ argument that Latimer cannot honour raises `NotImplementedError`.
 import sys
 from typing import NoReturn
 
-from . import models, version
+from . import converters, models, version
 from ._devices import (
     MpiInfo,
     get_cuda_device_count,
@@ -54,6 +54,7 @@ __all__ = [
     "Translator",
     "__version__",
     "contains_model",
+    "converters",
     "get_cuda_device_count",
     "get_log_level",
     "get_mps_device_count",
@@ -76,13 +77,13 @@ def install() -> None:
             "ctranslate2 has been imported already; call latimer.ctranslate2.install() before "
             "importing it, or what uses it, such as faster_whisper"
         )
-    sys.modules.update(
-        {"ctranslate2": this, "ctranslate2.models": models, "ctranslate2.version": version}
-    )
+    sys.modules["ctranslate2"] = this
+    for module in (converters, models, version):
+        sys.modules[module.__name__.removeprefix("latimer.")] = module
 
 
 def _missing(name: str) -> NoReturn:
-    advice = "; latimer.convert converts models" if name in ("converters", "specs") else ""
+    advice = "; latimer.convert converts models" if name == "specs" else ""
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}{advice}")
 
 

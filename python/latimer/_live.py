@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from numpy.typing import NDArray
 
 from . import _native
 from ._recording import mono
+from ._streams import ClosableIterator
 from ._transcript import Word
 
 
@@ -27,7 +27,7 @@ class LiveText:
     language: str
 
 
-class LiveSession(Iterator[LiveText]):
+class LiveSession(ClosableIterator[LiveText]):
     """Takes samples, and yields their text. Closing or dropping it stops the work."""
 
     def __init__(self, items: _native.Stream[Any], sample_rate: int) -> None:
@@ -52,15 +52,3 @@ class LiveSession(Iterator[LiveText]):
         kind, segment = next(self._items)
         fields = {name: segment[name] for name in ["start", "end", "text", "language"]}
         return LiveText(type=kind, words=[Word(**word) for word in segment["words"]], **fields)
-
-    def close(self) -> None:
-        """Stop the work."""
-        self._items.close()
-
-    def __enter__(self) -> Self:
-        """Return this, which is closed on leaving."""
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        """Stop the work."""
-        self.close()

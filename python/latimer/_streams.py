@@ -2,13 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from typing import TypeVar
+from typing import Any, Self, TypeVar
 
 from ._native import Stream
 
 T = TypeVar("T")
+
+
+class ClosableIterator(Iterator[T]):
+    """Results of work that is still running, which `close` or a `with` block stops."""
+
+    _items: Stream[Any] | Generator[Any, None, None]
+
+    def close(self) -> None:
+        """Stop the work."""
+        self._items.close()
+
+    def __enter__(self) -> Self:
+        """Return this, which is closed on leaving."""
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Stop the work."""
+        self.close()
 
 
 def listed(texts: Iterable[T]) -> list[T]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 from . import _native
+from ._streams import ClosableIterator
 
 
 class _Stored:
@@ -103,7 +104,7 @@ class Transcript(_Stored):
         return _native.lay_out(self.segments, self.language, self.warnings, format, options)
 
 
-class Transcription(Iterator[Segment]):
+class Transcription(ClosableIterator[Segment]):
     """Yields each segment as soon as it is known. Closing or dropping it stops the work."""
 
     language: str
@@ -155,15 +156,3 @@ class Transcription(Iterator[Segment]):
     def text(self) -> str:
         """The whole text, which this waits for."""
         return self.result().text
-
-    def close(self) -> None:
-        """Stop the work."""
-        self._items.close()
-
-    def __enter__(self) -> Self:
-        """Return this, which is closed on leaving."""
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        """Stop the work."""
-        self.close()

@@ -127,6 +127,12 @@ impl Generator {
         self.models.first().tokenizer().decode(&ids).map_err(Error::input)
     }
 
+    /// The bytes that `token` adds to a text, which may be part of a character. A special token gives
+    /// its name.
+    pub fn token_bytes(&self, token: u32) -> Result<Vec<u8>> {
+        self.models.first().tokenizer().token_bytes(TokenId(token)).map_err(Error::input)
+    }
+
     /// Each id's token, as the model's files spell it.
     pub fn vocabulary(&self) -> Result<&[String]> {
         Ok(self.models.first().tokenizer().vocabulary()?.tokens())

@@ -42,9 +42,10 @@ pub(crate) fn select<S: Simd>(s: S, scores: &mut [f32], selection: &Selection) -
 /// Applies the penalty and the bans.
 fn ban(scores: &mut [f32], rules: &Rules) {
     if let Some(penalty) = &rules.penalty {
-        for token in &penalty.tokens {
+        for (token, offset) in &penalty.tokens {
             let score = &mut scores[token.index()];
             *score = if *score < 0.0 { *score * penalty.factor } else { *score / penalty.factor };
+            *score -= offset;
         }
     }
     if let Some(mask) = &rules.mask {

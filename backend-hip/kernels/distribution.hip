@@ -13,6 +13,7 @@ struct List {
 };
 
 struct Rules {
+    // Each token, and the bits of its offset.
     List penalised;
     float penalty;
     // Where the mask's words are in `lists`, or NONE.
@@ -142,9 +143,11 @@ struct Distribution {
     }
 
     DEVICE void penalise(const Rules& rules, const u32* lists) {
-        for (u32 i = thread_index(); i < rules.penalised.len; i += SELECT_THREADS) {
-            float& score = scores[lists[rules.penalised.start + i]];
+        for (u32 i = 2 * thread_index(); i < rules.penalised.len; i += 2 * SELECT_THREADS) {
+            const u32* entry = lists + rules.penalised.start + i;
+            float& score = scores[entry[0]];
             score = score < 0.0f ? score * rules.penalty : score / rules.penalty;
+            score -= from_bits(entry[1]);
         }
         barrier();
     }

@@ -82,6 +82,26 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "FACTOR", help_heading = "Search")]
     repetition_penalty: Option<f32>,
 
+    /// Subtracted from a token's logit for each time that it has been generated; from -2 to 2
+    #[arg(
+        long,
+        value_name = "AMOUNT",
+        default_value_t = 0.0,
+        help_heading = "Search",
+        allow_negative_numbers = true
+    )]
+    frequency_penalty: f32,
+
+    /// Subtracted once from the logit of a token that has been generated; from -2 to 2
+    #[arg(
+        long,
+        value_name = "AMOUNT",
+        default_value_t = 0.0,
+        help_heading = "Search",
+        allow_negative_numbers = true
+    )]
+    presence_penalty: f32,
+
     /// No run of this many tokens comes twice; 0 allows any [default: the model's, or 0]
     #[arg(long, value_name = "N", help_heading = "Search")]
     no_repeat_ngram_size: Option<usize>,
@@ -112,6 +132,8 @@ impl Arguments {
             .top_p(self.top_p.unwrap_or(1.0))
             .temperature(self.temperature.unwrap_or(1.0))
             .beam_size(self.beam_size)
+            .frequency_penalty(self.frequency_penalty)
+            .presence_penalty(self.presence_penalty)
             .cache_prompt(self.chat);
         if let Some(tokens) = self.min_length {
             options = options.min_length(tokens);

@@ -40,13 +40,22 @@ pub struct Rules {
     pub bias: Option<Bias>,
 }
 
-/// Divides the positive logits of some tokens by a factor, and multiplies the negative ones.
+/// Divides the positive logits of some tokens by a factor, and multiplies the negative ones. Then it
+/// subtracts an offset from each.
 #[derive(Clone, Debug)]
 pub struct Penalty {
-    /// The tokens, in strictly increasing order.
-    pub tokens: Vec<TokenId>,
+    /// The tokens in strictly increasing order, each with its offset.
+    pub tokens: Vec<(TokenId, f32)>,
     /// Greater than zero; above one to discourage.
     pub factor: f32,
+}
+
+impl Penalty {
+    /// The offset of `token`, if it is penalised.
+    pub fn offset(&self, token: TokenId) -> Option<f32> {
+        let index = self.tokens.binary_search_by_key(&token, |&(token, _)| token).ok()?;
+        Some(self.tokens[index].1)
+    }
 }
 
 /// Replaces the distribution `p` by `(1 - weight) * p + weight * [token]`.
@@ -142,7 +151,7 @@ impl Selection {
     #[inline]
     pub(crate) fn check(&self, size: usize) -> Result<()> {
         let Rules { penalty, mask, timestamp_boundary, bias, .. } = &self.rules;
-        let penalised = penalty.iter().flat_map(|penalty| &penalty.tokens);
+        let penalised = penalty.iter().flat_map(|penalty| &penalty.tokens).map(|it| &it.0);
         let biased = bias.iter().map(|bias| &bias.token);
         for token in penalised.chain(biased).chain(timestamp_boundary).chain(&self.probes) {
             ensure_request!(
@@ -151,7 +160,9 @@ impl Selection {
             );
         }
         ensure_request!(
-            penalty.as_ref().is_none_or(|p| p.factor > 0.0 && p.tokens.is_sorted_by(|a, b| a < b)),
+            penalty
+                .as_ref()
+                .is_none_or(|p| p.factor > 0.0 && p.tokens.is_sorted_by(|a, b| a.0 < b.0)),
             "a penalty needs a factor above 0 and strictly increasing tokens"
         );
         ensure_request!(

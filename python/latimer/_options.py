@@ -130,6 +130,10 @@ class GenerateOptions(SearchOptions, total=False):
 
     stop_sequences: Sequence[str]
     """Texts that end a generation, and are left out of it."""
+    frequency_penalty: float
+    """Subtracted from a token's logit for each time that it has been generated; from -2 to 2."""
+    presence_penalty: float
+    """Subtracted once from the logit of a token that has been generated; from -2 to 2."""
     static_prompt: str
     """Goes before each prompt of text. The model computes it once, and keeps it."""
     cache_prompt: bool

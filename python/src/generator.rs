@@ -21,6 +21,8 @@ named!(GenerateOptions {
     temperature: f32,
     seed: u64,
     repetition_penalty: f32,
+    frequency_penalty: f32,
+    presence_penalty: f32,
     no_repeat_ngram_size: usize,
     beam_size: usize,
     patience: f32,

@@ -45,6 +45,34 @@ def test_completions_keep_their_order_and_end_at_a_stop(client):
     assert (short.choices[0].finish_reason, short.usage.total_tokens) == ("length", 5)
 
 
+def test_a_chat_has_logprobs_whole_and_streamed(client):
+    order = {"messages": QUESTION, "max_tokens": 6, "logprobs": True, "top_logprobs": 3}
+    choice = client.chat.completions.create(**GREEDY, **order).choices[0]
+    tokens = choice.logprobs.content
+    assert b"".join(bytes(each.bytes) for each in tokens).decode() == choice.message.content
+    for each in tokens:
+        best, *others = each.top_logprobs
+        assert (best.token, len(others)) == (each.token, 2)
+        assert math.isclose(best.logprob, each.logprob, abs_tol=1e-5)
+    chunks = client.chat.completions.create(**GREEDY, **order, stream=True)
+    streamed = [each for chunk in chunks for each in chunk.choices[0].logprobs.content]
+    assert streamed == tokens
+
+
+def test_a_completion_has_logprobs_and_a_penalty_lowers_them(client):
+    order = {"prompt": "1, 2, 3, 4,", "max_tokens": 6, "logprobs": 20}
+    plain = client.completions.create(**GREEDY, **order).choices[0].logprobs
+    assert plain.tokens == [*" 5, 6,"] and plain.text_offset == [*range(6)]
+    penalties = {"frequency_penalty": 0.25, "presence_penalty": 0.5}
+    penalised = client.completions.create(**GREEDY, **order, **penalties).choices[0].logprobs
+    # At the fourth step, a space has been generated once and a line break has not.
+    before, after = (each.top_logprobs[3] for each in (plain, penalised))
+    assert math.isclose(before[" "] - before["\n"] - 0.75, after[" "] - after["\n"], abs_tol=1e-3)
+    for bad in [{"logprobs": 21}, {"presence_penalty": 3}, {"max_tokens": 8000}]:
+        with pytest.raises(openai.BadRequestError):
+            client.completions.create(**GREEDY, **order | bad)
+
+
 def test_a_seed_repeats_samples_that_differ_from_each_other(client):
     order = {"model": "any", "prompt": "Once", "n": 2, "seed": 7, "max_tokens": 8}
     first, again = (

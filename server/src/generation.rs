@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use latimer::{Completion, Finish, GenerateOptions, Generation, Generator, Message};
+use latimer::{Completion, Finish, GenerateOptions, Generation, Generator, Message, Step};
 
 use crate::refusal::{Cause, Refusal};
 use crate::service::{Served, Service, Ticket};
@@ -20,14 +20,32 @@ pub(crate) struct Choices {
     left: VecDeque<Generation>,
     ended: usize,
     for_each_prompt: usize,
-    _held: (Arc<Generator>, Ticket),
+    /// Whether updates list their tokens.
+    with_log_probs: bool,
+    generator: Arc<Generator>,
+    _ticket: Ticket,
 }
 
 pub(crate) struct Update {
     pub choice: usize,
     pub text: String,
+    /// The tokens since the last update, if they are wanted. An end token is left out.
+    pub tokens: Vec<Chosen>,
     /// On a choice's last.
     pub end: Option<End>,
+}
+
+/// A token that was generated, and the most probable ones in its place.
+#[derive(Clone)]
+pub(crate) struct Chosen {
+    pub token: Scored,
+    pub top: Vec<Scored>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Scored {
+    pub bytes: Vec<u8>,
+    pub log_prob: f32,
 }
 
 #[derive(Clone)]
@@ -51,12 +69,20 @@ impl Choices {
         prompts: Vec<Prompt>,
         count: usize,
         options: GenerateOptions,
+        with_log_probs: bool,
     ) -> Result<Self, Refusal> {
         let (ticket, generator) = (service.admit()?, model(service)?.model.get().await?);
         let (bytes, model) = (prompts.iter().map(Prompt::bytes).sum(), Arc::clone(&generator));
         let start = move || Ok(start_all(&model, prompts, count, &options.grouped())?);
         let left = service.prepare(bytes, start).await?.into();
-        Ok(Self { left, ended: 0, for_each_prompt: count, _held: (generator, ticket) })
+        Ok(Self {
+            left,
+            ended: 0,
+            for_each_prompt: count,
+            with_log_probs,
+            generator,
+            _ticket: ticket,
+        })
     }
 
     /// The next update, or nothing at the end.
@@ -64,10 +90,14 @@ impl Choices {
         let (Some(mut generation), choice) = (self.left.pop_front(), self.ended) else {
             return Ok(None);
         };
+        let mut listed = Vec::new();
         while let Some(step) = generation.next_step().await.map_err(Refusal::of_input)? {
+            if self.with_log_probs && step.finish != Some(Finish::End) {
+                listed.push(self.chosen(&step)?);
+            }
             if !step.text.is_empty() {
                 self.left.push_front(generation);
-                return Ok(Some(Update { choice, text: step.text, end: None }));
+                return Ok(Some(Update { choice, text: step.text, tokens: listed, end: None }));
             }
         }
         let Completion { finish, prompt_tokens, tokens, warnings, .. } =
@@ -76,7 +106,17 @@ impl Choices {
             prompt_tokens * usize::from(choice.is_multiple_of(self.for_each_prompt));
         self.ended += 1;
         let end = End { finish, prompt_tokens, tokens: tokens.len(), warnings };
-        Ok(Some(Update { choice, text: String::new(), end: Some(end) }))
+        Ok(Some(Update { choice, text: String::new(), tokens: listed, end: Some(end) }))
+    }
+
+    fn chosen(&self, step: &Step) -> latimer::Result<Chosen> {
+        let scored = |&(token, log_prob): &(u32, f32)| {
+            self.generator.token_bytes(token).map(|bytes| Scored { bytes, log_prob })
+        };
+        Ok(Chosen {
+            token: scored(&(step.token, step.log_prob.unwrap_or(f32::NAN)))?,
+            top: step.top_tokens.iter().map(scored).collect::<Result<_, _>>()?,
+        })
     }
 }
 

@@ -214,3 +214,40 @@ fn a_template_that_never_ends_is_stopped() {
         .unwrap_err();
     assert!(error.to_string().contains("chat template fails"), "{error}");
 }
+
+/// The expected values are OpenAI's formula, applied to the logits of the whole sequence.
+#[test]
+fn frequency_and_presence_penalties_count_generated_tokens_and_show_in_the_top_tokens() {
+    let (generator, prompt) = (load("llama-hf"), [5, 9, 5, 300]);
+    for (frequency, presence) in [(0.0, 0.0), (1.5, 0.0), (-2.0, 0.7), (0.3, -2.0)] {
+        let options = GenerateOptions::default().end_tokens(&[1]).max_length(16).top_tokens(3);
+        let options = options.frequency_penalty(frequency).presence_penalty(presence);
+        let steps = Vec::from_iter(generator.start_tokens(&prompt, &options).unwrap().flatten());
+        let tokens = Vec::from_iter(prompt.into_iter().chain(steps.iter().map(|it| it.token)));
+        let logits = generator.submit_logits(&tokens).unwrap().wait().unwrap();
+        assert_eq!(steps.len(), 16);
+        for (index, step) in steps.iter().enumerate() {
+            let mut row = Vec::from_iter((0..).zip(logits.row(prompt.len() + index - 1).to_vec()));
+            for (token, logit) in &mut row {
+                let count = steps[..index].iter().filter(|it| it.token == *token).count() as f32;
+                *logit -= frequency * count + presence * count.min(1.0);
+            }
+            row.sort_by(|a, b| b.1.total_cmp(&a.1));
+            let total = row.iter().map(|(_, logit)| logit.exp()).sum::<f32>().ln();
+            assert_eq!((step.token, step.top_tokens.len()), (row[0].0, 3));
+            for (listed, wanted) in step.top_tokens.iter().zip(&row) {
+                assert!(listed.0 == wanted.0 && (listed.1 - wanted.1 + total).abs() < 1e-4);
+            }
+        }
+    }
+}
+
+#[test]
+fn the_bytes_of_a_texts_tokens_add_up_to_it() {
+    for (name, start) in [("llama-hf", "<s> "), ("opt-hf", "</s>")] {
+        let (generator, text) = (load(name), "the Fähre\n港 \u{fffd}");
+        let tokens = generator.tokenize(text).unwrap().into_iter();
+        let bytes = tokens.flat_map(|token| generator.token_bytes(token).unwrap()).collect();
+        assert_eq!(String::from_utf8(bytes).unwrap(), format!("{start}{text}"));
+    }
+}

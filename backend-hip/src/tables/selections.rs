@@ -54,7 +54,9 @@ impl Writer<'_> {
                 ..SelectParams::zeroed()
             };
             if let Some(penalty) = &rules.penalty {
-                params.penalised = lists.push(penalty.tokens.iter().map(ids));
+                let pairs =
+                    penalty.tokens.iter().map(|(token, offset)| [token.0, offset.to_bits()]);
+                params.penalised = lists.push(pairs.flatten());
                 params.penalty = penalty.factor;
             }
             if let Choice::Sample { sampling, seed } = *choice {

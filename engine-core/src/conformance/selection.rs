@@ -27,6 +27,8 @@ pub(super) fn add(suite: &mut Suite) {
             let mut tokens = script.tokens(size.min(600), size);
             tokens.sort();
             tokens.dedup();
+            let offsets = script.numbers(tokens.len(), (index % 3) as f32);
+            let tokens = tokens.into_iter().zip(offsets).collect();
             let penalty = Penalty { tokens, factor: [2.0, 0.5][index % 2] };
             (Rules { penalty: Some(penalty), ..Rules::default() }, Choice::Best(10))
         });

@@ -20,7 +20,10 @@ impl Constraint for Repetition {
             let mut tokens = generated.to_vec();
             tokens.sort_unstable();
             tokens.dedup();
-            Penalty { tokens, factor: self.penalty }
+            Penalty {
+                tokens: tokens.into_iter().map(|token| (token, 0.0)).collect(),
+                factor: self.penalty,
+            }
         });
         let mut rules = Rules { penalty, ..Rules::default() };
         if self.ngram > 0 {

@@ -6,7 +6,7 @@
 use super::Stage;
 use super::frontier::probed;
 use crate::TokenId;
-use crate::select::{Candidate, Rules, Selected};
+use crate::select::{Candidate, Penalty, Rules, Selected};
 
 /// The bans and the penalty that were taken out of one selection.
 pub(super) struct Rescoring {
@@ -29,7 +29,8 @@ impl Rescoring {
     /// all.
     pub(super) fn candidates(&self, count: usize) -> Option<usize> {
         let Rules { penalty, banned, .. } = &self.rules;
-        if self.renormalises || penalty.as_ref().is_some_and(|penalty| penalty.factor < 1.0) {
+        let raises = |it: &Penalty| it.factor < 1.0 || it.tokens.iter().any(|token| token.1 < 0.0);
+        if self.renormalises || penalty.as_ref().is_some_and(raises) {
             return None;
         }
         let banned =
@@ -45,7 +46,7 @@ impl Rescoring {
             .filter(|candidate| !self.bans(candidate.token))
             .map(|Candidate { token, log_prob }| Candidate {
                 token,
-                log_prob: log_prob * self.factor(token),
+                log_prob: self.penalised(token, log_prob),
             })
             .collect();
         edited.sort_by(|a, b| b.log_prob.total_cmp(&a.log_prob));
@@ -61,10 +62,8 @@ impl Rescoring {
         self.rules.banned.iter().any(|range| range.contains(&token))
     }
 
-    fn factor(&self, token: TokenId) -> f32 {
-        match &self.rules.penalty {
-            Some(penalty) if penalty.tokens.binary_search(&token).is_ok() => penalty.factor,
-            _ => 1.0,
-        }
+    fn penalised(&self, token: TokenId, log_prob: f32) -> f32 {
+        let penalty = self.rules.penalty.as_ref();
+        penalty.and_then(|it| Some(log_prob * it.factor - it.offset(token)?)).unwrap_or(log_prob)
     }
 }

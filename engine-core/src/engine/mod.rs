@@ -29,7 +29,7 @@ pub use encoding::Encoding;
 pub use group::Group;
 pub use pending::Pending;
 pub use profile::{Profile, Stage};
-pub use request::{Decode, Decoded, Probe, Source, Values};
+pub use request::{Decode, Decoded, Probe, Source, TopTokens, Values};
 use scheduler::{Message, Scheduler};
 use worker::Worker;
 

@@ -71,6 +71,17 @@ pub struct Decode {
     pub group: Group,
     /// Receives each token but the last as it is chosen, if the search keeps one hypothesis only.
     pub progress: Option<Sender<Candidate>>,
+    /// For such a search, the most probable tokens of each step. It then does not speculate.
+    pub top_tokens: Option<TopTokens>,
+}
+
+/// Asks for the most probable tokens of each step, whichever is chosen.
+#[derive(Clone, Debug)]
+pub struct TopTokens {
+    /// How many.
+    pub count: usize,
+    /// Receives them best first, before the step's progress, and for the last step too.
+    pub sender: Sender<Vec<Candidate>>,
 }
 
 /// Asks how probable some tokens are after part of the prompt.

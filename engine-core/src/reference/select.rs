@@ -31,9 +31,10 @@ fn distribution(logits: &[f32], rules: &Rules) -> Vec<f64> {
         if masked || rules.banned.iter().any(|range| range.contains(&token)) {
             return f64::NEG_INFINITY;
         }
-        f64::from(match rules.penalty.as_ref().filter(|penalty| penalty.tokens.contains(&token)) {
-            Some(penalty) if logit < 0.0 => logit * penalty.factor,
-            Some(penalty) => logit / penalty.factor,
+        let penalty = rules.penalty.as_ref().and_then(|it| Some((it.factor, it.offset(token)?)));
+        f64::from(match penalty {
+            Some((factor, offset)) if logit < 0.0 => logit * factor - offset,
+            Some((factor, offset)) => logit / factor - offset,
             None => logit,
         })
     };

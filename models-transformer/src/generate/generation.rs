@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::fmt;
 
+use async_channel::Receiver;
 use latimer_engine_core::decode::Hypothesis;
 use latimer_engine_core::select::Candidate;
 use latimer_engine_core::{Error, Result};
@@ -67,11 +68,13 @@ impl Generation {
         let Some(running) = &mut self.running else { return Ok(()) };
         self.plan.options.search.group.cancellation().check()?;
         if let Ok(Candidate { token, log_prob }) = running.tokens.recv().await {
-            self.ready.push_back(self.best.add(&self.plan, token, Some(log_prob), None)?);
+            let step = self.best.add(&self.plan, token, Some(log_prob), None)?;
+            self.ready.push_back(with_top_tokens(step, &running.top_tokens));
             self.running.take_if(|_| self.best.finish.is_some());
             return Ok(());
         }
         let (mut found, is_partial) = ((&mut running.result).await?.hypotheses, running.is_partial);
+        let top_tokens = running.top_tokens.clone();
         self.running = None;
         let plan = &self.plan;
         let rank = |each: &Hypothesis| {
@@ -82,7 +85,8 @@ impl Generation {
         let mut found = found.into_iter();
         if let Some(best) = found.next() {
             let goes_on = is_partial && best.end.is_none();
-            self.ready.extend(self.best.catch_up(plan, &best, goes_on)?);
+            let steps = self.best.catch_up(plan, &best, goes_on)?;
+            self.ready.extend(steps.into_iter().map(|step| with_top_tokens(step, &top_tokens)));
             if self.best.finish.is_none() && goes_on {
                 self.best.earlier = self.best.log_prob;
                 self.running = Some(plan.run(&self.best.tokens));
@@ -95,6 +99,12 @@ impl Generation {
         }
         Ok(())
     }
+}
+
+/// The engine sends a step's top tokens before its token.
+fn with_top_tokens(step: Step, sent: &Receiver<Vec<Candidate>>) -> Step {
+    let top = sent.try_recv().into_iter().flatten();
+    Step { top_tokens: top.map(|it| (it.token.0, it.log_prob)).collect(), ..step }
 }
 
 impl fmt::Debug for Generation {

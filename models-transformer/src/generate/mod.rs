@@ -9,6 +9,7 @@ mod generation;
 mod markers;
 mod options;
 mod partial;
+mod penalties;
 mod plan;
 mod results;
 mod score;

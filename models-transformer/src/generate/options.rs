@@ -8,6 +8,7 @@ use crate::translate::TranslateOptions;
 const USUAL_MAX_LENGTH: usize = 512;
 const MAX_STOPS: usize = 64;
 const MAX_STOP_BYTES: usize = 1024;
+const MAX_TOP_TOKENS: usize = 20;
 
 /// How to continue a prompt. By default the best token is taken at each step.
 ///
@@ -22,6 +23,9 @@ pub struct GenerateOptions {
     pub(super) suppress_sequences: Vec<Vec<TokenId>>,
     pub(super) static_prompt: String,
     pub(super) static_tokens: Vec<TokenId>,
+    pub(super) frequency_penalty: f32,
+    pub(super) presence_penalty: f32,
+    pub(super) top_tokens: usize,
     pub(super) cache_prompt: bool,
     pub(super) penalise_prompt: bool,
     pub(super) count_prompt: bool,
@@ -50,6 +54,9 @@ impl Default for GenerateOptions {
             suppress_sequences: Vec::new(),
             static_prompt: String::new(),
             static_tokens: Vec::new(),
+            frequency_penalty: 0.0,
+            presence_penalty: 0.0,
+            top_tokens: 0,
             cache_prompt: false,
             penalise_prompt: true,
             count_prompt: false,
@@ -121,6 +128,12 @@ impl GenerateOptions {
         static_prompt(text: impl Into<String>) => static_prompt: text.into();
         /// The same for prompts of tokens.
         static_tokens(tokens: &[u32]) => static_tokens: ids(tokens);
+        /// Is subtracted from a token's logit for each time that it has been generated. From -2 to 2.
+        frequency_penalty(amount: f32) => frequency_penalty: amount;
+        /// Is subtracted once from the logit of a token that has been generated. From -2 to 2.
+        presence_penalty(amount: f32) => presence_penalty: amount;
+        /// How many of the most probable tokens each step lists, up to 20. It needs a single hypothesis.
+        top_tokens(count: usize) => top_tokens: count;
         /// Whether the model keeps all of a prompt, and starts from what it has kept of others. So
         /// a conversation's earlier turns are not computed again.
         cache_prompt(keep: bool) => cache_prompt: keep;
@@ -151,6 +164,11 @@ impl GenerateOptions {
         Self { search: self.search.nth(index), ..self.clone() }
     }
 
+    /// Whether the search keeps just one hypothesis.
+    pub(super) fn is_single(&self) -> bool {
+        self.search.beam_size == 1 && self.search.hypotheses == 1
+    }
+
     pub(super) fn most_tokens(&self) -> usize {
         self.search.max_length.unwrap_or(USUAL_MAX_LENGTH.max(self.search.min_length))
     }
@@ -163,6 +181,14 @@ impl GenerateOptions {
             "there may be {MAX_STOPS} stop sequences, each of 1 to {MAX_STOP_BYTES} bytes"
         );
         ensure_request!(self.text || self.stops.is_empty(), "stop sequences need text");
+        ensure_request!(
+            self.frequency_penalty.abs() <= 2.0 && self.presence_penalty.abs() <= 2.0,
+            "the frequency penalty and the presence penalty must be from -2 to 2"
+        );
+        ensure_request!(
+            self.top_tokens <= MAX_TOP_TOKENS && (self.top_tokens == 0 || self.is_single()),
+            "up to {MAX_TOP_TOKENS} top tokens can be listed, and only for a single hypothesis"
+        );
         self.search.check()
     }
 }

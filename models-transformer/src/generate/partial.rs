@@ -53,7 +53,7 @@ impl PartialCompletion {
         self.text += &text;
         self.log_prob += log_prob.unwrap_or(0.0);
         self.finish = stopped.then_some(Finish::Stop).or(finish);
-        Ok(Step { token: token.0, text, log_prob, finish: self.finish })
+        Ok(Step { token: token.0, text, log_prob, top_tokens: Vec::new(), finish: self.finish })
     }
 
     /// Adds what it lacks of `found`, which is only the last token if there was no other hypothesis.
@@ -72,7 +72,7 @@ impl PartialCompletion {
             steps.push(self.add(
                 plan,
                 token,
-                plan.is_single().then_some(total - self.log_prob),
+                plan.options.is_single().then_some(total - self.log_prob),
                 finish,
             )?);
         }

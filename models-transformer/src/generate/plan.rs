@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use async_channel::Receiver;
 use latimer_engine_core::decode::{Constraint, Repetition, Search};
-use latimer_engine_core::engine::{Decode, Decoded, Pending};
+use latimer_engine_core::engine::{Decode, Decoded, Pending, TopTokens};
 use latimer_engine_core::select::{Candidate, Rules};
 use latimer_engine_core::{Result, TokenId, ensure_request};
 
 use super::defaults::Defaults;
+use super::penalties::CountPenalties;
 use super::{GenerateOptions, Generation, LanguageModel, Message, ids};
 use crate::build::GeneratorGraph;
 use crate::translate::{TextRules, search};
@@ -29,6 +30,8 @@ pub(super) struct Plan {
 /// A search that is under way.
 pub(super) struct Running {
     pub tokens: Receiver<Candidate>,
+    /// Those of each step, if they are wanted.
+    pub top_tokens: Receiver<Vec<Candidate>>,
     pub result: Pending<Decoded>,
     /// Whether it will stop where the other decoder has to take over.
     pub is_partial: bool,
@@ -41,6 +44,7 @@ struct PlanRules {
     /// How much of that `text` sees, as if it had been generated.
     seen: usize,
     text: TextRules,
+    penalties: CountPenalties,
     defaults: Arc<Defaults>,
     /// The tokens of a hypothesis that are the prompt's, and the most that may follow.
     counted: usize,
@@ -139,11 +143,6 @@ impl Plan {
         }
     }
 
-    /// Whether the search keeps just one hypothesis.
-    pub(super) fn is_single(&self) -> bool {
-        self.options.search.beam_size == 1 && self.options.search.hypotheses == 1
-    }
-
     /// The most tokens that can be generated.
     pub(super) fn room(&self) -> usize {
         // The last is never fed back, so it needs no place in the context.
@@ -171,7 +170,7 @@ impl Plan {
         // One hypothesis changes decoders where Transformers does. Several have to choose at once.
         let short_room = model.long_after.saturating_sub(self.prompt.len()).saturating_add(1);
         let outgrows = self.room() > short_room;
-        let long = prompt.len() > model.long_after || (outgrows && !self.is_single());
+        let long = prompt.len() > model.long_after || (outgrows && !options.is_single());
         let is_partial = outgrows && !long;
         let max_tokens = self.counted() + if is_partial { short_room } else { self.room() };
 
@@ -198,6 +197,10 @@ impl Plan {
                 prompt: Arc::clone(&self.prompt),
                 seen,
                 text: rules.clone(),
+                penalties: CountPenalties {
+                    frequency: options.frequency_penalty,
+                    presence: options.presence_penalty,
+                },
                 defaults: Arc::clone(&self.defaults),
                 counted: self.counted(),
                 most: options.most_tokens().saturating_sub(self.counted()),
@@ -205,6 +208,7 @@ impl Plan {
             ..search(&options.search, options.search.hypotheses, None, rules, max_tokens)
         };
         let (progress, tokens) = async_channel::unbounded();
+        let (sender, top_tokens) = async_channel::unbounded();
         let request = Decode {
             variant: GeneratorGraph { long, logits: false }.variant(),
             kept: if options.cache_prompt { self.prompt.len() } else { self.fixed },
@@ -214,15 +218,18 @@ impl Plan {
             prompt,
             search: Some(search),
             progress: Some(progress),
+            top_tokens: (options.top_tokens > 0)
+                .then_some(TopTokens { count: options.top_tokens, sender }),
             ..Decode::default()
         };
-        Running { tokens, result: model.engine.decode(request), is_partial }
+        Running { tokens, top_tokens, result: model.engine.decode(request), is_partial }
     }
 }
 
 impl Constraint for PlanRules {
     fn rules(&self, generated: &[TokenId]) -> Rules {
         let mut rules = self.text.rules(&[&self.prompt[..self.seen], generated].concat());
+        self.penalties.apply(&mut rules, generated);
         let index = generated.len() - self.counted;
         self.defaults.constrain(&mut rules, index, self.most, self.prompt.len());
         rules

@@ -11,6 +11,9 @@ pub struct Step {
     pub text: String,
     /// Its log-probability, if the search had a single hypothesis.
     pub log_prob: Option<f32>,
+    /// The [most probable tokens](super::GenerateOptions::top_tokens) here, best first, each with its
+    /// log-probability.
+    pub top_tokens: Vec<(u32, f32)>,
     /// On the last step, why it is the last.
     pub finish: Option<Finish>,
 }

@@ -12,11 +12,11 @@ use async_channel::Sender;
 use super::group::GroupId;
 use super::kv_cache::KvCache;
 use super::pending::Reply;
-use super::{Decode, Decoded, Encoding, Probe};
+use super::{Decode, Decoded, Encoding, Probe, TopTokens};
 use crate::backend::{Input, ProgramId, Sequence};
 use crate::decode::{AttentionRow, Frontier, Search, Strategy};
 use crate::lineage::Few;
-use crate::select::{Candidate, Rules, Selected, Selection};
+use crate::select::{Candidate, Choice, Rules, Selected, Selection};
 use crate::{Error, Result, TokenId};
 
 pub(super) struct Job {
@@ -43,6 +43,7 @@ pub(super) struct Job {
     drafted: Vec<TokenId>,
     size: Size,
     progress: Option<Sender<Candidate>>,
+    top_tokens: Option<TopTokens>,
     /// The position up to which tokens have been sent there. A restarted job passes it again.
     reported: usize,
     /// The positions that the current step feeds, or the last one fed.
@@ -85,8 +86,10 @@ impl Job {
         let is_beam =
             search.as_ref().is_some_and(|search| matches!(search.strategy, Strategy::Beam(_)));
         let is_plain = sequences == 1 && !is_beam && !request.attention;
+        let top_tokens = request.top_tokens.filter(|_| is_plain);
         Self {
-            speculates: speculates && is_plain,
+            speculates: speculates && is_plain && top_tokens.is_none(),
+            top_tokens,
             resumes: is_plain && probes.is_empty(),
             group: reply.id,
             is_extra: false,
@@ -180,6 +183,9 @@ impl Job {
             if let [_, draft @ ..] = &self.drafted[..] {
                 selections.extend(frontier.draft_selections(draft, first_row + 1));
             }
+            if let (Some(top), Some(own)) = (&self.top_tokens, selections.last()) {
+                selections.push(Selection { choice: Choice::Best(top.count), ..own.clone() });
+            }
         }
         Some(rows.len())
     }
@@ -234,7 +240,12 @@ impl Job {
             let answers = selected[..probes].iter_mut();
             decoded.probes.extend(answers.map(|answer| std::mem::take(&mut answer.probes)));
         }
-        let selected = &selected[probes..];
+        let mut selected = &selected[probes..];
+        if let Some(top) = &self.top_tokens
+            && let Some(best) = selected.split_off_last()
+        {
+            _ = top.sender.try_send(best.candidates.to_vec());
+        }
         if in_prompt {
             decoded.prompt_attention.extend(attention.iter().cloned());
         }

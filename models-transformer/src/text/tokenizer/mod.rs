@@ -1,6 +1,7 @@
 //! Text and ids, for a model with a single stack. As in Transformers, the name of a special token
 //! in a text is that token.
 
+mod bytes;
 mod files;
 mod truncated;
 

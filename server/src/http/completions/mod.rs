@@ -1,5 +1,6 @@
 //! OpenAI's routes for completions and for chat.
 
+mod logprobs;
 mod reply;
 mod request;
 mod tools;
@@ -36,11 +37,11 @@ async fn answer(
 ) -> Result<Response, Refusal> {
     let name = &generation::model(service)?.name;
     drop(service.admit()?);
-    let CompletionRequest { prompts, count, options, stream, with_usage, warnings } =
+    let CompletionRequest { prompts, count, options, stream, with_usage, with_log_probs, warnings } =
         CompletionRequest::read(&Fields::read(request).await?, is_chat)?;
     let (mut choices, mut reply) = (
-        Choices::start(service, prompts, count, options).await?,
-        Reply::new(name, is_chat, warnings),
+        Choices::start(service, prompts, count, options, with_log_probs).await?,
+        Reply::new(name, is_chat, with_log_probs, warnings),
     );
 
     // Until there is a first result, a bad prompt can still get its status.

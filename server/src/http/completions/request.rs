@@ -16,17 +16,9 @@ const USUAL_TOKENS: [usize; 2] = [16, 4096];
 const MAX_STOPS: usize = 64;
 const ROLES: [&str; 4] = ["assistant", "system", "tool", "user"];
 /// Each would change the answer.
-const UNSUPPORTED: [&str; 9] = [
-    "audio",
-    "echo",
-    "frequency_penalty",
-    "logit_bias",
-    "logprobs",
-    "presence_penalty",
-    "response_format",
-    "suffix",
-    "top_logprobs",
-];
+const UNSUPPORTED: [&str; 5] = ["audio", "echo", "logit_bias", "response_format", "suffix"];
+/// The most log-probabilities in a reply, since it is held whole.
+const MAX_LOG_PROBS: usize = 1 << 17;
 
 pub(super) struct CompletionRequest {
     pub prompts: Vec<Prompt>,
@@ -35,6 +27,7 @@ pub(super) struct CompletionRequest {
     pub options: GenerateOptions,
     pub stream: bool,
     pub with_usage: bool,
+    pub with_log_probs: bool,
     pub warnings: Vec<String>,
 }
 
@@ -98,8 +91,19 @@ impl CompletionRequest {
                 (top_p, fields.optional::<isize>("top_k")?.unwrap_or(0).try_into().unwrap_or(0))
             }
         };
+        let tokens = tokens.unwrap_or(USUAL_TOKENS[usize::from(is_chat)]);
+        let top_tokens = top_tokens(fields, is_chat)?;
+        let listed = top_tokens.map_or(0, |top| top.saturating_add(1).saturating_mul(tokens));
+        if listed > MAX_LOG_PROBS / (prompts.len() * count) {
+            return Err(Cause::Invalid.because(format!(
+                "a reply may have {MAX_LOG_PROBS} logprobs; lower max_tokens, n or the top logprobs"
+            )));
+        }
         let mut options = GenerateOptions::default()
-            .max_length(tokens.unwrap_or(USUAL_TOKENS[usize::from(is_chat)]))
+            .max_length(tokens)
+            .top_tokens(top_tokens.unwrap_or(0))
+            .frequency_penalty(fields.optional("frequency_penalty")?.unwrap_or(0.0))
+            .presence_penalty(fields.optional("presence_penalty")?.unwrap_or(0.0))
             .temperature(fields.optional("temperature")?.unwrap_or(1.0))
             .top_p(top_p)
             .top_k(top_k)
@@ -122,8 +126,23 @@ impl CompletionRequest {
             options,
             stream: fields.optional("stream")?.unwrap_or(false),
             with_usage: streaming.is_some_and(|streaming| streaming.include_usage == Some(true)),
+            with_log_probs: top_tokens.is_some(),
             warnings,
         })
+    }
+}
+
+/// How many top tokens go with each token's log-probability, if that is wanted.
+fn top_tokens(fields: &Fields, is_chat: bool) -> Result<Option<usize>, Refusal> {
+    match fields.optional::<&RawValue>("logprobs")? {
+        Some(count) if !is_chat && count.get() != "false" => parse("logprobs", count).map(Some),
+        Some(wanted) if parse("logprobs", wanted)? => {
+            Ok(fields.optional("top_logprobs")?.or(Some(0)))
+        }
+        _ if fields.asks("top_logprobs") => {
+            Err(Cause::Invalid.because("top_logprobs needs logprobs"))
+        }
+        _ => Ok(None),
     }
 }
 

@@ -35,8 +35,7 @@ jobs:
       - run: cargo +1.95 test --locked --workspace
       - run: cargo +1.95 xtask wheel
 
-  # Debian 12, so that the binaries need no C library newer than its own.
-  linux-archive:
+  linux-release:
     if: startsWith(github.ref, 'refs/tags/') || github.event_name == 'workflow_dispatch'
     needs: [linux, windows]
     runs-on: ubuntu-latest
@@ -44,37 +43,22 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: apt-get update && apt-get install -y --no-install-recommends clang-22 lld-22 python3-venv
-      - run: cargo xtask build --arch all --nvidia
-      - run: target/release/latimer doctor
-      - run: >-
-          tar -czf latimer-x86_64-linux.tar.gz README.md LICENSE-APACHE LICENSE-MIT docs
-          -C target/release latimer ct2-translator
+      - run: cargo xtask dist
       - uses: actions/upload-artifact@v4
         with:
-          name: latimer-x86_64-linux
-          path: latimer-x86_64-linux.tar.gz
+          name: release-linux
+          path: target/dist
       - uses: actions/upload-artifact@v4
         with:
           name: kernels
           path: |
             target/kernels/*/*.co
             target/kernels/*/*.ptx
-      - run: |
-          python3 -m venv target/maturin && target/maturin/bin/pip install maturin
-          export LATIMER_CODE_OBJECTS=$(ls -d "$PWD"/target/kernels/*/ | paste -s -d :)
-          target/maturin/bin/maturin build --release --out wheels
-      - uses: actions/upload-artifact@v4
-        with:
-          name: latimer-wheel-linux
-          path: wheels
 
   # Code objects and PTX are the same for every system, so this embeds those that Linux built.
-  windows-archive:
-    needs: linux-archive
+  windows-release:
+    needs: linux-release
     runs-on: windows-latest
-    env:
-      # So that the binaries need no Visual C++ redistributable.
-      RUSTFLAGS: -C target-feature=+crt-static
     steps:
       - uses: actions/checkout@v4
       - uses: actions/download-artifact@v4
@@ -82,21 +66,24 @@ jobs:
           name: kernels
           path: target/kernels
       - run: rustup toolchain install 1.95 --profile minimal
-      - run: |
-          $env:LATIMER_CODE_OBJECTS = (Get-ChildItem target/kernels -Directory).FullName -join ';'
-          cargo +1.95 build --locked --release --package latimer-cli
-          $env:RUSTUP_TOOLCHAIN = '1.95'
-          python -m pip wheel --no-deps --wheel-dir wheels .
-      - run: target/release/latimer.exe doctor
-      - run: >-
-          Compress-Archive -DestinationPath latimer-x86_64-windows.zip -Path
-          target/release/latimer.exe, target/release/ct2-translator.exe,
-          README.md, LICENSE-APACHE, LICENSE-MIT, docs
+      - run: cargo +1.95 xtask dist --kernels target/kernels
       - uses: actions/upload-artifact@v4
         with:
-          name: latimer-x86_64-windows
-          path: latimer-x86_64-windows.zip
-      - uses: actions/upload-artifact@v4
+          name: release-windows
+          path: target/dist
+
+  # A maintainer reads the draft, and publishes it.
+  draft:
+    if: startsWith(github.ref, 'refs/tags/')
+    needs: [linux-release, windows-release]
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v4
         with:
-          name: latimer-wheel-windows
-          path: wheels
+          pattern: release-*
+          merge-multiple: true
+      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft --notes "See CHANGELOG.md." ./*
+        env:
+          GH_TOKEN: ${{ github.token }}

@@ -1,4 +1,4 @@
-//! The commands `latimer` and `ct2-translator`. This library exists so that they can share code.
+//! The commands `latimer` and `ct2-translator`. The Python package runs the first from this library too.
 
 #![forbid(unsafe_code)]
 
@@ -27,6 +27,7 @@ mod terminal;
 mod transcribe;
 mod translate;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -76,8 +77,8 @@ enum Command {
 }
 
 #[doc(hidden)]
-pub fn latimer() -> ExitCode {
-    terminal::run(transcribe::respell(std::env::args_os()), |cli: Cli| {
+pub fn latimer(command_line: impl Iterator<Item = OsString>) -> ExitCode {
+    terminal::run(transcribe::respell(command_line), |cli: Cli| {
         if cli.quiet {
             terminal::be_quiet();
         }
@@ -105,6 +106,6 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
 }
 
 #[doc(hidden)]
-pub fn ct2_translator() -> ExitCode {
-    terminal::run(std::env::args_os(), ct2_translator::run)
+pub fn ct2_translator(command_line: impl Iterator<Item = OsString>) -> ExitCode {
+    terminal::run(command_line, ct2_translator::run)
 }

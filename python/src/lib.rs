@@ -24,6 +24,8 @@ mod translator;
 mod wav2vec2;
 mod window;
 
+use std::ffi::OsString;
+use std::io::Write;
 use std::path::PathBuf;
 
 use pyo3::exceptions::PyRuntimeError;
@@ -32,6 +34,7 @@ use pyo3::prelude::*;
 /// What `latimer doctor` finds, as JSON.
 #[pyfunction]
 fn survey(py: Python<'_>) -> PyResult<String> {
+    log::collect();
     serde_json::to_string(&py.detach(latimer::doctor::Machine::survey))
         .map_err(|error| PyRuntimeError::new_err(error.to_string()))
 }
@@ -40,6 +43,15 @@ fn survey(py: Python<'_>) -> PyResult<String> {
 #[pyfunction]
 fn is_recording(py: Python<'_>, path: PathBuf) -> bool {
     py.detach(|| latimer::Audio::is_recording(&path))
+}
+
+/// Runs the `latimer` command, and gives its exit status. Nothing may have been loaded before.
+#[pyfunction]
+fn run_command(py: Python<'_>, command_line: Vec<OsString>) -> u8 {
+    let status = py.detach(|| latimer_cli::latimer(command_line.into_iter()));
+    // Rust does this at the end of its own `main` only. The command has reported any failure to write.
+    _ = std::io::stdout().flush();
+    (0..=u8::MAX).find(|&number| status == number.into()).unwrap_or(1)
 }
 
 #[pymodule]
@@ -52,6 +64,7 @@ mod _native {
         live::LiveInput,
         load::convert,
         reranker::Reranker,
+        run_command,
         segment::lay_out,
         stream::{Stream, shut_down},
         survey,
@@ -63,9 +76,4 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
-
-    #[pymodule_init]
-    fn init() {
-        crate::log::collect();
-    }
 }

@@ -62,6 +62,7 @@ pub(crate) fn start(
     options: &Bound<'_, PyDict>,
     load: impl FnOnce(LoadOptions, &Producer) -> latimer::Result<()> + Send + 'static,
 ) -> PyResult<Stream> {
+    crate::log::collect();
     let options: LoadOptions = crate::options::read(options)?;
     Stream::start(move |producer| load(options.on_download(reporter(producer)), producer))
 }
@@ -73,6 +74,7 @@ pub(crate) fn convert(
     output: PathBuf,
     quantization: Option<&str>,
 ) -> PyResult<Stream> {
+    crate::log::collect();
     let mut options = ConvertOptions::default();
     if let Some(name) = quantization {
         let unknown = |error| PyValueError::new_err(format!("{error}"));

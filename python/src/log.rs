@@ -19,8 +19,9 @@ static WAITING: Mutex<Vec<(u8, String)>> = Mutex::new(Vec::new());
 
 struct Collector;
 
+/// It waits for the first work, since the command has a subscriber of its own.
 pub(crate) fn collect() {
-    // It fails only if the module is imported again, and then there is a collector.
+    // It fails only if there is a collector already.
     let _ = tracing::subscriber::set_global_default(Collector);
 }
 

@@ -90,7 +90,7 @@ sys.exit(os.wait()[1])
 def test_the_wheel_needs_only_numpy_and_has_one_package():
     assert [line for line in requires("latimer") if "extra" not in line] == ["numpy>=1.24"]
     tops = {path.parts[0] for path in files("latimer") if not path.parts[0].endswith(".dist-info")}
-    assert tops == {"latimer"}
+    assert tops == {"latimer", ".."}  # The command lies beside the interpreter.
     assert {"py.typed", "_native.pyi"} <= {path.name for path in files("latimer")}
 
 

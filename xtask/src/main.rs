@@ -7,6 +7,7 @@ mod build;
 mod ci;
 mod clients;
 mod decoding;
+mod dist;
 mod eval;
 mod fixtures;
 mod fuzz;
@@ -53,6 +54,8 @@ enum Chore {
     Ci,
     /// Test the server with the Wyoming, OpenAI and LibreTranslate clients, and a browser
     Clients(clients::Options),
+    /// Build a release: the archive and the wheel, with every GPU's kernels
+    Dist(dist::Options),
     /// Compare faster-whisper on the Python package with itself on CTranslate2
     DropIn(wheel::Comparison),
     /// Measure the word error rate on a folder of recordings, or look for text where there is no speech
@@ -96,6 +99,7 @@ fn main() -> ExitCode {
         Chore::Build(options) => build::run(&options),
         Chore::Ci => ci::run(),
         Chore::Clients(options) => clients::run(&options),
+        Chore::Dist(options) => dist::run(&options),
         Chore::DropIn(options) => wheel::compare(&options),
         Chore::Eval(options) => eval::run(&options),
         Chore::Fixtures(options) => fixtures::run(&options),

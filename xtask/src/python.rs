@@ -13,6 +13,7 @@ use crate::{process, workspace};
 pub(crate) enum Packages {
     Clients,
     Converter,
+    Dist,
     Exporters,
     Libraries,
     Lint,
@@ -31,6 +32,7 @@ impl Packages {
         match self {
             Self::Clients => "clients",
             Self::Converter => "converter",
+            Self::Dist => "dist",
             Self::Exporters => "exporters",
             Self::Libraries => "libraries",
             Self::Lint => "lint",
@@ -84,6 +86,11 @@ impl Python {
         self.0.parent().expect("it was joined to one").to_owned()
     }
 
+    /// The folder of its programs.
+    pub(crate) fn programs(&self) -> &Path {
+        &self.0
+    }
+
     /// A program that one of the packages installed.
     pub(crate) fn program(&self, name: &str) -> Command {
         let mut command = Command::new(self.0.join(name));
@@ -110,7 +117,7 @@ fn scripts() -> PathBuf {
     workspace::root().join("xtask").join("python")
 }
 
-fn system_python() -> Command {
+pub(crate) fn system_python() -> Command {
     let usual = if cfg!(windows) { "python" } else { "python3" };
     Command::new(env::var_os("PYTHON").unwrap_or_else(|| usual.into()))
 }

@@ -2,7 +2,8 @@
 
 use std::fs;
 use std::num::NonZero;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 
@@ -32,7 +33,7 @@ pub(crate) struct Comparison {
 
 pub(crate) fn run(options: &Options) -> Result<()> {
     // Built like this, only PyO3 and the module itself are new after the workspace's tests.
-    let python = install(&["--profile", "dev", "--features", "workspace"])?;
+    let python = install(&["--profile", "dev"])?;
     let tests = workspace::root().join("python").join("tests");
     let mut pytest = python.program("pytest");
     pytest.args(&options.arguments).env("CARGO_TARGET_DIR", workspace::target());
@@ -53,17 +54,22 @@ fn install(flags: &[&str]) -> Result<Python> {
     if folder.exists() {
         fs::remove_dir_all(&folder)?;
     }
-    let (mut maturin, cargo) = (python.program("maturin"), workspace::cargo(""));
-    for (name, value) in cargo.get_envs() {
+    process::run(maturin(&python, &folder).args(["--compression-level", "1"]).args(flags))?;
+    let wheel = fs::read_dir(&folder)?.next().context("maturin made no wheel")??.path();
+    let again = ["install", "--quiet", "--no-deps", "--force-reinstall"];
+    process::run(python.program("pip").args(again).arg(wheel))?;
+    Ok(python)
+}
+
+/// `maturin build` into `folder`, in the environment that Cargo gets.
+pub(crate) fn maturin(python: &Python, folder: &Path) -> Command {
+    let mut maturin = python.program("maturin");
+    for (name, value) in workspace::cargo("").get_envs() {
         match value {
             Some(value) => maturin.env(name, value),
             None => maturin.env_remove(name),
         };
     }
-    maturin.args(["build", "--compression-level", "1", "--out"]).arg(&folder).args(flags);
-    process::run(maturin.current_dir(workspace::root()))?;
-    let wheel = fs::read_dir(&folder)?.next().context("maturin made no wheel")??.path();
-    let again = ["install", "--quiet", "--no-deps", "--force-reinstall"];
-    process::run(python.program("pip").args(again).arg(wheel))?;
-    Ok(python)
+    maturin.current_dir(workspace::root()).args(["build", "--out"]).arg(folder);
+    maturin
 }

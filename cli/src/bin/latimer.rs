@@ -1,5 +1,5 @@
 //! The `latimer` command.
 
 fn main() -> std::process::ExitCode {
-    latimer_cli::latimer()
+    latimer_cli::latimer(std::env::args_os())
 }

@@ -1,9 +1,9 @@
-//! The paged KV cache and the encoder outputs.
+//! The paged KV cache, the encoder outputs and the recurrent states.
 
 use std::ops::Range;
 
 use latimer_engine_core::backend::StateSpec;
-use latimer_engine_core::graph::KvShape;
+use latimer_engine_core::graph::{Heads, KvShape};
 use latimer_engine_core::{Error, Result};
 
 use crate::attention::{Groups, packed_head_len, slot_len};
@@ -29,38 +29,52 @@ impl Format {
     pub(crate) fn quantises(self, kv: KvShape) -> bool {
         self.narrow && kv.may_quantise && Groups::suits(kv.heads)
     }
+
+    /// Where `layer` starts among the keys and values of a state.
+    fn offset(self, spec: StateSpec, layer: usize) -> usize {
+        match spec {
+            StateSpec::KvCache { slots, kv } => {
+                kv.offset(layer, |heads| heads.count * slots * self.slot_bytes(heads))
+            }
+            StateSpec::EncoderOutput { rows, kv, .. } => {
+                kv.offset(layer, |Heads { count, dim }| {
+                    count
+                        * match self.quantises(kv) {
+                            true => Groups::new(rows, dim).bytes(),
+                            false => packed_head_len(self.panel, rows, dim) * self.size(),
+                        }
+                })
+            }
+            StateSpec::Recurrent { .. } => 0,
+        }
+    }
+
+    /// Those of one head in the KV cache.
+    fn slot_bytes(self, heads: Heads) -> usize {
+        slot_len(heads.dim) * self.size()
+    }
 }
 
 pub(crate) struct State {
     pub spec: StateSpec,
-    /// The rows of an encoder output.
+    /// The rows of an encoder output, or a recurrent state.
     pub stored: Vec<f32>,
     _stored_reservation: Reservation,
     /// `[layer][head]`, each head in the layout that attention reads that kind of state in.
     kv: Buffer<u8>,
-    layer_bytes: usize,
     format: Format,
 }
 
 impl State {
     pub(crate) fn new(budget: &Budget, format: Format, spec: StateSpec) -> Result<Self> {
-        let (kv, head_bytes, stored) = match spec {
-            StateSpec::KvCache { slots, kv } => {
-                (kv, slots * slot_len(kv.heads.dim) * format.size(), 0)
-            }
-            StateSpec::EncoderOutput { rows, width, kv } if format.quantises(kv) => {
-                (kv, Groups::new(rows, kv.heads.dim).bytes(), rows * width)
-            }
-            StateSpec::EncoderOutput { rows, width, kv } => (
-                kv,
-                packed_head_len(format.panel, rows, kv.heads.dim) * format.size(),
-                rows * width,
-            ),
+        let (layers, stored) = match spec {
+            StateSpec::KvCache { kv, .. } => (kv.layers, 0),
+            StateSpec::EncoderOutput { rows, width, kv } => (kv.layers, rows * width),
+            StateSpec::Recurrent { len } => (0, len),
         };
-        let layer_bytes = kv.heads.count * head_bytes;
-        let kv = Buffer::zeroed(budget, kv.layers * layer_bytes)?;
+        let kv = Buffer::zeroed(budget, format.offset(spec, layers))?;
         let (stored, _stored_reservation) = floats(budget, stored)?;
-        Ok(Self { spec, kv, stored, _stored_reservation, layer_bytes, format })
+        Ok(Self { spec, kv, stored, _stored_reservation, format })
     }
 
     pub(crate) fn is_encoder_output(&self) -> bool {
@@ -95,10 +109,12 @@ impl State {
         };
         let mut resized =
             Self::new(self.kv.budget(), self.format, StateSpec::KvCache { slots: to, kv })?;
-        let len = slot_len(kv.heads.dim) * self.format.size();
-        let old_heads = self.kv.chunks(slots.max(1) * len);
-        for (new, old) in resized.kv.chunks_mut(to.max(1) * len).zip(old_heads) {
-            copy(old, new, len);
+        for layer in 0..kv.layers {
+            let len = self.format.slot_bytes(kv.heads_of(layer));
+            let old_heads = self.layer(layer).chunks(slots.max(1) * len);
+            for (new, old) in resized.layer_mut(layer).chunks_mut(to.max(1) * len).zip(old_heads) {
+                copy(old, new, len);
+            }
         }
         *self = resized;
         Ok(())
@@ -114,6 +130,6 @@ impl State {
     }
 
     fn layer_range(&self, layer: usize) -> Range<usize> {
-        layer * self.layer_bytes..(layer + 1) * self.layer_bytes
+        self.format.offset(self.spec, layer)..self.format.offset(self.spec, layer + 1)
     }
 }

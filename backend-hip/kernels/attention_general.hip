@@ -1,11 +1,13 @@
-// Attention with any head size up to GENERAL_THREADS, any alignment, position terms, capped scores
-// and exposure.
+// Attention with any head size up to GENERAL_DIM, any alignment, position terms, capped scores,
+// exposure, and a second cache under the same softmax.
 //
 // Layout: see Attention. Exposed weights are [row][exposed head][key].
-// Work: a task is one query. Keys come GENERAL_THREADS at a time, with a thread for each score;
-// then teams of `dim` threads share out the values.
+// Work: a task is one query, and a block (z) takes up to GENERAL_THREADS columns of its result. Keys
+// come that many at a time, with a thread for each score; then teams with a thread for each column
+// share out the values.
 
 constexpr u32 GENERAL_THREADS = 256;
+constexpr u32 GENERAL_DIM = 512;
 
 // An online softmax, whose scores arrive a block at a time.
 struct RunningSoftmax {
@@ -43,21 +45,27 @@ struct PositionTerm {
 
 #if IN_UNIT(GENERAL)
 // `exposure` is null, or holds where this op's weights start in `results`, how many heads are
-// exposed, and each head's rank among those or NONE.
+// exposed, and each head's rank among those or NONE. `merged` is null, or holds each query's task in
+// the second cache, all of whose keys are visible.
 KERNEL(GENERAL_THREADS)
-attend_general(Attention a, PositionTerm term, const u32* exposure, float* results) {
-    SHARED float query[GENERAL_THREADS];
+attend_general(Attention a, PositionTerm term, const u32* exposure, float* results,
+               const Task* merged, u32 merged_layer) {
+    SHARED float query[GENERAL_DIM];
     SHARED float weights[GENERAL_THREADS];
     const Task task = a.tasks[block_x()];
-    const KeyRows rows = a.key_rows(task);
-    const Span visible = a.visible(task, 0);
+    KeyRows rows = a.key_rows(task);
+    Span visible = a.visible(task, 0);
     const u32 head = block_y(), thread = thread_index();
-    const u32 teams = GENERAL_THREADS / a.dim, team = thread / a.dim, column = thread % a.dim;
+    const u32 left = block_z() * GENERAL_THREADS, columns = smaller(a.dim - left, GENERAL_THREADS);
+    const u32 teams = GENERAL_THREADS / columns, team = thread / columns;
+    const u32 column = left + thread % columns;
     const float slope = term.slopes ? term.slopes[head] : 0.0f;
     const u32 first_relative = term.biases.data ? a.head_column() : 0;
 
     await_previous_kernel();
-    if (team == 0) query[column] = a.q.get(task.row, a.head_column() + column);
+    ROLLED for (u32 i = thread; i < a.dim; i += GENERAL_THREADS) {
+        query[i] = a.q.get(task.row, a.head_column() + i);
+    }
     barrier();
 
     const auto score_of = [&](u32 key) {
@@ -77,7 +85,16 @@ attend_general(Attention a, PositionTerm term, const u32* exposure, float* resul
 
     RunningSoftmax softmax;
     float sum = 0.0f;
-    for (u32 first = visible.start; first < visible.end; first += GENERAL_THREADS) {
+    for (u32 first = visible.start;; first += GENERAL_THREADS) {
+        if (first >= visible.end) {
+            if (!merged) break;
+            const Task other = merged[block_x()];
+            a.layer = merged_layer;
+            rows = a.key_rows(other);
+            visible = {0, other.keys};
+            first = 0;
+            merged = nullptr;
+        }
         const float score = score_of(first + thread);
         sum *= softmax.admit(across_block<Max, GENERAL_THREADS>(score));
         weights[thread] = softmax.weight(score);
@@ -95,11 +112,11 @@ attend_general(Attention a, PositionTerm term, const u32* exposure, float* resul
     weights[thread] = sum;
     barrier();
     if (team == 0) {
-        for (u32 other = 1; other < teams; ++other) sum += weights[other * a.dim + column];
+        for (u32 other = 1; other < teams; ++other) sum += weights[other * columns + thread];
         a.y.set(task.row, a.head_column() + column, sum / softmax.total);
     }
 
-    const u32 rank = exposure ? exposure[2 + head] : NONE;
+    const u32 rank = exposure && left == 0 ? exposure[2 + head] : NONE;
     if (rank == NONE) return;
     float* exposed = results + exposure[0] + task.keys_before * exposure[1] + rank * task.keys;
     for (u32 key = thread; key < task.keys; key += GENERAL_THREADS) {

@@ -51,6 +51,7 @@ namespace latimer {
 #include "attention_share.hip"
 #include "attention_tiles.hip"
 #include "attention_relative.hip"
+#include "recurrent.hip"
 
 #include "distribution.hip"
 #include "select.hip"

@@ -102,9 +102,7 @@ impl Gpu {
 
     /// The bytes of one position in a cache of `graph`.
     fn entry_bytes(&self, graph: &Graph, cache: Cache) -> usize {
-        graph
-            .cache(cache)
-            .map_or(0, |kv| kv.layers * self.states.entry(cache, kv) * self.precision.size())
+        graph.cache(cache).map_or(0, |kv| self.states.position(cache, kv) * self.precision.size())
     }
 
     /// An estimate of what one window takes: its activations, as much again for scratch memory, and

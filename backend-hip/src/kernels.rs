@@ -22,8 +22,10 @@ pub(crate) const QUANTISED_DIM: usize = 64;
 pub(crate) const QUANTISED_REALS: usize = 36;
 /// A block must be whole waves on every card.
 pub(crate) const WIDEST_WAVE: usize = 64;
-/// `GENERAL_THREADS`: the general attention kernel has a thread for each column of a head.
-pub(crate) const MAX_HEAD_DIM: usize = 256;
+/// `GENERAL_DIM`: the most columns of a head that the general attention kernel has room for.
+pub(crate) const MAX_HEAD_DIM: usize = 512;
+/// `DELTA_KEYS`: the same for a key of linear attention.
+pub(crate) const MAX_DELTA_KEY_DIM: usize = 128;
 /// `TRANSDUCER_WIDTH`: the most units of an LSTM that the transducer's kernel has room for.
 pub(crate) const MAX_LSTM_WIDTH: usize = 1024;
 /// `LSTM_LAYERS`: the most layers that it has room for.
@@ -50,7 +52,7 @@ macro_rules! sources {
 }
 
 /// The translation unit, and then the files that it includes.
-pub(crate) const SOURCES: [Source; 36] = sources![
+pub(crate) const SOURCES: [Source; 37] = sources![
     module,
     attention,
     attention_general,
@@ -80,6 +82,7 @@ pub(crate) const SOURCES: [Source; 36] = sources![
     prelude,
     quantised,
     quantised_cache,
+    recurrent,
     reduce,
     rope,
     scatter,
@@ -182,6 +185,10 @@ kernels! {
         NormOctets = c"norm_octets",
         NormRows = c"norm_rows",
         NormWaves = c"norm_waves",
+    }
+    "RECURRENT" => {
+        CausalConv = c"causal_conv",
+        DeltaRule = c"delta_rule",
     }
     "RELATIVE" => {
         AttendRelative = c"attend_relative",

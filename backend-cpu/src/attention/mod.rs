@@ -15,7 +15,7 @@ mod wide;
 
 use std::ops::Range;
 
-use latimer_engine_core::graph::Attention;
+use latimer_engine_core::graph::{Attention, Mask};
 
 pub(crate) use int8::{Groups, Int8Attention};
 pub(crate) use packed::{pack, packed_head_len};
@@ -49,6 +49,8 @@ pub(crate) struct Band<'a> {
     source: Source<'a>,
     /// The index of the first query among the keys.
     first: usize,
+    /// More keys, which share the softmax with those and are all visible.
+    merged: Option<Source<'a>>,
 }
 
 impl<'a> Band<'a> {
@@ -64,7 +66,12 @@ impl<'a> Band<'a> {
             rows: top..rows.end.min(top + most),
             source,
             first: first + top - rows.start,
+            merged: None,
         })
+    }
+
+    pub(crate) fn merged_with(self, merged: Option<Source<'a>>) -> Self {
+        Self { merged, ..self }
     }
 }
 
@@ -137,34 +144,38 @@ impl Kernel<'_> {
         totals.fill(0.0);
         shifts.fill(FLOOR);
 
-        let visible = |row| self.attention.mask.visible(band.first + row, band.source.keys);
-        let end = visible(count - 1).end;
-        for start in (visible(0).start / KEYS * KEYS..end).step_by(KEYS) {
-            let keys = start..end.min(start + KEYS);
-            self.score(s, band, head, queries, keys.clone(), [scores, spare]);
-            let (key_head, len) =
-                (self.attention.key_head(head), keys.len().next_multiple_of(S::LANES));
-            let rows = scores.chunks_exact_mut(KEYS).zip(sums.chunks_exact_mut(stride));
-            for (((scores, sums), total), shift) in
-                rows.zip(totals.chunks_exact_mut(S::LANES)).zip(&mut *shifts)
-            {
-                raise_shift(s, &scores[..len], sums, total, shift);
-                if !matches!(band.source.layer, Layer::Int8(..)) {
-                    exponentiate(s, &mut scores[..len], total, *shift);
+        let merged = band.merged.map(|source| Band { rows: band.rows.clone(), source, ..*band });
+        let merged = merged.as_ref().map(|band| (band, Mask::FULL));
+        for (band, mask) in [Some((band, self.attention.mask)), merged].into_iter().flatten() {
+            let visible = |row| mask.visible(band.first + row, band.source.keys);
+            let end = visible(count - 1).end;
+            for start in (visible(0).start / KEYS * KEYS..end).step_by(KEYS) {
+                let keys = start..end.min(start + KEYS);
+                self.score(s, (band, mask), head, queries, keys.clone(), [scores, spare]);
+                let (key_head, len) =
+                    (self.attention.key_head(head), keys.len().next_multiple_of(S::LANES));
+                let rows = scores.chunks_exact_mut(KEYS).zip(sums.chunks_exact_mut(stride));
+                for (((scores, sums), total), shift) in
+                    rows.zip(totals.chunks_exact_mut(S::LANES)).zip(&mut *shifts)
+                {
+                    raise_shift(s, &scores[..len], sums, total, shift);
+                    if !matches!(band.source.layer, Layer::Int8(..)) {
+                        exponentiate(s, &mut scores[..len], total, *shift);
+                    }
                 }
+                if let Layer::Int8(layer, kernels) = band.source.layer {
+                    kernels.mix(
+                        Block::new(layer, &band.source, key_head, keys),
+                        scores,
+                        shifts,
+                        totals,
+                        sums,
+                    );
+                    continue;
+                }
+                let weights = View::new(scores, KEYS).slice_cols(0..keys.len());
+                dispatch!(band.source, mix(s, key_head, weights, keys, (sums, stride), spare));
             }
-            if let Layer::Int8(layer, kernels) = band.source.layer {
-                kernels.mix(
-                    Block::new(layer, &band.source, key_head, keys),
-                    scores,
-                    shifts,
-                    totals,
-                    sums,
-                );
-                continue;
-            }
-            let weights = View::new(scores, KEYS).slice_cols(0..keys.len());
-            dispatch!(band.source, mix(s, key_head, weights, keys, (sums, stride), spare));
         }
 
         for ((row, sums), total) in
@@ -223,7 +234,7 @@ impl Kernel<'_> {
     fn score<S: Simd>(
         &self,
         s: S,
-        band: &Band<'_>,
+        (band, mask): (&Band<'_>, Mask),
         head: usize,
         (queries, quantised): (View<'_>, Option<&Queries>),
         keys: Range<usize>,
@@ -242,7 +253,7 @@ impl Kernel<'_> {
         }
         for (row, scores) in scores.chunks_exact_mut(KEYS).enumerate() {
             let index = band.first + row;
-            let visible = self.attention.mask.visible(index, band.source.keys);
+            let visible = mask.visible(index, band.source.keys);
             let [from, to] = [visible.start, visible.end]
                 .map(|key| key.clamp(keys.start, keys.end) - keys.start);
             if let Some(cap) = self.attention.cap {
@@ -282,7 +293,14 @@ impl Kernel<'_> {
             let queries = self.queries(s, band, head, queries);
             for start in (0..band.source.keys).step_by(KEYS) {
                 let keys = start..band.source.keys.min(start + KEYS);
-                self.score(s, band, head, queries, keys.clone(), [scores, spare]);
+                self.score(
+                    s,
+                    (band, self.attention.mask),
+                    head,
+                    queries,
+                    keys.clone(),
+                    [scores, spare],
+                );
                 for (weights, scores) in
                     weights.chunks_exact_mut(band.source.keys).zip(scores.chunks_exact(KEYS))
                 {

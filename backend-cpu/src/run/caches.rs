@@ -107,10 +107,28 @@ impl Run<'_, '_> {
                 }
             }
             Keys::Cached { cache: cache @ Cache::SelfAttention, layer } => {
-                let layer = floats(self.states.get(self.batch.state(cache, 0)?)?.layer(layer));
-                for (rows, &Sequence { slots, position, .. }) in spans.zip(sequences) {
+                let entries = |cache, sequence| {
+                    Ok(floats(self.states.get(self.batch.state(cache, sequence)?)?.layer(layer)))
+                };
+                let encoder_output = |sequence| {
+                    let cache = Cache::CrossAttention;
+                    let (keys, _) = self.layout.keys(Keys::Cached { cache, layer }, sequence);
+                    Result::<_>::Ok(Source {
+                        layer: entries(cache, sequence)?,
+                        heads,
+                        keys,
+                        slots: None,
+                    })
+                };
+                let layer = entries(cache, 0)?;
+                for (index, rows) in spans.enumerate() {
+                    let Sequence { slots, position, .. } = sequences[index];
                     let source = Source { layer, heads, keys: slots.len(), slots: Some(slots) };
-                    bands.extend(Band::split(rows, source, position));
+                    let merged =
+                        attention.merges_cross.then(|| encoder_output(index)).transpose()?;
+                    bands.extend(
+                        Band::split(rows, source, position).map(|it| it.merged_with(merged)),
+                    );
                 }
             }
             Keys::Cached { cache: cache @ Cache::CrossAttention, layer } => {

@@ -3,6 +3,7 @@
 mod caches;
 mod matmul;
 mod operands;
+mod recurrent;
 mod rotation;
 mod transducer;
 
@@ -184,6 +185,13 @@ impl Run<'_, '_> {
             }
             Op::Attention { q, keys, attention } => {
                 self.attention(s, operands, *q, *keys, attention, out)?
+            }
+            Op::CausalConv { x, filter, offset } => {
+                let filter = View::new(operands.vector(filter)?, filter.cols);
+                self.causal_conv(s, operands.value(*x), filter, *offset, out)?
+            }
+            Op::DeltaRule { x, gates, rule, offset } => {
+                self.delta_rule(s, operands, [*x, *gates], (rule, *offset), out)?
             }
             Op::GatherRows { x } => {
                 let (x, selections) = (operands.value(*x), &self.batch.selections);

@@ -6,16 +6,16 @@ use latimer_engine_core::graph::{Attention, Cache, Keys, PositionTerm, Value, We
 use super::Enqueue;
 use super::arguments::{Argument, Arguments, Struct};
 use crate::kernels::{
-    GROUP_ROWS, Kernel, MAX_HEAD_DIM, MAX_INDEX, MAX_PARTS, OCTET, QUANTISED_REALS, WIDEST_WAVE,
+    GROUP_ROWS, Kernel, MAX_INDEX, MAX_PARTS, OCTET, QUANTISED_REALS, WIDEST_WAVE,
 };
 use crate::launch_limit::slices;
 use crate::platform::{Address, Grid, Matrix};
-use crate::program::attention::{exposure, kernels};
+use crate::program::attention::{exposure, kernels, merged};
 use crate::program::{Cut, Table};
 use crate::tables::{Place, Task};
 
 // As in the attention kernels.
-const GENERAL_THREADS: usize = MAX_HEAD_DIM;
+const GENERAL_THREADS: usize = 256;
 const LONE_MAX_TEAMS: usize = 32;
 const TILE_WAVES: usize = 4;
 /// The size of a `Partial`.
@@ -70,7 +70,7 @@ impl Enqueue<'_> {
     ) -> Result<()> {
         let (k, v, layer) = match keys {
             Keys::Inline { k, v } => (Some(self.value(k)), Some(self.value(v)), 0),
-            Keys::Cached { layer, .. } => (None, None, layer),
+            Keys::Cached { cache, layer } => (None, None, self.program.layer(cache, layer)),
         };
         let Attention { heads, kv_heads, scale, mask, .. } = attention;
         let reach = |limit: Option<usize>| limit.unwrap_or(MAX_INDEX).min(MAX_INDEX);
@@ -137,10 +137,22 @@ impl Enqueue<'_> {
                     let term = self.term(attention)?;
                     let exposure = exposure(node, attention).map(|table| self.table(&table));
                     let results = self.workspace.results.address();
+                    let merged = merged(q, attention).map_or(Address::NULL, |table| {
+                        self.table(&table).plus(slice.start * size_of::<Task>())
+                    });
+                    let merged_layer =
+                        if let Keys::Cached { layer, .. } = keys { layer } else { 0 };
                     self.launch(
                         kernel,
-                        grid(1, GENERAL_THREADS),
-                        &[&shared, &term, &exposure.unwrap_or(Address::NULL), &results],
+                        grid(heads.dim.div_ceil(GENERAL_THREADS), GENERAL_THREADS),
+                        &[
+                            &shared,
+                            &term,
+                            &exposure.unwrap_or(Address::NULL),
+                            &results,
+                            &merged,
+                            &merged_layer,
+                        ],
                     )?;
                 }
             }

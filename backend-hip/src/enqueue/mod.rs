@@ -10,6 +10,7 @@ mod epilogue;
 mod matmul;
 mod method;
 mod norm;
+mod recurrent;
 mod rows;
 mod transducer;
 mod tuning;
@@ -118,6 +119,10 @@ impl<'a> Enqueue<'a> {
                 self.write_cache(KvWrite { k, v, cache, layer }, rope.as_ref(), None)
             }
             Op::Attention { q, keys, attention } => self.attend(index, *q, *keys, attention),
+            Op::CausalConv { x, filter, offset } => self.causal_conv(*x, filter, *offset, y),
+            Op::DeltaRule { x, gates, rule, offset } => {
+                self.delta_rule([*x, *gates], rule, *offset, y)
+            }
             Op::GatherRows { x } => {
                 self.gather(self.value(*x), &Table::SelectedRows, 1.0, y, extent)
             }

@@ -96,7 +96,7 @@ impl Enqueue<'_> {
                 &q,
                 &rotated,
                 &entries,
-                &layer,
+                &self.program.layer(cache, layer),
                 &k.width,
                 &rotation.unwrap_or_default(),
             ],

@@ -9,7 +9,7 @@ mod workspace;
 
 pub(crate) use formats::Format;
 pub(crate) use heap::Heap;
-pub(crate) use states::{CacheLayout, States};
+pub(crate) use states::{CacheLayout, States, layer_offset};
 pub(crate) use weights::{Stored, Weights};
 pub(crate) use workspace::Workspace;
 

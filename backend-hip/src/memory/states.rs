@@ -1,16 +1,16 @@
-//! KV caches and encoder outputs, and how their contents are laid out.
+//! KV caches, encoder outputs and recurrent states, and how their contents are laid out.
 //!
 //! An entry is a key followed by its value. A KV cache is `[slot][layer]` of entries, so that
 //! growing it only appends. An encoder output is its stored rows, and then `[layer][row]` of
 //! entries, which may be in 8 bits.
 
 use latimer_engine_core::backend::{self, Registry, StateId, StateSpec};
-use latimer_engine_core::graph::{Cache, KvShape};
+use latimer_engine_core::graph::{Cache, Heads, KvShape};
 use latimer_engine_core::{Error, Result};
 
 use super::heap::Buffer;
 use super::{ALIGNMENT, Heap};
-use crate::kernels::{QUANTISED_DIM, QUANTISED_REALS};
+use crate::kernels::{OCTET, QUANTISED_DIM, QUANTISED_REALS};
 use crate::platform::{Address, Matrix, Platform};
 use crate::precision::Precision;
 
@@ -34,8 +34,16 @@ struct State {
 pub(crate) struct CacheLayout {
     /// A row for each slot.
     pub first_layer: Matrix,
-    /// The numbers from one layer to the next.
+    /// The numbers from one layer to the next. In the KV cache, whose layers may differ in size,
+    /// it is one, and kernels are given a [`layer_offset`] in place of a layer.
     pub layer_stride: usize,
+}
+
+/// Where `layer` starts within a slot of the KV cache.
+pub(crate) fn layer_offset(kv: KvShape, layer: usize) -> usize {
+    kv.offset(layer, |Heads { count, dim }| {
+        count.saturating_mul(dim).div_ceil(OCTET / 2).saturating_mul(OCTET)
+    })
 }
 
 impl States {
@@ -51,9 +59,18 @@ impl States {
             && kv.heads.dim == QUANTISED_DIM
     }
 
-    /// The numbers that one key and its value take the room of.
-    pub(crate) fn entry(&self, cache: Cache, kv: KvShape) -> usize {
-        let dim = if self.quantises(cache, kv) { QUANTISED_REALS } else { kv.heads.dim };
+    /// The numbers that one position takes the room of, in all layers.
+    pub(crate) fn position(&self, cache: Cache, kv: KvShape) -> usize {
+        match cache {
+            Cache::SelfAttention => layer_offset(kv, kv.layers),
+            Cache::CrossAttention => kv.layers.saturating_mul(self.cross_entry(kv)),
+        }
+    }
+
+    /// The same in one layer of a cross-attention cache.
+    fn cross_entry(&self, kv: KvShape) -> usize {
+        let is_quantised = self.quantises(Cache::CrossAttention, kv);
+        let dim = if is_quantised { QUANTISED_REALS } else { kv.heads.dim };
         kv.heads.count.saturating_mul(dim).saturating_mul(2)
     }
 
@@ -96,17 +113,20 @@ impl States {
         let State { spec, buffer, stored_bytes } = self.live.get(state)?;
         let address = buffer.address.plus(*stored_bytes);
         let (stride, layer_stride) = match *spec {
-            StateSpec::KvCache { kv, .. } => {
-                let entry = self.entry(Cache::SelfAttention, kv);
-                (kv.layers * entry, entry)
-            }
+            StateSpec::KvCache { kv, .. } => (self.position(Cache::SelfAttention, kv), 1),
             StateSpec::EncoderOutput { rows, kv, .. } => {
-                let entry = self.entry(Cache::CrossAttention, kv);
+                let entry = self.cross_entry(kv);
                 (entry, rows * entry)
             }
+            StateSpec::Recurrent { .. } => (0, 0),
         };
         let first_layer = Matrix { address, stride, precision: self.precision };
         Ok(CacheLayout { first_layer, layer_stride })
+    }
+
+    /// Where a recurrent state starts.
+    pub(crate) fn address(&self, state: StateId) -> Result<Address> {
+        Ok(self.live.get(state)?.buffer.address)
     }
 
     /// The rows that `Store` writes, which are not padded.
@@ -131,8 +151,9 @@ impl States {
         let (slots, kv, cache) = match spec {
             StateSpec::KvCache { slots, kv } => (slots, kv, Cache::SelfAttention),
             StateSpec::EncoderOutput { rows, kv, .. } => (rows, kv, Cache::CrossAttention),
+            StateSpec::Recurrent { len } => return len.max(1).saturating_mul(size_of::<f32>()),
         };
-        let entries = self.array_bytes(&[slots, kv.layers, self.entry(cache, kv)]);
+        let entries = self.array_bytes(&[slots, self.position(cache, kv)]);
         entries.saturating_add(self.stored_bytes(spec))
     }
 
@@ -148,7 +169,7 @@ impl States {
 
 fn stored_shape(spec: StateSpec) -> (usize, usize) {
     match spec {
-        StateSpec::KvCache { .. } => (0, 0),
+        StateSpec::KvCache { .. } | StateSpec::Recurrent { .. } => (0, 0),
         StateSpec::EncoderOutput { rows, width, .. } => (rows, width),
     }
 }

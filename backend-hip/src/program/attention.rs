@@ -22,7 +22,7 @@ pub(super) fn tables(
 ) -> Vec<Table> {
     let tasks =
         kernels(q, keys, attention, storage).into_iter().map(|(_, tasks)| Table::Tasks(tasks));
-    tasks.chain(exposure(node, attention)).collect()
+    tasks.chain(exposure(node, attention)).chain(merged(q, attention)).collect()
 }
 
 /// The kernels that share an op's queries, and the tasks of each. Its keys may be in 8 bits.
@@ -73,4 +73,10 @@ pub(crate) fn kernels(
 pub(crate) fn exposure(node: usize, attention: &Attention) -> Option<Table> {
     let (heads, exposed) = (attention.heads.count, attention.expose.clone());
     (!exposed.is_empty()).then_some(Table::Exposure { node, heads, exposed })
+}
+
+/// The tasks in which an op's queries meet the cross-attention cache, if it merges that.
+pub(crate) fn merged(q: Value, attention: &Attention) -> Option<Table> {
+    let tasks = Tasks { queries: q.rows, cache: Some(Cache::CrossAttention), cut: Cut::Singly };
+    attention.merges_cross.then_some(Table::Tasks(tasks))
 }

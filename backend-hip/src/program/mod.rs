@@ -13,9 +13,11 @@ use latimer_engine_core::graph::{Cache, Graph, Index, Keys, Node, NormKind, Op, 
 use latimer_engine_core::passes::Plan;
 use latimer_engine_core::{Error, Result};
 
-use crate::kernels::{Kernel, MAX_HEAD_DIM, MAX_INDEX, MAX_LSTM_LAYERS, MAX_LSTM_WIDTH};
+use crate::kernels::{
+    Kernel, MAX_DELTA_KEY_DIM, MAX_HEAD_DIM, MAX_INDEX, MAX_LSTM_LAYERS, MAX_LSTM_WIDTH,
+};
 use crate::launch_limit::LaunchLimit;
-use crate::memory::ALIGNMENT;
+use crate::memory::{ALIGNMENT, layer_offset};
 use crate::platform::Matrix;
 use crate::precision::Precision;
 
@@ -65,6 +67,14 @@ impl Program {
                     "the model's attention heads have {} columns, and a GPU takes up to \
                      {MAX_HEAD_DIM}; use the CPU",
                     attention.heads.dim
+                )));
+            }
+            if let Op::DeltaRule { rule, .. } = &node.op
+                && rule.keys.dim > MAX_DELTA_KEY_DIM
+            {
+                return Err(Error::Unavailable(format!(
+                    "a GPU takes linear attention with keys of up to {MAX_DELTA_KEY_DIM} columns; \
+                     use the CPU"
                 )));
             }
             if has_quantised_cache
@@ -121,12 +131,18 @@ impl Program {
         })
     }
 
+    /// What kernels multiply the layer stride of `cache` by, to find `layer`.
+    pub(crate) fn layer(&self, cache: Cache, layer: usize) -> usize {
+        let kv = self.graph.cache(cache).filter(|_| cache == Cache::SelfAttention);
+        kv.map_or(layer, |kv| layer_offset(kv, layer))
+    }
+
     /// Whether `keys` are in 8 bits.
     pub(crate) fn quantises(&self, keys: Keys) -> bool {
         self.has_quantised_cache && is_cross(keys)
     }
 
-    /// The kernels for its attention, caches, token selection, depthwise convolutions and transducer.
+    /// The kernels for all but its matmuls, norms and copies.
     pub(crate) fn special_kernels(&self) -> Vec<Kernel> {
         let of_node = |(node, &precision): (&Node, _)| match &node.op {
             // Few requests want attention weights, so the first that does compiles their kernel.
@@ -145,6 +161,7 @@ impl Program {
             }
             Op::KvWrite { .. } | Op::Rope { .. } => vec![Kernel::WriteCache],
             Op::Depthwise { .. } => vec![Kernel::Depthwise],
+            Op::CausalConv { .. } | Op::DeltaRule { .. } => vec![Kernel::DeltaRule],
             Op::Select { .. } => vec![Kernel::SelectTokens],
             Op::Transduce { .. } => vec![Kernel::Transduce],
             _ => Vec::new(),
@@ -196,6 +213,8 @@ fn tables_of(
             attention,
             (precision, has_quantised_cache && is_cross(*keys)),
         ),
+        Op::CausalConv { .. } => vec![Table::Recurrences, Table::Sequences(node.rows)],
+        Op::DeltaRule { .. } => vec![Table::Recurrences],
         Op::GatherRows { .. } => vec![Table::SelectedRows],
         Op::Pool { x, .. } => vec![Table::Starts(x.rows)],
         Op::Broadcast { .. } => vec![Table::Sequences(node.rows)],

@@ -25,6 +25,8 @@ pub(crate) enum Table {
     Tasks(Tasks),
     /// Where the attention op at `node` puts the weights of the `exposed` among its `heads`.
     Exposure { node: usize, heads: usize, exposed: Vec<usize> },
+    /// A `Recurrence` for each sequence.
+    Recurrences,
     /// A `Search` for each sequence of a transducer.
     Searches(Rows),
     /// A `SelectParams` for each selection.

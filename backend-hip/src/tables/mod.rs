@@ -169,6 +169,7 @@ impl Writer<'_> {
             Table::Exposure { node, heads, ref exposed } => {
                 append(words, &self.exposure(node, heads, exposed))
             }
+            Table::Recurrences => append(words, &self.recurrences()?),
             Table::Searches(rows) => append(words, &self.searches(rows)),
             Table::Selections => self.selections(words),
         })

@@ -25,6 +25,16 @@ pub(crate) struct Destination {
     layer_stride: u64,
 }
 
+/// As in `recurrent.hip`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Recurrence {
+    before: Address,
+    after: Address,
+    row: u32,
+    rows: u32,
+}
+
 impl Destination {
     fn new(first_layer: Matrix, row: usize, layer_stride: usize) -> Self {
         let first_layer = first_layer.skip(row * first_layer.stride).address;
@@ -78,6 +88,20 @@ impl Writer<'_> {
             entries.extend(slots.map(|slot| Destination::new(first_layer, slot, layer_stride)));
         }
         Ok(entries)
+    }
+
+    pub(super) fn recurrences(&self) -> Result<Vec<Recurrence>> {
+        let of_sequence = |sequence| {
+            let (states, span) =
+                (self.batch.recurrence(sequence)?, self.layout.span(Rows::Input, sequence));
+            Ok(Recurrence {
+                before: states.before.map_or(Ok(Address::NULL), |it| self.states.address(it))?,
+                after: self.states.address(states.after)?,
+                row: span.start as u32,
+                rows: span.len() as u32,
+            })
+        };
+        (0..self.layout.sequences()).map(of_sequence).collect()
     }
 
     pub(super) fn stored(&self, rows: Rows) -> Result<Vec<Destination>> {

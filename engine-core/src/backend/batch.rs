@@ -28,6 +28,12 @@ impl Batch<'_> {
         };
         state.ok_or_else(|| Error::Request(format!("sequence {sequence} has no {cache:?}")))
     }
+
+    /// The recurrent states of one of the sequences.
+    pub fn recurrence(&self, sequence: usize) -> Result<Recurrence> {
+        let lack = || Error::Request(format!("sequence {sequence} has no recurrent state"));
+        self.sequences[sequence].recurrence.ok_or_else(lack)
+    }
 }
 
 /// The next rows of one sequence.
@@ -42,6 +48,8 @@ pub struct Sequence<'a> {
     pub slots: &'a [u32],
     /// The encoder output that the sequence writes or attends to.
     pub encoder_output: Option<StateId>,
+    /// Its recurrent states, if the graph has linear attention.
+    pub recurrence: Option<Recurrence>,
     /// What a transducer's search of it favours.
     pub biasing: Option<&'a Biasing>,
 }
@@ -49,8 +57,25 @@ pub struct Sequence<'a> {
 impl<'a> Sequence<'a> {
     /// A sequence that starts at position zero and uses no cache.
     pub fn new(input: Input<'a>) -> Self {
-        Self { input, position: 0, slots: &[], encoder_output: None, biasing: None }
+        Self {
+            input,
+            position: 0,
+            slots: &[],
+            encoder_output: None,
+            recurrence: None,
+            biasing: None,
+        }
     }
+}
+
+/// A run reads one recurrent state and writes another, so that a step can be undone, and several
+/// sequences can go on from the same state.
+#[derive(Clone, Copy, Debug)]
+pub struct Recurrence {
+    /// The state before the sequence's new rows. At position zero there is none.
+    pub before: Option<StateId>,
+    /// Gets the state after them. Nothing else in the batch may use it.
+    pub after: StateId,
 }
 
 /// The rows that a sequence feeds to a graph.

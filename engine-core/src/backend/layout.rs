@@ -52,6 +52,9 @@ impl Layout {
                 starts.push(starts[starts.len() - 1] + graph.sequence_len(rows, len));
             }
         }
+        if let Some(len) = graph.recurrent_len {
+            check_recurrences(batch, |id| Ok(state(id)? == StateSpec::Recurrent { len }))?;
+        }
         for selection in &batch.selections {
             let row = selection.row;
             ensure_request!(row < layout.rows(Rows::Input), "the batch has no row {row} to select");
@@ -262,6 +265,21 @@ fn check_slots(
             && (sequence.slots.iter().fold(0, |highest, &slot| slot.max(highest)) as usize) < slots,
         "a sequence needs a KV cache slot for each of its positions"
     );
+    Ok(())
+}
+
+fn check_recurrences(batch: &Batch<'_>, fits: impl Fn(StateId) -> Result<bool>) -> Result<()> {
+    let all = (0..batch.sequences.len()).map(|sequence| batch.recurrence(sequence));
+    let all = all.collect::<Result<Vec<_>>>()?;
+    let states = || all.iter().flat_map(|own| own.before.into_iter().chain([own.after]));
+    for (own, sequence) in all.iter().zip(&batch.sequences) {
+        ensure_request!(
+            fits(own.after)?
+                && own.before.map_or(Ok(sequence.position == 0), &fits)?
+                && states().filter(|&other| other == own.after).count() == 1,
+            "a sequence needs a recurrent state to start from, and one of its own to write"
+        );
+    }
     Ok(())
 }
 

@@ -9,7 +9,7 @@ mod layout;
 mod profiler;
 mod registry;
 
-pub use batch::{Batch, Input, Outputs, Sequence, Started};
+pub use batch::{Batch, Input, Outputs, Recurrence, Sequence, Started};
 pub use compute_type::ComputeType;
 pub use layout::Layout;
 pub use profiler::{Cost, Profiler, Sizes};
@@ -138,6 +138,8 @@ pub enum StateSpec {
     KvCache { slots: usize, kv: KvShape },
     /// One encoder output of `rows` by `width`, with cross-attention keys and values for each row.
     EncoderOutput { rows: usize, width: usize, kv: KvShape },
+    /// The recurrent state of one sequence at one position: `len` floats.
+    Recurrent { len: usize },
 }
 
 /// Marks the ids of weights.
@@ -152,7 +154,7 @@ pub enum Programs {}
 
 /// A loaded tensor.
 pub type WeightId = Id<Weights>;
-/// A KV cache or an encoder output.
+/// A KV cache, an encoder output or a recurrent state.
 pub type StateId = Id<States>;
 /// A compiled graph.
 pub type ProgramId = Id<Programs>;

@@ -86,6 +86,11 @@ impl Profiler {
             }
             Op::Conv2d { conv, .. } => (rows * node.width * conv.filter.cols, 0),
             Op::Depthwise { conv, .. } => (rows * node.width * conv.filter.rows, 0),
+            Op::CausalConv { filter, .. } => (rows * node.width * filter.rows, 0),
+            Op::DeltaRule { rule, .. } => {
+                let len = rule.values.count * rule.head_len();
+                (3 * rows * len, bytes(2 * layout.sequences() * len, 4.0))
+            }
             Op::Attention { q, keys, attention } => {
                 let is_cross = matches!(keys, Keys::Cached { cache: Cache::CrossAttention, .. });
                 let size = if is_cross { sizes.cross_cached } else { sizes.cached };
@@ -144,6 +149,8 @@ fn name(op: &Op) -> String {
             return format!("conv2d {}x{}", conv.filter.cols, conv.filter.rows);
         }
         Op::Broadcast { .. } => "broadcast",
+        Op::CausalConv { .. } => "causal conv",
+        Op::DeltaRule { .. } => "linear attention",
         Op::Concat { .. } => "concat",
         Op::Depthwise { .. } => "depthwise conv",
         Op::Transduce { .. } => "transducer",

@@ -177,7 +177,7 @@ pub(super) fn cross_attend(
     let (encoder, decoder) = (script.compile(encoder)?, script.compile(decoder)?);
 
     let lengths = [rows, 1, 33];
-    let kv = KvShape { layers: LAYERS, heads, may_quantise };
+    let kv = KvShape { may_quantise, ..KvShape::new(LAYERS, heads) };
     let allocate = |&rows| script.allocate(StateSpec::EncoderOutput { rows, width: 5, kv });
     let encoder_outputs = lengths.iter().map(allocate).collect::<Result<Vec<_>>>()?;
     let run = |script: &mut Script<'_>, program, width, sequences: &[(usize, usize)]| {

@@ -10,6 +10,7 @@ mod caches;
 mod conformer;
 mod dense;
 mod fused;
+mod hybrid;
 mod large;
 mod matmul;
 mod quantised;
@@ -53,6 +54,7 @@ pub fn run(backend: &mut dyn Backend) -> impl Iterator<Item = Outcome> {
     caches::add(&mut suite);
     conformer::add(&mut suite);
     fused::add(&mut suite);
+    hybrid::add(&mut suite);
     dense::add(&mut suite);
     quantised::add(&mut suite);
     selection::add(&mut suite);

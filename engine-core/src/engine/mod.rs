@@ -16,6 +16,7 @@ mod limits;
 mod pending;
 mod prefixes;
 mod profile;
+mod recurrent;
 mod request;
 mod scheduler;
 mod worker;

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::kv_cache::KvCache;
+use super::recurrent::State;
 use crate::backend::{Backend, ProgramId};
 use crate::{Result, TokenId};
 
@@ -14,6 +15,8 @@ struct Prefix {
     program: ProgramId,
     tokens: Vec<TokenId>,
     slots: Vec<u32>,
+    /// The recurrent state after them. A prefix that has one is of use only as a whole.
+    state: Option<State>,
     /// How many of the first tokens are a static prompt, which outlasts idle times.
     static_len: usize,
 }
@@ -23,22 +26,25 @@ struct Prefix {
 pub(super) struct Prefixes(VecDeque<Prefix>);
 
 impl Prefixes {
-    /// A table for as much of the start of `tokens` as `program` has computed before.
+    /// A table for as much of the start of `tokens` as `program` has computed before, and any
+    /// recurrent state at its end.
     pub(super) fn recall(
         &mut self,
         kv_cache: &mut KvCache,
         program: ProgramId,
         tokens: &[TokenId],
-    ) -> Vec<u32> {
+    ) -> (Vec<u32>, Option<State>) {
         let shared = |prefix: &Prefix| {
             let pairs = prefix.tokens.iter().zip(tokens);
-            pairs.take_while(|(a, b)| a == b && prefix.program == program).count()
+            let len = pairs.take_while(|(a, b)| a == b && prefix.program == program).count();
+            if prefix.state.is_some() && len < prefix.tokens.len() { 0 } else { len }
         };
         let best = self.0.iter().map(shared).zip(0..).max().filter(|&(len, _)| len > 0);
-        let Some((len, index)) = best else { return Vec::new() };
+        let Some((len, index)) = best else { return Default::default() };
         let table = kv_cache.fork(&self.0[index].slots[..len]);
+        let state = self.0[index].state.clone();
         self.0.make_contiguous()[index..].rotate_left(1);
-        table
+        (table, state)
     }
 
     /// Holds on to `slots`, which `program` has filled from `tokens`.
@@ -47,23 +53,25 @@ impl Prefixes {
         kv_cache: &mut KvCache,
         program: ProgramId,
         tokens: &[TokenId],
-        slots: &[u32],
+        (slots, state): (&[u32], Option<State>),
         is_static: bool,
     ) {
         let static_len = if is_static { tokens.len() } else { 0 };
-        let covers =
-            |kept: &&mut Prefix| kept.program == program && kept.tokens.starts_with(tokens);
-        if let Some(kept) = self.0.iter_mut().find(covers) {
+        let covers = |longer: &[TokenId], shorter: &[TokenId]| {
+            longer.starts_with(shorter) && (state.is_none() || longer.len() == shorter.len())
+        };
+        let is_known = |kept: &&mut Prefix| kept.program == program && covers(&kept.tokens, tokens);
+        if let Some(kept) = self.0.iter_mut().find(is_known) {
             kept.static_len = kept.static_len.max(static_len);
             return;
         }
         let (outgrown, others): (VecDeque<_>, _) = std::mem::take(&mut self.0)
             .into_iter()
-            .partition(|kept| kept.program == program && tokens.starts_with(&kept.tokens));
+            .partition(|kept| kept.program == program && covers(tokens, &kept.tokens));
         self.0 = others;
         let static_len = outgrown.iter().map(|kept| kept.static_len).fold(static_len, usize::max);
         let (tokens, slots) = (tokens.to_vec(), kv_cache.fork(slots));
-        self.0.push_back(Prefix { program, tokens, slots, static_len });
+        self.0.push_back(Prefix { program, tokens, slots, state, static_len });
         let mut dropped = Vec::from_iter(outgrown.into_iter().map(|prefix| prefix.slots));
         while self.0.len() > MAX_PREFIXES || (self.0.len() > 1 && self.tokens() > MAX_TOKENS) {
             dropped.extend(self.0.pop_front().map(|prefix| prefix.slots));
@@ -88,7 +96,11 @@ impl Prefixes {
         mut most: usize,
     ) -> Result<()> {
         let starts = self.0.iter().rev().map(|prefix| {
-            let more = most.min(prefix.slots.len() - prefix.static_len);
+            let rest = prefix.slots.len() - prefix.static_len;
+            if prefix.state.is_some() && rest > most {
+                return &[][..];
+            }
+            let more = most.min(rest);
             most -= more;
             &prefix.slots[..prefix.static_len + more]
         });

@@ -32,6 +32,10 @@ pub struct KvShape {
     pub layers: usize,
     /// The heads of a key, and of a value.
     pub heads: Heads,
+    /// The same in the [`other_layers`](Self::other_layers).
+    pub other_heads: Heads,
+    /// A bit for each layer that has those. Only the KV cache has any.
+    pub other_layers: u128,
     /// Whether a backend [may](super::Builder::allow_quantised_attention) hold them in 8 bits.
     pub may_quantise: bool,
 }
@@ -39,7 +43,32 @@ pub struct KvShape {
 impl KvShape {
     /// Of a cache that is never quantised.
     pub const fn new(layers: usize, heads: Heads) -> Self {
-        Self { layers, heads, may_quantise: false }
+        Self { layers, heads, other_heads: heads, other_layers: 0, may_quantise: false }
+    }
+
+    /// The heads of `layer`.
+    #[inline]
+    pub fn heads_of(self, layer: usize) -> Heads {
+        if layer < 128 && self.other_layers >> layer & 1 == 1 {
+            self.other_heads
+        } else {
+            self.heads
+        }
+    }
+
+    /// Where `layer` starts, if layers lie in order and each takes the `size` of its heads.
+    #[inline]
+    pub fn offset(self, layer: usize, size: impl Fn(Heads) -> usize) -> usize {
+        let from_it = if layer < 128 { self.other_layers >> layer } else { 0 };
+        let others = (self.other_layers.count_ones() - from_it.count_ones()) as usize;
+        let usual = (layer - others).saturating_mul(size(self.heads));
+        usual.saturating_add(others.saturating_mul(size(self.other_heads)))
+    }
+
+    /// The size of all layers together.
+    #[inline]
+    pub fn size(self, size: impl Fn(Heads) -> usize) -> usize {
+        self.offset(self.layers, size)
     }
 }
 
@@ -81,6 +110,9 @@ pub struct Attention {
     /// Heads whose weights are also copied to the host, in strictly increasing order. Naming any
     /// makes the op slower.
     pub expose: Vec<usize>,
+    /// Whether one softmax covers the KV cache's keys, and all those in the same layer of the
+    /// cross-attention cache.
+    pub merges_cross: bool,
 }
 
 impl Attention {
@@ -94,12 +126,16 @@ impl Attention {
             mask: Mask::FULL,
             position: None,
             expose: Vec::new(),
+            merges_cross: false,
         }
     }
 
-    /// Whether its scores are just scaled products, and its weights stay on the device.
+    /// Whether its scores are just scaled products with one set of keys, and its weights stay on the device.
     pub fn is_plain(&self) -> bool {
-        self.cap.is_none() && self.position.is_none() && self.expose.is_empty()
+        self.cap.is_none()
+            && self.position.is_none()
+            && self.expose.is_empty()
+            && !self.merges_cross
     }
 
     /// The heads of a key, and of a value.

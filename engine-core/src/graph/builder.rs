@@ -11,7 +11,7 @@ use crate::{Error, Result};
 /// model reads as a plain sequence of operations.
 #[derive(Debug)]
 pub struct Builder {
-    graph: Graph,
+    pub(super) graph: Graph,
     fault: Option<String>,
 }
 
@@ -22,6 +22,7 @@ impl Default for Builder {
             derived: Vec::new(),
             kv_cache: None,
             cross_cache: None,
+            recurrent_len: None,
             may_quantise_attention: false,
         };
         Self { graph, fault: None }
@@ -198,6 +199,16 @@ impl Builder {
                 );
             }
         }
+        if attention.merges_cross {
+            let is_simple =
+                position.is_none() && expose.is_empty() && !self.graph.may_quantise_attention;
+            match keys {
+                Keys::Cached { cache: Cache::SelfAttention, layer } if is_simple => {
+                    self.use_cache(Cache::CrossAttention, layer, attention.key_heads(), q.rows)
+                }
+                _ => self.require(false, "only simple attention over the KV cache can be merged"),
+            }
+        }
         if let Some(term) = position {
             self.require_position_term(term, *heads);
             self.require(
@@ -303,7 +314,7 @@ impl Builder {
         self.push(Op::Pointwise { x, epilogue }, x.rows, x.width)
     }
 
-    fn push(&mut self, op: Op, rows: Rows, width: usize) -> Value {
+    pub(super) fn push(&mut self, op: Op, rows: Rows, width: usize) -> Value {
         for input in op.inputs() {
             let source = self.graph.nodes.get(input.node);
             let exists = source.is_some_and(|source| {
@@ -326,10 +337,17 @@ impl Builder {
             Cache::SelfAttention => &mut self.graph.kv_cache,
             Cache::CrossAttention => &mut self.graph.cross_cache,
         };
-        let shape = shape.get_or_insert(KvShape { layers: 0, heads, may_quantise });
+        let shape = shape.get_or_insert(KvShape { may_quantise, ..KvShape::new(0, heads) });
+        let is_new = layer >= shape.layers;
+        if is_new && heads != shape.heads && cache == Cache::SelfAttention && layer < 128 {
+            if shape.other_layers == 0 {
+                shape.other_heads = heads;
+            }
+            shape.other_layers |= 1 << layer;
+        }
         shape.layers = shape.layers.max(layer + 1);
-        let alike = shape.heads == heads;
-        self.require(alike, "the layers of a cache must have the same heads");
+        let fits = shape.heads_of(layer) == heads;
+        self.require(fits, "the layers of a cache have too many kinds of heads");
     }
 
     fn require_position_term(&mut self, term: &PositionTerm, heads: Heads) {
@@ -353,7 +371,7 @@ impl Builder {
         }
     }
 
-    fn require_table(&mut self, weight: &Weight, rows: usize, cols: usize) {
+    pub(super) fn require_table(&mut self, weight: &Weight, rows: usize, cols: usize) {
         let fits = weight.role == Role::Table && (weight.rows, weight.cols) == (rows, cols);
         self.require(fits, &format!("{} should be a table of {rows} by {cols}", weight.name));
     }
@@ -366,7 +384,7 @@ impl Builder {
         self.require(rows != Rows::Selected, "selected rows belong to no sequence");
     }
 
-    fn require(&mut self, holds: bool, fault: &str) {
+    pub(super) fn require(&mut self, holds: bool, fault: &str) {
         if !holds && self.fault.is_none() {
             self.fault = Some(format!("%{}: {fault}", self.graph.nodes.len()));
         }

@@ -7,6 +7,7 @@ mod attention;
 mod builder;
 mod op;
 mod print;
+mod recurrent;
 mod transducer;
 
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 pub use attention::{Attention, Cache, Heads, Keys, KvShape, Mask, PositionTerm, Rope};
 pub use builder::Builder;
 pub use op::{Activation, Conv2d, ConvShape, Epilogue, Index, Norm, NormKind, Op, Pooling};
+pub use recurrent::DeltaRule;
 pub use transducer::{Emission, Lstm, Transducer};
 
 use crate::Result;
@@ -28,6 +30,7 @@ pub struct Graph {
     pub(crate) derived: Vec<(Rows, ConvShape)>,
     pub(crate) kv_cache: Option<KvShape>,
     pub(crate) cross_cache: Option<KvShape>,
+    pub(crate) recurrent_len: Option<usize>,
     pub(crate) may_quantise_attention: bool,
 }
 
@@ -43,6 +46,11 @@ impl Graph {
             Cache::SelfAttention => self.kv_cache,
             Cache::CrossAttention => self.cross_cache,
         }
+    }
+
+    /// The floats of a sequence's recurrent state, if this graph has one.
+    pub fn recurrent_len(&self) -> Option<usize> {
+        self.recurrent_len
     }
 
     /// Whether its builder [allowed](Builder::allow_quantised_attention) that.

@@ -1,6 +1,6 @@
 //! The ops and their parameters. The reference interpreter is their exact definition.
 
-use super::{Attention, Cache, Heads, Keys, Rope, Transducer, Value, Weight};
+use super::{Attention, Cache, DeltaRule, Heads, Keys, Rope, Transducer, Value, Weight};
 
 /// One step of a graph. Backends match on it exhaustively, so a new op cannot be overlooked.
 #[derive(Clone, Debug)]
@@ -31,6 +31,11 @@ pub enum Op {
     KvWrite { k: Value, v: Value, cache: Cache, layer: usize, heads: Heads, rope: Option<Rope> },
     /// Multi-head attention of `q` over `keys`, within each sequence.
     Attention { q: Value, keys: Keys, attention: Attention },
+    /// A depthwise convolution of each row with those before it. The last of them are kept in the
+    /// recurrent state, from `offset` on.
+    CausalConv { x: Value, filter: Weight, offset: usize },
+    /// Linear attention, whose matrices are kept in the recurrent state from `offset` on.
+    DeltaRule { x: Value, gates: Value, rule: Box<DeltaRule>, offset: usize },
     /// The row of `x` that each selection names.
     GatherRows { x: Value },
     /// One row that sums up each sequence of `x`.
@@ -217,10 +222,12 @@ impl Op {
             }
             Self::KvWrite { k, v, .. } => vec![k, v],
             Self::Concat { left, right } => vec![left, right],
+            Self::DeltaRule { x, gates, .. } => vec![x, gates],
             Self::Attention { q, keys: Keys::Inline { k, v }, .. } => vec![q, k, v],
             Self::Attention { q: x, .. }
             | Self::Norm { x, .. }
             | Self::Rope { x, .. }
+            | Self::CausalConv { x, .. }
             | Self::GatherRows { x }
             | Self::Pool { x, .. }
             | Self::Broadcast { x }

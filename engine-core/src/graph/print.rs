@@ -65,6 +65,8 @@ impl Graph {
                 };
                 format!("attention {} {keys} {attention}", name(q))
             }
+            Op::CausalConv { x, filter, .. } => format!("causal_conv {} {filter}", name(x)),
+            Op::DeltaRule { x, gates, .. } => format!("delta_rule {} {}", name(x), name(gates)),
             Op::GatherRows { x } => format!("gather_rows {}", name(x)),
             Op::Pool { x, pooling } => format!("pool {} {pooling:?}", name(x)),
             Op::Broadcast { x } => format!("broadcast {}", name(x)),
@@ -115,6 +117,9 @@ impl Display for Attention {
             Some(PositionTerm::Shaw { keys, .. }) => write!(f, " shaw={keys}")?,
             Some(PositionTerm::TransformerXl { keys, .. }) => write!(f, " xl={keys}")?,
             None => {}
+        }
+        if self.merges_cross {
+            f.write_str(" merges_cross")?;
         }
         if !self.expose.is_empty() {
             write!(f, " expose={:?}", self.expose)?;

@@ -15,17 +15,19 @@ pub(super) enum Term<'a> {
     TransformerXl(&'a Matrix, &'a Matrix, usize),
 }
 
-/// The result for the query at `index` among the keys, and each head's weight on every key.
+/// The result for the query at `index` among the keys, and each head's weight on every key. The
+/// mask applies to the first `own` keys.
 pub(super) fn attend(
     query: &[f32],
-    index: usize,
+    (index, own): (usize, usize),
     keys: &Matrix,
     values: &Matrix,
     attention: &Attention,
     term: Term<'_>,
 ) -> (Vec<f32>, Matrix) {
     let scale = f64::from(attention.scale);
-    let visible = attention.mask.visible(index, keys.len());
+    let masked = attention.mask.visible(index, own);
+    let is_visible = |key: &usize| masked.contains(key) || *key >= own;
     let entry = |key, zero, entries| PositionTerm::entry(index, key, zero, entries);
     let (mut result, mut all_weights) = (Vec::new(), Matrix::new());
 
@@ -49,7 +51,7 @@ pub(super) fn attend(
             attention.cap.map_or(product, |cap| capped(product, cap)) + position
         };
         let scores: Vec<f64> = (0..keys.len())
-            .map(|key| if visible.contains(&key) { score(key) } else { f64::NEG_INFINITY })
+            .map(|key| if is_visible(&key) { score(key) } else { f64::NEG_INFINITY })
             .collect();
         let total = log_sum_exp(&scores);
         let weights: Vec<f64> = scores.iter().map(|score| (score - total).exp()).collect();
@@ -64,7 +66,8 @@ pub(super) fn attend(
                 };
                 f64::from(values[key][columns.start + column]) + f64::from(position)
             };
-            result.push(visible.clone().map(|key| weights[key] * value(key)).sum::<f64>() as f32);
+            let visible = (0..keys.len()).filter(is_visible);
+            result.push(visible.map(|key| weights[key] * value(key)).sum::<f64>() as f32);
         }
         all_weights.push(weights.iter().map(|&weight| weight as f32).collect());
     }

@@ -5,6 +5,7 @@
 
 mod attention;
 mod ops;
+mod recurrent;
 mod run;
 mod select;
 mod transducer;
@@ -57,6 +58,8 @@ pub struct Reference {
 struct State {
     spec: StateSpec,
     stored: Matrix,
+    /// The part of a recurrent state that each op keeps, by its offset and its rows.
+    parts: HashMap<(usize, usize), Matrix>,
     /// The key and the value at each layer and slot. In an encoder output, the slot is the row.
     entries: HashMap<(usize, usize), (Vec<f32>, Vec<f32>)>,
 }
@@ -106,7 +109,12 @@ impl Backend for Reference {
     }
 
     fn allocate(&mut self, spec: StateSpec) -> Result<StateId> {
-        Ok(self.states.insert(State { spec, stored: Matrix::new(), entries: HashMap::new() }))
+        Ok(self.states.insert(State {
+            spec,
+            stored: Matrix::new(),
+            parts: HashMap::new(),
+            entries: HashMap::new(),
+        }))
     }
 
     fn grow(&mut self, kv_cache: StateId, to: usize) -> Result<()> {

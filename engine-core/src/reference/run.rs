@@ -86,6 +86,10 @@ impl<'a> Run<'a> {
             Op::Pointwise { x, epilogue } => self.epilogue(self.value(*x), epilogue)?,
             Op::Rope { x, rope } => self.rotated(*x, Some(rope))?,
             Op::Attention { q, keys, attention } => self.attention(*q, *keys, attention)?,
+            Op::CausalConv { x, filter, offset } => self.causal_conv(*x, filter, *offset)?,
+            Op::DeltaRule { x, gates, rule, offset } => {
+                self.delta_rule(*x, *gates, rule, *offset)?
+            }
             Op::GatherRows { x } => {
                 let x = self.value(*x);
                 self.batch.selections.iter().map(|selection| x[selection.row].clone()).collect()
@@ -202,8 +206,15 @@ impl<'a> Run<'a> {
                 Keys::Cached { cache, layer } => self.cached(cache, layer, sequence)?,
             };
             let (_, first) = self.layout.keys(keys, sequence);
+            let cross = match keys {
+                Keys::Cached { layer, .. } if attention.merges_cross => {
+                    self.cached(Cache::CrossAttention, layer, sequence)?
+                }
+                _ => Default::default(),
+            };
+            let (own, k, v) = (k.len(), [k, cross.0].concat(), [v, cross.1].concat());
             for (query, index) in queries.iter().zip(first..) {
-                let (row, weights) = attend(query, index, &k, &v, attention, term);
+                let (row, weights) = attend(query, (index, own), &k, &v, attention, term);
                 result.push(row);
                 exposed.extend(attention.expose.iter().flat_map(|&head| &weights[head]));
             }
@@ -252,7 +263,7 @@ impl<'a> Run<'a> {
         self.sequences(x).iter().flat_map(map).collect()
     }
 
-    fn sequences(&self, x: Value) -> Vec<Matrix> {
+    pub(super) fn sequences(&self, x: Value) -> Vec<Matrix> {
         let rows = self.value(x);
         let spans = (0..self.layout.sequences()).map(|sequence| self.layout.span(x.rows, sequence));
         spans.map(|span| rows[span].to_vec()).collect()

@@ -18,6 +18,7 @@ use super::limits::Limits;
 use super::pending::Reply;
 use super::prefixes::Prefixes;
 use super::profile::Timed;
+use super::recurrent::StatePool;
 use super::{Decode, Decoded};
 use crate::backend::{Backend, ProgramId};
 use crate::graph::{Cache, Graph, Index, Keys, KvShape, Op};
@@ -37,6 +38,7 @@ pub(super) struct Decoder {
     /// The number of heads that each op of the exposing program exposes.
     exposed_heads: Vec<usize>,
     kv_cache: KvCache,
+    states: Option<StatePool>,
     prefixes: Prefixes,
     /// The tokens of cached prompts that outlast an idle time.
     idle_tokens: usize,
@@ -79,6 +81,7 @@ impl Decoder {
                 .map(|graph| backend.compile(fuse(graph)))
                 .collect::<Result<_>>()?,
             idle_tokens: idle_tokens(&graph, kv),
+            states: StatePool::of(&graph, weights(&graph)),
             graph,
             kv_cache: KvCache::new(backend, kv)?,
             prefixes: Prefixes::default(),
@@ -129,13 +132,19 @@ impl Decoder {
         let last = last.or_else(|| self.active.iter().rfind(|job| job.group == reply.id));
         let twin = last.filter(|job| *job.given == *request.prompt);
         let prompt = twin.map_or_else(|| request.prompt[..].into(), |job| Arc::clone(&job.given));
-        self.waiting
-            .push_back(reply.id, Job::new(request, prompt, program, self.vocabulary, reply));
+        let mut job = Job::new(request, prompt, program, self.vocabulary, reply);
+        if self.states.is_some() {
+            job.make_recurrent();
+        }
+        self.waiting.push_back(job.group, job);
     }
 
     /// Admits what there is room for, runs one step, and retires the jobs that it finished. While it
     /// `drains`, it only finishes the leads that are active.
     pub(super) fn round(&mut self, device: &mut Timed<'_>, limits: &mut Limits, drains: bool) {
+        if let Some(states) = &self.states {
+            limits.sequences = limits.sequences.min(states.most_sequences);
+        }
         self.waiting.sweep(Job::is_over);
         self.start_stuck_job(device.backend);
         self.retire();
@@ -225,11 +234,16 @@ fn exposed_heads(graph: &Graph) -> Result<Vec<usize>> {
 /// The slots that hold an eighth as many numbers as the model's matrices, which in bytes is at most
 /// a quarter of them.
 fn idle_tokens(graph: &Graph, kv: KvShape) -> usize {
+    weights(graph) / 8 / kv.size(|heads| 2 * heads.width()).max(1)
+}
+
+/// The numbers in the model's matrices.
+fn weights(graph: &Graph) -> usize {
     let weights = graph.nodes().iter().map(|node| match &node.op {
         Op::Linear { weight, .. } => weight.rows * weight.cols,
         _ => 0,
     });
-    weights.sum::<usize>() / 8 / (2 * kv.layers * kv.heads.width()).max(1)
+    weights.sum()
 }
 
 /// The number of positions that the graph has embeddings for, unless it has no such limit.

@@ -87,6 +87,7 @@ impl Decoder {
     pub(super) fn start_stuck_job(&mut self, backend: &mut dyn Backend) {
         let Some(Stuck { job, slots, spare, .. }) = &mut self.stuck else { return };
         if let Some(mut job) = job.take() {
+            self.states.iter_mut().for_each(|states| states.trim(backend));
             if let Err(error) = self.kv_cache.replace(backend, *slots, *spare) {
                 job.fail(failed_alone(error));
             }
@@ -102,9 +103,17 @@ impl Decoder {
         });
     }
 
-    /// Shrinks the KV cache while no job is active, keeping the latest prefixes if it `may_keep` any.
+    /// Frees states and shrinks the KV cache while no job is active, keeping the latest prefixes if it `may_keep` any.
     pub(in crate::engine) fn trim(&mut self, backend: &mut dyn Backend, may_keep: bool) {
         (self.grows_from, self.selections) = (0, Vec::new());
+        if self.states.is_some() && !may_keep {
+            self.prefixes.clear(&mut self.kv_cache);
+        }
+        self.shrink_kv_cache(backend, may_keep);
+        self.states.iter_mut().for_each(|states| states.trim(backend));
+    }
+
+    fn shrink_kv_cache(&mut self, backend: &mut dyn Backend, may_keep: bool) {
         if !self.kv_cache.has_grown() {
             return;
         }

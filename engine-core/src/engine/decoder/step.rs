@@ -69,8 +69,12 @@ impl Decoder {
 
         let (jobs, prompt_rows) = (members.len(), limits.prompt_rows - budget - withheld);
         let is_member = |job: &Job| job.part.is_some_and(|part| part.step == step);
-        let reserved = self.reserve(device.backend, self.kv_cache.needed());
+        let mut reserved = self.reserve(device.backend, self.kv_cache.needed());
         let of_slots = reserved.is_err();
+        if let Some(pool) = self.states.as_mut().filter(|_| !of_slots) {
+            let mut members = self.active.iter_mut().filter(|job| is_member(job));
+            reserved = members.try_for_each(|job| job.take_states(pool, device.backend));
+        }
         let kv_cache = self.kv_cache.state();
         let mut batch = Batch { sequences: Vec::with_capacity(sequences), kv_cache, selections };
         let members = self.active.iter().filter(|job| is_member(job));

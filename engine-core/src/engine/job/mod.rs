@@ -1,6 +1,7 @@
 //! One decoding request in progress: first its prompt, a chunk at a time, then its search.
 
 mod preemption;
+mod recurrence;
 mod sharing;
 mod speculation;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 use async_channel::Sender;
 
+use self::recurrence::States;
 use super::group::GroupId;
 use super::kv_cache::KvCache;
 use super::pending::Reply;
@@ -38,6 +40,8 @@ pub(super) struct Job {
     pub part: Option<Part>,
     /// The tokens at the start of the prompt that are to be kept for others.
     kept: usize,
+    /// Whether those are a static prompt, and not all of the prompt.
+    keeps_static: bool,
     /// Whether it may speculate, and if the current step does, all that it feeds.
     speculates: bool,
     drafted: Vec<TokenId>,
@@ -50,6 +54,8 @@ pub(super) struct Job {
     feeding: Range<usize>,
     /// The prompt's table, and after the prompt each live hypothesis's.
     tables: Vec<Vec<u32>>,
+    is_recurrent: bool,
+    states: States,
     result: Result<Decoded>,
     reply: Reply<Decoded>,
 }
@@ -94,6 +100,7 @@ impl Job {
             group: reply.id,
             is_extra: false,
             given: Arc::clone(&prompt),
+            keeps_static: kept < prompt.len(),
             drafted: Vec::new(),
             encoding,
             frontier: search.clone().map(|search| Frontier::new(search, &prompt, vocabulary)),
@@ -108,6 +115,8 @@ impl Job {
             kept,
             feeding: 0..0,
             tables: vec![Vec::new()],
+            is_recurrent: false,
+            states: States::default(),
             result: Ok(Decoded::default()),
             reply,
         }
@@ -154,6 +163,8 @@ impl Job {
                 self.drafted.len().max(1)
             }
             _ if *budget == 0 => return None,
+            // The state at the end of the prefix is kept with it.
+            _ if self.is_recurrent && position < self.kept => (self.kept - position).min(*budget),
             left => left.min(*budget),
         };
         self.feeding = position..position + len;
@@ -207,6 +218,7 @@ impl Job {
                 position: self.feeding.start,
                 slots,
                 encoder_output,
+                recurrence: self.states.of(index),
                 biasing: None,
             }
         })
@@ -227,6 +239,7 @@ impl Job {
         attention: &[AttentionRow],
     ) {
         let (in_prompt, probes) = (self.in_prompt(), self.current_probes().len());
+        self.states.advance();
         let Ok(decoded) = &mut self.result else {
             return;
         };
@@ -260,7 +273,9 @@ impl Job {
         let first = if in_prompt { attention.len().saturating_sub(1) } else { 0 };
         let steps = self.advance(selected, &attention[first..]);
         let parents = steps.iter().map(|&(parent, _)| if in_prompt { 0 } else { parent });
-        kv_cache.reorder(&mut self.tables, &Few::from_iter(parents));
+        let parents = Few::from_iter(parents);
+        kv_cache.reorder(&mut self.tables, &parents);
+        self.states.reorder(&parents);
     }
 
     /// Gives the search its `answers`. Returns each live hypothesis's parent and new token.

@@ -16,6 +16,7 @@ impl Job {
         (self.feeding.end, self.part) = (self.feeding.start, None);
         self.tables.iter_mut().for_each(|table| kv_cache.cut(table, self.feeding.end));
         self.drafted.clear();
+        self.states.coming.clear();
         if let Some(frontier) = &mut self.frontier {
             frontier.roll_back();
         }
@@ -25,7 +26,7 @@ impl Job {
     /// and any other search will start over.
     pub(in crate::engine) fn preempt(&mut self, kv_cache: &mut KvCache, vocabulary: usize) {
         kv_cache.release(std::mem::replace(&mut self.tables, vec![Vec::new()]));
-        self.feeding = 0..0;
+        (self.feeding, self.states) = Default::default();
         self.drafted.clear();
         match &self.frontier {
             Some(frontier) if self.resumes && frontier.generated().is_empty() => {}

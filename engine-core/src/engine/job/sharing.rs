@@ -19,8 +19,9 @@ impl Job {
 
     /// Skips what others have computed of its prompt.
     pub(in crate::engine) fn catch_up(&mut self, kv_cache: &mut KvCache, prefixes: &mut Prefixes) {
-        self.tables[0] =
+        let (table, state) =
             prefixes.recall(kv_cache, self.program, &self.prompt[..self.prompt.len() - 1]);
+        (self.tables[0], self.states.reached) = (table, Vec::from_iter(state));
         self.feeding = 0..self.tables[0].len();
     }
 
@@ -28,7 +29,8 @@ impl Job {
     pub(in crate::engine) fn share_prefix(&self, kv_cache: &mut KvCache, prefixes: &mut Prefixes) {
         if self.feeding.start < self.kept && self.kept <= self.feeding.end {
             let (tokens, slots) = (&self.prompt[..self.kept], &self.tables[0][..self.kept]);
-            prefixes.keep(kv_cache, self.program, tokens, slots, self.kept < self.given.len());
+            let state = self.states.coming.first().cloned();
+            prefixes.keep(kv_cache, self.program, tokens, (slots, state), self.keeps_static);
         }
     }
 }

@@ -257,7 +257,7 @@ family! {
 }
 
 family! {
-    /// A [`Transcriber`] that is a wav2vec2, and so can also give its logits.
+    /// A [`Transcriber`] that is a wav2vec2 or a Wav2Vec2-BERT, and so can also give its logits.
     ///
     /// It detects no language, writes only the punctuation of its alphabet, and times every word.
     Wav2Vec2(CtcModel)
@@ -266,10 +266,17 @@ family! {
 impl Wav2Vec2 {
     /// Starts to compute a row of logits for each frame of up to five minutes of `samples`. They are
     /// at 16 kHz, and are not normalised here. A model without a head gives its last states.
+    ///
+    /// A Wav2Vec2-BERT takes rows of features in their place, of [`input_width`](Self::input_width) each.
     pub fn submit_logits(
         &self,
         samples: impl Into<Vec<f32>>,
     ) -> Result<Pending<crate::ndarray::Array2<f32>>> {
         Pending::of(self.models.idlest().logits(samples.into(), &Default::default()))
+    }
+
+    /// The numbers in a row of its input: 1 for samples, and usually 160 for Wav2Vec2-BERT's features.
+    pub fn input_width(&self) -> usize {
+        self.models.first().input_width()
     }
 }

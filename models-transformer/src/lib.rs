@@ -33,7 +33,8 @@ pub use ndarray;
 pub use positions::{Positions, Sinusoids};
 pub use rotary::Rotary;
 pub use spec::{
-    Alignment, FactorMerge, Family, LayerAttention, NormPlacement, StackSpec, Stem, TransformerSpec,
+    Alignment, Conformer, FactorMerge, Family, LayerAttention, LinearAttention, NormPlacement,
+    StackSpec, Stem, TransformerSpec,
 };
 pub use vocabulary::{Vocabularies, Vocabulary};
 
@@ -55,7 +56,13 @@ impl Transformer {
     /// The type that its matrices are stored in.
     pub fn stored_element(&self) -> Option<Element> {
         let weight = |side| self.tensors.get(&format!("{side}/layer_0/ffn/linear_0/weight"));
-        weight("decoder").or(weight("encoder")).map(Tensor::element)
+        let first = weight("decoder").or(weight("encoder"));
+        first.or(self.tensors.get("encoder/fp_projection/weight")).map(Tensor::element)
+    }
+
+    /// Whether its matrices are AWQ's, in 4 bits.
+    pub fn is_awq(&self) -> bool {
+        self.tensors.iter().any(|(_, tensor)| tensor.has_awq())
     }
 
     /// The number of tokens that the decoder knows, or else the encoder.

@@ -14,7 +14,7 @@ pub enum Positions {
     Sinusoids(Sinusoids),
     /// Each layer has Shaw's key and value vectors for the distances up to some limit.
     Shaw,
-    /// All layers share T5's bias for each head and bucket of distances.
+    /// T5's bias for each head and bucket of distances. A layer without its own has the first layer's.
     Buckets {
         /// From here on, all distances share a bucket.
         max_distance: usize,

@@ -22,6 +22,11 @@ pub(crate) enum Scaling {
     None,
     /// All are divided by a factor.
     Linear(f32),
+    /// Only the first `pairs` turn, and theirs are divided by a factor.
+    Proportional {
+        pairs: usize,
+        factor: f32,
+    },
     /// Those that turn fewer than `low` times in that context are, and those above `high` are not.
     Llama3 {
         factor: f32,
@@ -71,6 +76,8 @@ impl Rotary {
             Some(match self.scaling {
                 Scaling::None => plain,
                 Scaling::Linear(factor) => plain / factor,
+                Scaling::Proportional { pairs, factor } if pair < pairs => plain / factor,
+                Scaling::Proportional { .. } => 0.0,
                 Scaling::Llama3 { factor, low, high, original } => {
                     blend((original as f32 * plain / TAU - low) / (high - low), factor)
                 }

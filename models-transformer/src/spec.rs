@@ -28,6 +28,8 @@ pub struct TransformerSpec {
     pub context: Option<usize>,
     /// The convolutions below a wav2vec2's encoder.
     pub stem: Stem,
+    /// In Wav2Vec2-BERT, whose encoder has conformer layers and no stem.
+    pub conformer: Option<Conformer>,
     /// The heads whose mean weights align a translation with its source.
     pub alignment: Alignment,
 }
@@ -56,7 +58,18 @@ pub struct Stem {
     pub norms_over_time: bool,
 }
 
-/// A stack of identical layers, with the embeddings below it.
+/// What the weights of Wav2Vec2-BERT do not show.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Conformer {
+    /// How many of its relative positions lie before the query.
+    pub positions_before: usize,
+    /// That of each adapter layer above the encoder.
+    pub adapter_stride: usize,
+    /// Their feed-forward layers' non-linearity.
+    pub adapter_activation: Activation,
+}
+
+/// A stack of layers, with the embeddings below it.
 #[derive(Clone, Debug)]
 pub struct StackSpec {
     /// The number of layers.
@@ -71,8 +84,14 @@ pub struct StackSpec {
     pub attention_scale: Option<f32>,
     /// Bounds attention's scores softly.
     pub score_cap: Option<f32>,
-    /// What is particular to each layer's self-attention. It may be empty.
+    /// What is particular to each layer. It may be empty.
     pub layer_attention: Vec<LayerAttention>,
+    /// Whether self-attention's first matmul also makes a sigmoid gate for its result.
+    pub gates_attention: bool,
+    /// Whether self-attention also covers the encoder's result, in place of cross-attention.
+    pub merges_cross: bool,
+    /// Whether an encoder's window is shared out between a query's two sides. Otherwise each has all of it.
+    pub splits_window: bool,
     /// Whether norms come before or after what they belong to.
     pub norm_placement: NormPlacement,
     /// The norms' epsilon. A norm with a shift is a layer norm, and one without is an RMS norm.
@@ -87,15 +106,32 @@ pub struct StackSpec {
     pub embedding_scale: f32,
 }
 
-/// What may differ from one layer's self-attention to the next's.
+/// What may differ from one layer to the next.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LayerAttention {
-    /// The keys that a query sees, its own among them. At least one.
+    /// The keys that a query of a decoder sees, its own among them. At least one.
     pub window: Option<usize>,
     /// How queries and keys turn with their positions.
     pub rotary: Option<Rotary>,
     /// In place of the stack's [`attention_scale`](StackSpec::attention_scale).
     pub scale: Option<f32>,
+    /// In place of the stack's heads of a query, and its number of key heads.
+    pub heads: Option<(Heads, usize)>,
+    /// The earlier layer whose keys and values it attends to, if it has none of its own.
+    pub keys_from: Option<usize>,
+    /// If it has linear attention in place of self-attention.
+    pub linear: Option<LinearAttention>,
+    /// Multiplies the whole layer's result.
+    pub output_scale: Option<f32>,
+}
+
+/// The heads of a gated delta rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LinearAttention {
+    /// Those of a query, and of a key.
+    pub keys: Heads,
+    /// Those of a value.
+    pub values: Heads,
 }
 
 /// Where a sublayer's norm stands.
@@ -140,6 +176,7 @@ impl TransformerSpec {
             output_cap: None,
             context: None,
             stem: Stem::default(),
+            conformer: None,
             alignment: Alignment { layer: decoder.layers.saturating_sub(1), heads: 1 },
             encoder,
             decoder,
@@ -192,6 +229,9 @@ impl StackSpec {
             attention_scale: None,
             score_cap: None,
             layer_attention: Vec::new(),
+            gates_attention: false,
+            merges_cross: false,
+            splits_window: false,
             norm_placement: NormPlacement::Before,
             norm_epsilon: 1e-5,
             norms_from_one: false,
@@ -204,6 +244,16 @@ impl StackSpec {
     /// The length beyond which a sequence turns by other frequencies, if there is one.
     pub(crate) fn rotation_changes(&self) -> Option<usize> {
         self.layer_attention.iter().filter_map(|layer| layer.rotary.as_ref()?.changes_after()).min()
+    }
+
+    /// What is particular to `layer`.
+    pub(crate) fn layer(&self, layer: usize) -> LayerAttention {
+        self.layer_attention.get(layer).cloned().unwrap_or_default()
+    }
+
+    /// The heads of a query in `layer`, and its number of key heads.
+    pub(crate) fn heads_of(&self, layer: usize) -> (Heads, usize) {
+        self.layer(layer).heads.unwrap_or((self.heads, self.kv_heads))
     }
 
     /// The heads of a key, and of a value.

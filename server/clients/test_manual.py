@@ -17,6 +17,7 @@ from serving import pcm, serve
 SKIPPED = {
     "cargo ": "builds the project",
     ".ci/run": "runs these tests",
+    "pipx ": "installs a release",
     "pip ": "builds the Python package",
     "python -m latimer.ctranslate2 ": "needs the Python package, whose tests run this launcher",
     "docker compose ": "needs Docker",

@@ -68,6 +68,8 @@ named!(ComputeType, "compute type", { Auto => "auto", Stored => "stored", Float3
 pub(crate) struct PrecisionHints {
     /// The type that its matrices are stored in.
     pub stored: Option<Element>,
+    /// Whether they are in 4-bit groups, whose scales have that type.
+    pub is_in_4_bits: bool,
     /// Whether its activations are known to exceed the range of float16.
     pub overflows_float16: bool,
     /// Whether bfloat16 is precise enough. It then runs in that if it was trained in it, or overflows.
@@ -97,8 +99,9 @@ impl ComputeType {
     pub(super) fn resolve(self, device: Device, model: PrecisionHints) -> backend::ComputeType {
         use backend::ComputeType::{Bfloat16, Float16, Float32, Int8, Int8Float16, Int16};
 
-        let PrecisionHints { stored, overflows_float16, suits_bfloat16, avoids_int8 } = model;
+        let PrecisionHints { stored, overflows_float16, suits_bfloat16, avoids_int8, .. } = model;
         match self {
+            Self::Auto | Self::Stored if model.is_in_4_bits => Self::Int4.resolve(device, model),
             Self::Auto | Self::Stored => match (self, stored, device) {
                 (Self::Auto, _, Device::Cpu) if !avoids_int8 => Int8,
                 (_, Some(Element::I8), Device::Cpu) => Int8,
@@ -118,7 +121,10 @@ impl ComputeType {
             Self::Int16 => Int16,
             Self::Int8 => backend::ComputeType::Int8,
             Self::Int4 if device == Device::Cpu => backend::ComputeType::Int4,
-            Self::Int4 if Self::Auto.resolve(device, model) == Float16 => {
+            Self::Int4
+                if Self::Auto.resolve(device, PrecisionHints { is_in_4_bits: false, ..model })
+                    == Float16 =>
+            {
                 backend::ComputeType::Int4Float16
             }
             Self::Int4Float16 => backend::ComputeType::Int4Float16,

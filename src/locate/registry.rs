@@ -98,6 +98,7 @@ fn import_transformer(files: &ModelFiles) -> Result<Option<Imported>> {
     };
     let precision = PrecisionHints {
         stored: model.stored_element(),
+        is_in_4_bits: model.is_awq(),
         overflows_float16: model.spec.overflows_float16(),
         suits_bfloat16: family == Family::DecoderOnly,
         // Embeddings must agree with other engines', and int8 costs wav2vec2 a word in a hundred.

@@ -4,6 +4,7 @@
 //! root, so the compiled test also runs from there on a machine without Rust.
 
 mod amd;
+mod awq;
 mod parakeet;
 mod speakers;
 mod stacks;
@@ -67,6 +68,15 @@ impl Target {
             self.compute_type,
             ComputeType::Float32 | ComputeType::Float16 | ComputeType::Int16
         )
+    }
+
+    /// The one stand-in that runs more models than the others.
+    fn is_main_stand_in(self) -> bool {
+        let first = Rig::all().into_iter().find(|&(_, kind)| kind == ComputeType::Float32);
+        let processor = first.map(|(rig, _)| Processor::StandIn(rig));
+        processor.is_some_and(|processor| {
+            self.name() == Self { processor, compute_type: ComputeType::Float32 }.name()
+        })
     }
 
     fn name(self) -> String {
@@ -160,6 +170,7 @@ fn main() -> std::process::ExitCode {
         whisper::add(&mut trials);
         translation::add(&mut trials);
         stacks::add(&mut trials);
+        awq::add(&mut trials);
         parakeet::add(&mut trials);
         speakers::add(&mut trials);
     }

@@ -18,8 +18,10 @@ use crate::{Processor, Target, Trials};
 const FIXTURES: &str = "tests/fixtures/stacks";
 /// The stand-ins take too long to run every model. These use every op that the others do.
 const FOR_STAND_INS: [&str; 3] = ["gemma3-hf", "bert-hf", "wav2vec2-group-hf"];
+/// The models whose names start like these run on one stand-in in `float32`.
+const FOR_ONE_STAND_IN: [&str; 4] = ["awq", "gemma4", "qwen3.5", "wav2vec2-bert"];
 /// CTranslate2's format cannot express these.
-const UNCONVERTIBLE: [&str; 2] = ["qwen2-yarn-hf", "wav2vec2-group-hf"];
+const UNCONVERTIBLE: [&str; 3] = ["gemma4-small-hf", "qwen2-yarn-hf", "wav2vec2-group-hf"];
 /// The tokens that a decoder's `short` logits follow, and that it continues.
 const SHORT: usize = 3;
 
@@ -74,10 +76,12 @@ fn add_each<C: Clone + Send + 'static>(
     families: Vec<Family<C>>,
     check: fn(Target, &Path, &C),
 ) {
-    let processor = trials.target.processor;
+    let (processor, is_main) = (trials.target.processor, trials.target.is_main_stand_in());
     for Family { models, case } in families {
         let is_chosen = |model: &&String| {
-            !matches!(processor, Processor::StandIn(_)) || FOR_STAND_INS.contains(&model.as_str())
+            !matches!(processor, Processor::StandIn(_))
+                || FOR_STAND_INS.contains(&model.as_str())
+                || (is_main && FOR_ONE_STAND_IN.iter().any(|start| model.starts_with(start)))
         };
         for model in models.iter().filter(is_chosen) {
             let (directory, own) = (PathBuf::from(FIXTURES).join(model), case.clone());
@@ -104,7 +108,9 @@ fn converted(source: &Path) -> tempfile::TempDir {
         std::fs::copy(&file, copy.path().join(file.file_name().unwrap())).unwrap();
     }
     let model = Transformer::import(copy.path()).unwrap();
-    convert(copy.path(), &model, output.path(), Some(Quantization::Float32)).unwrap();
+    let quantization = (!model.is_awq()).then_some(Quantization::Float32);
+    convert(copy.path(), &model, output.path(), quantization).unwrap();
+    assert_eq!(Transformer::import(output.path()).unwrap().is_awq(), model.is_awq());
     output
 }
 
@@ -155,7 +161,8 @@ fn check_encoder(target: Target, directory: &Path, case: &Encoder) {
 fn check_speech(target: Target, directory: &Path, case: &Speech) {
     let model =
         CtcModel::load(directory, &Transformer::import(directory).unwrap(), target.open()).unwrap();
-    let samples = (0..3000).map(|index| (index * index / 7 % 61 - 30) as f32 / 30.0);
+    let len = if model.input_width() == 1 { 3000 } else { 18 * 160 };
+    let samples = (0..len).map(|index| (index * index / 7 % 61 - 30) as f32 / 30.0);
     assert_near(
         target,
         "the logits",

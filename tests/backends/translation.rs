@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use latimer_engine_core::backend::ComputeType;
 use latimer_engine_core::formats::read_json;
-use latimer_models_transformer::Transformer;
 use latimer_models_transformer::translate::{
     Listener, TextModel, TokenTranslation, TranslateOptions,
 };
+use latimer_models_transformer::{Transformer, convert};
 use serde::Deserialize;
 
 use crate::whisper::assert_close;
@@ -17,6 +17,8 @@ use crate::{Processor, Target, Trials};
 const FIXTURES: &str = "tests/fixtures/translation";
 /// The stand-ins take too long to run every model.
 const FOR_STAND_INS: &str = "marian-ct2";
+/// These run on one stand-in in `float32`.
+const FOR_ONE_STAND_IN: [&str; 2] = ["t5gemma", "umt5"];
 
 #[derive(Deserialize)]
 struct Family {
@@ -30,8 +32,9 @@ struct Case {
     target_prefix: Vec<String>,
     target: Vec<String>,
     token_log_probs: Vec<f32>,
-    hypothesis: Vec<String>,
-    score: f32,
+    /// Absent where the scores are Transformers', since CTranslate2 departs from those.
+    hypothesis: Option<Vec<String>>,
+    score: Option<f32>,
 }
 
 pub(crate) fn add(trials: &mut Trials<'_>) {
@@ -40,7 +43,10 @@ pub(crate) fn add(trials: &mut Trials<'_>) {
     let quantised = !trials.target.keeps_answers();
     let stand_in = matches!(trials.target.processor, Processor::StandIn(_));
     for Family { mut models, cases } in families {
-        models.retain(|model| !stand_in || model == FOR_STAND_INS);
+        models.retain(|model| {
+            let is_rare = FOR_ONE_STAND_IN.iter().any(|start| model.starts_with(start));
+            !stand_in || model == FOR_STAND_INS || (is_rare && trials.target.is_main_stand_in())
+        });
         if let (Processor::Cpu(_), Some(model)) = (trials.target.processor, models.first().cloned())
         {
             let cases = cases.clone();
@@ -49,18 +55,28 @@ pub(crate) fn add(trials: &mut Trials<'_>) {
             });
         }
         for model in models.into_iter().filter(|_| !quantised) {
-            let cases = cases.clone();
-            trials.add(&format!("{model}_agrees_with_ctranslate2"), move |target| {
-                agrees_with_ctranslate2(target, &model, &cases)
+            let (source, cases) = (Path::new(FIXTURES).join(&model), cases.clone());
+            if matches!(trials.target.processor, Processor::Reference)
+                && model.contains("-windowed")
+            {
+                let (source, cases) = (source.clone(), cases.clone());
+                trials.add(&format!("{model}_agrees_once_converted"), move |target| {
+                    let (output, model) =
+                        (tempfile::tempdir().unwrap(), Transformer::import(&source).unwrap());
+                    convert(&source, &model, output.path(), None).unwrap();
+                    agrees(target, output.path(), &cases)
+                });
+            }
+            trials.add(&format!("{model}_agrees_with_its_reference"), move |target| {
+                agrees(target, &source, &cases)
             });
         }
     }
 }
 
-fn load(target: Target, model: &str) -> Arc<TextModel> {
-    let directory = Path::new(FIXTURES).join(model);
+fn load(target: Target, directory: &Path) -> Arc<TextModel> {
     Arc::new(
-        TextModel::load(&directory, &Transformer::import(&directory).unwrap(), target.open())
+        TextModel::load(directory, &Transformer::import(directory).unwrap(), target.open())
             .unwrap(),
     )
 }
@@ -84,7 +100,7 @@ fn translate(
         .unwrap()
 }
 
-fn agrees_with_ctranslate2(target: Target, model: &str, cases: &[Case]) {
+fn agrees(target: Target, model: &Path, cases: &[Case]) {
     let model = load(target, model);
     let tolerance = if target.compute_type == ComputeType::Float32 { 1e-4 } else { 3e-2 };
     let options = TranslateOptions::default().beam_size(2).max_length(12);
@@ -103,25 +119,27 @@ fn agrees_with_ctranslate2(target: Target, model: &str, cases: &[Case]) {
             tolerance,
         );
         let best = translation.wait().unwrap().hypotheses.remove(0);
-        assert_eq!(best.tokens, case.hypothesis);
+        let Some((hypothesis, score)) = case.hypothesis.as_ref().zip(case.score) else { continue };
+        assert_eq!(&best.tokens, hypothesis);
         assert_close(
             "the translation's score",
             [&best.score].into_iter(),
-            [&case.score].into_iter(),
+            [&score].into_iter(),
             tolerance,
         );
     }
 }
 
 fn is_the_same_at_any_batch_size(target: Target, model: &str, cases: &[Case]) {
-    let model = load(target, model);
+    let exposes = !model.starts_with("t5gemma2");
+    let model = load(target, &Path::new(FIXTURES).join(model));
     let run = |batch_size| {
         let pending = cases.iter().cycle().take(12).zip(0..).map(|(case, index)| {
             let options = TranslateOptions::default()
                 .beam_size(1 + index % 3)
                 .max_length(3 + index)
                 .batch_size(batch_size);
-            let options = if index % 2 == 0 {
+            let options = if index % 2 == 0 && exposes {
                 options.coverage_penalty(0.3).attention(true)
             } else {
                 options.top_k(5).seed(9)

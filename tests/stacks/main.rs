@@ -6,6 +6,7 @@
 mod embedding;
 mod generation;
 mod quantisation;
+mod recurrent;
 mod refusals;
 mod reranking;
 mod settings;

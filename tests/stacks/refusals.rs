@@ -31,14 +31,29 @@ fn run(directory: &Path) -> latimer::Result<()> {
 #[test]
 fn what_is_not_implemented_is_named() {
     let edits = [
-        ("llama-hf", "quantization_config", json!({ "quant_method": "awq" }), "AWQ"),
-        ("llama-ct2", "quantization_type", json!(1), "AWQ"),
-        ("gemma3-hf", "model_type", json!("gemma4"), "\"gemma4\""),
-        ("gemma3-ct2", "loader", json!("Gemma4Loader"), "Gemma 4"),
-        ("gemma2-hf", "model_type", json!("t5gemma"), "\"t5gemma\""),
-        ("wav2vec2-group-hf", "model_type", json!("wav2vec2-bert"), "\"wav2vec2-bert\""),
+        ("llama-hf", "quantization_config", json!({ "quant_method": "gptq" }), "GPTQ"),
+        (
+            "awq-gemm-hf",
+            "quantization_config",
+            json!({ "quant_method": "awq", "bits": 3 }),
+            "3 bits",
+        ),
+        ("awq-gemm-hf", "quantization_config", json!({ "quant_method": "awq" }), "does not fit"),
+        ("awq-gemm-ct2", "quantization_type", json!(0), "quantised"),
+        ("awq-gemv-ct2", "quantization_type", json!(1), "does not fit"),
+        ("gemma4-hf", "enable_moe_block", json!(true), "enable_moe_block"),
+        ("gemma4-hf", "use_bidirectional_attention", json!("all"), "use_bidirectional_attention"),
+        ("gemma4-small-hf", "num_kv_shared_layers", json!(3), "num_kv_shared_layers"),
+        ("qwen3.5-hf", "model_type", json!("qwen3_5_moe"), "\"qwen3_5_moe\""),
+        ("qwen3.5-hf", "layer_types", json!(vec!["full_attention"; 4]), "layer_types"),
+        (
+            "wav2vec2-bert-hf",
+            "position_embeddings_type",
+            json!("rotary"),
+            "position_embeddings_type",
+        ),
         ("wav2vec2-group-hf", "add_adapter", json!(true), "add_adapter"),
-        ("llama-hf", "rope_scaling", json!({ "rope_type": "proportional" }), "proportional"),
+        ("llama-hf", "rope_scaling", json!({ "rope_type": "axial" }), "axial"),
         ("mpt-hf", "attn_config", json!({ "clip_qkv": 6 }), "clip_qkv"),
         ("bert-hf", "position_embedding_type", json!("relative_key"), "relative_key"),
         ("gemma2-hf", "layer_types", json!(["full_attention"]), "layer_types"),
@@ -112,7 +127,11 @@ fn a_model_of_another_kind_is_told_its_command() {
 
 #[test]
 fn what_ctranslate2s_format_cannot_express_is_not_converted() {
-    for (name, cause) in [("wav2vec2-group-hf", "group norm"), ("qwen2-yarn-hf", "rope_scaling")] {
+    for (name, cause) in [
+        ("wav2vec2-group-hf", "group norm"),
+        ("gemma4-small-hf", "per-layer embeddings"),
+        ("qwen2-yarn-hf", "rope_scaling"),
+    ] {
         let output = tempfile::tempdir().unwrap();
         let error =
             latimer::convert(fixture(name), &output, &ConvertOptions::default()).unwrap_err();
@@ -136,6 +155,9 @@ fn no_value_in_a_configuration_causes_a_panic() {
     for name in [
         "codegen",
         "gemma3",
+        "gemma4-small",
+        "qwen3.5",
+        "wav2vec2-bert",
         "phi3-long",
         "qwen2-yarn",
         "falcon-grouped",

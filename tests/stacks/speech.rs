@@ -33,6 +33,24 @@ fn chunks_are_joined_as_transformers_pipeline_joins_them() {
 }
 
 #[test]
+fn wav2vec2_bert_has_the_text_of_transformers_pipeline() {
+    for (name, index) in
+        [("wav2vec2-bert-hf", 2), ("wav2vec2-bert-ct2", 2), ("wav2vec2-bert-plain-hf", 3)]
+    {
+        let reader = latimer_audio::Reader::open("samples/speech.flac".as_ref()).unwrap();
+        let samples = Vec::from_iter(reader.flat_map(Result::unwrap));
+        let start = Audio::samples(samples[..48_000].to_vec(), 16_000);
+        assert_eq!(
+            load(name).transcribe(start, &sequential()).unwrap().text(),
+            expected::<String>("expected.json", &format!("/speech/{index}/text"))
+        );
+        for len in [0, 559, 560, 900] {
+            load(name).transcribe(Audio::samples(vec![0.5; len], 16_000), &sequential()).unwrap();
+        }
+    }
+}
+
+#[test]
 fn a_recording_shorter_than_a_frame_has_no_text() {
     let model = load("wav2vec2-group-hf");
     for len in [0, 399] {

@@ -89,13 +89,19 @@ def encoder(name: str) -> Fields:
 
 
 def speech(name: str) -> Fields:
-    """Compute the logits of a sawtooth, and the text of the sample in short chunks."""
+    """Compute the logits of a sawtooth, as samples or as features, and the text of the sample in short chunks."""
     model, folders = toy_stack_files.save(name, SPEECH[name], AutoModelForCTC, FOLDER)
     samples = torch.tensor([[(index * index // 7 % 61 - 30) / 30 for index in range(3000)]])
+    if "bert" in name:
+        samples = samples[:, : 18 * 160].reshape(1, 18, 160)
     recogniser = transformers.pipeline(
         "automatic-speech-recognition", str(FOLDER / folders[0]), dtype=torch.float32
     )
-    text = recogniser(soundfile.read(SAMPLE, dtype="float32")[0], chunk_length_s=1.2)["text"]
+    speech = soundfile.read(SAMPLE, dtype="float32")[0]
+    # Wav2Vec2-BERT's is that of the first three seconds, in one piece.
+    text = (
+        recogniser(speech[:48_000]) if "bert" in name else recogniser(speech, chunk_length_s=1.2)
+    )["text"]
     return {
         "models": folders,
         "logits": numbers(model(samples).logits),

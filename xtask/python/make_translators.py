@@ -5,10 +5,11 @@ import random
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import torch
 from ctranslate2 import Translator
+from transformers import AutoTokenizer
 
 import toy_families
 import toy_pickles
@@ -36,8 +37,8 @@ class Case(TypedDict):
     target_prefix: list[str]
     target: list[str]
     token_log_probs: list[float]
-    hypothesis: list[str]
-    score: float
+    hypothesis: NotRequired[list[str]]
+    score: NotRequired[float]
 
 
 def vocabularies(folder: Path, side: str) -> list[list[str]]:
@@ -90,8 +91,9 @@ def cases(folder: Path, languages: tuple[str, str] | None = None) -> Iterator[Ca
 def confirm(original: Path, converted: Path, case: Case) -> None:
     """Check that Transformers computes the same from the model that was converted."""
     model, (tokens,) = toy_families.load(original), vocabularies(converted, "target")
-    start = json.loads((converted / "config.json").read_bytes())["decoder_start_token"]
-    target = [tokens.index(token) for token in [*filter(None, [start]), *case["target"], "</s>"]]
+    config = json.loads((converted / "config.json").read_bytes())
+    start, end = config["decoder_start_token"], config["eos_token"]
+    target = [tokens.index(token) for token in [*filter(None, [start]), *case["target"], end]]
     if model.config.model_type == "marian":
         target[0] = model.config.pad_token_id
     source = torch.tensor([[tokens.index(token) for token in case["source"]]])
@@ -100,11 +102,31 @@ def confirm(original: Path, converted: Path, case: Case) -> None:
     torch.testing.assert_close(log_probs, torch.tensor(case["token_log_probs"]), atol=1e-4, rtol=0)
 
 
+def scored(folder: Path) -> Iterator[Case]:
+    """Draw inputs for a T5Gemma that is not converted, and have Transformers score them."""
+    model, words = toy_families.load(folder), AutoTokenizer.from_pretrained(folder)
+    rng, ids = random.Random(folder.name), range(5, len(words))
+    for source_length, _, target_length in LENGTHS:
+        source, target = rng.choices(ids, k=source_length), rng.choices(ids, k=target_length)
+        given, wanted = [words.bos_token_id, *target], [*target, words.eos_token_id]
+        logits = model(input_ids=torch.tensor([source]), decoder_input_ids=torch.tensor([given])).logits[0]
+        log_probs = logits.log_softmax(-1)[range(len(wanted)), wanted].tolist()
+        yield Case(
+            source=words.convert_ids_to_tokens(source),
+            target_prefix=[],
+            target=words.convert_ids_to_tokens(target),
+            token_log_probs=[round(value, 6) for value in log_probs],
+        )
+
+
 def groups() -> Iterator[tuple[list[Path], list[Case]]]:
     """Write the models, and yield those that compute the same thing, with their cases."""
     for name, family in toy_families.FAMILIES.items():
         original, converted = FOLDER / f"{name}-hf", FOLDER / f"{name}-ct2"
         toy_families.save(family, original, Noise(name))
+        if not family.converts:
+            yield [original], list(scored(original))
+            continue
         toy_families.convert(original, converted, family.converted_type)
         folders, found = [original, converted], list(cases(converted, family.languages))
         confirm(original, converted, found[-1])

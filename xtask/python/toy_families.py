@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 from ctranslate2.converters import TransformersConverter
@@ -38,6 +39,32 @@ T5: dict[str, object] = {
     "decoder_start_token_id": 0,
 }
 UNTIED = {**T5, "feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}
+GEMMA: dict[str, object] = {
+    "hidden_size": WIDTH,
+    "intermediate_size": HIDDEN,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "head_dim": 8,
+    "query_pre_attn_scalar": 8,
+    "layer_types": ["sliding_attention", "full_attention"],
+}
+CAPPED = {**GEMMA, "attn_logit_softcapping": 2.0, "final_logit_softcapping": 5.0}
+# CTranslate2 departs from Transformers on these.
+WINDOWED: dict[str, object] = {"sliding_window": 4, "query_pre_attn_scalar": 5}
+VISION = {"hidden_size": 4, "intermediate_size": 4, "num_hidden_layers": 1}
+VISION |= {"num_attention_heads": 1, "image_size": 4, "patch_size": 2}
+
+
+def t5gemma2(text: dict[str, object]) -> dict[str, object]:
+    """Return the configuration around that of both stacks."""
+    ropes = {
+        "sliding_attention": {"rope_type": "default", "rope_theta": 50.0},
+        "full_attention": {"rope_type": "linear", "rope_theta": 900.0, "factor": 3.0},
+    }
+    text = {**text, "rope_parameters": ropes}
+    encoder = {"text_config": text, "vision_config": VISION, "mm_tokens_per_image": 1}
+    return {"model_type": "t5gemma2", "encoder": encoder, "decoder": {**text}}
 
 
 @dataclass(frozen=True)
@@ -52,6 +79,8 @@ class Family:
     converted_type: str = "float16"
     languages: tuple[str, str] | None = None
     renamed: dict[str, str] = field(default_factory=dict)
+    # Whether CTranslate2 computes what Transformers does.
+    converts: bool = True
 
 
 FAMILIES = {
@@ -119,6 +148,21 @@ FAMILIES = {
         {**UNTIED, "num_layers": 1, "pad_token_id": 1, "eos_token_id": 2},
         renamed={"shared.weight": "decoder.embed_tokens.weight"},
     ),
+    "umt5": Family(
+toy_tokenizers.umt5, {**UNTIED, "model_type": "umt5"}, spare_ids=3    ),
+    "t5gemma": Family(
+        toy_tokenizers.gemma,
+        {"model_type": "t5gemma", "encoder": {**CAPPED}, "decoder": {**CAPPED}},
+        converted_type="float32",
+    ),
+    "t5gemma-windowed": Family(
+        toy_tokenizers.gemma,
+        {"model_type": "t5gemma", "decoder": CAPPED | WINDOWED}
+        | {"encoder": CAPPED | WINDOWED | {"hidden_size": 24}},
+        converts=False,
+    ),
+    "t5gemma2": Family(toy_tokenizers.gemma, t5gemma2(GEMMA), converted_type="float32"),
+    "t5gemma2-windowed": Family(toy_tokenizers.gemma, t5gemma2(GEMMA | WINDOWED), converts=False),
 }
 
 
@@ -127,7 +171,9 @@ def save(family: Family, folder: Path, noise: Noise) -> None:
     folder.mkdir(parents=True)
     family.tokenizer(folder)
     size = len(AutoTokenizer.from_pretrained(folder).get_vocab()) + family.spare_ids
-    config = {**family.config, "vocab_size": size, "dtype": "float32"}
+    config: dict[str, Any] = {**family.config, "vocab_size": size, "dtype": "float32"}
+    for side in {"encoder", "decoder"} & config.keys():
+        config[side].get("text_config", config[side])["vocab_size"] = size
     if config["model_type"] == "marian":
         config |= {"pad_token_id": size - 1, "decoder_start_token_id": size - 1}
     json_file.write(folder / "config.json", config)

@@ -1,7 +1,10 @@
 """Writes a tiny model with a single stack, in Hugging Face's format and in CTranslate2's."""
 
+import copy
+import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -11,9 +14,10 @@ from ctranslate2.converters.utils import fuse_linear
 from ctranslate2.specs import Activation, TransformerDecoderModelSpec
 from ctranslate2.specs.common_spec import LinearSpec
 from safetensors.torch import save_file
-from transformers import AutoConfig, AutoTokenizer
+from transformers import AutoConfig, AutoTokenizer, SeamlessM4TFeatureExtractor
 
 import json_file
+import toy_awq
 import toy_words
 from toy_stacks import Stack
 from toy_weights import Noise
@@ -69,6 +73,8 @@ def save(name: str, stack: Stack, kind: Any, root: Path) -> tuple[Any, list[str]
     folder, converted = root / f"{name}-hf", root / f"{name}-ct2"
     folder.mkdir(parents=True)
     getattr(toy_words, stack.tokenizer or "plain")(folder)
+    if stack.config["model_type"] == "wav2vec2-bert":
+        SeamlessM4TFeatureExtractor().save_pretrained(folder)
     json_file.write(folder / "config.json", stack.config)
     size = len(AutoTokenizer.from_pretrained(folder).get_vocab())
     ids = {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2}
@@ -79,8 +85,8 @@ def save(name: str, stack: Stack, kind: Any, root: Path) -> tuple[Any, list[str]
     if stack.is_modern:
         config.save_pretrained(folder)
 
-    noise, weights = Noise(name), {}
-    for key, value in kind.from_config(config).named_parameters():
+    noise, weights, blank = Noise(name), {}, kind.from_config(config)
+    for key, value in blank.named_parameters():
         alias = next(
             (word for part, word in KINDS.items() if part in key and "bias" not in key), key
         )
@@ -90,20 +96,53 @@ def save(name: str, stack: Stack, kind: Any, root: Path) -> tuple[Any, list[str]
         if "wav2vec2" in name and key.endswith("bias"):
             # At their usual size, these would drown the samples, and every frame would be alike.
             weights[key] /= 16
+        if "wav2vec2_bert.feature_projection.projection.weight" in key:
+            weights[key] /= 8
+    for key, _ in blank.named_buffers():
+        if key.endswith("layer_scalar"):
+            weights[key] = torch.from_numpy(noise.generator.uniform(0.5, 1.5, 1)).half()
     save_file(weights, folder / "model.safetensors", metadata={"format": "pt"})
+    model = kind.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
+    if stack.awq:
+        quantise(model, weights, noise, stack.awq)
+        save_file(weights, folder / "model.safetensors", metadata={"format": "pt"})
+        settings = {"quantization_config": vars(model.config.quantization_config)}
+        json_file.write(folder / "config.json", json.loads(config.to_json_string()) | settings)
 
     def load(*_arguments: object, **_options: object) -> Any:  # noqa: ANN401
-        return kind.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
+        return copy.deepcopy(model)
 
     if stack.converts:
         converter = TransformersConverter(str(folder))
-        converter.load_model = load
-        # A convolution's weight is computed from two, and so is not exact in float16.
-        converter.convert(str(converted), quantization=None if "wav" in name else "float16")
+        converter.load_model = (lambda *_, **__: load().half()) if stack.awq else load
+        # A convolution's weight is computed from two, and so is not exact in float16. AWQ's words
+        # would be converted as numbers.
+        keeps_types = "wav" in name or stack.awq
+        converter.convert(str(converted), quantization=None if keeps_types else "float16")
     if stack.tokenizer is None:
         for file in folder.glob("tokenizer*"):
             file.unlink()
     return load(), [folder.name, *[converted.name] * stack.converts]
+
+
+def quantise(
+    model: Any,  # noqa: ANN401
+    weights: dict[str, torch.Tensor],
+    noise: Noise,
+    awq: tuple[str, int],
+) -> None:
+    """Pack the layers' matrices in `weights`, and give `model` both forms of each."""
+    version, group = awq
+    model.config.quantization_config = SimpleNamespace(
+        quant_method="awq", version=version, bits=4, group_size=group, zero_point=True
+    )
+    for name, module in model.named_modules():
+        if name.endswith("_proj"):
+            shape = tuple(weights.pop(f"{name}.weight").shape)
+            module.weight.data, stored = toy_awq.draw(noise.generator, shape, version, group)
+            for part, tensor in stored.items():
+                weights[f"{name}.{part}"] = tensor
+                setattr(module, part, tensor)
 
 
 def clear(root: Path) -> None:

@@ -18,6 +18,23 @@ LLAMA: Config = {**PLAIN, "num_attention_heads": 4, "num_key_value_heads": 2, "h
 GEMMA: Config = {**GROUPED, "query_pre_attn_scalar": 6, "sliding_window": 4}
 GEMMA_3: Config = {**GEMMA, "sliding_window_pattern": 2, "rope_local_base_freq": 50.0}
 GEMMA_3 |= {"rope_theta": 900.0, "rope_scaling": {"rope_type": "linear", "factor": 3.0}}
+GEMMA_4: Config = {**GROUPED, "model_type": "gemma4_text", "sliding_window": 4}
+GEMMA_4 |= {"global_head_dim": 16, "final_logit_softcapping": 5.0}
+GEMMA_4 |= {
+    "rope_parameters": {
+        "sliding_attention": {"rope_type": "default", "rope_theta": 50.0},
+        "full_attention": {"rope_type": "proportional", "rope_theta": 90.0}
+        | {"partial_rotary_factor": 0.25},
+    }
+}
+ALTERNATING = ["sliding_attention", "full_attention"]
+QWEN_3_5: Config = {**GROUPED, "model_type": "qwen3_5_text", "num_hidden_layers": 4}
+QWEN_3_5 |= {"full_attention_interval": 2, "partial_rotary_factor": 0.5}
+QWEN_3_5 |= {"linear_num_key_heads": 2, "linear_key_head_dim": 8}
+QWEN_3_5 |= {"linear_num_value_heads": 4, "linear_value_head_dim": 6}
+AWQ: Config = {**LLAMA, "model_type": "llama", "hidden_size": 64, "intermediate_size": 128}
+W2V_BERT: Config = {**PLAIN, "model_type": "wav2vec2-bert", "conv_depthwise_kernel_size": 5}
+W2V_BERT |= {"left_max_position_embeddings": 4, "right_max_position_embeddings": 2}
 STRETCH: Config = {"factor": 4.0, "original_max_position_embeddings": 16}
 WAV2VEC2: Config = {**PLAIN, "model_type": "wav2vec2", "conv_dim": [8] * 7}
 
@@ -33,6 +50,8 @@ class Stack:
     converts: bool = True
     # Of `toy_words`. The others have theirs only while they are converted.
     tokenizer: str | None = None
+    # AWQ's version and group size, if its matrices are packed.
+    awq: tuple[str, int] | None = None
 
 
 DECODERS = {
@@ -111,6 +130,24 @@ DECODERS = {
     "gemma3-modern": Stack(
         {**GEMMA_3, "model_type": "gemma3_text"}, is_modern=True, converts=False
     ),
+    "gemma4": Stack(
+        {**GEMMA_4, "layer_types": ALTERNATING, "hidden_size_per_layer_input": 0}
+        | {"attention_k_eq_v": True, "num_global_key_value_heads": 1}
+    ),
+    "gemma4-unified": Stack(
+        {**GEMMA_4, "model_type": "gemma4_unified_text", "layer_types": ALTERNATING},
+        is_modern=True,
+    ),
+    "gemma4-small": Stack(
+        {**GEMMA_4, "num_hidden_layers": 4, "layer_types": ALTERNATING * 2}
+        | {"num_kv_shared_layers": 2, "use_double_wide_mlp": True}
+        | {"hidden_size_per_layer_input": 6, "vocab_size_per_layer_input": 30},
+        is_modern=True,
+        converts=False,
+    ),
+    "qwen3.5": Stack(QWEN_3_5, is_modern=True),
+    "awq-gemm": Stack(AWQ, awq=("gemm", 32)),
+    "awq-gemv": Stack({**AWQ, "num_hidden_layers": 1}, awq=("gemv", 64)),
 }
 
 ENCODERS = {
@@ -134,4 +171,6 @@ SPEECH = {
         {**WAV2VEC2, "feat_extract_norm": "layer", "conv_bias": True, "do_stable_layer_norm": True},
         tokenizer="letters",
     ),
+    "wav2vec2-bert": Stack({**W2V_BERT, "add_adapter": True}, tokenizer="letters"),
+    "wav2vec2-bert-plain": Stack(W2V_BERT, converts=False, tokenizer="letters"),
 }

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import sentencepiece
-from tokenizers import ByteLevelBPETokenizer
+from tokenizers import ByteLevelBPETokenizer, Tokenizer, decoders, models, normalizers, processors
 from transformers import AutoTokenizer
 from transformers.models.m2m_100.tokenization_m2m_100 import FAIRSEQ_LANGUAGE_CODES
 
@@ -115,3 +115,25 @@ def madlad(folder: Path) -> None:
     """Write a unigram model that has languages among its pieces, and pads with `<s>`."""
     train(folder / "spiece.model", SOURCE_TEXT, user_defined_symbols=["<2de>", "<2en>"])
     configure(folder, "T5Tokenizer", whole=True, extra_ids=0, pad_token="<s>")
+
+
+def gemma(folder: Path) -> None:
+    """Write Gemma's kind, with a token for each letter, which puts `<bos>` before a text."""
+    special = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>"]
+    letters = sorted(set("".join(SOURCE_TEXT).replace(" ", "▁")))
+    ids = {token: index for index, token in enumerate([*special, *letters])}
+    tokenizer = Tokenizer(models.BPE(ids, [], unk_token="<unk>"))
+    tokenizer.add_special_tokens(special)
+    tokenizer.normalizer = normalizers.Replace(" ", "▁")
+    tokenizer.decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.Fuse()])
+    start = [("<bos>", ids["<bos>"])]
+    tokenizer.post_processor = processors.TemplateProcessing("<bos> $A", special_tokens=start)
+    tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
+    names = {f"{name}_token": f"<{name}>" for name in ("pad", "eos", "bos", "unk")}
+    configure(folder, "GemmaTokenizer", False, **names)
+
+
+def umt5(folder: Path) -> None:
+    """Write T5's kind. For UMT5, Transformers knows the special tokens only if they are named."""
+    t5(folder, sentinels=4, whole=True)
+    configure(folder, "T5Tokenizer", False, pad_token="<pad>", eos_token="</s>", unk_token="<unk>")

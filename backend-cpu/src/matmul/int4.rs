@@ -72,13 +72,13 @@ impl<S: Simd> Int4Panels<S> {
                         for (column, output) in
                             (panel * S::PANEL..outputs).take(S::PANEL).enumerate()
                         {
-                            tensor.read_row(output, row);
                             enter!(s, {
-                                for (values, words) in
-                                    row.chunks(GROUP).zip(words.chunks_exact_mut(len))
-                                {
-                                    write::<S>(&Group::new(values, has_zero_points), words, column);
-                                }
+                                inlined!(
+                                    tensor.read_groups(output, row, has_zero_points),
+                                    |index, group| {
+                                        write::<S>(group, &mut words[index * len..][..len], column)
+                                    }
+                                )
                             });
                         }
                     },

@@ -52,6 +52,7 @@ impl Enqueue<'_> {
         };
         let mut sink = self.sink(matmul.y, epilogue)?;
         if let Some(Fusion::KvWrite { cache, layer, first }) = program.fusions[node] {
+            let layer = program.layer(cache, layer);
             sink = sink.caching(self.table(&Table::Entries(cache, x.rows)), layer, first);
         }
         let first_launch = matmul.slice(0..self.rows_per_launch(&matmul));

@@ -69,13 +69,18 @@ impl Encoder<'_> {
                     }
                 }
                 Format::Int4 => {
-                    self.tensor.read_row(first + index, &mut values);
                     let block = &mut scales[index / ROW_BLOCK * ROW_BLOCK * scale_bytes..];
-                    let places = block.chunks_exact_mut(self.scale_bytes()).skip(index % ROW_BLOCK);
-                    let places = out.as_chunks_mut().0.iter_mut().zip(places.step_by(ROW_BLOCK));
-                    for (values, (chunk, scale)) in values.chunks(GROUP).zip(places) {
-                        self.write_group(&Group::new(values, self.has_zero_points), chunk, scale);
-                    }
+                    let (chunks, size) = (out.as_chunks_mut().0, self.scale_bytes());
+                    self.tensor.read_groups(
+                        first + index,
+                        &mut values,
+                        self.has_zero_points,
+                        |at, group| {
+                            let scale =
+                                &mut block[(at * ROW_BLOCK + index % ROW_BLOCK) * size..][..size];
+                            self.write_group(group, &mut chunks[at], scale);
+                        },
+                    );
                 }
             }
         }

@@ -8,7 +8,7 @@ use super::{Checkpoint, wrong_file};
 use crate::tensor::{Bytes, Element, Tensor};
 use crate::{Error, Result};
 
-/// Adds the floating-point tensors of the file at `path` to `checkpoint`.
+/// Adds the floating-point and AWQ tensors of the file at `path` to `checkpoint`.
 pub(super) fn read(path: &Path, checkpoint: &mut Checkpoint) -> Result<()> {
     let bytes = Bytes::map(path)?;
     let (header, metadata) = SafeTensors::read_metadata(&bytes).map_err(|error| {
@@ -21,6 +21,7 @@ pub(super) fn read(path: &Path, checkpoint: &mut Checkpoint) -> Result<()> {
             Dtype::F32 => Element::F32,
             Dtype::F16 => Element::F16,
             Dtype::BF16 => Element::Bf16,
+            Dtype::I32 if name.ends_with(".qweight") || name.ends_with(".qzeros") => Element::I32,
             // Position ids and masks, which older checkpoints hold. They are not weights.
             Dtype::I64 | Dtype::U8 | Dtype::BOOL => continue,
             other => {

@@ -306,8 +306,11 @@ impl Builder {
         if window.stride == 1 && window.taps == 2 * window.padding + 1 {
             return rows;
         }
-        self.graph.derived.push((rows, window));
-        Rows::Derived(self.graph.derived.len() - 1)
+        let known = self.graph.derived.iter().position(|&other| other == (rows, window));
+        Rows::Derived(known.unwrap_or_else(|| {
+            self.graph.derived.push((rows, window));
+            self.graph.derived.len() - 1
+        }))
     }
 
     fn pointwise(&mut self, x: Value, epilogue: Epilogue) -> Value {

@@ -17,7 +17,7 @@ use crate::backend::{
     Role, StateId, StateSpec, States, WeightId, Weights,
 };
 use crate::graph::Graph;
-use crate::tensor::{GROUP, Group, Tensor};
+use crate::tensor::Tensor;
 use crate::{Error, Result};
 
 /// A matrix, as a list of rows.
@@ -99,10 +99,14 @@ impl Backend for Reference {
                 let scale = tensor.read_row_int8(row, &mut values, &mut quants);
                 return ops::dequantised(&quants, scale);
             }
-            tensor.read_row(row, &mut values);
-            for group in values.chunks_mut(GROUP).filter(|_| rounding == Rounding::Groups) {
-                group.copy_from_slice(&Group::new(group, has_zero_points).values()[..group.len()]);
+            if rounding == Rounding::Groups {
+                let mut rounded = Vec::new();
+                tensor.read_groups(row, &mut values, has_zero_points, |_, it| {
+                    rounded.extend(it.values())
+                });
+                return rounded[..tensor.cols()].to_vec();
             }
+            tensor.read_row(row, &mut values);
             values
         };
         Ok(self.weights.insert((0..tensor.rows()).map(read).collect()))

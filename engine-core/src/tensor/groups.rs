@@ -84,9 +84,31 @@ fn reduce(x: &[f32; GROUP], combine: impl Fn(f32, f32) -> f32) -> f32 {
 }
 
 impl Tensor {
-    /// Whether zero points are worth their bytes: they halve the squared error of some rows.
+    /// Calls `each` with every group of `row`. They are as stored if the row is AWQ's. Any other
+    /// passes through `scratch`, and is rounded.
+    #[inline(always)]
+    pub fn read_groups(
+        &self,
+        row: usize,
+        scratch: &mut [f32],
+        has_zero_points: bool,
+        mut each: impl FnMut(usize, &Group),
+    ) {
+        if let Some(groups) = self.stored_groups(row) {
+            return groups.enumerate().for_each(|(index, group)| each(index, &group));
+        }
+        self.read_row(row, scratch);
+        for (index, values) in scratch.chunks(GROUP).enumerate() {
+            each(index, &Group::new(values, has_zero_points));
+        }
+    }
+
+    /// Whether zero points are stored, or are worth their bytes: they halve the squared error of some rows.
     pub fn needs_zero_points(&self) -> bool {
         const ROWS: usize = 8;
+        if self.has_awq() {
+            return true;
+        }
         let (mut row, mut errors) = (vec![0.0; self.cols()], [0.0; 2]);
         for index in (0..self.rows()).step_by(self.rows().div_ceil(ROWS)) {
             self.read_row(index, &mut row);

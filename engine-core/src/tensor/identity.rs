@@ -57,17 +57,21 @@ impl Tensor {
             Element::F32.encode(&values)
         });
         let rows = if shape.len() < 2 { 1 } else { shape[0] };
-        let part = Part { bytes, element: Element::F32, rows, by_columns: false, scales: None };
+        let part =
+            Part { bytes, element: Element::F32, rows, by_columns: false, scales: None, awq: None };
         Self { shape: shape.to_vec(), parts: vec![part] }
     }
 
     /// The file of its first row, and a digest that only an equal tensor has. One that was made in
     /// memory has neither.
     pub fn identity(&self) -> Option<(Origin, u64)> {
-        let of_part = |Part { bytes, element, rows, by_columns, scales }: &Part| {
+        let of_part = |Part { bytes, element, rows, by_columns, scales, awq }: &Part| {
+            let awq = awq.as_ref().map(|it| {
+                (it.zeros.identity(), it.scales.identity(), it.layout, it.group, it.first)
+            });
             let scales = scales.as_deref().map(bytemuck::cast_slice::<_, u32>);
             let (origin, place) = bytes.identity()?;
-            Some((origin, digest((place, *element as u8, rows, by_columns, scales))))
+            Some((origin, digest((place, *element as u8, rows, by_columns, scales, awq))))
         };
         let parts = self.parts.iter().map(of_part).collect::<Option<Vec<_>>>()?;
         Some((parts[0].0, digest((&self.shape, parts))))

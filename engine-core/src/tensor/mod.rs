@@ -1,5 +1,6 @@
 //! Weights as they are stored, read a row at a time in the form that a backend wants.
 
+mod awq;
 mod bytes;
 mod element;
 mod groups;
@@ -10,6 +11,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
+use awq::Awq;
+pub use awq::AwqLayout;
 pub(crate) use bytes::Bytes;
 pub use element::Element;
 pub use groups::{GROUP, Group, MIDDLE};
@@ -36,6 +39,8 @@ struct Part {
     by_columns: bool,
     /// What the stored numbers were multiplied by: one factor for all rows, or one for each.
     scales: Option<Arc<[f32]>>,
+    /// If the bytes are 4-bit weights, what else it takes to read them.
+    awq: Option<Awq>,
 }
 
 impl Tensor {
@@ -54,7 +59,7 @@ impl Tensor {
         let size = shape.iter().try_fold(element.size(), |size, &dim| size.checked_mul(dim))?;
         let rows = if shape.len() < 2 { 1 } else { shape[0] };
         let fits = size > 0 && size == bytes.len();
-        let part = Part { bytes, element, rows, by_columns: false, scales: None };
+        let part = Part { bytes, element, rows, by_columns: false, scales: None, awq: None };
         fits.then(|| Self { shape, parts: vec![part] })
     }
 
@@ -82,15 +87,23 @@ impl Tensor {
         Some(Self { shape, parts })
     }
 
-    /// Some of the rows of a matrix that is stored plainly, if it has them.
+    /// Some of the rows of a matrix that is stored row by row without scales, or as AWQ.
     pub fn slice(&self, rows: Range<usize>) -> Option<Self> {
-        let (part, cols) = self.plain_matrix()?;
-        let size = cols * part.element.size();
-        let bytes = part.bytes.slice(rows.start.checked_mul(size)?..rows.end.checked_mul(size)?)?;
-        Self::new(vec![rows.len(), cols], part.element, bytes)
+        let &[total, cols] = &self.shape[..] else { return None };
+        let (mut parts, mut start) = (Vec::new(), 0);
+        for part in &self.parts {
+            let [from, to] =
+                [rows.start, rows.end].map(|it| it.clamp(start, start + part.rows) - start);
+            if from < to {
+                parts.push(part.slice(from..to)?);
+            }
+            start += part.rows;
+        }
+        (!rows.is_empty() && rows.end <= total)
+            .then(|| Self { shape: vec![rows.len(), cols], parts })
     }
 
-    /// Those `runs` of a vector's numbers, or of the rows of a matrix that is stored plainly.
+    /// Those `runs` of a vector's numbers, or of the rows of a matrix that can be [sliced](Self::slice).
     pub fn gather(&self, runs: &[Range<usize>]) -> Option<Self> {
         if self.shape.len() > 1 {
             let slices = runs.iter().map(|run| self.slice(run.clone()));
@@ -177,6 +190,8 @@ impl Tensor {
             std::ptr::eq(&*a.bytes, &*b.bytes)
                 && a.by_columns == b.by_columns
                 && a.scales == b.scales
+                && a.awq.as_ref().map(|it| it.first) == b.awq.as_ref().map(|it| it.first)
+                && a.rows == b.rows
         };
         self.shape == other.shape && self.parts.iter().zip(&other.parts).all(same)
     }
@@ -191,24 +206,36 @@ impl Tensor {
 
     /// Gives mapped pages back to the system, so that a loaded model is not resident twice.
     pub(crate) fn evict(&self) {
-        self.parts.iter().for_each(|part| part.bytes.evict());
+        for part in &self.parts {
+            let others = part.awq.iter().flat_map(|awq| [&awq.zeros, &awq.scales]);
+            others.chain([&part.bytes]).for_each(Bytes::evict);
+        }
     }
 
     /// The one part and the columns of a matrix that is stored row after row, unquantised.
     fn plain_matrix(&self) -> Option<(&Part, usize)> {
         match (&self.parts[..], &self.shape[..]) {
-            ([part @ Part { scales: None, by_columns: false, .. }], &[_, cols]) => {
+            ([part @ Part { scales: None, by_columns: false, awq: None, .. }], &[_, cols]) => {
                 Some((part, cols))
             }
             _ => None,
         }
     }
 
-    fn locate(&self, mut row: usize) -> (Element, Cow<'_, [u8]>, Option<f32>) {
+    fn locate(&self, row: usize) -> (Element, Cow<'_, [u8]>, Option<f32>) {
+        let (part, row) = self.find(row);
+        let scale = part.scales.as_ref().map(|scales| scales[row % scales.len()]);
+        match &part.awq {
+            Some(awq) => (Element::F32, Element::F32.encode(&awq.values(part, row)).into(), scale),
+            None => (part.element, part.row(row), scale),
+        }
+    }
+
+    /// The part that holds `row`, and its index there.
+    fn find(&self, mut row: usize) -> (&Part, usize) {
         for part in &self.parts {
             if row < part.rows {
-                let scale = part.scales.as_ref().map(|scales| scales[row % scales.len()]);
-                return (part.element, part.row(row), scale);
+                return (part, row);
             }
             row -= part.rows;
         }
@@ -217,6 +244,16 @@ impl Tensor {
 }
 
 impl Part {
+    fn slice(&self, rows: Range<usize>) -> Option<Self> {
+        let (mut part, size) =
+            (Self { rows: rows.len(), ..self.clone() }, self.bytes.len() / self.rows);
+        match &mut part.awq {
+            Some(awq) => awq.first += rows.start,
+            None => part.bytes = self.bytes.slice(rows.start * size..rows.end * size)?,
+        }
+        (self.scales.is_none() && !self.by_columns).then_some(part)
+    }
+
     fn row(&self, row: usize) -> Cow<'_, [u8]> {
         let size = self.bytes.len() / self.rows;
         match (self.by_columns, self.element.size()) {

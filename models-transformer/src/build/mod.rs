@@ -1,9 +1,12 @@
 //! From a spec and its tensors to the graphs that an engine runs.
 
 mod attention;
+mod conformer;
 mod embeddings;
+mod linear_attention;
 mod logits;
 mod network;
+mod per_layer;
 mod positions;
 mod single;
 mod stack;
@@ -37,6 +40,7 @@ impl Transformer {
     pub fn build_text(&self, backend: &mut dyn Backend) -> Result<Model> {
         self.require(Family::Text)?;
         let Alignment { layer, heads } = self.spec.alignment;
+        let heads = if self.spec.decoder.merges_cross { 0 } else { heads };
         let exposed: Vec<Head> = (0..heads).map(|head| Head { layer, head }).collect();
         self.build(backend, &exposed, |net| self.embed_source(net))
     }

@@ -2,7 +2,9 @@
 
 use latimer_engine_core::Result;
 use latimer_engine_core::backend::Role;
-use latimer_engine_core::graph::{Builder, ConvShape, Graph, InputRounding, Norm, NormKind, Value};
+use latimer_engine_core::graph::{
+    Activation, Builder, Conv2d, ConvShape, Graph, InputRounding, Norm, NormKind, Value, Weight,
+};
 use latimer_engine_core::tensor::Tensor;
 
 use super::weights::{Dim, Weights};
@@ -71,10 +73,50 @@ impl<'n, 'w> Network<'n, 'w> {
 
     /// The linear layer in `scope`, with its bias if it has one.
     pub(super) fn linear(&mut self, x: Value, scope: &str, outputs: Dim) -> Result<Value> {
-        let shape = [outputs, Some(x.width)];
-        let weight = self.weights.load(&format!("{scope}/weight"), Role::Matrix, &shape)?;
+        let name = format!("{scope}/weight");
+        let weight =
+            self.weights.load(&name, self.weights.role(&name), &[outputs, Some(x.width)])?;
         let y = self.graph.linear(x, &weight.with(self.rounding));
         self.bias(y, scope)
+    }
+
+    /// The feed-forward block in `scope`, with its gate if it has one.
+    pub(super) fn feed_forward(
+        &mut self,
+        x: Value,
+        scope: &str,
+        activation: Activation,
+    ) -> Result<Value> {
+        let hidden = self.linear(x, &format!("{scope}/linear_0"), None)?;
+        let mut hidden = self.graph.activate(hidden, activation);
+        if self.weights.has(&format!("{scope}/linear_0_noact/weight")) {
+            let gate = self.linear(x, &format!("{scope}/linear_0_noact"), Some(hidden.width))?;
+            hidden = self.graph.multiply(hidden, gate);
+        }
+        self.linear(hidden, &format!("{scope}/linear_1"), Some(x.width))
+    }
+
+    /// The filter `name`, which has a row for each channel, with a row for each tap and then some of `zeros`.
+    pub(super) fn depthwise_filter(
+        &mut self,
+        name: &str,
+        shape: &[Dim],
+        zeros: usize,
+    ) -> Result<Weight> {
+        let stored = self.weights.tensor(name, shape)?;
+        let (channels, taps) = (stored.rows(), stored.cols());
+        self.weights.derive(name, Role::Table, || {
+            Ok(Tensor::derived("taps", [stored], &[taps + zeros, channels], move |[values]| {
+                let by_tap = (0..taps).flat_map(|tap| values.iter().skip(tap).step_by(taps));
+                by_tap.copied().chain(std::iter::repeat_n(0.0, zeros * channels)).collect()
+            }))
+        })
+    }
+
+    /// `x` times `factor`, as a depthwise convolution with one tap.
+    pub(super) fn scale(&mut self, x: Value, name: &str, factor: f32) -> Result<Value> {
+        let filter = self.weights.vector(name, || Some(vec![factor; x.width]))?;
+        Ok(self.graph.depthwise(x, Conv2d::over_time(filter, ConvShape::POINTWISE)))
     }
 
     /// The linear layer in `scope`, if the model has one there.

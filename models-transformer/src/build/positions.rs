@@ -35,7 +35,7 @@ impl Stack<'_> {
         };
         let first = layers.iter().take_while(|other| other.rotary.as_ref() != Some(rotary)).count();
         let (long, head_dim) =
-            (matches!(self.side, Side::Generator { long: true }), self.spec.heads.dim);
+            (matches!(self.side, Side::Generator { long: true }), self.spec.heads_of(layer).0.dim);
         let name = format!(
             "{}/layer_{first}/{}rotary_frequencies",
             self.name(),
@@ -81,8 +81,9 @@ impl Stack<'_> {
                 Some(PositionTerm::Shaw { keys, values, zero })
             }
             Positions::Buckets { max_distance } => {
-                let name =
-                    format!("{}/layer_0/self_attention/relative_attention_bias", self.name());
+                let [own, first] = [scope, &self.scope(0, "self_attention")]
+                    .map(|scope| format!("{scope}/relative_attention_bias"));
+                let name = if weights.has(&own) { own } else { first };
                 let biases = weights.tensor(&name, &[None, Some(heads.count)])?;
                 let causal = !matches!(self.side, Side::Encoder);
                 let spread = || bias_by_distance(biases, max_distance, causal);

@@ -5,7 +5,7 @@ use latimer_engine_core::backend::Backend;
 use latimer_engine_core::engine::Model;
 use latimer_engine_core::graph::{Activation, Graph, Pooling};
 
-use super::{Network, Side, Stack, Weights};
+use super::{Network, Side, Stack, Weights, conformer};
 use crate::{Family, Transformer};
 
 /// One of a generator's decoders.
@@ -87,12 +87,17 @@ impl Transformer {
     /// Loads a wav2vec2 into `backend`. Its output is logits, or without a head the last states.
     pub(crate) fn build_wav2vec2(&self, backend: &mut dyn Backend) -> Result<Graph> {
         self.require(Family::Wav2Vec2)?;
-        let weights = &mut Weights::new(backend, &self.tensors);
+        let tensors = conformer::with_half_steps(&self.tensors);
+        let weights = &mut Weights::new(backend, &tensors);
         let stack = Stack { spec: &self.spec.encoder, side: Side::Encoder };
         let graph = Network::build(weights, |net| {
-            let x = stack.hear(net, &self.spec.stem)?;
-            let x = stack.layers(net, x)?;
-            let x = stack.final_norm(net, x)?;
+            let x = if let Some(own) = self.spec.conformer {
+                stack.conformer(net, own)?
+            } else {
+                let x = stack.hear(net, &self.spec.stem)?;
+                let x = stack.layers(net, x)?;
+                stack.final_norm(net, x)?
+            };
             let x = net.optional_linear(x, "encoder/lm_head", None)?;
             net.graph.output(x);
             Ok(())

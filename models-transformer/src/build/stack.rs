@@ -31,9 +31,19 @@ impl Stack<'_> {
         let x = self.add_positions(net, x)?;
         let x =
             self.optional_norm(net, x, &format!("{}/layernorm_embedding", self.name()), x.width)?;
-        (0..self.spec.layers).try_fold(x, |x, layer| match self.spec.norm_placement {
-            NormPlacement::Parallel => self.parallel_layer(net, x, layer),
-            _ => self.serial_layer(net, x, layer),
+        let per_layer = self.per_layer_inputs(net, x)?;
+        (0..self.spec.layers).try_fold(x, |x, layer| {
+            let mut x = match self.spec.norm_placement {
+                NormPlacement::Parallel => self.parallel_layer(net, x, layer)?,
+                _ => self.serial_layer(net, x, layer)?,
+            };
+            if let Some(inputs) = per_layer {
+                x = self.add_per_layer_input(net, x, layer, inputs)?;
+            }
+            match self.spec.layer(layer).output_scale.filter(|&factor| factor != 1.0) {
+                Some(factor) => net.scale(x, &self.scope(layer, "layer_scalar"), factor),
+                None => Ok(x),
+            }
         })
     }
 
@@ -42,14 +52,23 @@ impl Stack<'_> {
     }
 
     fn serial_layer(self, net: &mut Network<'_, '_>, mut x: Value, layer: usize) -> Result<Value> {
-        type Body<'a> = fn(Stack<'a>, &mut Network<'_, '_>, Value, usize) -> Result<Value>;
+        type Body<'a> = &'a dyn Fn(&mut Network<'_, '_>, Value) -> Result<Value>;
+        let linear = self.spec.layer(layer).linear;
+        let attend: Body<'_> = &|net, x| match linear {
+            Some(heads) => self.linear_attention(net, x, layer, heads),
+            None => self.self_attention(net, x, layer),
+        };
+        let feed: Body<'_> = &|net, x| self.feed_forward(net, x, layer);
+        let cross: Body<'_> = &|net, x| self.cross_attention(net, x, layer);
         // Each sublayer, with its norm if it has one, and its norms if it has two.
-        let mut sublayers: Vec<(Body<'_>, _, _)> = vec![
-            (Self::self_attention, "self_attention", ["input", "post_attention"]),
-            (Self::feed_forward, "ffn", ["pre_feedforward", "post_feedforward"]),
+        let first = if linear.is_some() { "linear_attention" } else { "self_attention" };
+        let mut sublayers = vec![
+            (attend, first, ["input", "post_attention"]),
+            (feed, "ffn", ["pre_feedforward", "post_feedforward"]),
         ];
-        if let Side::Decoder { .. } = self.side {
-            sublayers.insert(1, (Self::cross_attention, "attention", ["pre_cross", "post_cross"]));
+        if matches!(self.side, Side::Decoder { .. }) && !self.spec.merges_cross {
+            let norms = ["external_pre_encoder_attention", "external_post_encoder_attention"];
+            sublayers.insert(1, (cross, "attention", norms));
         }
         for (body, name, pair) in sublayers {
             let only = Some(format!("{name}/layer_norm"));
@@ -63,7 +82,7 @@ impl Stack<'_> {
                 name.map_or(Ok(x), |name| self.norm(net, x, &self.scope(layer, &name), x.width))
             };
             let input = norm(net, x, of_input)?;
-            let change = body(self, net, input, layer)?;
+            let change = body(net, input)?;
             let change = norm(net, change, of_change)?;
             let sum = net.graph.add(change, x);
             x = norm(net, sum, of_sum)?;
@@ -85,14 +104,7 @@ impl Stack<'_> {
     }
 
     fn feed_forward(self, net: &mut Network<'_, '_>, x: Value, layer: usize) -> Result<Value> {
-        let scope = self.scope(layer, "ffn");
-        let hidden = net.linear(x, &format!("{scope}/linear_0"), None)?;
-        let mut hidden = net.graph.activate(hidden, self.spec.activation);
-        if net.weights.has(&format!("{scope}/linear_0_noact/weight")) {
-            let gate = net.linear(x, &format!("{scope}/linear_0_noact"), Some(hidden.width))?;
-            hidden = net.graph.multiply(hidden, gate);
-        }
-        net.linear(hidden, &format!("{scope}/linear_1"), Some(x.width))
+        net.feed_forward(x, &self.scope(layer, "ffn"), self.spec.activation)
     }
 
     /// The norm in `scope`, of each `width` columns of `x`.

@@ -16,11 +16,13 @@ pub(super) struct Weights<'a> {
     tensors: &'a Checkpoint,
     loaded: Vec<(Tensor, Weight)>,
     used: BTreeSet<String>,
+    has_awq: bool,
 }
 
 impl<'a> Weights<'a> {
     pub(super) fn new(backend: &'a mut dyn Backend, tensors: &'a Checkpoint) -> Self {
-        Self { backend, tensors, loaded: Vec::new(), used: BTreeSet::new() }
+        let has_awq = tensors.iter().any(|(_, tensor)| tensor.has_awq());
+        Self { backend, tensors, loaded: Vec::new(), used: BTreeSet::new(), has_awq }
     }
 
     pub(super) fn compute_type(&self) -> ComputeType {
@@ -29,6 +31,12 @@ impl<'a> Weights<'a> {
 
     pub(super) fn has(&self, name: &str) -> bool {
         self.tensors.get(name).is_some()
+    }
+
+    /// That of a linear layer's weight. One that AWQ left in floats is not cut to 4 bits.
+    pub(super) fn role(&self, name: &str) -> Role {
+        let was_spared = self.has_awq && self.tensors.get(name).is_some_and(|it| !it.has_awq());
+        if was_spared { Role::SensitiveMatrix } else { Role::Matrix }
     }
 
     /// The tensor called `name`, if it has `shape`.

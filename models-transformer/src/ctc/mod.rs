@@ -1,7 +1,8 @@
-//! Transcribing with wav2vec2: a letter or a blank for every frame of the samples.
+//! Transcribing with wav2vec2 or Wav2Vec2-BERT: a letter or a blank for every frame of the samples.
 
 mod alphabet;
 mod greedy;
+mod input;
 mod recognizer;
 
 use std::path::Path;
@@ -13,6 +14,7 @@ use latimer_engine_core::{Result, ensure_request};
 use ndarray::Array2;
 
 pub(crate) use alphabet::Alphabet;
+use input::Input;
 
 use crate::Transformer;
 use crate::embed::rows;
@@ -29,8 +31,9 @@ pub struct CtcModel {
     engine: Engine,
     /// An error is kept until text is wanted.
     alphabet: Result<Alphabet>,
-    /// Whether it was trained on samples with a mean of zero and a variance of one.
-    normalises: bool,
+    input: Input,
+    /// The numbers in a row of its input.
+    input_width: usize,
     /// The samples from one frame to the next, and in the first.
     hop: usize,
     field: usize,
@@ -53,11 +56,14 @@ impl CtcModel {
                 settings.error(format!("Latimer implements only a sampling_rate of {RATE}"))
             );
         }
-        let (hop, field, width) = measure(&graph);
+        let input_width = graph.nodes()[0].width;
+        let input = Input::read(&settings, input_width)?;
+        let (hop, field, width) = measure(&graph, &input);
         Ok(Self {
             engine: Engine::start(backend, Model { forward: vec![graph], ..Model::default() })?,
             alphabet: Alphabet::read(directory, transformer),
-            normalises: settings.get_or("do_normalize", true)?,
+            input,
+            input_width,
             hop,
             field,
             width,
@@ -69,28 +75,40 @@ impl CtcModel {
         &self.engine
     }
 
-    /// Starts to compute a row of logits for each frame of `samples`, which are taken as they are.
-    pub fn logits(&self, samples: Vec<f32>, group: &Group) -> Result<Pending<Array2<f32>>> {
-        let (len, least, most) = (samples.len(), self.field, MAX_SECONDS * RATE);
+    /// The numbers in a row of its input: one sample, or Wav2Vec2-BERT's features.
+    pub fn input_width(&self) -> usize {
+        self.input_width
+    }
+
+    /// Starts to compute a row of logits for each frame of `input`, which is taken as it is.
+    pub fn logits(&self, input: Vec<f32>, group: &Group) -> Result<Pending<Array2<f32>>> {
+        let (hop, field) = self.input.hop_and_field();
+        let (least, most) = ((self.field - field) / hop + 1, MAX_SECONDS * RATE / hop);
+        let (len, rows_of) =
+            (input.len() / self.input_width, if hop == 1 { "samples" } else { "rows" });
         ensure_request!(
             (least..=most).contains(&len),
-            "the model takes from {least} to {most} samples at a time, not {len}"
+            "the model takes from {least} to {most} {rows_of} at a time, not {len}"
         );
-        let (pending, width) =
-            (self.engine.forward(0, Source::Features(samples), group), self.width);
+        let (pending, width) = (self.engine.forward(0, Source::Features(input), group), self.width);
         Ok(pending.map(move |mut values| rows(values.swap_remove(0), width)))
     }
 }
 
 /// The samples from one frame of `graph` to the next, those in the first, and the width of its output.
-fn measure(graph: &Graph) -> (usize, usize, usize) {
-    graph.nodes().iter().fold((1, 1, 0), |(hop, field, width), node| match node.op {
-        Op::Conv1d { window, .. } => (
-            hop * window.stride,
-            field + hop * window.taps.saturating_sub(1 + 2 * window.padding),
-            width,
-        ),
-        Op::Output { x } => (hop, field, x.width),
-        _ => (hop, field, width),
-    })
+fn measure(graph: &Graph, input: &Input) -> (usize, usize, usize) {
+    let ((mut hop, mut field), mut width) = (input.hop_and_field(), 0);
+    // An adapter has two convolutions side by side, which count as one.
+    let mut rows = graph.nodes()[0].rows;
+    for node in graph.nodes() {
+        match node.op {
+            Op::Conv1d { x, window, .. } if x.rows == rows => {
+                field += hop * window.taps.saturating_sub(1 + 2 * window.padding);
+                (hop, rows) = (hop.saturating_mul(window.stride), node.rows);
+            }
+            Op::Output { x } => width = x.width,
+            _ => {}
+        }
+    }
+    (hop, field, width)
 }

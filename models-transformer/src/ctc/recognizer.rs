@@ -98,7 +98,7 @@ impl CtcModel {
     /// Gives the `kept` frames of `samples` to `decoder`, and returns the words that they end.
     async fn decode(
         &self,
-        mut samples: Vec<f32>,
+        samples: Vec<f32>,
         kept: Range<usize>,
         decoder: &mut GreedyDecoder<'_>,
         request: &Request,
@@ -106,20 +106,8 @@ impl CtcModel {
         if samples.len() < self.field {
             return Ok(Vec::new());
         }
-        if self.normalises {
-            standardise(&mut samples);
-        }
-        let logits = self.logits(samples, &request.group)?.await?;
+        let logits = self.logits(self.input.of(samples), &request.group)?.await?;
         let frames = logits.rows().into_iter().take(kept.end).skip(kept.start);
         Ok(frames.filter_map(|frame| decoder.add(frame)).collect())
     }
-}
-
-fn standardise(samples: &mut [f32]) {
-    let mean_of = |term: &dyn Fn(f64) -> f64| {
-        samples.iter().map(|&x| term(x.into())).sum::<f64>() / samples.len() as f64
-    };
-    let mean = mean_of(&|x| x);
-    let deviation = (mean_of(&|x| (x - mean).powi(2)) + 1e-7).sqrt();
-    samples.iter_mut().for_each(|x| *x = ((f64::from(*x) - mean) / deviation) as f32);
 }

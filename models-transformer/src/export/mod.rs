@@ -1,5 +1,6 @@
 //! Writes a model as a CTranslate2 directory.
 
+mod layers;
 mod quantization;
 mod single;
 mod staging;
@@ -8,9 +9,9 @@ mod whisper;
 
 use std::path::Path;
 
-use latimer_engine_core::Result;
 use latimer_engine_core::formats::file_names::{MODULE_SETTINGS, MODULES, OLDER_MODULE_SETTINGS};
 use latimer_engine_core::formats::write_model_bin;
+use latimer_engine_core::{Error, Result};
 use serde::Serialize;
 
 pub use quantization::Quantization;
@@ -58,7 +59,8 @@ pub fn convert(
     output: &Path,
     quantization: Option<Quantization>,
 ) -> Result<()> {
-    let variables = variables::of(transformer, quantization)?;
+    let awq_group = awq_group(transformer).filter(|_| quantization.is_none());
+    let variables = variables::of(transformer, quantization, awq_group.is_some())?;
     let staging = Staging::beside(output)?;
     let companions =
         [&COMPANIONS[..], &[MODULES], &MODULE_SETTINGS, &OLDER_MODULE_SETTINGS].concat();
@@ -70,7 +72,7 @@ pub fn convert(
         Family::Whisper => {
             whisper::describe(source, transformer, &staging).map(|()| ("WhisperSpec", 3))
         }
-        _ => single::describe(source, transformer, &staging),
+        _ => single::describe(source, transformer, &staging, awq_group),
     }?;
     write_model_bin(&staging.path("model.bin"), spec, revision, &variables)?;
     staging.finish()
@@ -99,4 +101,17 @@ fn describe_text(directory: &Path, transformer: &Transformer, staging: &Staging)
         })?,
     }
     write("target", &target.tokens)
+}
+
+/// The group size of a decoder-only model whose AWQ matrices all have the same.
+fn awq_group(transformer: &Transformer) -> Option<usize> {
+    let mut groups = transformer.tensors.iter().filter_map(|(_, tensor)| tensor.awq_group());
+    let first = groups.next().filter(|_| transformer.spec.family == Family::Generator)?;
+    groups.all(|group| group == first).then_some(first)
+}
+
+fn inexpressible(transformer: &Transformer, what: &str) -> Error {
+    let reason =
+        format!("CTranslate2's format cannot express {what}; Latimer opens the model as it is");
+    transformer.tensors.error(reason)
 }

@@ -2,28 +2,25 @@
 
 use std::path::Path;
 
+use latimer_engine_core::Result;
 use latimer_engine_core::graph::Activation;
 use latimer_engine_core::tensor::Element::{F32, I8, I16, I32};
-use latimer_engine_core::tensor::Tensor;
-use latimer_engine_core::{Error, Result};
 use serde_json::json;
 
-use super::Staging;
 use super::variables::{Attribute, index};
+use super::{Staging, inexpressible};
 use crate::import::ctranslate2::ACTIVATIONS;
 use crate::import::generation;
-use crate::rotary::Scaling;
 use crate::text::Tokenizer;
 use crate::text::task_info::{self, TaskInfo};
-use crate::{
-    Family, NormPlacement, Positions, Rotary, StackSpec, Transformer, ctc, embed, generate,
-};
+use crate::{Conformer, Family, NormPlacement, Positions, Transformer, ctc, embed, generate};
 
 /// Writes the configuration and the vocabulary, and gives the spec's name and revision.
 pub(super) fn describe(
     source: &Path,
     transformer: &Transformer,
     staging: &Staging,
+    awq_group: Option<usize>,
 ) -> Result<(&'static str, u32)> {
     let spec = &transformer.spec;
     let words = Tokenizer::new(source, transformer)?;
@@ -34,10 +31,17 @@ pub(super) fn describe(
         "layer_norm_epsilon": spec.stacks().next().map(|(_, stack)| stack.norm_epsilon),
         "unk_token": special("unk_token", "<unk>"),
     });
+    if let Some(group) = awq_group {
+        config["quantization_type"] = 1.into();
+        config["quantization_bits"] = 4.into();
+        config["quantization_group_size"] = group.into();
+    }
     if spec.family == Family::Wav2Vec2 {
         staging
             .write_json("vocabulary.json", &ctc::Alphabet::read(source, transformer)?.letters)?;
-        return staging.write_json("config.json", &config).map(|()| ("Wav2Vec2Spec", 3));
+        let name =
+            if spec.conformer.is_some() { ("Wav2Vec2BertSpec", 1) } else { ("Wav2Vec2Spec", 3) };
+        return staging.write_json("config.json", &config).map(|()| name);
     }
     let vocabulary = words.vocabulary()?;
     staging.write_json("vocabulary.json", &vocabulary.tokens())?;
@@ -62,6 +66,9 @@ pub(super) fn describe(
     config["eos_token_id"] = markers.ends.iter().map(|end| end.0).collect();
     config["max_position_embeddings"] = json!(spec.context);
     config["multi_query_attention"] = (spec.decoder.kv_heads != spec.decoder.heads.count).into();
+    if spec.decoder.gates_attention {
+        config["output_gate"] = true.into();
+    }
     staging.write_json("config.json", &config).map(|()| ("TransformerDecoderSpec", 8))
 }
 
@@ -83,66 +90,39 @@ pub(super) fn describe_attributes(
         set("decoder", &[("alibi", 1.0, I8), ("scale_alibi", scaled.into(), I8)]);
     }
     set("decoder", spec.output_cap.map(|cap| ("final_logit_softcapping", cap, F32)).as_slice());
-    for (name, _) in tensors.iter().filter(|_| stack.norms_from_one) {
-        name.strip_suffix("/gamma")
-            .into_iter()
-            .for_each(|norm| set(norm, &[("layer_norm_use_residual", 1.0, I8)]));
-    }
-    for (layer, own) in stack.layer_attention.iter().enumerate() {
-        let scope = format!("decoder/layer_{layer}/self_attention");
-        set(&scope, stack.score_cap.map(|cap| ("attn_logit_softcapping", cap, F32)).as_slice());
-        if let Some(keys) = own.window {
-            set(&scope, &[("absolute_window", 1.0, I8), ("sliding_window", keys as f32, I32)]);
-        }
-        if let Some(rotary) = &own.rotary {
-            let attributes = rotary_attributes(rotary, spec.context);
-            set(&scope, &attributes.ok_or_else(|| inexpressible(transformer, "its rope_scaling"))?);
-        }
-    }
     Ok(())
 }
 
-/// The divisors of each layer's frequencies, where they are listed.
-pub(super) fn rotary_lists(stack: &StackSpec) -> impl Iterator<Item = (String, Tensor)> {
-    let layers = stack.layer_attention.iter().enumerate();
-    let lists = layers.filter_map(|(layer, own)| match &own.rotary.as_ref()?.scaling {
-        Scaling::Listed { short, long, .. } => {
-            Some([(layer, "short", short), (layer, "long", long)])
+/// The same for Wav2Vec2-BERT, whose activations and adapter CTranslate2 has built in.
+pub(super) fn describe_conformer(
+    transformer: &Transformer,
+    conformer: Conformer,
+    set: &mut dyn FnMut(&str, &[Attribute]),
+) -> Result<()> {
+    let (tensors, stack) = (&transformer.tensors, &transformer.spec.encoder);
+    let own = (stack.activation, conformer.adapter_activation, conformer.adapter_stride);
+    if own != (Activation::Silu, Activation::Relu, 2) {
+        return Err(inexpressible(transformer, "its hidden_act, adapter_act or adapter_stride"));
+    }
+    set("", &[("vocab_size", transformer.vocabulary_size()? as f32, I16)]);
+    for (name, tensor) in tensors.iter() {
+        if let Some(scope) = name.strip_suffix("/relative_asymmetric_position_keys") {
+            let before = conformer.positions_before as f32;
+            let after = tensor.rows() as f32 - 1.0 - before;
+            set(
+                scope,
+                &[
+                    ("relative_left_max_position", before, I32),
+                    ("relative_right_max_position", after, I32),
+                ],
+            );
         }
-        _ => None,
-    });
-    lists.flatten().filter_map(|(layer, kind, list)| {
-        let name = format!("decoder/layer_{layer}/self_attention/rotary_scaling_{kind}_factor");
-        Some((name, Tensor::from_values(&[list.len()], list)?))
-    })
-}
-
-fn rotary_attributes(rotary: &Rotary, context: Option<usize>) -> Option<Vec<Attribute>> {
-    let kind = |number| ("rotary_scaling_type", number, I8);
-    let from = |original: usize| ("original_max_position_embeddings", original as f32, I32);
-    let mut amplitude = 1.0;
-    let mut attributes = match rotary.scaling {
-        Scaling::None => Vec::new(),
-        Scaling::Linear(factor) => vec![kind(0.0), ("rotary_scaling_factor", factor, F32)],
-        Scaling::Listed { original, .. } => {
-            amplitude = Rotary::listed_amplitude(context?.checked_div(original)? as f32, original);
-            vec![kind(1.0), from(original), ("max_position_embeddings", context? as f32, I32)]
+        let norms = ["/enc_attn_layer_norm/gamma", "/adpt_attn_layer_norm/gamma"];
+        if let Some(layer) = norms.iter().find_map(|norm| name.strip_suffix(norm)) {
+            set(layer, &[("num_heads", stack.heads.count as f32, I32)]);
         }
-        Scaling::Llama3 { factor, low, high, original } => vec![
-            kind(2.0),
-            from(original),
-            ("rotary_scaling_factor", factor, F32),
-            ("rotary_low_freq_factor", low, F32),
-            ("rotary_high_freq_factor", high, F32),
-        ],
-        Scaling::Yarn { .. } => return None,
-    };
-    attributes.extend([
-        ("rotary_base", rotary.base, F32),
-        ("rotary_dim", rotary.dims as f32, I32),
-        ("rotary_interleave", rotary.interleaved.into(), I8),
-    ]);
-    ((amplitude - rotary.amplitude).abs() < 1e-6).then_some(attributes)
+    }
+    Ok(())
 }
 
 /// CTranslate2 has the shape of the large models built in.
@@ -161,10 +141,4 @@ fn check_wav2vec2(transformer: &Transformer) -> Result<()> {
         .iter()
         .find(|(holds, _)| *holds)
         .map_or(Ok(()), |(_, what)| Err(inexpressible(transformer, what)))
-}
-
-fn inexpressible(transformer: &Transformer, what: &str) -> Error {
-    let reason =
-        format!("CTranslate2's format cannot express {what}; Latimer opens the model as it is");
-    transformer.tensors.error(reason)
 }

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use latimer_engine_core::Result;
+use latimer_engine_core::formats::Checkpoint;
 use latimer_engine_core::tensor::Element::{self, F32, I8, I16, I32};
 use latimer_engine_core::tensor::Tensor;
 
-use super::{Quantization, single};
-use crate::import::ctranslate2::{ACTIVATIONS, MERGES};
-use crate::{Family, NormPlacement, Positions, Sinusoids, StackSpec, Transformer};
+use super::{Quantization, layers, single};
+use crate::import::ctranslate2::{ACTIVATIONS, MERGES, offset_norms};
+use crate::{NormPlacement, Positions, Sinusoids, StackSpec, Transformer};
 
 /// Each variable, with the type that it is to be stored in.
 type Variables = BTreeMap<String, (Tensor, Element)>;
@@ -16,9 +17,11 @@ type Variables = BTreeMap<String, (Tensor, Element)>;
 /// An attribute's name within its scope, its value and its type.
 pub(super) type Attribute = (&'static str, f32, Element);
 
+/// If it `keeps_awq`, such matrices stay packed.
 pub(super) fn of(
     transformer: &Transformer,
     quantization: Option<Quantization>,
+    keeps_awq: bool,
 ) -> Result<Variables> {
     let Transformer { spec, tensors, .. } = transformer;
     let stored = |end| {
@@ -27,7 +30,7 @@ pub(super) fn of(
     };
     let (matrices, others) = match quantization {
         Some(quantization) => quantization.elements(stored("/gamma")),
-        None => (stored("/ffn/linear_1/weight"), stored("/gamma")),
+        None => (transformer.stored_element().unwrap_or(F32), stored("/gamma")),
     };
 
     let (mut weights, mut variables) = (tensors.clone(), Variables::new());
@@ -38,6 +41,33 @@ pub(super) fn of(
             variables.extend(scalar.map(|scalar| (name, (scalar, element))));
         }
     };
+    if let Some(conformer) = spec.conformer {
+        single::describe_conformer(transformer, conformer, &mut set)?;
+    } else {
+        describe(transformer, &mut weights, &mut set)?;
+    }
+
+    for (name, tensor) in weights.iter() {
+        let element = match name.rsplit('/').next() {
+            _ if keeps_awq && tensor.awq_group().is_some() => I32,
+            Some("weight") => matrices,
+            Some("a_log" | "dt_bias") => F32,
+            _ => others,
+        };
+        variables.insert(name.to_owned(), (tensor.clone(), element));
+    }
+    let lists = spec.stacks().flat_map(|(side, stack)| layers::rotary_lists(side, stack));
+    variables.extend(lists.map(|(name, list)| (name, (list, F32))));
+    Ok(variables)
+}
+
+/// Calls `set` with each scope and its attributes, and brings `weights` into CTranslate2's form.
+fn describe(
+    transformer: &Transformer,
+    weights: &mut Checkpoint,
+    set: &mut dyn FnMut(&str, &[Attribute]),
+) -> Result<()> {
+    let Transformer { spec, tensors, .. } = transformer;
     if spec.encoder.layers > 0 {
         set("encoder", &[("embeddings_merge", index(&MERGES, &spec.factor_merge), I8)]);
     }
@@ -51,30 +81,30 @@ pub(super) fn of(
             ],
         );
     }
-    single::describe_attributes(transformer, &mut set)?;
+    single::describe_attributes(transformer, set)?;
     if spec.output_scale != 1.0 {
         set("decoder", &[("scale_outputs", spec.output_scale, F32)]);
     }
     for (side, stack) in spec.stacks() {
-        let first = format!("{side}/layer_0/self_attention");
-        let width = tensors.require(&format!("{first}/linear_1/weight"))?.rows();
+        let width = tensors.require(&format!("{side}/layer_0/ffn/linear_1/weight"))?.rows();
         if width != stack.width {
             let reason =
                 format!("its layers are {width} wide, and config.json says {}", stack.width);
             return Err(tensors.error(reason));
         }
         set(side, &stack_attributes(stack));
+        for norm in offset_norms(tensors, side).filter(|_| stack.norms_from_one) {
+            set(norm, &[("layer_norm_use_residual", 1.0, I8)]);
+        }
         for layer in 0..stack.layers {
-            let scope = format!("{side}/layer_{layer}/self_attention");
-            let own = stack.layer_attention.get(layer);
-            set(&scope, &attention_attributes(stack, own.and_then(|own| own.scale)));
-            if side == "decoder" && spec.family != Family::Generator {
-                set(&format!("{side}/layer_{layer}/attention"), &attention_attributes(stack, None));
-            }
+            layers::describe(transformer, (side, stack), layer, set)?;
+            layers::move_turning_pairs(weights, (side, stack), layer)?;
             if let Positions::Buckets { max_distance } = stack.positions {
-                set(&scope, &[("relative_attention_max_distance", max_distance as f32, I32)]);
-                let biases = tensors.require(&format!("{first}/relative_attention_bias"))?;
-                weights.insert(format!("{scope}/relative_attention_bias"), biases.clone());
+                let [own, first] = [layer, 0].map(|it| format!("{side}/layer_{it}/self_attention"));
+                set(&own, &[("relative_attention_max_distance", max_distance as f32, I32)]);
+                let [own, first] = [own, first].map(|it| format!("{it}/relative_attention_bias"));
+                let biases = tensors.get(&own).map_or_else(|| tensors.require(&first), Ok)?;
+                weights.insert(own, biases.clone());
             }
         }
         if let Positions::Sinusoids(sinusoids) = stack.positions
@@ -86,13 +116,7 @@ pub(super) fn of(
             weights.insert(name(side), shared.cloned().unwrap_or(table));
         }
     }
-
-    for (name, tensor) in weights.iter() {
-        let element = if name.ends_with("/weight") { matrices } else { others };
-        variables.insert(name.to_owned(), (tensor.clone(), element));
-    }
-    variables.extend(single::rotary_lists(&spec.decoder).map(|(name, list)| (name, (list, F32))));
-    Ok(variables)
+    Ok(())
 }
 
 fn stack_attributes(stack: &StackSpec) -> [Attribute; 4] {
@@ -102,17 +126,6 @@ fn stack_attributes(stack: &StackSpec) -> [Attribute; 4] {
         ("pre_norm", (stack.norm_placement != NormPlacement::After).into(), I8),
         ("scale_embeddings", stack.embedding_scale, F32),
     ]
-}
-
-/// Those that differ from what CTranslate2 assumes.
-fn attention_attributes(stack: &StackSpec, own_scale: Option<f32>) -> Vec<Attribute> {
-    let StackSpec { heads, kv_heads, width, attention_scale, .. } = *stack;
-    let attributes = [
-        (heads.width() != width).then_some(("head_dim", heads.dim as f32, I32)),
-        (kv_heads != heads.count).then_some(("num_heads_kv", kv_heads as f32, I32)),
-        own_scale.or(attention_scale).map(|scale| ("queries_scale", scale, F32)),
-    ];
-    attributes.into_iter().flatten().collect()
 }
 
 /// The number that stands for `choice`.

@@ -1,5 +1,6 @@
 //! Hands a model's files to the importer for their format.
 
+mod awq;
 pub(crate) mod ctranslate2;
 pub(crate) mod generation;
 mod huggingface;
@@ -8,7 +9,7 @@ use std::path::Path;
 
 use latimer_engine_core::Result;
 use latimer_engine_core::formats::file_names::{MODULE_SETTINGS, MODULES};
-use latimer_engine_core::formats::{Format, ModelFiles};
+use latimer_engine_core::formats::{Checkpoint, Format, ModelFiles};
 use latimer_engine_core::graph::Heads;
 
 pub(crate) use huggingface::Config;
@@ -73,4 +74,19 @@ fn divide(width: usize, count: usize) -> Result<Heads, String> {
         return Err(format!("a width of {width} does not divide into {count} attention heads"));
     }
     Ok(Heads { count, dim: width / count })
+}
+
+/// The `count` heads of a query in the self-attention at `scope`, and how many heads a key has. Its
+/// first matmul may also make a `gate`.
+fn heads_by_shape(
+    tensors: &Checkpoint,
+    scope: &str,
+    count: usize,
+    gate: bool,
+) -> Result<(Heads, usize)> {
+    let [fused, output] =
+        [0, 1].map(|index| tensors.require(&format!("{scope}/linear_{index}/weight")));
+    let (fused, inner) = (fused?.rows(), output?.cols());
+    let heads = divide(inner, count).map_err(|reason| tensors.error(reason))?;
+    Ok((heads, fused.saturating_sub(inner << usize::from(gate)) / (2 * heads.dim)))
 }

@@ -23,6 +23,8 @@ pub(super) enum Family {
     MultiTargetMarian(Languages),
     /// `text </s>`: T5, mT5, Flan-T5 and Pegasus.
     T5,
+    /// T5Gemma, with the tokens that its tokenizer puts before and after a text.
+    Gemma([Vec<String>; 2]),
     /// `<s> text </s>`
     Bart,
     /// `▁ <2target> text </s>`
@@ -43,6 +45,12 @@ impl Family {
         reserved: &Reserved,
         settings: &Settings,
     ) -> Result<Self> {
+        if let Segmenter::Pipeline(pipeline) = segmenter
+            && reserved.is_control("<bos>")
+            && reserved.is_control("<eos>")
+        {
+            return Ok(Self::Gemma(pipeline.around.clone()));
+        }
         if let Some(family) = Self::multilingual(reserved, settings) {
             return Ok(family);
         }

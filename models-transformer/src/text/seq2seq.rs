@@ -106,7 +106,7 @@ impl Seq2SeqTokenizer {
     }
 
     pub(crate) fn is_prompted(&self) -> bool {
-        matches!(self.family, Family::T5)
+        matches!(self.family, Family::T5 | Family::Gemma(_))
     }
 
     /// Whether `token` is one of the model's languages.
@@ -120,7 +120,7 @@ impl Seq2SeqTokenizer {
             _ if self.task_info.summarises || self.settings.min_length() >= SHORTEST_SUMMARY => {
                 TaskKind::Summary
             }
-            Family::T5 | Family::Bart => TaskKind::Other,
+            Family::T5 | Family::Gemma(_) | Family::Bart => TaskKind::Other,
             _ => TaskKind::Translation,
         }
     }
@@ -151,7 +151,7 @@ impl Seq2SeqTokenizer {
         let (sources, targets) = match &self.family {
             Family::Plain | Family::Marian => (fixed("source_lang"), fixed("target_lang")),
             Family::MultiTargetMarian(all) => (fixed("source_lang"), all.plain_codes()),
-            Family::T5 | Family::Bart => {
+            Family::T5 | Family::Gemma(_) | Family::Bart => {
                 let (mut sources, targets): (Vec<_>, _) =
                     self.task_info.pairs.iter().cloned().unzip();
                 sources.dedup();
@@ -179,6 +179,14 @@ impl Seq2SeqTokenizer {
             Family::T5 => {
                 refuse_languages(source, target)?;
                 Frame::new(&[], &[END], &[])
+            }
+            Family::Gemma([opening, closing]) => {
+                refuse_languages(source, target)?;
+                Frame {
+                    opening: opening.clone(),
+                    closing: closing.clone(),
+                    target_prefix: Vec::new(),
+                }
             }
             Family::Bart => {
                 refuse_languages(source, target)?;

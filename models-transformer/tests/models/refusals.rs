@@ -38,7 +38,7 @@ fn a_configuration_that_does_not_fit_the_weights_is_refused() {
         Scratch::of(name).set("config.json", key, value).assert_refused(cause);
     }
     Scratch::of("t5-hf").set("config.json", "tie_word_embeddings", false).assert_refused("lm_head");
-    Scratch::of("t5-hf").set("config.json", "model_type", "umt5").assert_refused("\"umt5\"");
+    Scratch::of("t5-hf").set("config.json", "model_type", "longt5").assert_refused("\"longt5\"");
 }
 
 #[test]

@@ -5,11 +5,12 @@ from ._results import (
     WhisperGenerationResult,
     WhisperGenerationResultAsync,
 )
-from ._wav2vec2 import Wav2Vec2
+from ._wav2vec2 import Wav2Vec2, Wav2Vec2Bert
 from ._whisper import Whisper
 
 __all__ = [
     "Wav2Vec2",
+    "Wav2Vec2Bert",
     "Whisper",
     "WhisperAlignmentResult",
     "WhisperGenerationResult",

@@ -22,7 +22,7 @@ pub struct ModelBin {
     pub spec: String,
     /// The version of that kind's variable names.
     pub revision: u32,
-    /// Weights, with their quantisation undone, and scalar attributes.
+    /// Weights, with their quantisation undone unless it is AWQ, and scalar attributes.
     pub variables: Checkpoint,
 }
 
@@ -58,15 +58,17 @@ fn parse(file: &mut Cursor<'_>, path: &Path) -> Result<ModelBin, String> {
     }
 
     let mut variables = Checkpoint::new(path);
-    let is_scale =
-        |name: &str| name.strip_suffix("_scale").is_some_and(|of| stored.contains_key(of));
+    let is_scale = |name: &str| {
+        let of = name.strip_suffix("_scale").and_then(|of| stored.get(of));
+        of.is_some_and(|(element, _)| *element != Element::I32)
+    };
     for (name, (element, tensor)) in stored.iter().filter(|(name, _)| !is_scale(name)) {
         let is_weight = tensor.shape().len() > 1;
         let scales = match (stored.get(&format!("{name}_scale")), element) {
             (Some((_, scales)), Element::I8 | Element::I16) if is_weight => Some(scales.to_vec()),
             // The first 16-bit models all had this scale, and did not store it.
             (None, Element::I16) if is_weight => Some(vec![1000.0]),
-            (None, Element::I8 | Element::I32) if is_weight => {
+            (None, Element::I8) if is_weight => {
                 return Err(format!("{name:?} is quantised in a way that Latimer does not read"));
             }
             _ => None,
@@ -80,8 +82,10 @@ fn parse(file: &mut Cursor<'_>, path: &Path) -> Result<ModelBin, String> {
     for _ in 0..if binary_version >= 3 { file.u32()? } else { 0 } {
         let (alias, original) = (file.string()?, file.string()?);
         // Converters alias a weight's scales too, or leave that implied.
-        if let Some(tensor) = variables.get(&original).cloned() {
-            variables.insert(alias, tensor);
+        for suffix in ["", "_scale", "_zero"] {
+            if let Some(tensor) = variables.get(&format!("{original}{suffix}")).cloned() {
+                variables.insert(format!("{alias}{suffix}"), tensor);
+            }
         }
     }
     Ok(ModelBin { binary_version, spec, revision, variables })

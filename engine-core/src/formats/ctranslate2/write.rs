@@ -14,8 +14,8 @@ const INT16_RANGE: f32 = 1024.0;
 
 /// Writes a `model.bin` in which each of `variables` is stored as the element that goes with it.
 ///
-/// A matrix that is stored as integers is quantised, and a tensor that has several names is stored
-/// once, under the first.
+/// A matrix that is stored as integers is quantised, but one of AWQ that is stored as `I32` keeps
+/// its groups. A tensor that has several names is stored once, under the first.
 pub fn write_model_bin(
     path: &Path,
     spec: &str,
@@ -24,20 +24,23 @@ pub fn write_model_bin(
 ) -> Result<()> {
     let (mut stored, mut aliases) = (Vec::<(&str, &Tensor, Element)>::new(), Vec::new());
     for (name, (tensor, element)) in variables {
-        let same = |(_, other, kind): &&(_, &Tensor, _)| kind == element && other.is(tensor);
+        let same = |(_, other, kind): &&(_, &Tensor, _)| {
+            kind == element && other.is(tensor) && !is_packed(tensor, *kind)
+        };
         match stored.iter().find(same) {
             Some(&(original, ..)) => aliases.push([name, original]),
             None => stored.push((name, tensor, *element)),
         }
     }
     let scales = stored.iter().filter(|(_, tensor, element)| is_quantised(tensor, *element));
+    let packed = stored.iter().filter(|(_, tensor, element)| is_packed(tensor, *element));
 
     let write = || {
         let mut file = Writer(BufWriter::with_capacity(1 << 20, File::create(path)?));
         file.count(*VERSIONS.end() as usize)?;
         file.string(spec)?;
         file.count(revision as usize)?;
-        file.count(stored.len() + scales.count())?;
+        file.count(stored.len() + scales.count() + 2 * packed.count())?;
         for &(name, tensor, element) in &stored {
             let named = |error: io::Error| io::Error::other(format!("at {name}: {error}"));
             file.tensor(name, tensor, element).map_err(named)?;
@@ -54,6 +57,10 @@ fn is_quantised(tensor: &Tensor, element: Element) -> bool {
     tensor.shape().len() > 1 && matches!(element, Element::I8 | Element::I16)
 }
 
+fn is_packed(tensor: &Tensor, element: Element) -> bool {
+    tensor.has_awq() && element == Element::I32
+}
+
 /// What takes the largest of `magnitudes` to `range`.
 fn scale(range: f32, magnitudes: impl Iterator<Item = f32>) -> f32 {
     let scale = range / magnitudes.fold(0.0, f32::max);
@@ -65,6 +72,9 @@ struct Writer(BufWriter<File>);
 impl Writer {
     /// An 8-bit matrix has a scale for each row, and a 16-bit one has a single scale.
     fn tensor(&mut self, name: &str, tensor: &Tensor, element: Element) -> io::Result<()> {
+        if is_packed(tensor, element) {
+            return self.awq(name, tensor);
+        }
         let quantised = is_quantised(tensor, element);
         let (mut row, mut scales) = (vec![0.0; tensor.cols()], Vec::new());
         if quantised && element == Element::I16 {
@@ -92,6 +102,15 @@ impl Writer {
             self.0.write_all(&Element::F32.encode(&scales))?;
         }
         Ok(())
+    }
+
+    fn awq(&mut self, name: &str, tensor: &Tensor) -> io::Result<()> {
+        let parts = tensor.to_awq().ok_or_else(|| io::Error::other("AWQ cannot pack its rows"))?;
+        let kinds = [("", Element::I32), ("_zero", Element::I32), ("_scale", Element::F16)];
+        parts.iter().zip(kinds).try_for_each(|((shape, bytes), (suffix, element))| {
+            self.header(&format!("{name}{suffix}"), shape, element)?;
+            self.0.write_all(bytes)
+        })
     }
 
     fn header(&mut self, name: &str, shape: &[usize], element: Element) -> io::Result<()> {

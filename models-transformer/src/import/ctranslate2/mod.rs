@@ -1,6 +1,7 @@
 //! CTranslate2 directories. Their tensors have the canonical names already, so what remains is to
 //! turn the scalar attributes among them into a spec.
 
+mod layers;
 mod legacy;
 mod single;
 mod stack;
@@ -12,11 +13,13 @@ use latimer_engine_core::formats::{ModelFiles, read_json, read_model_bin};
 use latimer_engine_core::graph::Activation;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use stack::offset_norms;
 use stack::stack;
 use variables::Variables;
 pub(super) use vocabulary::token_lists;
 
 use super::Format;
+use super::awq::Awq;
 use crate::vocabulary::SpecialTokens;
 use crate::{Alignment, FactorMerge, Family, StackSpec, Transformer, TransformerSpec};
 
@@ -44,8 +47,10 @@ pub(crate) struct Config {
 
 pub(super) fn import(files: &ModelFiles) -> Result<Transformer> {
     let settings = super::Config::merged(files.directory(), &["config.json"])?;
-    refuse_by_name(&settings)?;
-    let file = read_model_bin(files.weights())?;
+    let mut file = read_model_bin(files.weights())?;
+    if let Some(awq) = Awq::of_ctranslate2(&settings)? {
+        awq.join(&mut file.variables)?;
+    }
     let (family, usual_heads) = match (file.spec.as_str(), file.revision) {
         ("WhisperSpec", ..=3) => (Family::Whisper, 8),
         ("" | "TransformerBase" | "TransformerSpec", ..=7) => (Family::Text, 8),
@@ -56,7 +61,9 @@ pub(super) fn import(files: &ModelFiles) -> Result<Transformer> {
         ("TransformerEncoderSpec", ..=1) => {
             return single::import(Family::Encoder, file, &settings);
         }
-        ("Wav2Vec2Spec", ..=3) => return single::import(Family::Wav2Vec2, file, &settings),
+        ("Wav2Vec2Spec", ..=3) | ("Wav2Vec2BertSpec", ..=1) => {
+            return single::import(Family::Wav2Vec2, file, &settings);
+        }
         (spec, revision) => {
             let reason =
                 format!("Latimer does not run CTranslate2's {spec:?} at revision {revision}");
@@ -73,36 +80,29 @@ pub(super) fn import(files: &ModelFiles) -> Result<Transformer> {
     };
 
     let mut stack = |side| stack(&mut variables, side, usual_heads, config.layer_norm_epsilon);
-    let (mut encoder, decoder) = (stack("encoder")?, stack("decoder")?);
+    let (mut encoder, decoder) = (stack("encoder")?.0, stack("decoder")?.0);
+    encoder.splits_window = decoder.merges_cross;
     if family == Family::Whisper {
         // Its encoder's spec has no attributes for these.
         encoder = StackSpec { activation: Activation::Gelu, embedding_scale: 1.0, ..encoder };
     }
     let spec = TransformerSpec {
         factor_merge: variables.choice("encoder/embeddings_merge", &MERGES)?,
-        starts_from_zero: variables.flag("decoder/start_from_zero_embedding", false)?,
-        output_scale: variables.number("decoder/scale_outputs")?.unwrap_or(1.0),
         alignment: alignment(&mut variables, &decoder)?,
-        ..TransformerSpec::new(family, encoder, decoder)
+        ..with_output(&mut variables, TransformerSpec::new(family, encoder, decoder))?
     };
     let (tensors, special_tokens) = (variables.finish()?, config.special_tokens);
     Ok(Transformer { spec, tensors, format: Format::CTranslate2, special_tokens })
 }
 
-/// Their attributes would be refused too, but in words that say less.
-fn refuse_by_name(settings: &super::Config) -> Result<()> {
-    if settings.get_or("quantization_type", 0)? != 0 {
-        return Err(settings
-            .error("Latimer does not read AWQ weights; use the model that they were made from"));
-    }
-    let loader = settings.get_or("loader", String::new())?;
-    match [("Gemma4", "Gemma 4"), ("T5Gemma", "T5Gemma")]
-        .iter()
-        .find(|(start, _)| loader.starts_with(start))
-    {
-        Some((_, name)) => Err(settings.error(format!("Latimer does not run {name}"))),
-        None => Ok(()),
-    }
+/// `spec`, with what the attributes say about its decoder's first input and its output.
+fn with_output(variables: &mut Variables, spec: TransformerSpec) -> Result<TransformerSpec> {
+    Ok(TransformerSpec {
+        starts_from_zero: variables.flag("decoder/start_from_zero_embedding", false)?,
+        output_scale: variables.number("decoder/scale_outputs")?.unwrap_or(1.0),
+        output_cap: variables.number("decoder/final_logit_softcapping")?.filter(|&cap| cap > 0.0),
+        ..spec
+    })
 }
 
 /// A negative layer counts from the end, and no heads means all of them.

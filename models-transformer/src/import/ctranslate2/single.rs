@@ -1,17 +1,13 @@
-//! The attributes of CTranslate2's decoder-only, encoder-only and wav2vec2 specs.
+//! The attributes of CTranslate2's decoder-only, encoder-only, wav2vec2 and Wav2Vec2-BERT specs.
 
 use latimer_engine_core::Result;
 use latimer_engine_core::formats::ModelBin;
-use latimer_engine_core::graph::Activation;
+use latimer_engine_core::graph::{Activation, Heads};
 
-use super::{ACTIVATIONS, MERGES, Variables, legacy, stack};
+use super::{ACTIVATIONS, MERGES, Variables, legacy, stack, with_output};
 use crate::import::{Config, Format};
-use crate::rotary::Scaling;
 use crate::vocabulary::SpecialTokens;
-use crate::{
-    Family, LayerAttention, NormPlacement, Positions, Rotary, StackSpec, Stem, Transformer,
-    TransformerSpec,
-};
+use crate::{Conformer, Family, Positions, StackSpec, Stem, Transformer, TransformerSpec};
 
 pub(super) fn import(family: Family, file: ModelBin, settings: &Config) -> Result<Transformer> {
     let mut all = Variables(file.variables);
@@ -24,6 +20,7 @@ pub(super) fn import(family: Family, file: ModelBin, settings: &Config) -> Resul
     let spec = match family {
         Family::Generator => generator(variables, epsilon, settings)?,
         Family::Encoder => encoder(variables, epsilon)?,
+        _ if file.spec == "Wav2Vec2BertSpec" => wav2vec2_bert(variables, epsilon)?,
         _ => wav2vec2(variables, epsilon)?,
     };
     let tensors = all.finish()?;
@@ -38,7 +35,7 @@ fn encoder(variables: &mut Variables, epsilon: Option<f32>) -> Result<Transforme
     }
     Ok(TransformerSpec {
         factor_merge: variables.choice("encoder/embeddings_merge", &MERGES)?,
-        ..TransformerSpec::single(Family::Encoder, stack(variables, "encoder", 8, epsilon)?)
+        ..TransformerSpec::single(Family::Encoder, stack(variables, "encoder", 8, epsilon)?.0)
     })
 }
 
@@ -52,7 +49,7 @@ fn wav2vec2(variables: &mut Variables, epsilon: Option<f32>) -> Result<Transform
     let stack = StackSpec {
         activation: Activation::Gelu,
         positions: Positions::Convolved,
-        ..stack(variables, "encoder", 8, epsilon)?
+        ..stack(variables, "encoder", 8, epsilon)?.0
     };
     let stem = Stem { strides, norms_over_time: false };
     Ok(TransformerSpec { stem, ..TransformerSpec::single(Family::Wav2Vec2, stack) })
@@ -63,93 +60,51 @@ fn generator(
     epsilon: Option<f32>,
     settings: &Config,
 ) -> Result<TransformerSpec> {
-    let scopes = (0..).map(|layer| format!("decoder/layer_{layer}/self_attention"));
-    let scopes = Vec::from_iter(
-        scopes.take_while(|scope| variables.has(&format!("{scope}/linear_1/weight"))),
-    );
-    // Unlike the other specs' scales, these may differ.
-    let scales = scopes.iter().map(|scope| variables.number(&format!("{scope}/queries_scale")));
-    let scales = scales.collect::<Result<Vec<_>>>()?;
-    let mut stack = stack(variables, "decoder", 8, epsilon)?;
-    let mut context = settings.optional("max_position_embeddings")?;
-    for (scope, scale) in scopes.iter().zip(scales) {
-        // Latimer's windows always keep positions as they are.
-        variables.number(&format!("{scope}/absolute_window"))?;
-        let window = variables.count(&format!("{scope}/sliding_window"))?.filter(|&keys| keys > 0);
-        let longest = variables.count(&format!("{scope}/max_position_embeddings"))?;
-        let rotary = rotary(variables, scope, stack.heads.dim, longest)?;
-        context = context.or(longest);
-        stack.layer_attention.push(LayerAttention { window, rotary, scale });
-    }
-    for unused in ["alignment_heads", "alignment_layer", "sliding_window"] {
+    let (mut stack, context) = stack(variables, "decoder", 8, epsilon)?;
+    for unused in ["alignment_heads", "alignment_layer"] {
         variables.number(&format!("decoder/{unused}"))?;
     }
-
     if variables.flag("decoder/alibi", false)? {
         stack.positions =
             Positions::Alibi { scaled: variables.flag("decoder/scale_alibi", false)? };
-    } else if stack.layer_attention[0].rotary.is_some() {
-        stack.positions = Positions::Rotary;
     }
-    let has_norm = |name: &str| variables.has(&format!("decoder/layer_0/{name}_layer_norm/gamma"));
-    if has_norm("pre_feedforward") {
-        stack.norm_placement = NormPlacement::Around;
-    } else if has_norm("shared") || has_norm("input") {
-        stack.norm_placement = NormPlacement::Parallel;
-    }
-    let norms =
-        variables.0.iter().filter_map(|(name, _)| Some(name.strip_suffix("/gamma")?.to_owned()));
-    let norms = Vec::from_iter(norms);
-    stack.norms_from_one = variables.unanimous(&norms, "layer_norm_use_residual")? == Some(1.0);
-    stack.score_cap =
-        variables.unanimous(&scopes, "attn_logit_softcapping")?.filter(|&cap| cap > 0.0);
     Ok(TransformerSpec {
-        starts_from_zero: variables.flag("decoder/start_from_zero_embedding", false)?,
-        output_scale: variables.number("decoder/scale_outputs")?.unwrap_or(1.0),
-        output_cap: variables.number("decoder/final_logit_softcapping")?.filter(|&cap| cap > 0.0),
-        context,
-        ..TransformerSpec::single(Family::Generator, stack)
+        context: settings.optional("max_position_embeddings")?.or(context),
+        ..with_output(variables, TransformerSpec::single(Family::Generator, stack))?
     })
 }
 
-fn rotary(
-    variables: &mut Variables,
-    scope: &str,
-    head_dim: usize,
-    longest: Option<usize>,
-) -> Result<Option<Rotary>> {
-    let key = |name: &str| format!("{scope}/rotary_{name}");
-    let Some(dims) = variables.count(&key("dim"))? else { return Ok(None) };
-    let original =
-        variables.count(&format!("{scope}/original_max_position_embeddings"))?.unwrap_or(0);
-    let factor = variables.number(&key("scaling_factor"))?.unwrap_or(1.0);
-    let scaling = match variables.count(&key("scaling_type"))? {
-        None => Scaling::None,
-        Some(0) => Scaling::Linear(factor),
-        Some(1) => {
-            let mut list =
-                |name| variables.0.take(&key(name)).map(|list| list.to_vec()).unwrap_or_default();
-            Scaling::Listed {
-                short: list("scaling_short_factor"),
-                long: list("scaling_long_factor"),
-                original,
-            }
-        }
-        Some(2) => {
-            let low = variables.number(&key("low_freq_factor"))?.unwrap_or(1.0);
-            let high = variables.number(&key("high_freq_factor"))?.unwrap_or(4.0);
-            Scaling::Llama3 { factor, low, high, original }
-        }
-        Some(_) => return Err(variables.0.unimplemented(&key("scaling_type"))),
+/// CTranslate2 has its activations and its adapter's stride built in.
+fn wav2vec2_bert(variables: &mut Variables, epsilon: Option<f32>) -> Result<TransformerSpec> {
+    variables.number("vocab_size")?;
+    let scopes = |part| {
+        let scopes = (0..).map(move |layer| format!("encoder/{part}_layers_{layer}"));
+        Vec::from_iter(
+            scopes.take_while(|it| variables.0.iter().any(|(name, _)| name.starts_with(it))),
+        )
     };
-    let stretch = longest.and_then(|longest| longest.checked_div(original));
-    let stretch = stretch.filter(|_| !matches!(scaling, Scaling::Llama3 { .. }));
-    Ok(Some(Rotary {
-        dims: if dims == 0 { head_dim } else { dims },
-        base: variables.number(&key("base"))?.unwrap_or(1e4),
-        interleaved: variables.flag(&key("interleave"), true)?,
-        amplitude: stretch
-            .map_or(1.0, |stretch| Rotary::listed_amplitude(stretch as f32, original)),
-        scaling,
-    }))
+    let (layers, adapters) = (scopes("encoder"), scopes("adapter"));
+    let table = "encoder/encoder_layers_0/enc_attn/relative_asymmetric_position_keys";
+    let (dim, width) = (
+        variables.0.require(table)?.cols(),
+        variables.0.require("encoder/fp_projection/weight")?.rows(),
+    );
+    // The table's shape tells these.
+    variables.unanimous(&[&layers[..], &adapters].concat(), "num_heads")?;
+    variables.unanimous(&layers, "enc_attn/relative_right_max_position")?;
+    let before = variables.unanimous(&layers, "enc_attn/relative_left_max_position")?;
+    let stack = StackSpec {
+        norm_epsilon: epsilon.unwrap_or(1e-5),
+        positions: Positions::Shaw,
+        ..StackSpec::new(layers.len(), width, Heads { count: width / dim, dim }, Activation::Silu)
+    };
+    let conformer = Conformer {
+        positions_before: usize::from(before.unwrap_or(0.0) as u16),
+        adapter_stride: 2,
+        adapter_activation: Activation::Relu,
+    };
+    Ok(TransformerSpec {
+        conformer: Some(conformer),
+        ..TransformerSpec::single(Family::Wav2Vec2, stack)
+    })
 }

@@ -2,6 +2,7 @@
 
 use latimer_engine_core::Result;
 use latimer_engine_core::formats::Checkpoint;
+use latimer_engine_core::tensor::Element;
 
 /// Attributes that describe a model, or tune something that is refused anyway.
 const INERT: [&str; 5] = [
@@ -69,7 +70,11 @@ impl Variables {
     pub(super) fn finish(self) -> Result<Checkpoint> {
         let mut weights = Checkpoint::new(self.0.path());
         for (name, tensor) in self.0.iter() {
-            if !tensor.shape().is_empty() {
+            if tensor.shape().len() > 1 && tensor.element() == Element::I32 {
+                return Err(self
+                    .0
+                    .error(format!("{name:?} is quantised in a way that Latimer does not read")));
+            } else if !tensor.shape().is_empty() {
                 weights.insert(name, tensor.clone());
             } else if tensor.to_vec() != [0.0] && !INERT.iter().any(|key| name.ends_with(key)) {
                 return Err(weights.unimplemented(name));

@@ -1,5 +1,7 @@
 //! The keys that Transformers reads for every family, and that Latimer does not implement.
 
+use std::collections::BTreeMap;
+
 use latimer_engine_core::Result;
 use serde_json::{Map, Value};
 
@@ -11,17 +13,16 @@ const USUAL_WEIGHTS: [&str; 2] = ["model.safetensors", "model.safetensors.index.
 /// `causal` is the masking of a model's only stack. One with two has no value that suits both.
 pub(super) fn check(config: &Config, causal: Option<bool>) -> Result<()> {
     let refuse = |what: &str| Err(config.error(format!("Latimer does not implement {what}")));
-    if let Some(method) = config.optional::<String>("quantization_config.quant_method")? {
-        let reason = format!(
-            "Latimer does not read {} weights; use the model that they were made from",
-            method.to_uppercase()
-        );
-        return Err(config.error(reason));
+    // Each layer's heads show in its weights.
+    let overrides: BTreeMap<String, Map<String, Value>> =
+        config.get_or("per_layer_config", BTreeMap::new())?;
+    let mut keys = overrides.values().flat_map(Map::keys);
+    if let Some(key) = keys.find(|key| !["head_dim", "num_key_value_heads"].contains(&key.as_str()))
+    {
+        return refuse(&format!("{key:?} in per_layer_config"));
     }
-    for key in ["per_layer_config", "pruned_heads"] {
-        if !config.get_or(key, Map::<String, Value>::new())?.is_empty() {
-            return refuse(key);
-        }
+    if !config.get_or("pruned_heads", Map::<String, Value>::new())?.is_empty() {
+        return refuse("pruned_heads");
     }
     if let Some(stated) = config.optional("is_causal")?.filter(|&stated| Some(stated) != causal) {
         return refuse(&format!("this family with is_causal set to {stated}"));

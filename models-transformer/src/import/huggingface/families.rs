@@ -1,10 +1,11 @@
-//! The families with two stacks, by their `model_type`.
+//! The families that no [`Layout`](super::single::Layout) describes, by their `model_type`.
 
 use latimer_engine_core::Result;
 
 use super::Config;
 use super::bart::{Table, Variant};
 use super::pieces::{self, Fallback};
+use super::t5;
 use crate::NormPlacement::{After, Before};
 
 /// What sets a family apart.
@@ -22,7 +23,12 @@ pub(super) struct Entry {
 pub(super) enum Architecture {
     Whisper,
     Bart(Variant),
-    T5 { scales_if_tied: bool },
+    T5(t5::Variant),
+    /// The second generation `merges` self-attention and cross-attention.
+    T5Gemma {
+        merges: bool,
+    },
+    Wav2Vec2Bert,
 }
 
 /// The decoder's first token.
@@ -32,6 +38,8 @@ pub(super) enum Start {
     End,
     /// The padding token, unless the configuration names another. It is the beginning token too.
     Padding,
+    /// The beginning token.
+    Beginning,
     /// mBART-25 leaves it to the user to name a language, and mBART-50 has the end token.
     Language,
 }
@@ -46,14 +54,21 @@ const BART: Entry = Entry {
 
 const T5: Entry = Entry {
     model_type: "t5",
-    architecture: Architecture::T5 { scales_if_tied: true },
+    architecture: Architecture::T5(t5::Variant::T5),
     fallback: pieces::t5,
     start: Start::Padding,
     filler: ("<extra_id_", ">"),
 };
 
+const T5_GEMMA: Entry = Entry {
+    model_type: "t5gemma",
+    architecture: Architecture::T5Gemma { merges: false },
+    start: Start::Beginning,
+    ..T5
+};
+
 /// NLLB is an `m2m_100`, and Flan-T5 and MADLAD are each a `t5`.
-static FAMILIES: [Entry; 8] = [
+static FAMILIES: [Entry; 12] = [
     BART,
     Entry {
         model_type: "m2m_100",
@@ -86,7 +101,7 @@ static FAMILIES: [Entry; 8] = [
         start: Start::Language,
         ..BART
     },
-    Entry { model_type: "mt5", architecture: Architecture::T5 { scales_if_tied: false }, ..T5 },
+    Entry { model_type: "mt5", architecture: Architecture::T5(t5::Variant::Mt5), ..T5 },
     Entry {
         model_type: "pegasus",
         architecture: Architecture::Bart(Variant {
@@ -100,6 +115,19 @@ static FAMILIES: [Entry; 8] = [
         ..BART
     },
     T5,
+    T5_GEMMA,
+    Entry {
+        model_type: "t5gemma2",
+        architecture: Architecture::T5Gemma { merges: true },
+        ..T5_GEMMA
+    },
+    Entry {
+        model_type: "umt5",
+        architecture: Architecture::T5(t5::Variant::Umt5),
+        filler: ("<unused_", ">"),
+        ..T5
+    },
+    Entry { model_type: "wav2vec2-bert", architecture: Architecture::Wav2Vec2Bert, ..BART },
     Entry { model_type: "whisper", architecture: Architecture::Whisper, ..BART },
 ];
 

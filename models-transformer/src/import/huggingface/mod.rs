@@ -10,6 +10,7 @@ mod rename;
 mod single;
 mod t5;
 mod vocabulary;
+mod wav2vec2_bert;
 
 use latimer_engine_core::Result;
 use latimer_engine_core::formats::ModelFiles;
@@ -20,6 +21,7 @@ use rename::Renamer;
 pub(super) use vocabulary::token_lists;
 
 use super::Format;
+use super::awq::Awq;
 use crate::Transformer;
 use crate::vocabulary::SpecialTokens;
 
@@ -28,16 +30,23 @@ pub(super) fn import(files: &ModelFiles) -> Result<Transformer> {
     let mut renamer;
     let layout = single::find(&config.get::<String>("model_type")?);
     common::check(&config, layout.as_ref().map(single::Layout::is_causal))?;
+    let awq = Awq::of_hugging_face(&config)?;
+    let stored = || {
+        let mut tensors = files.tensors()?;
+        awq.map_or(Ok(()), |awq| awq.join(&mut tensors)).map(|()| Renamer::new(tensors))
+    };
     let spec = if let Some(layout) = layout {
-        renamer = Renamer::new(files.tensors()?);
+        renamer = stored()?;
         layout.import(config, &mut renamer)
     } else {
         let entry = Entry::find(&config)?;
-        renamer = Renamer::new(files.tensors()?);
+        renamer = stored()?;
         match &entry.architecture {
             Architecture::Whisper => bart::whisper(&config, &mut renamer),
             Architecture::Bart(variant) => variant.text(&config, &mut renamer),
-            Architecture::T5 { scales_if_tied } => t5::text(&config, &mut renamer, *scales_if_tied),
+            Architecture::T5(variant) => t5::text(&config, &mut renamer, *variant),
+            Architecture::T5Gemma { merges } => single::t5gemma(&config, &mut renamer, *merges),
+            Architecture::Wav2Vec2Bert => wav2vec2_bert::import(&config, &mut renamer),
         }
     }?;
     let (tensors, special_tokens) = (renamer.finish()?, SpecialTokens::default());

@@ -36,6 +36,18 @@ impl Renamer {
         self.source.get(from).is_some()
     }
 
+    /// Gives a tensor of the source, if there is one, a second name there.
+    pub(super) fn duplicate(&mut self, to: &str, from: &str) {
+        if let Some(tensor) = self.source.get(from).cloned() {
+            self.source.insert(to, tensor);
+        }
+    }
+
+    /// The tensors that have been moved.
+    pub(super) fn canonical(&self) -> &Checkpoint {
+        &self.canonical
+    }
+
     /// Puts what `change` makes of a tensor that has been moved, if there is one, under the name `to`.
     pub(super) fn rework(
         &mut self,

@@ -16,28 +16,46 @@ const PLAIN: Linears = &[("linear_0", &["wi"]), ("linear_1", &["wo"])];
 const GATED: Linears =
     &[("linear_0", &["wi_0"]), ("linear_0_noact", &["wi_1"]), ("linear_1", &["wo"])];
 
+/// T5, or one of its successors.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Variant {
+    T5,
+    /// It never scales its output.
+    Mt5,
+    /// Each layer has position biases of its own.
+    Umt5,
+}
+
 pub(super) fn text(
     config: &Config,
     tensors: &mut Renamer,
-    scales_if_tied: bool,
+    variant: Variant,
 ) -> Result<TransformerSpec> {
     Embeddings::take(config, tensors, "lm_head.weight")?.put(tensors);
     // The first checkpoints have this, though nothing ever read it.
     tensors.take_optional("decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight");
 
     let layers = config.get("num_layers")?;
-    let encoder = stack(config, tensors, "encoder", layers)?;
-    let decoder = stack(config, tensors, "decoder", config.get_or("num_decoder_layers", layers)?)?;
+    let encoder = stack(config, tensors, variant, "encoder", layers)?;
+    let decoder =
+        stack(config, tensors, variant, "decoder", config.get_or("num_decoder_layers", layers)?)?;
     // Transformers 5 calls every T5 tied, and so has a key of its own for the scale.
     let tied = config.get_or("tie_word_embeddings", true)?;
-    let scaled = scales_if_tied && config.get_or("scale_decoder_outputs", tied)?;
+    let scaled = variant != Variant::Mt5 && config.get_or("scale_decoder_outputs", tied)?;
     let output_scale = if scaled { (decoder.width as f32).sqrt().recip() } else { 1.0 };
     Ok(TransformerSpec { output_scale, ..TransformerSpec::new(Family::Text, encoder, decoder) })
 }
 
 /// Renames the layers of the `side` that is `encoder` or `decoder`, and describes them.
-fn stack(config: &Config, tensors: &mut Renamer, side: &str, layers: usize) -> Result<StackSpec> {
-    let kind = config.get_or("feed_forward_proj", "relu".to_owned())?;
+fn stack(
+    config: &Config,
+    tensors: &mut Renamer,
+    variant: Variant,
+    side: &str,
+    layers: usize,
+) -> Result<StackSpec> {
+    let usual = if variant == Variant::T5 { "relu" } else { "gated-gelu" };
+    let kind = config.get_or("feed_forward_proj", usual.to_owned())?;
     let activation = match kind.strip_prefix("gated-") {
         Some("gelu") => "gelu_new",
         other => other.unwrap_or(&kind),
@@ -62,10 +80,12 @@ fn stack(config: &Config, tensors: &mut Renamer, side: &str, layers: usize) -> R
         }
     }
     tensors.rms_norm(&format!("{side}/layer_norm"), &format!("{side}.final_layer_norm"))?;
-    tensors.tensor(
-        &format!("{side}/layer_0/self_attention/relative_attention_bias"),
-        &format!("{side}.block.0.layer.0.SelfAttention.relative_attention_bias.weight"),
-    )?;
+    for layer in 0..if variant == Variant::Umt5 { layers } else { 1 } {
+        tensors.tensor(
+            &format!("{side}/layer_{layer}/self_attention/relative_attention_bias"),
+            &format!("{side}.block.{layer}.layer.0.SelfAttention.relative_attention_bias.weight"),
+        )?;
+    }
 
     let inner = tensors.renamed(&format!("{side}/layer_0/self_attention/linear_1/weight"))?.cols();
     let heads @ Heads { count, dim } =

@@ -70,11 +70,12 @@ pub(in crate::import) fn token_lists(
     let eos_token = tokenizer.special("eos_token", "</s>")?;
     let bos_token = match entry.start {
         Start::Padding => tokenizer.special("pad_token", "<pad>")?,
-        Start::End | Start::Language => tokenizer.special("bos_token", "<s>")?,
+        Start::Beginning | Start::End | Start::Language => tokenizer.special("bos_token", "<s>")?,
     };
     let decoder_start_token = match (entry.start, config.optional("decoder_start_token_id")?) {
         // Any token will do, since its embedding is not used.
         _ if transformer.spec.starts_from_zero => Some(&eos_token),
+        (Start::Beginning, _) => Some(&bos_token),
         (Start::Language, _) => {
             let class = config.optional::<String>("tokenizer_class")?;
             class.is_some_and(|class| class != "MBartTokenizer").then_some(&eos_token)

@@ -20,6 +20,8 @@ pub(super) struct TokenizerFile {
     added_tokens: Vec<AddedToken>,
     normalizer: Value,
     pre_tokenizer: Value,
+    #[serde(default)]
+    post_processor: Value,
     decoder: Value,
     model: ModelFile,
 }
@@ -90,8 +92,22 @@ impl TokenizerFile {
         tokens.retain(|token| !reserved.is_control(&token.content));
         let mut added = AddedVocabulary::new();
         added.add_tokens(&tokens, &BPE::default(), normaliser.as_ref());
-        Ok(Pipeline { added, normaliser, words, model: self.model.build(reserved)?, is_byte_level })
+        let (model, around) = (self.model.build(reserved)?, tokens_around(&self.post_processor));
+        Ok(Pipeline { added, normaliser, words, model, is_byte_level, around })
     }
+}
+
+/// The special tokens that a post-processor's template puts before a single text, and after it.
+fn tokens_around(processor: &Value) -> [Vec<String>; 2] {
+    let template = processor["single"].as_array().map_or(&[][..], Vec::as_slice);
+    let text = template.iter().position(|part| part.get("Sequence").is_some()).unwrap_or(0);
+    let names = |parts: &[Value]| {
+        parts
+            .iter()
+            .filter_map(|part| Some(part["SpecialToken"]["id"].as_str()?.to_owned()))
+            .collect()
+    };
+    [names(&template[..text]), names(&template[text..])]
 }
 
 pub(in crate::text) fn has_sound_rules(stage: &Value) -> bool {

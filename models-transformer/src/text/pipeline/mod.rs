@@ -30,6 +30,8 @@ pub(super) struct Pipeline {
     words: Option<PreTokenizerWrapper>,
     model: Model,
     pub(super) is_byte_level: bool,
+    /// The special tokens that it puts before a text, and after it.
+    pub(super) around: [Vec<String>; 2],
 }
 
 enum Model {
@@ -51,6 +53,7 @@ impl Pipeline {
             words: Some(ByteLevel::default().add_prefix_space(false).into()),
             model: Model::BytePairs(Box::new(byte_pairs(path)?)),
             is_byte_level: true,
+            around: Default::default(),
         })
     }
 

@@ -1,12 +1,13 @@
-//! What a decoder's configuration says about its attention: scales, windows and rotations.
+//! What a stack's configuration says about its attention: scales, windows and rotations.
 
 use latimer_engine_core::Result;
 
-use super::{Config, Layout, Scheme, rotary};
-use crate::{LayerAttention, StackSpec};
+use super::{Config, Layout, Order, Scheme, rotary};
+use crate::StackSpec;
 
 const SLIDING: &str = "sliding_attention";
 const FULL: &str = "full_attention";
+pub(super) const LINEAR: &str = "linear_attention";
 
 impl Layout {
     pub(super) fn describe_attention(&self, stack: &mut StackSpec, config: &Config) -> Result<()> {
@@ -21,20 +22,20 @@ impl Layout {
         let window = config.optional("sliding_window")?.filter(|&keys| keys > 0);
         let window = window.filter(|_| config.get("use_sliding_window").unwrap_or(true));
 
-        for (layer, slides) in (0..).zip(sliding_layers(config, stack.layers)?) {
+        let is_hybrid = matches!(self.order, Order::Gated);
+        for (layer, slides) in
+            sliding_layers(config, stack.layers, is_hybrid)?.into_iter().enumerate()
+        {
             let rotary = match self.positions {
                 Scheme::Rotary { interleaved } => {
                     let kind = if slides { SLIDING } else { FULL };
-                    Some(rotary::read(config, kind, stack.heads.dim, interleaved)?)
+                    Some(rotary::read(config, kind, stack.heads_of(layer).0.dim, interleaved)?)
                 }
                 _ => None,
             };
-            let scale = scale_falls.then(|| scale / (layer + 1) as f32);
-            stack.layer_attention.push(LayerAttention {
-                window: window.filter(|_| slides),
-                rotary,
-                scale,
-            });
+            let own = &mut stack.layer_attention[layer];
+            (own.window, own.rotary) = (window.filter(|_| slides), rotary);
+            own.scale = scale_falls.then(|| scale / (layer + 1) as f32);
         }
         Ok(())
     }
@@ -45,14 +46,16 @@ pub(super) fn cap(config: &Config, key: &str) -> Result<Option<f32>> {
     Ok(config.optional(key)?.filter(|&cap| cap > 0.0))
 }
 
-/// Which layers keep to the window, if there is one.
-fn sliding_layers(config: &Config, layers: usize) -> Result<Vec<bool>> {
+/// Which layers keep to the window, if there is one. In a model that `is_hybrid`, those that lack full
+/// attention have linear attention.
+pub(super) fn sliding_layers(config: &Config, layers: usize, is_hybrid: bool) -> Result<Vec<bool>> {
     if let Some(kinds) = config.optional::<Vec<String>>("layer_types")? {
+        let other = if is_hybrid { LINEAR } else { SLIDING };
         let are_known =
-            kinds.len() == layers && kinds.iter().all(|kind| [SLIDING, FULL].contains(&&**kind));
+            kinds.len() == layers && kinds.iter().all(|kind| [other, FULL].contains(&&**kind));
         let odd = || {
             config.error(format!(
-                "layer_types must give {SLIDING} or {FULL} for each of {layers} layers"
+                "layer_types must give {other} or {FULL} for each of {layers} layers"
             ))
         };
         return are_known

@@ -36,6 +36,7 @@ pub(super) const GPT_2: Layout = Layout {
         (DOWN, &["mlp.c_proj"]),
     ],
     order: Order::Plain,
+    keyless: None,
     transposed: true,
     adapt: |_, _, _| Ok(()),
     complete: |_, _, _| Ok(()),
@@ -223,7 +224,7 @@ const PHI: Layout = Layout {
     ..GPT_J
 };
 
-fn falcon(layout: &mut Layout, config: &Config, tensors: &Renamer) -> Result<()> {
+fn falcon(layout: &mut Layout, config: &Config, tensors: &mut Renamer) -> Result<()> {
     if config.get_or("alibi", false)? {
         layout.positions = Scheme::Other(Positions::Alibi { scaled: true });
     }

@@ -7,8 +7,8 @@ use latimer_engine_core::graph::Heads;
 use latimer_engine_core::tensor::Tensor;
 
 use super::{Config, Layout, Order, Renamer, Scheme};
-use crate::import::divide;
-use crate::{Positions, StackSpec};
+use crate::import::heads_by_shape;
+use crate::{LayerAttention, Positions, StackSpec};
 
 // The families' words for the same thing.
 const LAYERS: &[&str] = &["num_hidden_layers", "n_layer", "n_layers"];
@@ -35,41 +35,39 @@ impl Layout {
         side: &str,
     ) -> Result<StackSpec> {
         let layers: usize = config.any(LAYERS)?;
+        let mut own = Vec::new();
         for layer in 0..layers {
             let (to, from) = (format!("{side}/layer_{layer}"), format!("{}.{layer}", self.layers));
-            tensors.linears(&to, &from, self.linears)?;
-            for (own, theirs) in self.norms {
+            let has_keys = tensors.has(&format!("{from}.self_attn.k_proj.weight"));
+            let keyless = self.keyless.filter(|_| !has_keys);
+            let (norms, linears) = keyless.unwrap_or((self.norms, self.linears));
+            tensors.linears(&to, &from, linears)?;
+            for (own, theirs) in norms {
                 self.rename_norm(tensors, &format!("{to}/{own}"), &format!("{from}.{theirs}"))?;
             }
-            for (name, _) in self.linears.iter().filter(|_| self.transposed) {
+            for (name, _) in linears.iter().filter(|_| self.transposed) {
                 let name = format!("{to}/{name}/weight");
                 tensors.rework(&name, &name, Tensor::transposed)?;
             }
+            let heads = keyless.is_none().then(|| self.arrange_heads(config, tensors, &to));
+            own.push(LayerAttention { heads: heads.transpose()?, ..LayerAttention::default() });
         }
 
-        let first = |name| tensors.renamed(&format!("{side}/layer_0/{name}/weight"));
-        let (width, inner, fused) = (first(OUT)?.rows(), first(OUT)?.cols(), first(QKV)?.rows());
-        let heads = divide(inner, config.any(HEADS)?).map_err(|reason| config.error(reason))?;
-        let kv_heads = fused.saturating_sub(inner) / (2 * heads.dim);
-        if !heads.count.is_multiple_of(kv_heads)
-            || config.get_or("head_dim", heads.dim)? != heads.dim
-        {
+        let width = tensors.renamed(&format!("{side}/layer_0/{DOWN}/weight"))?.rows();
+        let first = own.iter().find_map(|layer| layer.heads);
+        let (heads, kv_heads) =
+            first.ok_or_else(|| tensors.mismatch("no layer has keys".into()))?;
+        if config.get_or("head_dim", heads.dim)? != heads.dim {
             let Heads { count, dim } = heads;
-            return Err(
-                tensors.mismatch(format!("its {count} heads of {dim} have {kv_heads} key heads"))
-            );
+            return Err(tensors.mismatch(format!("its {count} heads have {dim} columns")));
         }
-        if let Some(runs) = self.order.runs(heads, kv_heads) {
-            for (layer, part) in (0..layers).flat_map(|layer| [(layer, "weight"), (layer, "bias")])
-            {
-                let name = format!("{side}/layer_{layer}/{QKV}/{part}");
-                tensors.rework(&name, &name, |fused| fused.gather(&runs))?;
-            }
-        }
+        own.iter_mut().for_each(|layer| layer.heads = layer.heads.filter(|&it| Some(it) != first));
 
         let activation = config.activation(&config.any::<String>(ACTIVATION)?)?;
         Ok(StackSpec {
             kv_heads,
+            layer_attention: own,
+            gates_attention: matches!(self.order, Order::Gated),
             norm_placement: self.norm_placement,
             norm_epsilon: config.first(EPSILON)?.unwrap_or(1e-5),
             positions: match self.positions {
@@ -80,14 +78,46 @@ impl Layout {
             ..StackSpec::new(layers, width, heads, activation)
         })
     }
+
+    /// Puts the rows of the fused matmul of the layer at `scope` in their usual order. Returns its
+    /// heads of a query, and its number of key heads.
+    fn arrange_heads(
+        &self,
+        config: &Config,
+        tensors: &mut Renamer,
+        scope: &str,
+    ) -> Result<(Heads, usize)> {
+        let (attention, gate) =
+            (format!("{scope}/self_attention"), matches!(self.order, Order::Gated));
+        let (heads, kv_heads) =
+            heads_by_shape(tensors.canonical(), &attention, config.any(HEADS)?, gate)?;
+        if !heads.count.is_multiple_of(kv_heads) {
+            let Heads { count, dim } = heads;
+            return Err(
+                tensors.mismatch(format!("its {count} heads of {dim} have {kv_heads} key heads"))
+            );
+        }
+        if let Some(runs) = self.order.runs(heads, kv_heads) {
+            for name in ["weight", "bias"].map(|part| format!("{scope}/{QKV}/{part}")) {
+                tensors.rework(&name, &name, |fused| fused.gather(&runs))?;
+            }
+        }
+        Ok((heads, kv_heads))
+    }
 }
 
 impl Order {
-    /// The runs of stored rows that give all queries, all keys and all values, unless they do already.
+    /// The runs of stored rows that give all queries, all keys, all values and any gates, unless they do already.
     fn runs(self, heads: Heads, kv_heads: usize) -> Option<Vec<Range<usize>>> {
         // The blocks, and where each part lies within one.
         let (blocks, parts) = match self {
             Self::Plain => return None,
+            Self::Gated => {
+                let halves =
+                    |half| (0..heads.count).map(move |head| heads.columns(2 * head + half));
+                let others = 2 * heads.width()..2 * (heads.width() + kv_heads * heads.dim);
+                return Some(halves(0).chain([others]).chain(halves(1)).collect());
+            }
             Self::ByKeyHead => {
                 let (queries, dim) = (heads.width() / kv_heads, heads.dim);
                 (kv_heads, [(0, queries), (queries, dim), (queries + dim, dim)])

@@ -12,9 +12,9 @@ use crate::{NormPlacement, TransformerSpec};
 pub(super) const ALL: [Layout; 8] =
     [LLAMA, MISTRAL, QWEN_2, QWEN_3, PHI_3, GEMMA, GEMMA_2, GEMMA_3];
 
-const HEAD_NORMS: Names =
+pub(super) const HEAD_NORMS: Names =
     &[("self_attention/q_norm", "self_attn.q_norm"), ("self_attention/k_norm", "self_attn.k_norm")];
-const NORMS_AROUND: Names = &[
+pub(super) const NORMS_AROUND: Names = &[
     ("input_layer_norm", "input_layernorm"),
     ("post_attention_layer_norm", "post_attention_layernorm"),
     ("pre_feedforward_layer_norm", "pre_feedforward_layernorm"),
@@ -23,7 +23,7 @@ const NORMS_AROUND: Names = &[
     HEAD_NORMS[1],
 ];
 
-const LLAMA: Layout = Layout {
+pub(super) const LLAMA: Layout = Layout {
     model_types: &["llama"],
     defaults: r#"{"hidden_act": "silu", "max_position_embeddings": 2048, "rms_norm_eps": 1e-6,
         "tie_word_embeddings": false, "use_sliding_window": false}"#,
@@ -60,7 +60,7 @@ const QWEN_2: Layout = Layout {
     ..LLAMA
 };
 
-const QWEN_3: Layout = Layout {
+pub(super) const QWEN_3: Layout = Layout {
     model_types: &["qwen3"],
     norms: &[SERIAL_NORMS[0], SERIAL_NORMS[1], HEAD_NORMS[0], HEAD_NORMS[1]],
     ..QWEN_2
@@ -93,7 +93,7 @@ const GEMMA: Layout = Layout {
     ..LLAMA
 };
 
-const GEMMA_2: Layout = Layout {
+pub(super) const GEMMA_2: Layout = Layout {
     model_types: &["gemma2"],
     defaults: r#"{"attn_logit_softcapping": 50, "final_logit_softcapping": 30,
         "hidden_activation": "gelu_pytorch_tanh", "max_position_embeddings": 8192,
@@ -109,7 +109,7 @@ const GEMMA_2: Layout = Layout {
     ..LLAMA
 };
 
-const GEMMA_3: Layout = Layout {
+pub(super) const GEMMA_3: Layout = Layout {
     model_types: &["gemma3", "gemma3_text"],
     defaults: r#"{"hidden_activation": "gelu_pytorch_tanh", "max_position_embeddings": 131072,
         "num_attention_heads": 8, "num_hidden_layers": 26, "query_pre_attn_scalar": 256,

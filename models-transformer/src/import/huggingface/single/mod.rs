@@ -3,15 +3,19 @@
 mod attention;
 mod decoders;
 mod encoders;
+mod gemma4;
 mod layers;
 mod llamas;
+mod qwen3_5;
 mod rotary;
+mod t5gemma;
 mod wav2vec2;
 
 use latimer_engine_core::Result;
 use latimer_engine_core::tensor::Tensor;
 use serde_json::Value;
 
+pub(super) use self::t5gemma::import as t5gemma;
 use super::rename::Linears;
 use super::{Config, Renamer};
 use crate::{Family, NormPlacement, Positions, TransformerSpec};
@@ -61,11 +65,13 @@ pub(super) struct Layout {
     /// A layer's products. Queries, keys and values may be fused in any `order`.
     linears: Linears,
     order: Order,
-    /// Whether those are stored as inputs by outputs.
+    /// The norms and matmuls of a layer that has no `self_attn.k_proj`, if there may be such layers.
+    keyless: Option<(Names, Linears)>,
+    /// Whether the matrices are stored as inputs by outputs.
     transposed: bool,
 
     /// Changes the layout where the configuration or the weights have a say in it.
-    adapt: fn(&mut Self, &Config, &Renamer) -> Result<()>,
+    adapt: fn(&mut Self, &Config, &mut Renamer) -> Result<()>,
     /// Does what the fields cannot say, once the rest is imported.
     complete: fn(&mut TransformerSpec, &Config, &mut Renamer) -> Result<()>,
 }
@@ -99,6 +105,8 @@ enum Order {
     Plain,
     /// That for each key head in turn.
     ByKeyHead,
+    /// Each head's queries and then its gates; all keys; all values.
+    Gated,
     /// Queries, values and keys for each of so many shards.
     ByShard(usize),
 }
@@ -112,7 +120,8 @@ pub(super) fn model_types() -> impl Iterator<Item = &'static str> {
 }
 
 fn all() -> impl Iterator<Item = Layout> {
-    [&decoders::ALL[..], &llamas::ALL, &encoders::ALL, &[wav2vec2::LAYOUT]].concat().into_iter()
+    let others = [gemma4::LAYOUT, qwen3_5::LAYOUT, wav2vec2::LAYOUT];
+    [&decoders::ALL[..], &llamas::ALL, &encoders::ALL, &others].concat().into_iter()
 }
 
 impl Layout {

@@ -34,13 +34,21 @@ pub(super) fn read(
         None if local.is_some() => local,
         _ => number(&["rope_theta", "rotary_emb_base"])?,
     };
+    let base = base.unwrap_or(1e4);
     let (scaling, amplitude) = match &own {
+        // The pairs are those of a whole head, and only a share of them turn.
+        Some(own) if own.first::<String>(KIND)?.is_some_and(|kind| kind == "proportional") => {
+            let (pairs, factor) =
+                ((head_dim as f32 * share / 2.0 + 1e-3) as usize, own.get_or("factor", 1.0)?);
+            let scaling = Scaling::Proportional { pairs: pairs.min(head_dim / 2), factor };
+            return Ok(Rotary { dims: head_dim, base, interleaved, scaling, amplitude: 1.0 });
+        }
         Some(own) => scaling(config, own)?,
         None => (Scaling::None, 1.0),
     };
     // A share such as 0.4 is a little less in binary.
     let dims = config.get_or("rotary_dim", (head_dim as f32 * share + 1e-3) as usize)?;
-    Ok(Rotary { dims, base: base.unwrap_or(1e4), interleaved, scaling, amplitude })
+    Ok(Rotary { dims, base, interleaved, scaling, amplitude })
 }
 
 /// The most tokens that a model is made for, if it says.

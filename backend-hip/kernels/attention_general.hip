@@ -43,13 +43,11 @@ struct PositionTerm {
     }
 };
 
-#if IN_UNIT(GENERAL)
 // `exposure` is null, or holds where this op's weights start in `results`, how many heads are
 // exposed, and each head's rank among those or NONE. `merged` is null, or holds each query's task in
 // the second cache, all of whose keys are visible.
-KERNEL(GENERAL_THREADS)
-attend_general(Attention a, PositionTerm term, const u32* exposure, float* results,
-               const Task* merged, u32 merged_layer) {
+DEVICE void attend_query(Attention a, PositionTerm term, const u32* exposure, float* results,
+                         const Task* merged, u32 merged_layer) {
     SHARED float query[GENERAL_DIM];
     SHARED float weights[GENERAL_THREADS];
     const Task task = a.tasks[block_x()];
@@ -122,5 +120,16 @@ attend_general(Attention a, PositionTerm term, const u32* exposure, float* resul
     for (u32 key = thread; key < task.keys; key += GENERAL_THREADS) {
         exposed[key] = softmax.weight(score_of(key)) / softmax.total;
     }
+}
+
+#if IN_UNIT(GENERAL)
+KERNEL(GENERAL_THREADS)
+attend_general(Attention a, PositionTerm term, const u32* exposure, float* results) {
+    attend_query(a, term, exposure, results, nullptr, 0);
+}
+
+// A kernel of its own, since one with every argument runs out of scalar registers on gfx9.
+KERNEL(GENERAL_THREADS) attend_merged(Attention a, const Task* merged, u32 layer, float cap) {
+    attend_query(a, {nullptr, {}, {}, {}, 0, 1, cap}, nullptr, nullptr, merged, layer);
 }
 #endif

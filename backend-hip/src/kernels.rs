@@ -157,6 +157,7 @@ kernels! {
     }
     "GENERAL" => {
         AttendGeneral = c"attend_general",
+        AttendMerged = c"attend_merged",
     }
     "HIGH" => {
         GemmSplit48x32 = c"gemm_split_48x32",

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod agreement;
 mod bench;
 mod build;
 mod ci;
@@ -44,6 +45,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Chore {
+    /// Compare a Whisper's text and word times with faster-whisper's
+    Agreement(agreement::Options),
     /// Score latimer align on joined recordings
     Alignment(speakers::Options),
     /// Time Latimer and its peers in turn
@@ -94,6 +97,7 @@ enum Chore {
 
 fn main() -> ExitCode {
     let outcome = match Chore::parse() {
+        Chore::Agreement(options) => agreement::run(&options),
         Chore::Alignment(options) => speakers::score_alignment(&options),
         Chore::Bench(options) => bench::run(&options),
         Chore::Build(options) => build::run(&options),

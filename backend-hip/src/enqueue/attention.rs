@@ -134,26 +134,18 @@ impl Enqueue<'_> {
                     self.launch(kernel, grid, &[&shared, &launch])?;
                 }
                 Cut::Singly => {
+                    let grid = grid(heads.dim.div_ceil(GENERAL_THREADS), GENERAL_THREADS);
                     let term = self.term(attention)?;
+                    if let (Some(table), Keys::Cached { layer, .. }) = (merged(q, attention), keys)
+                    {
+                        let merged = self.table(&table).plus(slice.start * size_of::<Task>());
+                        self.launch(kernel, grid, &[&shared, &merged, &layer, &term.cap])?;
+                        continue;
+                    }
                     let exposure = exposure(node, attention).map(|table| self.table(&table));
-                    let results = self.workspace.results.address();
-                    let merged = merged(q, attention).map_or(Address::NULL, |table| {
-                        self.table(&table).plus(slice.start * size_of::<Task>())
-                    });
-                    let merged_layer =
-                        if let Keys::Cached { layer, .. } = keys { layer } else { 0 };
-                    self.launch(
-                        kernel,
-                        grid(heads.dim.div_ceil(GENERAL_THREADS), GENERAL_THREADS),
-                        &[
-                            &shared,
-                            &term,
-                            &exposure.unwrap_or(Address::NULL),
-                            &results,
-                            &merged,
-                            &merged_layer,
-                        ],
-                    )?;
+                    let (exposure, results) =
+                        (exposure.unwrap_or(Address::NULL), self.workspace.results.address());
+                    self.launch(kernel, grid, &[&shared, &term, &exposure, &results])?;
                 }
             }
             if parts > 1 {

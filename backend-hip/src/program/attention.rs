@@ -46,6 +46,7 @@ pub(crate) fn kernels(
             if expose.is_empty()
     );
     let (dim, [tiles, groups, alone]) = match dim {
+        _ if attention.merges_cross => return vec![(Kernel::AttendMerged, tasks(Cut::Singly))],
         _ if is_quantised && plain => {
             return vec![(Kernel::AttendGroupsInt8, tasks(Cut::AllGroups))];
         }

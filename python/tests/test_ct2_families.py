@@ -57,7 +57,8 @@ def test_the_peer_runs_a_converted_generator_alike(name, tmp_path):
     source = shutil.copytree(STACKS / f"{name}-hf", tmp_path / "source")
     shutil.copy(STACKS / "llama-hf" / "tokenizer.json", source)
     latimer.convert(source, converted := tmp_path / "converted", quantization="float32")
-    tokens = [[5, 9, 20, 7, 7, 11, 28, 4, 13]]
+    names = json.loads((converted / "vocabulary.json").read_bytes())
+    tokens = [[names[index] for index in [5, 9, 20, 7, 7, 11, 28, 4, 13]]]
     found, expected = (
         api.Generator(str(folder), compute_type="float32").score_batch(tokens)[0].log_probs
         for api, folder in [(ours, source), (peer, converted)]

@@ -1,4 +1,5 @@
-// Attention for a query that shares its keys with no other, as in a decoder's self-attention.
+// Attention for a query that shares its keys with no other, as in a decoder's self-attention,
+// and for any query whose heads are too wide for tiles.
 //
 // Layout: see Attention. Heads are whole, aligned octets, and at most DIM wide.
 // Work: a task is one query. Each of its heads has `threads` threads, which are a whole block or an
@@ -92,4 +93,7 @@ KERNEL(LONE_MAX_THREADS) attend_alone_64(Attention a, LoneLaunch s) { attend_alo
 #endif
 #if IN_UNIT(STEP_128)
 KERNEL(LONE_MAX_THREADS) attend_alone_128(Attention a, LoneLaunch s) { attend_alone<128>(a, s); }
+#endif
+#if IN_UNIT(WIDE_HEADS)
+KERNEL(LONE_MAX_THREADS) attend_alone_256(Attention a, LoneLaunch s) { attend_alone<256>(a, s); }
 #endif

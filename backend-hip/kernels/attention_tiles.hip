@@ -137,7 +137,7 @@ KERNEL(TILE_THREADS) attend_groups_128(Attention a, Partial* parts, u32 count) {
 #if IN_UNIT(CACHES)
 // Work: a block for each task (x), head (y) and query (z). Adjacent threads take the parts of one
 // octet.
-KERNEL(MAX_PARTS * 128 / OCTET) merge_parts(Attention a, Partial* parts, u32 count) {
+KERNEL(MAX_PARTS * 256 / OCTET) merge_parts(Attention a, Partial* parts, u32 count) {
     const Task task = a.tasks[block_x()];
     const u32 part = thread_index() % MAX_PARTS, column = thread_index() / MAX_PARTS * OCTET;
     await_previous_kernel();

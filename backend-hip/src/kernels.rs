@@ -242,6 +242,9 @@ kernels! {
     "TRANSDUCER" => {
         Transduce = c"transduce",
     }
+    "WIDE_HEADS" => {
+        AttendAlone256 = c"attend_alone_256",
+    }
 }
 
 impl Kernel {

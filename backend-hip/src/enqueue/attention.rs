@@ -17,6 +17,7 @@ use crate::tables::{Place, Task};
 // As in the attention kernels.
 const GENERAL_THREADS: usize = 256;
 const LONE_MAX_TEAMS: usize = 32;
+const LONE_MAX_THREADS: usize = 512;
 const TILE_WAVES: usize = 4;
 /// The size of a `Partial`.
 const PARTIAL_BYTES: usize = 48;
@@ -49,8 +50,8 @@ impl Argument for Term {
 
 /// The threads for each of `heads` heads of lone queries, and how many heads share a block.
 fn lone_launch(heads: usize, dim: usize, units: usize) -> (usize, usize) {
-    let team = dim.next_multiple_of(64) / OCTET;
-    match (ENOUGH_THREADS * units / heads).min(LONE_MAX_TEAMS * team) {
+    let team = dim.next_power_of_two().max(64) / OCTET;
+    match (ENOUGH_THREADS * units / heads).min(LONE_MAX_TEAMS * team).min(LONE_MAX_THREADS) {
         // So many heads fill the card anyway, and sharing one out costs more than it saves.
         few @ ..WIDEST_WAVE => {
             let threads = (few / 2).next_power_of_two().max(team);
@@ -102,7 +103,7 @@ impl Enqueue<'_> {
                     let enough = ENOUGH_GROUPS * units * if is_quantised { 2 } else { 1 };
                     enough.div_ceil(all_heads).min(tables.most_parts(cache))
                 }
-                (Cut::Lone, Some(cache)) => {
+                (Cut::Lone | Cut::AllLone, Some(cache)) => {
                     (3 * units / 2 / all_heads).clamp(1, tables.most_parts(cache))
                 }
                 _ => 1,
@@ -126,7 +127,7 @@ impl Enqueue<'_> {
                     let grid = Grid { early, ..grid(parts, tile_threads) };
                     self.launch(kernel, grid, &[&shared, &partials, &parts])?;
                 }
-                Cut::Lone => {
+                Cut::Lone | Cut::AllLone => {
                     let (threads, in_block) = lone_launch(all_heads, heads.dim, units);
                     let grid =
                         Grid::new([all_heads.div_ceil(in_block), 1, parts], threads * in_block);
@@ -149,7 +150,7 @@ impl Enqueue<'_> {
                 }
             }
             if parts > 1 {
-                let rows = if tasks.cut == Cut::Lone { 1 } else { GROUP_ROWS };
+                let rows = if matches!(tasks.cut, Cut::Lone | Cut::AllLone) { 1 } else { GROUP_ROWS };
                 let threads = (MAX_PARTS * heads.dim / OCTET).next_multiple_of(WIDEST_WAVE);
                 self.launch(
                     Kernel::MergeParts,

@@ -1,7 +1,8 @@
 //! Chooses the kernels of an attention op.
 //!
 //! Plain attention takes up to three: for the batch's long sequences, its short ones, and its lone
-//! queries. Transformer-XL's takes one for all. The general kernel serves whatever those cannot.
+//! queries. Wide heads and Transformer-XL's attention each take one for all. The general kernel
+//! serves whatever those cannot.
 
 use latimer_engine_core::graph::{Attention, Cache, Keys, PositionTerm, Value};
 
@@ -56,6 +57,7 @@ pub(crate) fn kernels(
         ..=128 if plain => {
             (128, [Kernel::AttendTiles128, Kernel::AttendGroups128, Kernel::AttendAlone128])
         }
+        ..=256 if plain => return vec![(Kernel::AttendAlone256, tasks(Cut::AllLone))],
         ..=128 if aligned && is_relative && !is_quantised => {
             let cut = Cut::AllTiles(QUERY_BYTES / (128 * precision.size()));
             return vec![(Kernel::AttendRelative, tasks(cut))];

@@ -49,6 +49,8 @@ pub(crate) enum Cut {
     Singly,
     /// Those of one query.
     Lone,
+    /// All sequences, with each query taken as a lone one.
+    AllLone,
     /// The short ones, from this many queries. Adjacent sequences that share an encoder output
     /// share tasks too.
     Groups(usize),

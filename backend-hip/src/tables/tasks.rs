@@ -24,7 +24,7 @@ impl Cut {
         // A query that is alone reuses nothing that it reads, and so takes as long as many.
         let queries = match self {
             Self::Singly => 32,
-            Self::Lone => 8,
+            Self::Lone | Self::AllLone => 8,
             Self::Groups(_) | Self::AllGroups => GROUP_ROWS,
             Self::Tiles(queries) | Self::AllTiles(queries) => queries,
         };
@@ -53,7 +53,7 @@ impl Writer<'_> {
     pub(super) fn tasks(&mut self, tasks: Tasks, words: &mut Vec<u32>) -> Result<usize> {
         let Tasks { queries, cache, cut } = tasks;
         let (size, lengths) = match cut {
-            Cut::Singly => (1, 0..=usize::MAX),
+            Cut::Singly | Cut::AllLone => (1, 0..=usize::MAX),
             Cut::Lone => (1, 1..=1),
             Cut::Groups(least) => (GROUP_ROWS, least..=MAX_GROUPED),
             Cut::AllGroups => (GROUP_ROWS, 0..=usize::MAX),

@@ -19,7 +19,7 @@ pub(super) fn add(suite: &mut Suite) {
             });
         }
     }
-    for (dim, prompt) in [(64, 270), (128, 40)] {
+    for (dim, prompt) in [(64, 270), (128, 40), (256, 270)] {
         suite.case(
             format!("paged attention with rotated keys, after {prompt} rows, heads of {dim}"),
             move |script| {
@@ -33,6 +33,7 @@ pub(super) fn add(suite: &mut Suite) {
         (Variant::Plain, 5, 5, 24, 411),
         (Variant::Grouped, 4, 2, 72, 1025),
         (Variant::Windowed, 7, 7, 8, 1171),
+        (Variant::Windowed, 3, 1, 136, 733),
     ] {
         suite.case(
             format!("paged attention of {sequences} sequences, {variant:?}"),
@@ -45,7 +46,7 @@ pub(super) fn add(suite: &mut Suite) {
         );
     }
     for variant in [Variant::Plain, Variant::Grouped, Variant::Exposed] {
-        for (dim, rows) in [(64, 1500), (64, 65), (10, 130), (96, 17)] {
+        for (dim, rows) in [(64, 1500), (64, 65), (10, 130), (96, 17), (200, 270)] {
             suite.case(
                 format!("cross-attention over {rows} rows, {variant:?}, heads of {dim}"),
                 move |script| {

@@ -24,7 +24,9 @@ def main() -> None:
     spread = [lines[index * len(lines) // UTTERANCES] for index in range(UTTERANCES)]
     files = [options.recordings / line.split("\t")[0] for line in spread]
     command = [options.latimer, "transcribe", "--model", options.model, *FLAGS.split(), *files]
-    found = {it["source"]: it for it in map(json.loads, subprocess.check_output(command).splitlines())}
+    found = {
+        it["source"]: it for it in map(json.loads, subprocess.check_output(command).splitlines())
+    }
 
     peer, same = WhisperModel(options.converted, "cpu", compute_type="float32"), 0
     gaps: list[float] = []
@@ -41,7 +43,9 @@ def main() -> None:
         gaps += [max(abs(a["start"] - b.start), abs(a["end"] - b.end)) for a, b in pairs]
     close = sum(gap < 0.0405 for gap in gaps)
     print(f"{options.model}: {same} of {len(files)} texts are identical.")
-    print(f"{close} of their {len(gaps)} words are within 40 ms; the widest gap is {max(gaps):.2f} s.")
+    print(
+        f"{close} of their {len(gaps)} words are within 40 ms; the widest gap is {max(gaps):.2f} s."
+    )
 
 
 if __name__ == "__main__":

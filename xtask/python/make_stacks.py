@@ -89,7 +89,7 @@ def encoder(name: str) -> Fields:
 
 
 def speech(name: str) -> Fields:
-    """Compute the logits of a sawtooth, as samples or as features, and the text of the sample in short chunks."""
+    """Compute a sawtooth's logits, as samples or features, and the sample's text in chunks."""
     model, folders = toy_stack_files.save(name, SPEECH[name], AutoModelForCTC, FOLDER)
     samples = torch.tensor([[(index * index // 7 % 61 - 30) / 30 for index in range(3000)]])
     if "bert" in name:

@@ -109,7 +109,9 @@ def scored(folder: Path) -> Iterator[Case]:
     for source_length, _, target_length in LENGTHS:
         source, target = rng.choices(ids, k=source_length), rng.choices(ids, k=target_length)
         given, wanted = [words.bos_token_id, *target], [*target, words.eos_token_id]
-        logits = model(input_ids=torch.tensor([source]), decoder_input_ids=torch.tensor([given])).logits[0]
+        logits = model(
+            input_ids=torch.tensor([source]), decoder_input_ids=torch.tensor([given])
+        ).logits[0]
         log_probs = logits.log_softmax(-1)[range(len(wanted)), wanted].tolist()
         yield Case(
             source=words.convert_ids_to_tokens(source),

@@ -148,8 +148,7 @@ FAMILIES = {
         {**UNTIED, "num_layers": 1, "pad_token_id": 1, "eos_token_id": 2},
         renamed={"shared.weight": "decoder.embed_tokens.weight"},
     ),
-    "umt5": Family(
-toy_tokenizers.umt5, {**UNTIED, "model_type": "umt5"}, spare_ids=3    ),
+    "umt5": Family(toy_tokenizers.umt5, {**UNTIED, "model_type": "umt5"}, spare_ids=3),
     "t5gemma": Family(
         toy_tokenizers.gemma,
         {"model_type": "t5gemma", "encoder": {**CAPPED}, "decoder": {**CAPPED}},

@@ -90,6 +90,11 @@ fn a_generator_outlives_each_refused_allocation() {
 }
 
 #[test]
+fn recurrent_states_outlive_each_refused_allocation() {
+    refuse_each_allocation("stacks/qwen3.5-hf", LanguageModel::load, |model| generate(model, 6));
+}
+
+#[test]
 fn an_encoder_outlives_each_refused_allocation() {
     refuse_each_allocation("stacks/bert-hf", TextEncoder::load, |model| {
         model.embed_tokens(&[5, 6, 7], &Default::default())?.wait()

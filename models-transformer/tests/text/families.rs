@@ -16,6 +16,16 @@ fn every_family_encodes_and_decodes_as_its_makers_library_does() {
     }
 }
 
+/// The tokens are those that the `tokenizers` package gives.
+#[test]
+fn t5gemma_starts_its_text_with_a_token_and_ends_it_with_none() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/translation/t5gemma-hf");
+    let direction = Seq2SeqTokenizer::read(folder.as_ref()).unwrap().direction(None, None).unwrap();
+    let expected = tokens("<bos> T h e ▁ w a y , ▁ t o o .");
+    assert_eq!(direction.encode("The way, too.").unwrap(), expected);
+    assert_eq!(direction.decode(&expected[1..]), "The way, too.");
+}
+
 #[test]
 fn a_special_or_language_token_in_the_text_is_spelled_out() {
     let special =

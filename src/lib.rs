@@ -80,7 +80,7 @@ pub use latimer_speech::{
 };
 pub use live::LiveSession;
 pub use load::{Download, LoadOptions};
-pub use locate::{ModelKind, find_model, is_local};
+pub use locate::{ModelKind, find_model, full_name, is_local};
 pub use pending::{Pending, Token};
 pub use preflight::{
     check_audio, check_generate_options, check_transcribe_options, check_translate_options,

@@ -37,13 +37,17 @@ pub(crate) enum ErrorKind {
     Io(io::Error),
     #[error("the file is empty; record or copy it again")]
     Empty,
-    #[error("it is not a recording in any known format; give an audio or video file")]
+    #[error(
+        "it is not a recording in any known format; give an audio or video file, and no playlist"
+    )]
     NotAudio,
     #[error("it has no audio track; give a recording with sound")]
     NoAudio,
     #[error("its index comes after its audio, so a pipe will not do; save it and give the path")]
     NeedsFile,
-    #[error("{0} is not supported; convert it to FLAC, MP3 or 16-bit WAV, or allow FFmpeg")]
+    #[error(
+        "{0} is not supported; convert it to FLAC, MP3 or 16-bit WAV, or allow FFmpeg, as a server's --ffmpeg does"
+    )]
     Unsupported(String),
     #[error("{0} needs FFmpeg; install that, with ffmpeg and ffprobe on the PATH")]
     NoFfmpeg(String),

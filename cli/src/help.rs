@@ -100,6 +100,8 @@ pub(crate) fn completions(
 }
 
 pub(crate) fn pages(Pages { directory }: &Pages, root: Command) -> Result<ExitCode> {
+    // clap_mangen does not describe a flag that the short help hides.
+    let root = root.mut_subcommands(|command| command.mut_args(|flag| flag.hide_short_help(false)));
     let written =
         std::fs::create_dir_all(directory).and_then(|()| clap_mangen::generate_to(root, directory));
     written

@@ -60,7 +60,7 @@ mod cache {
     use super::{LoadOptions, Output, Result, terminal};
 
     /// Each one's name, its download and its use.
-    const RECOMMENDED: [(&str, &str, &str); 8] = [
+    const RECOMMENDED: [(&str, &str, &str); 9] = [
         ("tiny", "151 MB", "Speech on a slow processor"),
         ("base", "290 MB", "Speech in 99 languages; the default"),
         ("small", "967 MB", "Fewer errors than base, in more time"),
@@ -69,6 +69,7 @@ mod cache {
         ("google-t5/t5-small", "242 MB", "Translating English into German, French or Romanian"),
         ("HuggingFaceTB/SmolLM2-135M-Instruct", "269 MB", "Trying chat on a CPU"),
         ("sentence-transformers/all-MiniLM-L6-v2", "91 MB", "Embedding English text"),
+        ("cross-encoder/ms-marco-MiniLM-L6-v2", "91 MB", "Reranking English text"),
     ];
 
     pub(super) fn list(options: &LoadOptions) -> Result<()> {
@@ -88,7 +89,7 @@ mod cache {
         text += "\nRecommended:\n";
         for (name, size, purpose) in RECOMMENDED {
             let is_here =
-                stored.iter().any(|model| model.has_model && model.id == ModelCache::id_of(name));
+                stored.iter().any(|model| model.has_model && model.id == latimer::full_name(name));
             text += &row(
                 name,
                 size,

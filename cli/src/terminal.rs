@@ -71,10 +71,11 @@ pub(crate) fn run<A: Parser>(
     let level = std::env::var("LATIMER_LOG").ok().and_then(|level| level.parse().ok());
     let level = level.unwrap_or(LevelFilter::WARN);
     let is_wanted = move |event: &Metadata<'_>, _: &Context<'_, _>| {
-        let own = if event.target() == latimer::NOTES && !QUIET.load(Ordering::Relaxed) {
-            Level::WARN
-        } else {
-            *event.level()
+        let own = match event.target() {
+            latimer::NOTES if !QUIET.load(Ordering::Relaxed) => Level::WARN,
+            // They are logged only if a flag asks for them.
+            latimer_server::TRANSCRIPTS => Level::WARN,
+            _ => *event.level(),
         };
         own <= level || (own <= Level::DEBUG && DEBUG.load(Ordering::Relaxed))
     };
@@ -185,7 +186,11 @@ struct Log<F: Fn(String)>(F);
 impl<S: Subscriber, F: Fn(String) + 'static> Layer<S> for Log<F> {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let mut line = match *event.metadata().level() {
-            _ if event.metadata().target() == latimer::NOTES => "note:".to_owned(),
+            _ if [latimer::NOTES, latimer_server::TRANSCRIPTS]
+                .contains(&event.metadata().target()) =>
+            {
+                "note:".to_owned()
+            }
             Level::WARN => "warning:".to_owned(),
             level => format!("{}:", level.as_str().to_lowercase()),
         };

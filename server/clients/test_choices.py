@@ -4,6 +4,7 @@ import asyncio
 import json
 import math
 import re
+import shutil
 
 import jsonschema
 import openai
@@ -39,6 +40,20 @@ def test_a_request_chooses_its_speech_model_and_is_told_which_answered(
     )
     with client.realtime.connect(model=asked) as connection:
         assert connection.recv().session.audio.input.transcription.model == answering
+
+
+def test_a_model_answers_to_each_spelling_and_folders_of_one_name_are_told_apart(tmp_path):
+    folders = [tmp_path / parent / "model" for parent in ["a", "b"]]
+    for folder in folders:
+        shutil.copytree(ROOT / "tests/fixtures/stacks" / TOY, folder)
+    models = ("--model", str(folders[0]), "--other-models", f"tiny,{folders[1]},tiny")
+    with serve("--http", "127.0.0.1:0", *models) as server:
+        client = openai.OpenAI(base_url=f"{server.url}/v1", api_key="-", max_retries=0)
+        assert [model.id for model in client.models.list()] == ["a/model", "tiny", "b/model"]
+        spellings = dict.fromkeys(["openai/whisper-tiny", "whisper-tiny", "Tiny"], "tiny")
+        spellings |= {str(folders[1]): "b/model", "b/model": "b/model", "base": "a/model"}
+        for asked, answering in spellings.items():
+            assert client.audio.transcriptions.create(model=asked, file=SAMPLE).model == answering
 
 
 def test_every_speech_model_is_listed(server, client):
@@ -90,5 +105,5 @@ def test_a_refusal_is_logged_with_its_time_and_its_reason():
         client = openai.OpenAI(base_url=f"{server.url}/v1", api_key="-", max_retries=0)
         with pytest.raises(openai.BadRequestError):
             client.audio.transcriptions.create(model="-", file=SAMPLE, language="Klingon")
-    line = r"\d{4}-\d\d-\d\dT\S+ note: /v1/audio/transcriptions refused with 400: .* Klingon"
+    line = r"\d{4}-\d\d-\d\dT\S+ note: POST /v1/audio/transcriptions refused with 400: .* Klingon"
     assert re.match(line, server.log[-1])

@@ -10,7 +10,9 @@ from collections import Counter
 from pathlib import Path
 from subprocess import PIPE
 
-from serving import ROOT
+import pexpect
+
+from serving import ROOT, SAMPLE
 
 LATIMER = os.environ["LATIMER"]
 FIXTURES = ROOT / "tests/fixtures"
@@ -92,10 +94,44 @@ def test_a_chat_on_a_terminal_remembers_and_a_pipe_does_not():
     assert typed.stderr == b""
 
 
+def test_a_chat_outlives_ctrl_c_and_a_message_that_is_too_long():
+    flags = "generate -m HuggingFaceTB/SmolLM2-135M-Instruct --chat --device cpu --min-length 4000"
+    flags += " --max-length 4000"
+    environment = os.environ | {"TERM": "xterm"}
+    chat = pexpect.spawn(str(LATIMER), flags.split(), env=environment, timeout=120)
+
+    def ask(keys, answer):
+        chat.expect_exact("\x1b[?2004h")  # The editor turns on bracketed paste.
+        chat.send(keys + "\r")
+        chat.expect(answer)
+
+    ask("What is the capital of Frnce?" + "\x1b[D" * 4 + "a", "Paris")
+    chat.sendintr()
+    ask("\x1b[200~" + "a\r" * 5000 + "\x1b[201~", "that message is left out")
+    ask("Which river flows through it?", "Seine")
+    chat.sendintr()
+    chat.expect_exact("\x1b[?2004h")
+    chat.sendeof()
+    chat.expect(pexpect.EOF)
+    assert chat.wait() == 0
+
+
+def test_a_link_to_a_folder_above_is_no_failure_and_one_to_nothing_is(tmp_path):
+    (tmp_path / "speech.flac").symlink_to(SAMPLE)
+    (tmp_path / "loop").symlink_to(tmp_path)
+    (tmp_path / "gone.wav").symlink_to("nowhere")
+    command = [LATIMER, "transcribe", "-m", "tiny", "-o", "out", "--report", "-", "."]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True)
+    gone, speech = map(json.loads, result.stdout.splitlines())
+    assert (result.returncode, gone["status"], speech["status"]) == (1, "failed", "done")
+    assert gone["error"].startswith("cannot read the target of the link ./gone.wav")
+
+
 def test_bash_completes_a_flag_and_each_command_has_a_manual_page(tmp_path):
     script = subprocess.check_output([LATIMER, "completions", "bash"], text=True)
     script += """COMP_WORDS=(latimer transcribe --micro); COMP_CWORD=2
         _latimer latimer --micro transcribe; echo $COMPREPLY"""
     assert subprocess.check_output(["bash"], input=script, text=True) == "--microphone\n"
     subprocess.run([LATIMER, "man", tmp_path], check=True)
-    assert "beam\\-size" in (tmp_path / "latimer-transcribe.1").read_text()
+    page = (tmp_path / "latimer-transcribe.1").read_text()
+    assert "beam\\-size" in page and "The channels of raw PCM" in page

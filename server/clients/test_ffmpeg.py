@@ -150,4 +150,4 @@ def test_a_server_uses_it_only_if_its_operator_asks(client, folder):
     ) as server:
         client = openai.OpenAI(base_url=f"{server.url}/v1", api_key="-", max_retries=0)
         assert client.audio.transcriptions.create(model="-", file=folder / "i.mp4").text == SENTENCE
-    assert f'http heard "{SENTENCE}"' in "".join(server.log)
+    assert f'http heard "{SENTENCE}" with tiny' in "".join(server.log)

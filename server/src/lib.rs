@@ -35,6 +35,9 @@ pub use settings::{
 use service::Service;
 use signals::Signals;
 
+/// The `tracing` target under which transcripts are logged.
+pub const TRANSCRIPTS: &str = "latimer_server::transcripts";
+
 /// They write uploads, tokenize long texts and load models.
 const BLOCKING_THREADS: usize = 4;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use latimer::{EmbedOptions, Encoder, GenerateOptions, Generator, Reranker};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::spawn_blocking;
@@ -61,7 +61,7 @@ impl<M: Model> Served<M> {
     ) -> Result<(Self, Arc<M>)> {
         let model = Arc::new(Resident::new(load));
         let loaded = model.load()?;
-        warm_up(&loaded)?;
+        warm_up(&loaded).with_context(|| name.clone())?;
         announce(&format!("{name} runs on {}", loaded.place()));
         Ok((Self { name, model }, loaded))
     }
@@ -119,15 +119,16 @@ impl Service {
 
     /// The speech model that is called `name`, or else the first. Clients have OpenAI's names built in.
     pub(crate) fn speech_named(&self, name: Option<&str>) -> Result<&Speech, Refusal> {
-        let named =
-            self.speech.iter().find(|speech| Some(&*speech.served.name) == name.map(str::trim));
+        let Some(name) = name.map(str::trim) else { return self.speech() };
+        let exact = self.speech.iter().find(|speech| speech.served.name == name);
+        let named = exact.or_else(|| self.speech.iter().find(|speech| speech.answers_to(name)));
         named.map_or_else(|| self.speech(), Ok)
     }
 
     /// Logs what a client was told that it said, if the operator has asked for that.
-    pub(crate) fn log_transcript(&self, route: &str, text: &str) {
+    pub(crate) fn log_transcript(&self, route: &str, model: &str, text: &str) {
         if self.settings.logs_transcripts {
-            tracing::info!(target: latimer::NOTES, "{route} heard {text:?}");
+            tracing::info!(target: crate::TRANSCRIPTS, "{route} heard {text:?} with {model}");
         }
     }
 

@@ -62,6 +62,8 @@ pub struct Settings {
 pub struct Recognition {
     /// The model.
     pub model: Named<Transcriber>,
+    /// Its path or name as the operator wrote it, by which a request may also choose it.
+    pub given: String,
     /// What a request's own options are added to.
     pub options: TranscribeOptions,
 }

@@ -18,6 +18,7 @@ pub(crate) struct Speech {
     pub languages: Vec<String>,
     pub options: TranscribeOptions,
     pub takes_hotwords: bool,
+    given: String,
     translates: bool,
     /// The language of requests that name none, unless it is detected.
     language: Option<String>,
@@ -28,6 +29,8 @@ pub(crate) struct Transcribing {
     starting: Option<BoxFuture<'static, Result<Running, Refusal>>>,
     running: Option<Running>,
     seconds: Counter<f64, AtomicU64>,
+    /// The name of its model.
+    pub model: String,
     /// It has the segments so far, and all else at the end.
     pub transcript: Transcript,
 }
@@ -37,7 +40,7 @@ type Running = (Transcription, Box<dyn Send>);
 
 impl Speech {
     pub(crate) fn load(
-        Recognition { model, mut options }: Recognition,
+        Recognition { model, given, mut options }: Recognition,
         announce: &dyn Fn(&str),
     ) -> anyhow::Result<Self> {
         // As wyoming-faster-whisper does, for the sake of small boards.
@@ -47,12 +50,21 @@ impl Speech {
         let (served, model) = Served::load(model, announce, |model| model.warm_up(&options))?;
         Ok(Self {
             served,
+            given,
             languages: model.languages().into_iter().map(str::to_owned).collect(),
             language: model.resolve(&options)?.language,
             translates: model.translates(),
             options: options.favour_short(true),
             takes_hotwords: model.supports("hotwords"),
         })
+    }
+
+    /// Whether `asked` is another way to write its name: as the operator did, as a short name or
+    /// the hub id that it stands for, without the owner, or in another case.
+    pub(crate) fn answers_to(&self, asked: &str) -> bool {
+        let (own, asked) = (latimer::full_name(&self.given), asked.to_lowercase());
+        let (bare, asked) = (own.rsplit('/').next().unwrap_or(own), latimer::full_name(&asked));
+        [own, bare, &self.served.name].iter().any(|name| name.to_lowercase() == asked)
     }
 
     /// What a client may choose.
@@ -105,6 +117,7 @@ impl Transcribing {
             starting: Some(Box::pin(starting)),
             running: None,
             seconds: service.metrics.audio_seconds.clone(),
+            model: speech.served.name.clone(),
             transcript: Transcript::default(),
         })
     }

@@ -50,6 +50,11 @@ pub fn find_model(model: impl AsRef<Path>, options: &LoadOptions) -> Result<Path
     Ok(options.locate(model.as_ref())?.path)
 }
 
+/// The hub id that `name` is short for, or else `name` itself.
+pub fn full_name(name: &str) -> &str {
+    short_names::hub_id(name).unwrap_or(name)
+}
+
 /// Whether `model` exists as a path, or has its weights in the cache. No request is made.
 ///
 /// Loading such a model may still fetch a file that is missing or damaged.

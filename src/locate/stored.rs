@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use latimer_hub::{Overrides, StoredModel};
 
-use super::short_names;
 use crate::{Error, ErrorKind, LoadOptions, Result};
 
 /// The cache that downloads go to. Other programs share it.
@@ -33,13 +32,8 @@ impl ModelCache {
 
     /// Deletes the model with this hub id or short name, in all its revisions.
     pub fn remove(&self, name: &str) -> Result<StoredModel> {
-        latimer_hub::remove(Self::id_of(name), self.overrides())
+        latimer_hub::remove(super::full_name(name), self.overrides())
             .map_err(|error| Error::new(ErrorKind::Model, format!("cannot remove {name}: {error}")))
-    }
-
-    /// The hub id that `name` is, or is short for.
-    pub fn id_of(name: &str) -> &str {
-        short_names::hub_id(name).unwrap_or(name)
     }
 
     fn overrides(&self) -> Overrides<'_> {

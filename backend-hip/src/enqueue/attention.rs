@@ -150,7 +150,8 @@ impl Enqueue<'_> {
                 }
             }
             if parts > 1 {
-                let rows = if matches!(tasks.cut, Cut::Lone | Cut::AllLone) { 1 } else { GROUP_ROWS };
+                let rows =
+                    if matches!(tasks.cut, Cut::Lone | Cut::AllLone) { 1 } else { GROUP_ROWS };
                 let threads = (MAX_PARTS * heads.dim / OCTET).next_multiple_of(WIDEST_WAVE);
                 self.launch(
                     Kernel::MergeParts,

@@ -35,7 +35,7 @@ pub(crate) struct Replacement {
 struct Inputs(Vec<Option<PathBuf>>);
 
 impl Output {
-    /// Writes to `path`, or to standard output if there is none. Neither may be one of `inputs`,
+    /// Writes to `path`, or to standard output if that is `-` or absent. Neither may be one of `inputs`,
     /// among which `None` is standard input.
     pub(crate) fn open(path: Option<&Path>, inputs: &[Option<&Path>]) -> Result<Self> {
         Self::start(path, inputs, false)
@@ -58,7 +58,7 @@ impl Output {
 
     fn start(path: Option<&Path>, inputs: &[Option<&Path>], in_place: bool) -> Result<Self> {
         let inputs = Inputs(inputs.iter().map(|input| input.map(Path::to_owned)).collect());
-        let Some(path) = path else {
+        let Some(path) = path.filter(|path| path.as_os_str() != "-") else {
             ensure!(
                 !Handle::stdout().is_ok_and(|stdout| inputs.have(&stdout)),
                 "standard output goes to the file that is being read; name another"

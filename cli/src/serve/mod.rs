@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use clap::Arg;
 use clap::builder::{BoolishValueParser, RangedU64ValueParser};
-use latimer::{Encoder, Generator, Reranker, Transcriber, Translator};
-use latimer_server::{Limits, Models, Pair, Recognition, Settings, Translation};
+use latimer::{Encoder, Generator, Reranker, Translator};
+use latimer_server::{Limits, Models, Pair, Settings, Translation};
 
 use crate::options::OptionFlags;
 use crate::terminal;
@@ -166,10 +166,8 @@ pub(crate) fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         library != Some("onnx-asr") || models.model.as_ref().is_some_and(|name| name != "auto"),
         terminal::UsageError("Latimer does not run GigaAM, which --stt-library onnx-asr chooses; use --model parakeet".into())
     );
-    let others = models.other_models.iter().map(|name| models.named(name, Transcriber::load_with));
-    let speech = has_speech.then(|| models.speech(library)).into_iter().chain(others);
     let served = Models {
-        speech: speech.map(|model| Recognition { model, options: options.clone() }).collect(),
+        speech: if has_speech { models.speech(library, &options) } else { Vec::new() },
         reranking: arguments.reranking_model.map(|name| models.named(&name, Reranker::load_with)),
         translation,
         generation: arguments

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use clap::builder::BoolishValueParser;
-use latimer::{Device, LoadOptions, Transcriber};
-use latimer_server::Named;
+use latimer::{Device, LoadOptions, TranscribeOptions, Transcriber};
+use latimer_server::{Named, Recognition};
 
 use crate::model::LoadArguments;
 
@@ -41,15 +41,29 @@ pub(super) struct ModelFlags {
 type Load<M> = fn(String, &LoadOptions) -> latimer::Result<M>;
 
 impl ModelFlags {
-    /// `library` is wyoming-faster-whisper's `--stt-library`.
-    pub(super) fn speech(&self, library: Option<&str>) -> Named<Transcriber> {
+    /// Each once, with the default first. `library` is wyoming-faster-whisper's `--stt-library`.
+    pub(super) fn speech(
+        &self,
+        library: Option<&str>,
+        options: &TranscribeOptions,
+    ) -> Vec<Recognition> {
         let usual = match library {
             Some("sherpa") => "parakeet",
             _ if cfg!(target_arch = "aarch64") => "tiny",
             _ => "base",
         };
-        let name = self.model.as_deref().filter(|&name| name != "auto").unwrap_or(usual);
-        self.named(name, Transcriber::load_with)
+        let mut all = vec![self.model.as_deref().filter(|&name| name != "auto").unwrap_or(usual)];
+        for name in &self.other_models {
+            if !all.iter().any(|&own| own == name) {
+                all.push(name);
+            }
+        }
+        let recognition = |&given: &&str| {
+            let mut model = self.named(given, Transcriber::load_with);
+            model.name = public_name(given, &all);
+            Recognition { model, given: given.into(), options: options.clone() }
+        };
+        all.iter().map(recognition).collect()
     }
 
     pub(super) fn named<M: 'static>(&self, name: &str, load: Load<M>) -> Named<M> {
@@ -71,15 +85,26 @@ impl ModelFlags {
         let load = move || {
             load(model.clone(), &options.clone().reload(std::mem::replace(&mut has_loaded, true)))
         };
-        Named { name: public_name(name), load: Box::new(load) }
+        Named { name: public_name(name, &[]), load: Box::new(load) }
     }
 }
 
-/// Clients know a local model by the name of its directory alone.
-fn public_name(name: &str) -> String {
+/// Clients know a local model by the name of its directory, after as few of its parents' as tell it from the `others`.
+fn public_name(name: &str, others: &[&str]) -> String {
+    let Some(own) = directory_names(name) else { return name.into() };
+    let shared = |other: &&str| {
+        let other =
+            directory_names(other).unwrap_or_else(|| other.split('/').map(Into::into).collect());
+        let ends = own.iter().rev().zip(other.iter().rev());
+        if other == own { 0 } else { ends.take_while(|(own, other)| own == other).count() }
+    };
+    let shown = 1 + others.iter().map(shared).max().unwrap_or(0);
+    own[own.len().saturating_sub(shown)..].join("/")
+}
+
+/// The components of the path of a local model's directory.
+fn directory_names(name: &str) -> Option<Vec<String>> {
     let path = Path::new(name);
     let directory = if path.is_file() { path.with_file_name(".") } else { path.into() };
-    let directory = directory.canonicalize().ok();
-    let last = directory.as_deref().and_then(Path::file_name);
-    last.map_or(name.into(), |last| last.to_string_lossy().into())
+    Some(directory.canonicalize().ok()?.iter().map(|part| part.to_string_lossy().into()).collect())
 }

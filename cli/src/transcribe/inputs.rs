@@ -151,9 +151,15 @@ impl InputFlags {
             None => Audio::is_recording(path),
         };
         let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
-        let entries = entries.filter_entry(is_shown).filter_map(|entry| {
-            entry.map_err(|error| fail(error.path().unwrap_or(folder), anyhow!("{error}"))).ok()
-        });
+        let mut report = |error: walkdir::Error| {
+            // The other kind of error is a link to a folder above it, whose files are listed anyway.
+            if let (path, Some(cause)) = (error.path().unwrap_or(folder), error.io_error()) {
+                let link = if path.is_symlink() { "the target of the link " } else { "" };
+                fail(path, anyhow!("cannot read {link}{}: {cause}", path.display()));
+            }
+        };
+        let entries =
+            entries.filter_entry(is_shown).filter_map(|entry| entry.map_err(&mut report).ok());
         let (files, others): (Vec<_>, Vec<_>) = entries
             .filter(|entry| !entry.file_type().is_dir())
             .map(DirEntry::into_path)

@@ -42,7 +42,7 @@ async fn answer(service: &Arc<Service>, request: Request, task: Task) -> Result<
     let first = running.next().await?.map(|segment| shape.event(segment));
     if !shape.stream {
         while running.next().await?.is_some() {}
-        service.log_transcript("http", &running.transcript.text());
+        service.log_transcript("http", &running.model, &running.transcript.text());
         return Ok((name, shape.whole(&running.transcript, &speech.served.name)).into_response());
     }
     let rest = stream::unfold(Some((running, Arc::clone(service))), move |state| async move {
@@ -50,7 +50,7 @@ async fn answer(service: &Arc<Service>, request: Request, task: Task) -> Result<
         Some(match running.next().await {
             Ok(Some(segment)) => (shape.event(segment), Some((running, service))),
             Ok(None) => {
-                service.log_transcript("http", &running.transcript.text());
+                service.log_transcript("http", &running.model, &running.transcript.text());
                 (shape.done(&running.transcript), None)
             }
             Err(refusal) => (replies::error(&refusal), None),

@@ -23,6 +23,8 @@ pub(super) async fn oversee(
 ) -> Response {
     let (start, route) = (Instant::now(), request.extensions().get::<MatchedPath>().cloned());
     let route = route.as_ref().map_or("other", MatchedPath::as_str);
+    // The query may hold a key or a text.
+    let asked = format!("{} {:.200}", request.method(), request.uri().path());
     let outcome = match sites.check(&request) {
         Ok(()) => bodies::bounded(&service, request, next).await,
         Err(refusal) => Err(refusal),
@@ -34,7 +36,7 @@ pub(super) async fn oversee(
         }
         Err(refusal) => refusal.into_response(),
     };
-    response.extensions().get::<Refusal>().inspect(|refusal| refusal.log(route));
+    response.extensions().get::<Refusal>().inspect(|refusal| refusal.log(&asked));
     service.metrics.record(route, response.status().as_u16(), start);
     response
 }

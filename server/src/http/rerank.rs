@@ -15,6 +15,7 @@ use crate::refusal::{Cause, Refusal};
 const MAX_DOCUMENTS: usize = 2048;
 
 #[derive(Deserialize)]
+#[serde(expecting = "a string, or an object with a text")]
 struct Document {
     text: String,
 }

@@ -198,11 +198,11 @@ impl<'a> Session<'a> {
             Ok(running) => self.follow(running).await?,
             Err(refusal) => Err(refusal),
         };
-        let transcript = match running {
-            Ok(running) => running.transcript,
+        let (model, transcript) = match running {
+            Ok(running) => (running.model, running.transcript),
             Err(refusal) => return self.refuse(&refusal, start).await,
         };
-        self.service.log_transcript("wyoming", &transcript.text());
+        self.service.log_transcript("wyoming", &model, &transcript.text());
         let mut data = json!({ "text": transcript.text(), "language": transcript.language });
         if !transcript.warnings.is_empty() {
             data["warnings"] = transcript.warnings.into();

@@ -316,8 +316,10 @@ impl<'a> Session<'a> {
 
     async fn send(&mut self) -> Result<(), End> {
         for event in std::mem::take(&mut self.items.outbox) {
-            if let Some(text) = event["transcript"].as_str() {
-                self.service.log_transcript("realtime", text);
+            if let Some(text) = event["transcript"].as_str()
+                && let Ok(speech) = self.speech(&self.config)
+            {
+                self.service.log_transcript("realtime", &speech.served.name, text);
             }
             self.wire.send(event).await?;
         }

@@ -1,5 +1,7 @@
 //! `latimer generate`.
 
+mod chat;
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -7,7 +9,6 @@ use anyhow::{Context, Result};
 use latimer::{Finish, GenerateOptions, Generation, Generator, Message};
 use serde_json::json;
 
-use crate::lines::Lines;
 use crate::linewise::{self, Files};
 use crate::model::LoadArguments;
 use crate::output::Output;
@@ -160,18 +161,27 @@ impl Arguments {
     }
 
     /// Writes the text as it comes, ends its line, and returns it. A blank line of input has no generation.
+    /// Once `is_stopped`, it gives up the rest.
     fn write(
         &self,
         generation: Option<Generation>,
         place: &str,
         out: &mut Output,
+        is_stopped: impl Fn() -> bool,
     ) -> Result<String> {
         let Some(mut generation) = generation else {
             return out.write(if self.json { "null\n" } else { "\n" }).map(|()| String::new());
         };
         if !self.json {
+            let mut text = String::new();
             // An error is kept for the result.
-            generation.by_ref().flatten().try_for_each(|step| out.write(&step.text))?;
+            for step in generation.by_ref().flatten() {
+                if is_stopped() {
+                    return out.write("\n").map(|()| text);
+                }
+                out.write(&step.text)?;
+                text += &step.text;
+            }
             out.write("\n")?;
         }
         let completion = generation.wait().with_context(|| place.to_owned())?;
@@ -187,37 +197,6 @@ impl Arguments {
             terminal::warn(format_args!("{place}: {warning}"));
         }
         Ok(completion.text)
-    }
-
-    /// Answers each line as the next turn of one conversation, which forgets its oldest turns once it
-    /// outgrows the model's context.
-    fn converse(&self, generator: &Generator, lines: Lines, out: &mut Output) -> Result<()> {
-        terminal::note("Type a message, and press Enter. End the input to leave.");
-        let system = self.system.iter().map(|text| Message::new("system", text));
-        let mut messages = Vec::from_iter(system);
-        let first = messages.len();
-        for line in lines {
-            let line = line?;
-            let (text, options) = (line.text()?, self.options().nth(line.number));
-            if text.trim().is_empty() {
-                continue;
-            }
-            messages.push(Message::user(text));
-            let mut generation = generator.start_chat(&messages, &options);
-            if generation.is_err() && messages.len() > first + 1 {
-                terminal::warn(
-                    "the conversation is too long for the model, which forgets its start",
-                );
-            }
-            while generation.is_err() && messages.len() > first + 1 {
-                // Half at a time, which leaves room for the answer.
-                messages.drain(first..first + 2 * ((messages.len() - first) / 2).div_ceil(2));
-                generation = generator.start_chat(&messages, &options);
-            }
-            let answer = self.write(Some(generation?), "the answer", out)?;
-            messages.push(Message::new("assistant", answer));
-        }
-        Ok(())
     }
 }
 
@@ -242,16 +221,16 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let only = arguments.prompt.as_ref().map(|prompt| start(prompt, 1)).transpose()?;
     let mut out = arguments.files.output(generator.device_name(), generator.compute_type())?;
     if only.is_some() {
-        arguments.write(only, "the prompt", &mut out)?;
+        arguments.write(only, "the prompt", &mut out, || false)?;
     } else if chat && arguments.files.is_typed() {
-        arguments.converse(&generator, lines, &mut out)?;
+        chat::converse(arguments, &generator, lines, &mut out)?;
     } else {
         let submit = move |line: &str, number| {
             (!line.trim().is_empty()).then(|| start(line, number)).transpose()
         };
         let window = arguments.batch_size.unwrap_or(WINDOW * arguments.load.devices());
         linewise::answer(lines, window, submit, |generation, place| {
-            arguments.write(generation, place, &mut out).map(drop)
+            arguments.write(generation, place, &mut out, || false).map(drop)
         })?;
     }
     out.finish()?;

@@ -1,9 +1,10 @@
 //! Searches over a model with linear attention. Each result is held to the logits of its whole
 //! sequence, which need no state from an earlier step.
 
-use latimer::{Completion, GenerateOptions, Generator};
+use latimer::{Completion, GenerateOptions, Generator, Message};
+use serde_json::{Map, json};
 
-use crate::{exact, fixture};
+use crate::{edited, exact, fixture};
 
 fn load() -> Generator {
     Generator::load_with(fixture("qwen3.5-hf"), &exact()).unwrap()
@@ -73,4 +74,29 @@ fn a_static_prompt_is_computed_once_for_all_beams() {
     let before = rows(&generator);
     generator.start_tokens(&[5], &search.max_length(1)).unwrap().wait().unwrap();
     assert_eq!(rows(&generator) - before, 1);
+}
+
+/// As Qwen3.5's does, the template opens an answer with tokens that earlier answers lack.
+#[test]
+fn a_chat_goes_on_from_the_state_after_its_earlier_messages() {
+    let template = "{% for it in messages %}{{ it.content }} {% endfor %}\
+        {% if add_generation_prompt %}y z{% endif %}";
+    let folder = edited("qwen3.5-hf", "tokenizer_config.json", "chat_template", json!(template));
+    let words = ["<s>", "<pad>", "</s>", "<unk>"]
+        .map(String::from)
+        .into_iter()
+        .chain(('a'..='z').map(String::from));
+    let vocab = Map::from_iter(words.zip((0..).map(|id| json!(id))));
+    let tokenizer = json!({
+        "pre_tokenizer": { "type": "WhitespaceSplit" },
+        "model": { "type": "WordLevel", "vocab": vocab, "unk_token": "<unk>" },
+    });
+    std::fs::write(folder.path().join("tokenizer.json"), tokenizer.to_string()).unwrap();
+    let generator = Generator::load_with(&folder, &exact()).unwrap();
+    let chat = [Message::user("a b c d e f"), Message::new("assistant", "g h"), Message::user("i")];
+    let once = options().max_length(1).cache_prompt(true);
+    generator.chat(&chat[..1], &once).unwrap();
+    let (before, result) = (rows(&generator), generator.chat(&chat, &once).unwrap());
+    assert_eq!((before, rows(&generator) - before), (8, 5));
+    assert_scores_agree(&load(), &generator.tokenize_chat(&chat).unwrap(), &result);
 }

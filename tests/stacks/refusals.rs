@@ -79,6 +79,18 @@ fn what_is_not_implemented_is_named() {
 }
 
 #[test]
+fn awq_that_scales_activations_is_named() {
+    let folder = edited("awq-gemm-hf", "config.json", "use_cache", json!(true));
+    let path = folder.path().join("model.safetensors");
+    let (mut file, name) = (std::fs::read(&path).unwrap(), b"model.norm.weight");
+    let at = file.windows(name.len()).position(|it| it == name).unwrap();
+    file[at..][..name.len()].copy_from_slice(b"h0.mlp.act.scales");
+    std::fs::write(path, file).unwrap();
+    let error = run(folder.path()).unwrap_err().to_string();
+    assert!(error.contains("AWQ that scales activations"), "{error}");
+}
+
+#[test]
 fn a_cross_encoder_gives_states_but_no_vectors_and_a_classifier_gives_both() {
     let heads = [
         (json!({ "0": "LABEL_0" }), false),

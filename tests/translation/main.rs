@@ -185,3 +185,19 @@ fn both_models_can_be_shared_between_threads() {
     assert_eq!(shared(&whisper).languages(), ["en", "zh", "de", "es"]);
     assert_eq!(shared(&load("relative-ct2")).device(), Device::Cpu);
 }
+
+#[test]
+fn a_umt5_that_names_only_its_class_opens() {
+    let folder = edited(
+        "umt5-hf",
+        "config.json",
+        &serde_json::json!({ "architectures": ["UMT5ForConditionalGeneration"] }),
+    );
+    let path = folder.path().join("config.json");
+    let mut config: Map<String, Value> = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    config.remove("model_type").unwrap();
+    fs::write(path, Value::from(config).to_string()).unwrap();
+    let [bare, named] = [open(&folder), load("umt5-hf")]
+        .map(|model| model.translate("The way, too.", &Default::default()).unwrap().text);
+    assert_eq!(bare, named);
+}

@@ -137,7 +137,7 @@ def quantise(
         quant_method="awq", version=version, bits=4, group_size=group, zero_point=True
     )
     for name, module in model.named_modules():
-        if name.endswith("_proj"):
+        if name.endswith(("_proj", "in_proj_qkv", "in_proj_z")):
             shape = tuple(weights.pop(f"{name}.weight").shape)
             module.weight.data, stored = toy_awq.draw(noise.generator, shape, version, group)
             for part, tensor in stored.items():

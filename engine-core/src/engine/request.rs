@@ -61,6 +61,8 @@ pub struct Decode {
     /// How many of the prompt's first tokens are kept in the KV cache for later requests. With any, the
     /// request also starts from what others have kept. It can then have no encoding and no probes.
     pub kept: usize,
+    /// Whether those are a static prompt, which is also kept while the model is idle.
+    pub keeps_static: bool,
     /// Whether a search with one hypothesis may use speculative decoding, which changes only how
     /// many steps it takes.
     pub speculates: bool,

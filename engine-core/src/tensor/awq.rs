@@ -75,6 +75,11 @@ impl Tensor {
         self.parts.iter().any(|part| part.awq.is_some())
     }
 
+    /// How many of its first rows are AWQ's.
+    pub fn awq_rows(&self) -> usize {
+        self.parts.iter().take_while(|part| part.awq.is_some()).map(|part| part.rows).sum()
+    }
+
     /// The groups of `row` as they are stored, if it is AWQ's.
     pub(super) fn stored_groups(&self, row: usize) -> Option<impl Iterator<Item = Group>> {
         let (part, row) = self.find(row);

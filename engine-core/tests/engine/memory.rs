@@ -83,7 +83,7 @@ fn a_full_kv_cache_costs_little_work_and_few_attempts_to_grow() {
 #[test]
 fn a_request_that_outgrows_the_kv_cache_does_not_harm_the_next() {
     let (engine, log) = toy::start_decoder_only();
-    let short = || Decode { kept: 4, ..continuation(5, sampled(1, 9)) };
+    let short = || Decode { kept: 4, keeps_static: true, ..continuation(5, sampled(1, 9)) };
     let expected = engine.decode(short()).wait().unwrap().hypotheses.remove(0).tokens;
     log.lock().unwrap().max_slots = Some(550);
     let error = engine.decode(continuation(540, sampled(2, 100))).wait().unwrap_err();

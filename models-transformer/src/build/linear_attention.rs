@@ -17,10 +17,9 @@ impl Stack<'_> {
     ) -> Result<Value> {
         let name = |part: &str| self.scope(layer, &format!("linear_attention/{part}"));
         let channels = 2 * keys.width() + values.width();
-        let fused =
-            net.linear(x, &name("in_proj"), Some(channels + values.width() + 2 * values.count))?;
-        let (inputs, rest) = fused.split(channels);
-        let (output_gate, gates) = rest.split(values.width());
+        let widths = [channels + values.width(), 2 * values.count];
+        let (fused, gates) = net.linear_pair(x, &name("in_proj"), widths)?;
+        let (inputs, output_gate) = fused.split(channels);
 
         let filter = net.depthwise_filter(&name("conv_kernel"), &[Some(channels), None], 0)?;
         let inputs = net.graph.causal_conv(inputs, &filter);

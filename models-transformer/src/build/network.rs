@@ -74,10 +74,34 @@ impl<'n, 'w> Network<'n, 'w> {
     /// The linear layer in `scope`, with its bias if it has one.
     pub(super) fn linear(&mut self, x: Value, scope: &str, outputs: Dim) -> Result<Value> {
         let name = format!("{scope}/weight");
-        let weight =
-            self.weights.load(&name, self.weights.role(&name), &[outputs, Some(x.width)])?;
+        let shape = [outputs, Some(x.width)];
+        let tensor = self.weights.tensor(&name, &shape)?;
+        let weight = self.weights.load(&name, self.weights.role(tensor), &shape)?;
         let y = self.graph.linear(x, &weight.with(self.rounding));
         self.bias(y, scope)
+    }
+
+    /// The two parts, of these `widths`, of a linear layer's result. If AWQ packed only the first,
+    /// each is a matmul of its own, so that both keep their precision.
+    pub(super) fn linear_pair(
+        &mut self,
+        x: Value,
+        scope: &str,
+        [first, second]: [usize; 2],
+    ) -> Result<(Value, Value)> {
+        let (name, both) = (format!("{scope}/weight"), first + second);
+        let tensor = self.weights.tensor(&name, &[Some(both), Some(x.width)])?;
+        let is_mixed = tensor.awq_rows() == first && !self.weights.has(&format!("{scope}/bias"));
+        let parts = is_mixed.then(|| tensor.slice(0..first).zip(tensor.slice(first..both)));
+        let Some((packed, spared)) = parts.flatten() else {
+            return Ok(self.linear(x, scope, Some(both))?.split(first));
+        };
+        let mut product = |part: &str, tensor: Tensor| -> Result<Value> {
+            let role = self.weights.role(&tensor);
+            let weight = self.weights.derive(&format!("{name}/{part}"), role, || Ok(tensor))?;
+            Ok(self.graph.linear(x, &weight.with(self.rounding)))
+        };
+        Ok((product("packed", packed)?, product("spared", spared)?))
     }
 
     /// The feed-forward block in `scope`, with its gate if it has one.

@@ -33,9 +33,9 @@ impl<'a> Weights<'a> {
         self.tensors.get(name).is_some()
     }
 
-    /// That of a linear layer's weight. One that AWQ left in floats is not cut to 4 bits.
-    pub(super) fn role(&self, name: &str) -> Role {
-        let was_spared = self.has_awq && self.tensors.get(name).is_some_and(|it| !it.has_awq());
+    /// That of a linear layer's weight. One with any row that AWQ left in floats is not cut to 4 bits.
+    pub(super) fn role(&self, tensor: &Tensor) -> Role {
+        let was_spared = self.has_awq && tensor.awq_rows() < tensor.rows();
         if was_spared { Role::SensitiveMatrix } else { Role::Matrix }
     }
 

@@ -36,19 +36,23 @@ impl Message {
 impl LanguageModel {
     /// The prompt for the assistant's answer to `messages`, however long it is.
     pub fn chat_tokens(&self, messages: &[Message]) -> Result<Vec<TokenId>> {
-        let text = self.render(messages)?;
+        let text = self.render(messages, true)?;
         let parts = text.split(BREAK).map(|part| Ok(self.tokenizer.tokenize(part, false)?.ids));
         Ok(parts.collect::<Result<Vec<_>>>()?.concat())
     }
 
     /// The same, unless it is far too long for the context. It is then not read whole.
-    pub(super) fn chat_prompt(&self, messages: &[Message]) -> Result<Vec<TokenId>> {
+    pub(super) fn chat_prompt(
+        &self,
+        messages: &[Message],
+        opens_answer: bool,
+    ) -> Result<Vec<TokenId>> {
         let bytes: usize = messages.iter().map(|turn| turn.role.len() + turn.content.len()).sum();
         if bytes > self.context.saturating_mul(MAX_BYTES_PER_TOKEN).max(ALWAYS_RENDERED_BYTES) {
             return Err(self.overlong());
         }
         let mut tokens = Vec::new();
-        for part in self.render(messages)?.split(BREAK) {
+        for part in self.render(messages, opens_answer)?.split(BREAK) {
             if tokens.len() > self.context {
                 return Err(self.overlong());
             }
@@ -57,7 +61,7 @@ impl LanguageModel {
         Ok(tokens)
     }
 
-    fn render(&self, messages: &[Message]) -> Result<String> {
+    fn render(&self, messages: &[Message], opens_answer: bool) -> Result<String> {
         let template = self.template.as_ref().map_err(Error::clone)?;
         ensure_request!(
             (1..=MAX_MESSAGES).contains(&messages.len()),
@@ -65,7 +69,10 @@ impl LanguageModel {
         );
         let names = Vec::from_iter(self.tokenizer.special_names()?);
         let plain = |text: &str| break_names(text, &names);
-        template.render(messages.iter().map(|turn| (plain(&turn.role), plain(&turn.content))))
+        template.render(
+            messages.iter().map(|turn| (plain(&turn.role), plain(&turn.content))),
+            opens_answer,
+        )
     }
 }
 

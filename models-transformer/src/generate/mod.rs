@@ -52,6 +52,8 @@ pub struct LanguageModel {
     context: usize,
     /// The length beyond which a sequence needs the other decoder.
     long_after: usize,
+    /// Whether it has linear attention, and so can reuse only the whole of a cached prompt.
+    is_recurrent: bool,
 }
 
 impl LanguageModel {
@@ -73,6 +75,12 @@ impl LanguageModel {
             logits,
             context: transformer.max_positions().1.unwrap_or(USUAL_CONTEXT),
             long_after: transformer.spec.decoder.rotation_changes().unwrap_or(usize::MAX),
+            is_recurrent: transformer
+                .spec
+                .decoder
+                .layer_attention
+                .iter()
+                .any(|it| it.linear.is_some()),
         })
     }
 

@@ -19,8 +19,9 @@ pub(super) struct Plan {
     pub model: Arc<LanguageModel>,
     pub options: GenerateOptions,
     pub prompt: Arc<[TokenId]>,
-    /// How many of the prompt's first tokens are static.
+    /// How many of the prompt's first tokens are static, and how many `cache_prompt` keeps.
     fixed: usize,
+    cached: usize,
     /// Whether the text goes on from the prompt's, rather than answering it.
     pub continues: bool,
     ends: Vec<TokenId>,
@@ -69,7 +70,8 @@ impl LanguageModel {
                 self.tokenizer.encode(text)?.iter().zip(&prompt).take_while(|(a, b)| a == b).count()
             }
         };
-        self.start(prompt.into(), fixed, true, options)
+        let cached = prompt.len();
+        self.start(prompt.into(), (fixed, cached), true, options)
     }
 
     /// Starts to continue `tokens`.
@@ -80,7 +82,8 @@ impl LanguageModel {
     ) -> Result<Generation> {
         let fixed = &options.static_tokens;
         self.check_length(fixed.len() + tokens.len())?;
-        self.start([fixed.clone(), ids(tokens)].concat().into(), fixed.len(), true, options)
+        let lengths = (fixed.len(), fixed.len() + tokens.len());
+        self.start([fixed.clone(), ids(tokens)].concat().into(), lengths, true, options)
     }
 
     /// Starts to write the assistant's answer to `messages`.
@@ -93,13 +96,23 @@ impl LanguageModel {
             options.static_prompt.is_empty(),
             "a chat has no static prompt; give it a system message, and cache the prompt"
         );
-        self.start(self.chat_prompt(messages)?.into(), 0, false, options)
+        let prompt = self.chat_prompt(messages, true)?;
+        // A template may open this answer with text, such as `<think>`, that it leaves out of later
+        // prompts. A recurrent state that had read that text would be of no use to them.
+        let cached = match self.is_recurrent && options.cache_prompt {
+            true => {
+                let turns = self.chat_prompt(messages, false)?;
+                turns.iter().zip(&prompt).take_while(|(a, b)| a == b).count()
+            }
+            false => prompt.len(),
+        };
+        self.start(prompt.into(), (0, cached), false, options)
     }
 
     fn start(
         self: &Arc<Self>,
         prompt: Arc<[TokenId]>,
-        fixed: usize,
+        (fixed, cached): (usize, usize),
         continues: bool,
         options: &GenerateOptions,
     ) -> Result<Generation> {
@@ -121,6 +134,7 @@ impl LanguageModel {
             defaults,
             prompt,
             fixed,
+            cached,
             continues,
             ends,
         };
@@ -131,7 +145,12 @@ impl LanguageModel {
 impl Plan {
     /// Starts another generation from the same prompt.
     pub(super) fn fork(&self, options: &GenerateOptions) -> Result<Generation> {
-        self.model.start(Arc::clone(&self.prompt), self.fixed, self.continues, options)
+        self.model.start(
+            Arc::clone(&self.prompt),
+            (self.fixed, self.cached),
+            self.continues,
+            options,
+        )
     }
 
     /// The prompt's tokens that count as generated ones.
@@ -211,7 +230,8 @@ impl Plan {
         let (sender, top_tokens) = async_channel::unbounded();
         let request = Decode {
             variant: GeneratorGraph { long, logits: false }.variant(),
-            kept: if options.cache_prompt { self.prompt.len() } else { self.fixed },
+            kept: if options.cache_prompt { self.cached } else { self.fixed },
+            keeps_static: !options.cache_prompt,
             speculates: options.guess_ahead,
             share: options.search.share(prompt.len()),
             group: options.search.group.clone(),

@@ -65,6 +65,13 @@ impl Awq {
 
     /// Replaces the parts of each matrix by one `weight`.
     pub(super) fn join(self, tensors: &mut Checkpoint) -> Result<()> {
+        let is_scale =
+            |name: &&str| name.ends_with(".act.scales") || name.ends_with(".gelu_impl.scales");
+        if let Some(name) = tensors.iter().map(|(name, _)| name).find(is_scale) {
+            return Err(tensors.error(format!(
+                "Latimer does not read AWQ that scales activations, as {name} does; use the model that this was made from"
+            )));
+        }
         let packed = tensors.iter().filter(|(_, tensor)| tensor.element() == Element::I32);
         let scopes = packed.filter_map(|(name, _)| name.strip_suffix(self.parts[0]));
         for scope in Vec::from_iter(scopes.map(str::to_owned)) {

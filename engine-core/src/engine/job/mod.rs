@@ -87,7 +87,17 @@ impl Job {
         vocabulary: usize,
         reply: Reply<Decoded>,
     ) -> Self {
-        let Decode { encoding, probes, search, kept, speculates, share, progress, .. } = request;
+        let Decode {
+            encoding,
+            probes,
+            search,
+            kept,
+            keeps_static,
+            speculates,
+            share,
+            progress,
+            ..
+        } = request;
         let sequences = search.as_ref().map_or(1, |search| search.strategy.width());
         let is_beam =
             search.as_ref().is_some_and(|search| matches!(search.strategy, Strategy::Beam(_)));
@@ -100,7 +110,7 @@ impl Job {
             group: reply.id,
             is_extra: false,
             given: Arc::clone(&prompt),
-            keeps_static: kept < prompt.len(),
+            keeps_static,
             drafted: Vec::new(),
             encoding,
             frontier: search.clone().map(|search| Frontier::new(search, &prompt, vocabulary)),

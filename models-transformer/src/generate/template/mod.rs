@@ -57,14 +57,18 @@ impl Template {
         })
     }
 
-    /// The text that the assistant's answer follows, after `turns` of a role and its content.
-    pub(super) fn render(&self, turns: impl Iterator<Item = (String, String)>) -> Result<String> {
+    /// The text of `turns` of a role and its content. With `add_generation_prompt`, the assistant's answer follows it.
+    pub(super) fn render(
+        &self,
+        turns: impl Iterator<Item = (String, String)>,
+        add_generation_prompt: bool,
+    ) -> Result<String> {
         let turns = turns.map(|(role, content)| context! { role, content });
         let variables = context! {
             messages => Value::from(Vec::from_iter(turns)),
             tools => Value::from(()),
             documents => Value::from(()),
-            add_generation_prompt => true,
+            add_generation_prompt,
         };
         let text = self.0.get_template(NAME).and_then(|template| template.render(variables));
         text.map_err(|error| Error::Request(format!("the model's chat template fails: {error}")))

@@ -12,6 +12,8 @@ mod t5;
 mod vocabulary;
 mod wav2vec2_bert;
 
+use std::path::Path;
+
 use latimer_engine_core::Result;
 use latimer_engine_core::formats::ModelFiles;
 
@@ -26,7 +28,7 @@ use crate::Transformer;
 use crate::vocabulary::SpecialTokens;
 
 pub(super) fn import(files: &ModelFiles) -> Result<Transformer> {
-    let config = Config::read(&files.file("config.json"))?;
+    let config = read_config(&files.file("config.json"))?;
     let mut renamer;
     let layout = single::find(&config.get::<String>("model_type")?);
     common::check(&config, layout.as_ref().map(single::Layout::is_causal))?;
@@ -51,4 +53,12 @@ pub(super) fn import(files: &ModelFiles) -> Result<Transformer> {
     }?;
     let (tensors, special_tokens) = (renamer.finish()?, SpecialTokens::default());
     Ok(Transformer { spec, tensors, format: Format::HuggingFace, special_tokens })
+}
+
+/// Google's own UMT5 checkpoints name only their class, and are given their `model_type`.
+fn read_config(path: &Path) -> Result<Config> {
+    let config = Config::read(path)?;
+    let is_umt5 =
+        config.get::<[String; 1]>("architectures").is_ok_and(|[it]| it.starts_with("UMT5"));
+    Ok(if is_umt5 { config.with_defaults(r#"{"model_type": "umt5"}"#) } else { config })
 }

@@ -38,7 +38,7 @@ pub(in crate::import) fn token_lists(
     directory: &Path,
     transformer: &Transformer,
 ) -> Result<TokenLists> {
-    let config = Config::read(&directory.join("config.json"))?;
+    let config = super::read_config(&directory.join("config.json"))?;
     let entry = Entry::find(&config)?;
     let target_rows = transformer.vocabulary_size()?;
     let source_rows = transformer.tensors.require("encoder/embeddings_0/weight")?.rows();

@@ -50,6 +50,8 @@ pub(super) fn of(
     for (name, tensor) in weights.iter() {
         let element = match name.rsplit('/').next() {
             _ if keeps_awq && tensor.awq_group().is_some() => I32,
+            // The format cannot pack only some rows, and 16 bits would round the packed ones.
+            _ if keeps_awq && tensor.has_awq() => F32,
             Some("weight") => matrices,
             Some("a_log" | "dt_bias") => F32,
             _ => others,

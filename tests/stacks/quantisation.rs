@@ -65,7 +65,7 @@ fn a_huge_column_does_not_magnify_the_rounding_of_the_output_layer() {
     assert!(difference < 0.15, "{difference}");
 }
 
-/// In 4 bits, they would make the difference about 0.4. The rest comes from rounding the inputs.
+/// In 4 bits, they would make the difference 0.16. Rounding the other matrices and the inputs makes it 0.09.
 #[test]
 fn gates_that_awq_left_in_floats_are_not_rounded_to_4_bits() {
     let tokens = Vec::from_iter((0..40).map(|at| 4 + at * 7 % 26));
@@ -73,5 +73,5 @@ fn gates_that_awq_left_in_floats_are_not_rounded_to_4_bits() {
         load(fixture("awq-qwen3.5-hf"), compute_type).submit_score(&tokens).unwrap().wait().unwrap()
     });
     let difference = mean_difference(&exact, &rounded);
-    assert!(difference < 0.25, "{difference}");
+    assert!(difference < 0.125, "{difference}");
 }

@@ -148,10 +148,11 @@ DECODERS = {
     "qwen3.5": Stack(QWEN_3_5, is_modern=True),
     "awq-gemm": Stack(AWQ, awq=("gemm", 32)),
     "awq-gemv": Stack({**AWQ, "num_hidden_layers": 1}, awq=("gemv", 64)),
-    # Its gates, in_proj_a and in_proj_b, stay in floats.
+    # Its gates, in_proj_a and in_proj_b, stay in floats. With the usual epsilon, its norms magnify
+    # float16's rounding past the tests' tolerance, in Transformers too.
     "awq-qwen3.5": Stack(
         {**QWEN_3_5, "hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2}
-        | {"linear_value_head_dim": 8},
+        | {"linear_value_head_dim": 8, "rms_norm_eps": 0.01},
         converts=False,
         awq=("gemm", 32),
     ),

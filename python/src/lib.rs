@@ -54,6 +54,11 @@ fn run_command(py: Python<'_>, command_line: Vec<OsString>) -> u8 {
     (0..=u8::MAX).find(|&number| status == number.into()).unwrap_or(1)
 }
 
+#[pyfunction]
+fn trim_heap(py: Python<'_>) {
+    py.detach(latimer::trim_heap);
+}
+
 #[pymodule]
 mod _native {
     #[pymodule_export]
@@ -70,6 +75,7 @@ mod _native {
         survey,
         transcriber::Transcriber,
         translator::Translator,
+        trim_heap,
         wav2vec2::Wav2Vec2,
         window::{EncodedWindow, Whisper},
     };

@@ -20,7 +20,7 @@ def test_it_transcribes():
 
 def test_a_failure_keeps_its_status_and_its_message():
     done = python("-m", "latimer", "transcribe", "--no-such-flag")
-    assert done.returncode == 2 and "Usage: latimer transcribe" in done.stderr
+    assert done.returncode == 2 and "error: unexpected argument '--no-such-flag'" in done.stderr
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs named pipes and signals")

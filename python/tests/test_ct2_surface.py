@@ -12,6 +12,7 @@ import pytest
 import latimer.ctranslate2 as ours
 
 MODELS = ["Translator", "Generator", "Encoder", "models.Whisper", "models.Wav2Vec2"]
+MODELS += ["models.Wav2Vec2Bert"]
 RESULTS = [
     "TranslationResult",
     "GenerationResult",
@@ -48,6 +49,7 @@ def parameters(function):
 def test_the_module_has_the_peers_names_but_for_its_specs():
     others = {"specs", "extensions", "logging", "sys"}
     assert public(peer) - others <= public(ours)
+    assert ours.clear_cpu_allocator_cache() is peer.clear_cpu_allocator_cache()
     assert ours.__version__ == peer.__version__
     with pytest.raises(AttributeError, match=r"latimer\.convert"):
         _ = ours.specs

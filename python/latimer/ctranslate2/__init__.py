@@ -30,7 +30,13 @@ from ._results import (
     ScoringResult,
     TranslationResult,
 )
-from ._settings import contains_model, get_log_level, set_log_level, set_random_seed
+from ._settings import (
+    clear_cpu_allocator_cache,
+    contains_model,
+    get_log_level,
+    set_log_level,
+    set_random_seed,
+)
 from ._storage import DataType, Device, StorageView
 from ._translator import Translator
 from .version import __version__
@@ -53,6 +59,7 @@ __all__ = [
     "TranslationResult",
     "Translator",
     "__version__",
+    "clear_cpu_allocator_cache",
     "contains_model",
     "converters",
     "get_cuda_device_count",

@@ -1,10 +1,11 @@
-"""What is set for the whole process: the seed of samples, and logging."""
+"""What is set for the whole process: the seed of samples, logging and the heap."""
 
 import logging
 import random
 import sys
 from pathlib import Path
 
+from .. import _native
 from .._model import AnyPath, logger
 
 _seeds = random.Random()
@@ -38,6 +39,11 @@ def set_log_level(level: int) -> None:
 def get_log_level() -> int:
     """Return what `set_log_level` last set. It starts as `logging.WARNING`."""
     return _level
+
+
+def clear_cpu_allocator_cache() -> None:
+    """Give the heap's free pages back to the system. Only glibc holds on to them."""
+    _native.trim_heap()
 
 
 def contains_model(path: AnyPath) -> bool:

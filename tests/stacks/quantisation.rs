@@ -65,7 +65,7 @@ fn a_huge_column_does_not_magnify_the_rounding_of_the_output_layer() {
     assert!(difference < 0.15, "{difference}");
 }
 
-/// In 4 bits, they would make the difference 0.16. Rounding the other matrices and the inputs makes it 0.09.
+/// The difference is 0.09, from other rounding. With the gates in 4 bits it would be 0.16.
 #[test]
 fn gates_that_awq_left_in_floats_are_not_rounded_to_4_bits() {
     let tokens = Vec::from_iter((0..40).map(|at| 4 + at * 7 % 26));

@@ -86,7 +86,7 @@ fn start(
     }
 }
 
-/// Lines with a prompt, editing keys and a history. Pasted text is one of them, and Ctrl-C clears one.
+/// Reads messages with a line editor. A paste of several lines is one message, and Ctrl-C discards the line.
 fn edited_lines() -> Result<impl Iterator<Item = Result<String>>> {
     let mut editor = DefaultEditor::with_config(Config::builder().auto_add_history(true).build())?;
     Ok(std::iter::from_fn(move || match editor.readline("> ") {

@@ -152,7 +152,7 @@ impl InputFlags {
         };
         let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
         let mut report = |error: walkdir::Error| {
-            // The other kind of error is a link to a folder above it, whose files are listed anyway.
+            // An error with no I/O cause is a link to a parent folder, whose files are listed anyway.
             if let (path, Some(cause)) = (error.path().unwrap_or(folder), error.io_error()) {
                 let link = if path.is_symlink() { "the target of the link " } else { "" };
                 fail(path, anyhow!("cannot read {link}{}: {cause}", path.display()));

@@ -33,7 +33,7 @@ impl<'a> Weights<'a> {
         self.tensors.get(name).is_some()
     }
 
-    /// That of a linear layer's weight. One with any row that AWQ left in floats is not cut to 4 bits.
+    /// The role of a linear layer's weight. If AWQ left any of its rows in floats, it is not cut to 4 bits.
     pub(super) fn role(&self, tensor: &Tensor) -> Role {
         let was_spared = self.has_awq && tensor.awq_rows() < tensor.rows();
         if was_spared { Role::SensitiveMatrix } else { Role::Matrix }

@@ -45,14 +45,14 @@ impl LanguageModel {
     pub(super) fn chat_prompt(
         &self,
         messages: &[Message],
-        opens_answer: bool,
+        add_generation_prompt: bool,
     ) -> Result<Vec<TokenId>> {
         let bytes: usize = messages.iter().map(|turn| turn.role.len() + turn.content.len()).sum();
         if bytes > self.context.saturating_mul(MAX_BYTES_PER_TOKEN).max(ALWAYS_RENDERED_BYTES) {
             return Err(self.overlong());
         }
         let mut tokens = Vec::new();
-        for part in self.render(messages, opens_answer)?.split(BREAK) {
+        for part in self.render(messages, add_generation_prompt)?.split(BREAK) {
             if tokens.len() > self.context {
                 return Err(self.overlong());
             }
@@ -61,7 +61,7 @@ impl LanguageModel {
         Ok(tokens)
     }
 
-    fn render(&self, messages: &[Message], opens_answer: bool) -> Result<String> {
+    fn render(&self, messages: &[Message], add_generation_prompt: bool) -> Result<String> {
         let template = self.template.as_ref().map_err(Error::clone)?;
         ensure_request!(
             (1..=MAX_MESSAGES).contains(&messages.len()),
@@ -71,7 +71,7 @@ impl LanguageModel {
         let plain = |text: &str| break_names(text, &names);
         template.render(
             messages.iter().map(|turn| (plain(&turn.role), plain(&turn.content))),
-            opens_answer,
+            add_generation_prompt,
         )
     }
 }

@@ -66,9 +66,7 @@ impl LanguageModel {
         // The last token of the static text may merge with what follows it.
         let fixed = match options.static_prompt.as_str() {
             "" => 0,
-            text => {
-                self.tokenizer.encode(text)?.iter().zip(&prompt).take_while(|(a, b)| a == b).count()
-            }
+            text => common_prefix_len(&self.tokenizer.encode(text)?, &prompt),
         };
         let cached = prompt.len();
         self.start(prompt.into(), (fixed, cached), true, options)
@@ -100,10 +98,7 @@ impl LanguageModel {
         // A template may open this answer with text, such as `<think>`, that it leaves out of later
         // prompts. A recurrent state that had read that text would be of no use to them.
         let cached = match self.is_recurrent && options.cache_prompt {
-            true => {
-                let turns = self.chat_prompt(messages, false)?;
-                turns.iter().zip(&prompt).take_while(|(a, b)| a == b).count()
-            }
+            true => common_prefix_len(&self.chat_prompt(messages, false)?, &prompt),
             false => prompt.len(),
         };
         self.start(prompt.into(), (0, cached), false, options)
@@ -140,6 +135,10 @@ impl LanguageModel {
         };
         Generation::start(plan)
     }
+}
+
+fn common_prefix_len(a: &[TokenId], b: &[TokenId]) -> usize {
+    a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }
 
 impl Plan {
